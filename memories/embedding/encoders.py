@@ -1,0 +1,68 @@
+"""Turns queries and memories into unit vectors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from tokenizers import Tokenizer
+
+from memories.embedding import runtime
+from memories.embedding.chunking import chunk_spans
+from memories.embedding.manifest import TOKENIZER_FILE, Manifest
+from memories.embedding.store import ModelUnavailable, is_prepared, model_folder, prepare
+
+__all__ = ["Chunk", "Encoder", "ModelUnavailable", "is_prepared", "load_encoder", "prepare"]
+
+# One vector blurs a longer passage, whatever the model's window, and attention costs the square of the length.
+MAX_CHUNK_TOKENS = 256
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """The vector of `text[start:end]`: float32, of unit length."""
+
+    start: int
+    end: int
+    vector: np.ndarray
+
+
+class Encoder:
+    """A prepared embedding model. Safe to share between threads; a vector depends on its own text alone."""
+
+    def __init__(self, folder: Path) -> None:
+        self.manifest = manifest = Manifest.read(folder)
+        self.dimensions = manifest.dimensions
+        self._tokenizer = tokenizer = Tokenizer.from_file(str(folder / TOKENIZER_FILE))
+        self._chunk_tokens = min(manifest.window, MAX_CHUNK_TOKENS) - len(tokenizer.encode(manifest.passage_prefix))
+        if manifest.exported:
+            self._embed = runtime.exported_embedder(folder, tokenizer, manifest.window)
+        else:
+            self._embed = runtime.original_embedder(folder)
+
+    def encode_query(self, text: str) -> np.ndarray:
+        """The vector of as much of the query as fits the model's window."""
+        return self._unit_vector(self.manifest.query_prefix, runtime.tokenizable(text))
+
+    def encode_memories(self, texts: Sequence[str]) -> list[list[Chunk]]:
+        """For each text, one or more chunks that cover all of it."""
+        return [self._chunks(runtime.tokenizable(text)) for text in texts]
+
+    def _chunks(self, text: str) -> list[Chunk]:
+        return [
+            Chunk(start, end, self._unit_vector(self.manifest.passage_prefix, text[start:end]))
+            for start, end in chunk_spans(text, self._tokenizer, self._chunk_tokens)
+        ]
+
+    def _unit_vector(self, prefix: str, text: str) -> np.ndarray:
+        vector = self._embed(prefix, text).astype(np.float32)
+        return vector / (np.linalg.norm(vector) or np.float32(1))
+
+
+def load_encoder(name: str, cache: Path) -> Encoder:
+    prepare(name, cache)
+    folder = model_folder(name, cache, "encoder")
+    try:
+        return Encoder(folder)
+    except Exception as error:  # tokenizers and ONNX Runtime have no narrower base class
+        raise ModelUnavailable(f"Cannot load the model {name} (delete {folder} to remake it): {error}") from error
