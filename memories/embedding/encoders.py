@@ -55,7 +55,7 @@ class Encoder:
         ]
 
     def _unit_vector(self, prefix: str, text: str) -> np.ndarray:
-        vector = self._embed(prefix, text).astype(np.float32)
+        vector: np.ndarray = self._embed(prefix, text).astype(np.float32)
         return vector / (np.linalg.norm(vector) or np.float32(1))
 
 

@@ -13,6 +13,7 @@ import regex
 import Stemmer
 
 MAX_QUERY_TERMS = 64
+CODE_WEIGHT = 3.0
 _LONGEST_STEMMED = 40
 
 # Words that are also names or nouns (may, will, can, us) stay searchable.
@@ -48,6 +49,8 @@ _TOKEN = regex.compile(
 _JOINER = regex.compile(r"[-./@_:+#]+")
 _PATH_SEPARATOR = regex.compile(r"[/@:]+")
 _PATH_SEPARATOR_OR_HYPHEN = regex.compile(r"[-/@:]+")
+# Letters and digits together, as in ERR_42, 7.2-rc1 and E1101, but not 3rd or 10am.
+_CODE = regex.compile(r"\P{L}*+\p{L}\D*+\d")
 _CLITIC = regex.compile(r"'(?:s|m|d|re|ve|ll)\b", regex.IGNORECASE)
 _CAMEL_HUMP = regex.compile(r"(?<=\p{Ll})(?=\p{Lu})|(?<=[\p{Lu}\d])(?=\p{Lu}\p{Ll}{2})")
 _CHARACTER = regex.compile(r"\P{M}\p{M}*+")
@@ -75,6 +78,13 @@ def memory_terms(text: str) -> Counter[int]:
 def query_terms(text: str) -> list[int]:
     """The first distinct terms of a query."""
     return list(dict.fromkeys(_terms(text)))[:MAX_QUERY_TERMS]
+
+
+def query_weights(text: str) -> list[float]:
+    """A weight for each of `query_terms`. A whole code counts for more, since vectors confuse ERR_42 with ERR_41."""
+    words = (word for _, word, _ in _TOKEN.findall(_fold(text)) if _CODE.match(word))
+    codes = {_hash(whole) for word in words for whole in _word_terms(word)[:1]}
+    return [CODE_WEIGHT if term in codes else 1.0 for term in query_terms(text)]
 
 
 def _terms(text: str) -> list[int]:
