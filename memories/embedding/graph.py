@@ -6,6 +6,32 @@ from typing import Any
 import onnx
 import torch
 from onnxruntime.quantization import QuantType, quantize_dynamic
+from transformers import AttentionInterface
+
+# Architectures in which every token attends to every other, with no bias: one unpadded text needs no mask.
+_PLAIN_ATTENTION = {"bert", "roberta", "xlm-roberta"}
+
+
+class _MultiHeadAttention(torch.autograd.Function):
+    """Exports as ONNX Runtime's one attention operator, which saves about a sixth of the model's time."""
+
+    @staticmethod
+    def forward(context: Any, query: Any, key: Any, value: Any, heads: int, scale: float) -> torch.Tensor:
+        by_head = (states.unflatten(2, (heads, -1)).transpose(1, 2) for states in (query, key, value))
+        return torch.nn.functional.scaled_dot_product_attention(*by_head, scale=scale).transpose(1, 2).flatten(2)
+
+    @staticmethod
+    def symbolic(graph: Any, query: Any, key: Any, value: Any, heads: int, scale: float) -> Any:
+        node = graph.op("com.microsoft::MultiHeadAttention", query, key, value, num_heads_i=heads, scale_f=scale)
+        return node.setType(query.type())
+
+
+def _fused_attention(
+    module: Any, query: Any, key: Any, value: Any, attention_mask: Any, scaling: float, **_: Any
+) -> tuple[torch.Tensor, None]:
+    heads, width = int(query.shape[1]), int(query.shape[3])
+    merged = (states.transpose(1, 2).reshape(1, -1, heads * width) for states in (query, key, value))
+    return _MultiHeadAttention.apply(*merged, heads, float(scaling)).reshape(1, -1, heads, width), None
 
 
 class _SingleText(torch.nn.Module):
@@ -25,6 +51,10 @@ class _SingleText(torch.nn.Module):
 
 def trace(model: Any, output: str, example_ids: list[int], path: Path) -> None:
     """Write the model, pooling included, as a float graph."""
+    transformer = model.transformers_model
+    if transformer is not None and transformer.config.model_type in _PLAIN_ATTENTION:
+        AttentionInterface.register("fused", _fused_attention)
+        transformer.set_attn_implementation("fused")
     ids = torch.tensor([example_ids])
     inputs = ["input_ids", "token_type_ids"]
     with torch.no_grad():

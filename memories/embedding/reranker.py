@@ -10,6 +10,9 @@ from memories.embedding import runtime
 from memories.embedding.manifest import TOKENIZER_FILE, Manifest
 from memories.embedding.store import ModelUnavailable, model_folder, prepare
 
+# The query is read again with every passage, and must leave room for it in the window.
+MAX_QUERY_CHARACTERS = 400
+
 
 class Reranker:
     """A prepared cross-encoder. Safe to share between threads."""
@@ -24,7 +27,7 @@ class Reranker:
 
     def score(self, query: str, passages: Sequence[str]) -> np.ndarray:
         """One logit a passage; higher is more relevant."""
-        query = runtime.tokenizable(query)
+        query = runtime.tokenizable(query[:MAX_QUERY_CHARACTERS])
         return np.array([self._score(query, runtime.tokenizable(text)) for text in passages], dtype=np.float32)
 
 

@@ -13,7 +13,7 @@ from filelock import FileLock
 from memories.embedding.manifest import FAILURE_FILE, MANIFEST_FILE, Kind
 
 # Raise this when an export changes, so that caches are made again.
-FORMAT = 1
+FORMAT = 2
 
 
 class ModelUnavailable(Exception):

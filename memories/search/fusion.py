@@ -111,8 +111,7 @@ def fuse(keywords: KeywordMatches, cosines: Cosines | None = None, dated: np.nda
         cosines = Cosines(_NO_IDS, np.empty(0), np.empty(0))
     dated = _NO_IDS if dated is None else dated
     ids = _union(keywords.ids, cosines.ids, dated)
-    keyword_rows: np.ndarray = ids.searchsorted(keywords.ids)
-    cosine_rows = ids.searchsorted(cosines.ids)
+    keyword_rows, cosine_rows = _rows(ids, keywords.ids), _rows(ids, cosines.ids)
     by_keyword, by_meaning, lengths = np.zeros(len(ids)), np.zeros(len(ids)), np.full(len(ids), _UNKNOWN_LENGTH)
 
     by_keyword[keyword_rows] = _relative_to_best(keywords.scores)
@@ -123,7 +122,7 @@ def fuse(keywords: KeywordMatches, cosines: Cosines | None = None, dated: np.nda
     lengths[keyword_rows], lengths[cosine_rows] = keywords.lengths, cosines.lengths
 
     scores = _relative_to_best(KEYWORD_WEIGHT * by_keyword + (1 - KEYWORD_WEIGHT) * by_meaning) ** SHARPNESS
-    dated_rows = ids.searchsorted(dated)
+    dated_rows = _rows(ids, dated)
     scores[dated_rows] += DATE_LIFT * (1 + scores[dated_rows])
     if len(leaders):
         # A keyword match far ahead of the next, such as an error code, counts for more than its meaning shows.
@@ -143,10 +142,10 @@ def add_context(candidates: Candidates, neighbours: Neighbours | None = None) ->
     ids, scores, lengths = candidates.ids, candidates.scores, candidates.lengths
     if neighbours is not None and len(neighbours.ids):
         ids = _union(ids, neighbours.ids)
-        known, rows = ids.searchsorted(candidates.ids), ids.searchsorted(neighbours.ids)
+        known, rows = _rows(ids, candidates.ids), _rows(ids, neighbours.ids)
         scores, lengths = np.zeros(len(ids)), np.empty(len(ids))
         scores[known], lengths[known], lengths[rows] = candidates.scores, candidates.lengths, neighbours.lengths
-        lifts = NEIGHBOUR_LIFTS[neighbours.offsets + NEIGHBOUR_REACH] * scores[ids.searchsorted(neighbours.seeds)]
+        lifts = NEIGHBOUR_LIFTS[neighbours.offsets + NEIGHBOUR_REACH] * scores[_rows(ids, neighbours.seeds)]
         scores -= (1 - scores) * np.expm1(-np.bincount(rows, lifts, len(ids)))
     weighted = scores * np.sqrt(lengths.clip(2, FULL_LENGTH) / FULL_LENGTH)
     found = scores > 0
@@ -157,7 +156,7 @@ def mix_reranked(ranking: Ranking, ids: np.ndarray, logits: np.ndarray) -> Ranki
     """Reorder the ranking's best `ids` by the reranker's logits as well. They stay ahead of the rest."""
     if not len(ids):
         return ranking
-    rows = ranking.ids.searchsorted(ids)
+    rows = _rows(ranking.ids, ids)
     scores = (1 - RERANK_WEIGHT) * ranking.scores
     scores[rows] += RERANK_WEIGHT * _relative_to_best(logits - logits.min())
     return Ranking(ranking.ids, _relative_to_best(scores))
@@ -184,6 +183,10 @@ def _union(*ids: np.ndarray) -> np.ndarray:
     distinct: np.ndarray = np.ones(len(merged), dtype=bool)
     distinct[1:] = merged[1:] != merged[:-1]
     return merged[distinct]
+
+
+def _rows(ids: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    return np.asarray(ids.searchsorted(wanted))
 
 
 def _best_rows(scores: np.ndarray, limit: int) -> np.ndarray:
