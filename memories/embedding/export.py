@@ -86,20 +86,19 @@ def _save_tokenizer(model: Any, folder: Path) -> Tokenizer:
 
 
 def _export_or_keep(model: Any, output: str, check: Callable[[], float], manifest: Manifest, folder: Path) -> Manifest:
-    print(f"Exporting {manifest.name} to int8 ONNX (once)", file=sys.stderr)
+    print(f"Exporting {manifest.name} to ONNX (once)", file=sys.stderr)
     try:
         with tempfile.TemporaryDirectory(dir=folder) as scratch:
             traced = Path(scratch) / GRAPH_FILE
             graph.trace(model, output, model.tokenizer(SAMPLES[2])["input_ids"], traced)
-            graph.quantize(traced, folder / GRAPH_FILE)
-        agreement = check()
+            for precision in graph.write_variants(traced, folder / GRAPH_FILE):
+                if (agreement := check()) >= MIN_AGREEMENT:
+                    return replace(manifest, exported=True, precision=precision, agreement=agreement)
     except OSError:
         raise  # a full disk says nothing about the model, so record no verdict
     except Exception as error:
         reason = _describe(error)
     else:
-        if agreement >= MIN_AGREEMENT:
-            return replace(manifest, exported=True, agreement=agreement)
         reason = f"the export agrees with the original only to {agreement:.3f}"
     print(f"{manifest.name} will run through sentence-transformers, more slowly: {reason}", file=sys.stderr)
     (folder / GRAPH_FILE).unlink(missing_ok=True)

@@ -1,5 +1,7 @@
 """Makes an int8 ONNX graph from a torch model. Only the export process imports this."""
 
+import shutil
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -70,12 +72,32 @@ def trace(model: Any, output: str, example_ids: list[int], path: Path) -> None:
         )
 
 
-def quantize(source: Path, target: Path) -> None:
+def write_variants(source: Path, target: Path) -> Iterator[str]:
+    """Write ever slower and more faithful forms of a float graph to `target`, naming each once it is there."""
+    _quantize(source, target, keep_float=[])
+    yield "int8"
+    _quantize(source, target, keep_float=_narrowing_products(source))
+    yield "mixed"
+    shutil.copyfile(source, target)
+    yield "float32"
+
+
+def _narrowing_products(source: Path) -> list[str]:
+    """The second product of each feed-forward block, whose input has outliers in some models, such as MPNet."""
+    graph = onnx.load(source).graph
+    narrowing = {
+        weight.name for weight in graph.initializer if len(weight.dims) == 2 and weight.dims[0] > weight.dims[1]
+    }
+    return [node.name for node in graph.node if node.op_type == "MatMul" and node.input[1] in narrowing]
+
+
+def _quantize(source: Path, target: Path, keep_float: list[str]) -> None:
     # Full-range weights overflow the 16-bit sums of processors without VNNI. Seven bits are safe on any
     # processor, so a cache may move between machines.
     quantize_dynamic(
         source,
         target,
+        nodes_to_exclude=keep_float,
         per_channel=True,
         reduce_range=True,
         weight_type=QuantType.QInt8,

@@ -22,6 +22,7 @@ class Manifest:
     query_prefix: str = ""
     passage_prefix: str = ""
     exported: bool = False  # if not, the folder holds the original model
+    precision: str = ""  # of the export: int8, mixed or float32
     agreement: float | None = None  # of the export with the original: least cosine, or a reranker's correlation
     why_not_exported: str = ""
 

@@ -31,7 +31,7 @@ NEIGHBOUR_LIFTS = np.array([0.15, 0.3, 0.0, 0.45, 0.3])
 FULL_LENGTH = 30
 
 RERANK_DEPTH = 30
-RERANK_WEIGHT = 0.4
+RERANK_WEIGHT = 0.3
 
 _UNKNOWN_LENGTH = FULL_LENGTH / 2
 _NO_IDS: np.ndarray = np.empty(0, dtype=np.int64)
@@ -145,21 +145,36 @@ def add_context(candidates: Candidates, neighbours: Neighbours | None = None) ->
         known, rows = _rows(ids, candidates.ids), _rows(ids, neighbours.ids)
         scores, lengths = np.zeros(len(ids)), np.empty(len(ids))
         scores[known], lengths[known], lengths[rows] = candidates.scores, candidates.lengths, neighbours.lengths
-        lifts = NEIGHBOUR_LIFTS[neighbours.offsets + NEIGHBOUR_REACH] * scores[_rows(ids, neighbours.seeds)]
-        scores -= (1 - scores) * np.expm1(-np.bincount(rows, lifts, len(ids)))
+        scores = _lift_neighbours(ids, scores, neighbours)
     weighted = scores * np.sqrt(lengths.clip(2, FULL_LENGTH) / FULL_LENGTH)
     found = scores > 0
     return Ranking(ids[found], (weighted / (weighted + (1 - scores)))[found])
 
 
-def mix_reranked(ranking: Ranking, ids: np.ndarray, logits: np.ndarray) -> Ranking:
-    """Reorder the ranking's best `ids` by the reranker's logits as well. They stay ahead of the rest."""
+def mix_reranked(
+    ranking: Ranking, ids: np.ndarray, logits: np.ndarray, neighbours: Neighbours | None = None
+) -> Ranking:
+    """Reorder the ranking's best `ids` by the reranker's logits as well. They stay ahead of the rest.
+
+    `neighbours` are those that `add_context` was given: the reranker reads each memory without its context.
+    """
     if not len(ids):
         return ranking
-    rows = _rows(ranking.ids, ids)
+    all_ids = ranking.ids if neighbours is None else _union(ranking.ids, neighbours.seeds, neighbours.ids)
+    reranked = _rows(all_ids, ids)
+    relevance = np.zeros(len(all_ids))
+    relevance[reranked] = _relative_to_best(logits - logits.min())
+    if neighbours is not None and len(neighbours.ids):
+        relevance = _lift_neighbours(all_ids, relevance, neighbours)
     scores = (1 - RERANK_WEIGHT) * ranking.scores
-    scores[rows] += RERANK_WEIGHT * _relative_to_best(logits - logits.min())
+    scores[_rows(ranking.ids, ids)] += RERANK_WEIGHT * relevance[reranked]
     return Ranking(ranking.ids, _relative_to_best(scores))
+
+
+def _lift_neighbours(ids: np.ndarray, scores: np.ndarray, neighbours: Neighbours) -> np.ndarray:
+    """Move each neighbour's score part of the way to 1, by its seeds' scores."""
+    lifts = NEIGHBOUR_LIFTS[neighbours.offsets + NEIGHBOUR_REACH] * scores[_rows(ids, neighbours.seeds)]
+    return scores - (1 - scores) * np.expm1(-np.bincount(_rows(ids, neighbours.ids), lifts, len(ids)))
 
 
 def _rescale_cosines(cosines: np.ndarray) -> np.ndarray:

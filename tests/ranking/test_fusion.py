@@ -141,3 +141,10 @@ def test_reranked_memories_stay_ahead_of_the_rest():
     ranking = fusion.Ranking(np.arange(4), np.array([1, 0.9, 0.8, 0.7]))
     ids, scores = fusion.mix_reranked(ranking, np.arange(3), np.array([-5.0, 9, -6])).best(4)
     assert (ids.tolist(), scores[0]) == ([1, 0, 2, 3], 1)
+
+
+def test_a_reranked_memory_lifts_its_neighbour():
+    ranking = fusion.Ranking(np.arange(3), np.array([1, 0.5, 0.5]))
+    after_first = fusion.Neighbours(*np.array([[0], [1], [1], [30]]))
+    mixed = fusion.mix_reranked(ranking, np.arange(3), np.array([9.0, 0, 0]), after_first)
+    assert mixed.best(3)[0].tolist() == [0, 1, 2]
