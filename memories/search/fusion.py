@@ -18,6 +18,8 @@ MAX_RELATIVE_LENGTH = 2
 COSINE_DEPTH = 100
 KEYWORD_DEPTH = 100
 KEYWORD_WEIGHT = 0.5
+# Weaker keyword matches than these count only if they also have a cosine or a date.
+MAX_KEYWORD_CANDIDATES = 3000
 # Above 1, so that several weak matches side by side do not add up to a strong one.
 SHARPNESS = 1.5
 DATE_LIFT = 0.5
@@ -33,6 +35,7 @@ FULL_LENGTH = 30
 RERANK_DEPTH = 30
 RERANK_WEIGHT = 0.3
 
+_COMPLETE = 1 - 1e-9  # coverage of every term, allowing for rounding
 _UNKNOWN_LENGTH = FULL_LENGTH / 2
 _NO_IDS: np.ndarray = np.empty(0, dtype=np.int64)
 
@@ -110,6 +113,8 @@ def fuse(keywords: KeywordMatches, cosines: Cosines | None = None, dated: np.nda
     if cosines is None:
         cosines = Cosines(_NO_IDS, np.empty(0), np.empty(0))
     dated = _NO_IDS if dated is None else dated
+    if len(keywords.ids) > MAX_KEYWORD_CANDIDATES:
+        keywords = _contenders(keywords, _union(cosines.ids, dated))
     ids = _union(keywords.ids, cosines.ids, dated)
     keyword_rows, cosine_rows = _rows(ids, keywords.ids), _rows(ids, cosines.ids)
     by_keyword, by_meaning, lengths = np.zeros(len(ids)), np.zeros(len(ids)), np.full(len(ids), _UNKNOWN_LENGTH)
@@ -128,7 +133,7 @@ def fuse(keywords: KeywordMatches, cosines: Cosines | None = None, dated: np.nda
         # A keyword match far ahead of the next, such as an error code, counts for more than its meaning shows.
         lead = 1 - by_keyword[keyword_rows[leaders[1:2]]].sum()
         scores[keyword_rows[leaders[0]]] += lead * keywords.coverage[leaders[0]]
-    complete = keyword_rows[keywords.coverage > 1 - 1e-9]
+    complete = keyword_rows[keywords.coverage > _COMPLETE]
     if len(complete) == 1:  # the only memory with every term of the query comes first
         scores[complete] = np.maximum(scores[complete], 1.1 * np.delete(scores, complete).max(initial=0))
     return Candidates(ids, _relative_to_best(scores), lengths)
@@ -169,6 +174,14 @@ def mix_reranked(
     scores = (1 - RERANK_WEIGHT) * ranking.scores
     scores[_rows(ranking.ids, ids)] += RERANK_WEIGHT * relevance[reranked]
     return Ranking(ranking.ids, _relative_to_best(scores))
+
+
+def _contenders(keywords: KeywordMatches, also: np.ndarray) -> KeywordMatches:
+    keep = keywords.coverage > _COMPLETE
+    keep[_best_rows(keywords.scores, MAX_KEYWORD_CANDIDATES)] = True
+    rows = np.minimum(_rows(keywords.ids, also), len(keep) - 1)
+    keep[rows[keywords.ids[rows] == also]] = True
+    return KeywordMatches(keywords.ids[keep], keywords.scores[keep], keywords.lengths[keep], keywords.coverage[keep])
 
 
 def _lift_neighbours(ids: np.ndarray, scores: np.ndarray, neighbours: Neighbours) -> np.ndarray:

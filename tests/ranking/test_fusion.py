@@ -148,3 +148,16 @@ def test_a_reranked_memory_lifts_its_neighbour():
     after_first = fusion.Neighbours(*np.array([[0], [1], [1], [30]]))
     mixed = fusion.mix_reranked(ranking, np.arange(3), np.array([9.0, 0, 0]), after_first)
     assert mixed.best(3)[0].tolist() == [0, 1, 2]
+
+
+def test_dropping_weak_keyword_matches_leaves_the_best_alone(monkeypatch):
+    random = np.random.default_rng(0)
+    ids = np.arange(10_000)
+    keywords = fusion.bm25(
+        fusion.Postings(ids % 2, ids, random.integers(1, 9, len(ids)), ids % 40 + 9), [1, 1], 10**5, 20
+    )
+    near = np.union1d(random.choice(20_000, 400), keywords.best(fusion.KEYWORD_DEPTH)[0])
+    cosines = fusion.Cosines(near, random.random(len(near)), near % 40 + 9)
+    pruned = fusion.fuse(keywords, cosines).best(100)
+    monkeypatch.setattr(fusion, "MAX_KEYWORD_CANDIDATES", len(ids))
+    np.testing.assert_array_equal(pruned, fusion.fuse(keywords, cosines).best(100))
