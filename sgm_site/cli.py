@@ -1,0 +1,68 @@
+"""The `sgm` command: a few commands that manage processes, and Django's management commands."""
+
+import argparse
+import importlib
+import os
+import sys
+
+from sgm_site.home import SetupError
+
+PROCESS_COMMANDS = {
+    "up": "Start everything on this machine, in the foreground",
+    "web": "Run a web server",
+    "worker": "Run a Celery worker",
+    "beat": "Run the Celery scheduler",
+    "mcp": "Speak MCP over stdio, forwarding to SGM_URL with SGM_TOKEN",
+    "test": "Run the test suite; other arguments go to pytest",
+}
+DJANGO_COMMANDS = {
+    "tenant": "Create a tenant, or issue it a control token",
+    "model": "Download, show or change the embedding model",
+    "migrate": "Bring the database's schema up to date",
+}
+
+
+def main() -> None:
+    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "sgm_site.settings")
+    name, *arguments = sys.argv[1:] or ["help"]
+    try:
+        if name in ("help", "--help", "-h") and not arguments:
+            _print_help()
+        elif name in PROCESS_COMMANDS:
+            _run_process_command(name, arguments)
+        else:
+            _run_django_command(name, arguments)
+    except SetupError as error:
+        sys.exit(f"sgm: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def _print_help() -> None:
+    print("usage: sgm COMMAND [--help]\n")
+    for name, summary in (PROCESS_COMMANDS | DJANGO_COMMANDS).items():
+        print(f"  {name:<10}{summary}")
+    print("\nDjango's own commands, such as check and changepassword, work too.")
+
+
+def _run_process_command(name: str, arguments: list[str]) -> None:
+    command = importlib.import_module(f"sgm_site.commands.{name}")
+    parser = argparse.ArgumentParser(prog=f"sgm {name}", description=PROCESS_COMMANDS[name])
+    command.add_arguments(parser)
+    options = argparse.Namespace(arguments=arguments) if name == "test" else parser.parse_args(arguments)
+    command.run(options)
+
+
+def _run_django_command(name: str, arguments: list[str]) -> None:
+    from django.core.management import execute_from_command_line
+    from django.db import OperationalError
+
+    if name == "migrate":
+        os.environ["SGM_AS_OWNER"] = "1"
+    try:
+        execute_from_command_line(["sgm", name, *arguments])
+    except OperationalError as error:
+        cause = str(error).partition("\n")[0]
+        raise SetupError(
+            f"PostgreSQL is not available ({cause}). Start `sgm up` with the same SGM_HOME, or check DATABASE_URL."
+        ) from error

@@ -1,0 +1,42 @@
+import argparse
+import os
+
+
+def port_number(text: str) -> int:
+    if not text.isdecimal() or not 0 < int(text) < 65536:
+        raise argparse.ArgumentTypeError("a port is a number from 1 to 65535")
+    return int(text)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--host", default="127.0.0.1", help="the address to listen on (default: 127.0.0.1)")
+    parser.add_argument("--port", type=port_number, default=8000, help="the port to listen on (default: 8000)")
+    parser.add_argument(
+        "--processes",
+        type=int,
+        default=os.environ.get("SGM_WEB_PROCESSES") or min(os.cpu_count() or 1, 4),
+        help="default: SGM_WEB_PROCESSES, or one per core up to 4",
+    )
+
+
+def run(options: argparse.Namespace) -> None:
+    import uvicorn
+
+    from sgm_site.startup import set_up_server
+
+    set_up_server()
+    uvicorn.run(
+        "sgm_site.asgi:application",
+        host=options.host,
+        port=options.port,
+        workers=options.processes,
+        lifespan="on",
+        ws="none",
+        log_config=None,
+        access_log=False,  # its lines would hold query strings; sgm_site.gate logs requests instead
+        proxy_headers=False,
+        server_header=False,
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=5,
+        timeout_worker_healthcheck=60,
+    )

@@ -1,0 +1,49 @@
+"""PostgreSQL, pgvector and Redis from conda-forge, installed once into the shared cache."""
+
+import asyncio
+import os
+import sys
+from pathlib import Path
+
+from filelock import FileLock
+
+from sgm_site.home import SetupError, cache_folder
+
+# A data folder opens only with the major version that made it.
+POSTGRES_MAJOR = 18
+PACKAGES = [f"postgresql {POSTGRES_MAJOR}.*", "pgvector 0.8.*", "redis-server"]
+
+
+def program(name: str) -> Path:
+    prefix = cache_folder() / f"programs-{POSTGRES_MAJOR}"
+    if not (prefix / "installed").exists():
+        _install_once(prefix)
+    return prefix / "bin" / name
+
+
+def _install_once(prefix: Path) -> None:
+    umask = os.umask(0o022)  # PostgreSQL's account must be able to run the programs
+    try:
+        prefix.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(prefix.with_suffix(".lock")):
+            if not (prefix / "installed").exists():
+                print("Downloading PostgreSQL, pgvector and Redis from conda-forge (about 55 MB)", file=sys.stderr)
+                asyncio.run(_install(prefix))
+                (prefix / "installed").touch()
+    except Exception as error:  # rattler's errors share no base class
+        raise SetupError(f"could not install PostgreSQL and Redis from conda-forge into {prefix}: {error}") from error
+    finally:
+        os.umask(umask)
+
+
+async def _install(prefix: Path) -> None:
+    import rattler
+
+    downloads = prefix.with_name("downloads")
+    records = await rattler.solve(
+        [os.environ.get("SGM_CONDA_CHANNEL") or "conda-forge"],
+        PACKAGES,
+        gateway=rattler.Gateway(cache_dir=downloads / "index", show_progress=True),
+        virtual_packages=rattler.VirtualPackage.detect(),
+    )
+    await rattler.install(records, prefix, cache_dir=downloads / "packages", show_progress=True)

@@ -1,0 +1,32 @@
+"""A home's own Redis. It holds only nudges and rate counters, so nothing is saved to disk."""
+
+import redis
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from sgm_site.embedded.programs import program
+from sgm_site.embedded.supervisor import Service, Supervisor, assign_port
+
+
+def start_redis(supervisor: Supervisor) -> None:
+    home = supervisor.home
+    port = assign_port(home, "redis")
+    # A file, because arguments would show the password to every account on the machine.
+    configuration = home.folder("run") / "redis.conf"
+    configuration.write_text(f'bind 127.0.0.1\nport {port}\nrequirepass {home.key("redis")}\nsave ""\n')
+    supervisor.start(
+        Service(
+            "redis",
+            [program("redis-server"), configuration],
+            is_ready=lambda: redis_answers(home.redis_url()),
+            popen_options={"cwd": configuration.parent},
+        )
+    )
+
+
+def redis_answers(url: str) -> bool:
+    try:
+        with redis.Redis.from_url(url, socket_timeout=1, retry=Retry(NoBackoff(), 0)) as client:
+            return bool(client.ping())
+    except redis.RedisError:
+        return False

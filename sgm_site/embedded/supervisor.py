@@ -1,0 +1,151 @@
+"""Starts a home's processes, restarts those that die, and stops them, those of a killed run included."""
+
+import contextlib
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import TracebackType
+from typing import Any, Self
+
+import psutil
+from filelock import FileLock, Timeout
+
+from sgm_site.home import Home, SetupError
+
+START_SECONDS = 300  # PostgreSQL may have a crash to recover from
+STOP_SECONDS = 15
+RESTART_PAUSE_SECONDS = 1
+LOG_BYTES = 20_000_000
+
+
+@dataclass
+class Service:
+    name: str
+    command: Sequence[str | Path]
+    is_ready: Callable[[], bool] = lambda: True
+    before_start: Callable[[], None] = lambda: None
+    stop_signal: int = signal.SIGTERM
+    popen_options: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass
+class _Child:
+    service: Service
+    process: psutil.Popen
+    started: float = field(default_factory=time.monotonic)
+
+
+class Supervisor:
+    def __init__(self, home: Home) -> None:
+        self.home = home
+        self._lock = FileLock(home.folder("run") / "supervisor.lock", timeout=0)
+        self._children: dict[str, _Child] = {}
+
+    def __enter__(self) -> Self:
+        try:
+            self._lock.acquire()
+        except Timeout:
+            raise SetupError(f"already running in {self.home.path}. Set SGM_HOME to run another.") from None
+        self._stop_recorded()
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        self._stop_recorded()
+        self._lock.release()
+
+    def start(self, service: Service) -> None:
+        process = self._spawn(service)
+        deadline = time.monotonic() + START_SECONDS
+        while not service.is_ready():
+            if process.poll() is not None or time.monotonic() > deadline:
+                log = self._log(service.name)
+                ending = "\n".join(log.read_text(errors="replace").splitlines()[-12:])
+                raise SetupError(f"{service.name} did not start. The end of {log}:\n{ending}")
+            time.sleep(0.05)
+
+    def watch(self) -> None:
+        """Keep everything running until interrupted."""
+        while True:
+            time.sleep(0.1)
+            for name, child in list(self._children.items()):
+                self._rotate_log(name)
+                if child.process.poll() is not None and time.monotonic() - child.started > RESTART_PAUSE_SECONDS:
+                    print(f"{name} stopped; starting it again. See {self._log(name)}", file=sys.stderr)
+                    _kill_group(child.process.pid)
+                    self._spawn(child.service)
+
+    def _log(self, name: str) -> Path:
+        return self.home.folder("logs") / f"{name}.log"
+
+    def _rotate_log(self, name: str) -> None:
+        log = self._log(name)
+        if log.exists() and log.stat().st_size > LOG_BYTES:
+            # Copied and emptied, not renamed: the child keeps the file open.
+            log.with_suffix(".log.1").write_bytes(log.read_bytes())
+            os.truncate(log, 0)
+
+    def _spawn(self, service: Service) -> psutil.Popen:
+        service.before_start()
+        with self._log(service.name).open("ab") as log:
+            process = psutil.Popen(
+                service.command,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,  # Ctrl-C reaches only the supervisor, which stops things in order
+                **service.popen_options,
+            )
+        self._children[service.name] = _Child(service, process)
+        record = {"pid": process.pid, "started": process.create_time(), "signal": service.stop_signal}
+        self.home.write_state("processes", self.home.read_state("processes") | {service.name: record})
+        return process
+
+    def _stop_recorded(self) -> None:
+        for record in reversed(self.home.read_state("processes").values()):
+            if process := recorded_process(record):
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    process.send_signal(record["signal"])
+                deadline = time.monotonic() + STOP_SECONDS
+                while recorded_process(record) and time.monotonic() < deadline:
+                    time.sleep(0.05)
+                _kill_group(record["pid"])
+        for child in self._children.values():
+            child.process.poll()
+        self.home.write_state("processes", {})
+
+
+def recorded_process(record: dict[str, Any]) -> psutil.Process | None:
+    """The recorded process if it still runs; its start time tells it from a stranger with a reused id."""
+    with contextlib.suppress(psutil.NoSuchProcess):
+        process = psutil.Process(record["pid"])
+        if abs(process.create_time() - record["started"]) < 2 and process.status() != psutil.STATUS_ZOMBIE:
+            return process
+    return None
+
+
+def _kill_group(leader: int) -> None:
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(leader, signal.SIGKILL)
+
+
+def check_port(port: int) -> None:
+    """Raises OSError unless a server could listen there."""
+    socket.create_server(("127.0.0.1", port)).close()
+
+
+def assign_port(home: Home, service: str) -> int:
+    """The service's last port if it is free, or else a free one below the range that outgoing connections use."""
+    ports = home.read_state("ports")
+    first = 20000 + int.from_bytes(os.urandom(2)) % 10000
+    for port in (ports.get(service, first), *range(first, first + 1000)):
+        with contextlib.suppress(OSError):
+            check_port(port)
+            home.write_state("ports", ports | {service: port})
+            return port
+    raise SetupError(f"found no free port for {service}.")

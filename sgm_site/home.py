@@ -1,0 +1,77 @@
+"""SGM_HOME: the folder that holds one installation's embedded database, keys and logs."""
+
+import json
+import os
+import secrets
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+
+class SetupError(Exception):
+    """Something the person running a command can put right. The message names the cause."""
+
+
+def cache_folder() -> Path:
+    """Programs and models, shared by all homes."""
+    if chosen := os.environ.get("SGM_CACHE"):
+        return Path(chosen).expanduser().resolve()
+    # Under root, PostgreSQL runs as another account, which could not reach programs in root's own folders.
+    return platformdirs.site_cache_path("sgm") if os.geteuid() == 0 else platformdirs.user_cache_path("sgm")
+
+
+@dataclass(frozen=True)
+class Home:
+    path: Path
+
+    @classmethod
+    def from_environment(cls) -> "Home":
+        return cls(Path(os.environ.get("SGM_HOME") or platformdirs.user_data_path("sgm")).expanduser().resolve())
+
+    def folder(self, name: str) -> Path:
+        folder = self.path / name
+        try:
+            self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+            folder.mkdir(mode=0o700, exist_ok=True)
+        except OSError as error:
+            raise SetupError(f"cannot use {self.path} as SGM_HOME: {error.strerror}.") from error
+        return folder
+
+    def key(self, name: str) -> str:
+        """A secret, generated on first use. Processes that race to generate it all get the same one."""
+        path = self.folder("keys") / name
+        if not path.exists():
+            with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
+                draft.write(secrets.token_hex(32))
+                draft.flush()
+                os.fsync(draft.fileno())
+                try:
+                    os.link(draft.name, path)
+                except FileExistsError:
+                    return self.key(name)
+        return path.read_text().strip()
+
+    def read_state(self, name: str) -> dict[str, Any]:
+        path = self.path / "run" / f"{name}.json"
+        return json.loads(path.read_text()) if path.exists() else {}
+
+    def write_state(self, name: str, state: dict[str, Any]) -> None:
+        draft = self.folder("run") / f"{name}.draft"
+        with draft.open("w") as file:
+            json.dump(state, file)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(draft.with_suffix(".json"))
+
+    def port(self, service: str) -> int:
+        """Where a service last listened; 1, where nothing does, if it has never run."""
+        return self.read_state("ports").get(service, 1)
+
+    def database_url(self, role: str, database: str = "sgm") -> str:
+        return f"postgresql://{role}:{self.key(f'postgres-{role}')}@127.0.0.1:{self.port('postgres')}/{database}"
+
+    def redis_url(self) -> str:
+        return f"redis://:{self.key('redis')}@127.0.0.1:{self.port('redis')}/0"
