@@ -1,0 +1,86 @@
+"""Entering a tenant, which row-level security requires, and running hand-written SQL."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+import numpy as np
+from django.conf import settings
+from django.db import OperationalError, connection, transaction
+from django.db.backends.base.base import BaseDatabaseWrapper
+
+_entered: ContextVar[int | None] = ContextVar("tenant", default=None)
+
+
+class UnboundRole(OperationalError):
+    """The database role would pass through row-level security."""
+
+
+def fetch(sql: str, /, **parameters: Any) -> list[Any]:
+    with connection.cursor() as cursor:
+        cursor.cursor.format = 1  # binary, in which packed arrays and times need no parsing
+        cursor.execute(sql, parameters)
+        return cursor.fetchall()
+
+
+def execute(sql: str, /, **parameters: Any) -> int:
+    """Returns the number of rows changed."""
+    with connection.cursor() as cursor:
+        cursor.execute(sql, parameters)
+        return cursor.rowcount
+
+
+def number_array(numbers: Iterable[int]) -> str:
+    """A parameter to cast to an integer array. Far quicker to send than a list, which psycopg inspects item by item."""
+    return "{" + ",".join(map(str, numbers)) + "}"
+
+
+def unpack(packed: bytes | None, item_type: str) -> np.ndarray:
+    """The result of `array_send(array_agg(…))`: after a 20-byte header, each item follows its 4-byte size."""
+    if packed is None:
+        return np.empty(0, item_type)
+    return np.frombuffer(packed, f">i4,>{item_type}", offset=20)["f1"].astype(item_type)
+
+
+@contextmanager
+def tenant_transaction(tenant_id: int) -> Iterator[None]:
+    """A transaction that sees one tenant's rows. The setting ends with it, so no reused connection inherits it."""
+    outer = _entered.get()
+    if outer not in (None, tenant_id):
+        raise RuntimeError("A transaction cannot enter a second tenant.")
+    _entered.set(tenant_id)
+    try:
+        with transaction.atomic(durable=outer is None):
+            if outer is None:
+                execute("SELECT set_config('sgm.tenant', %(tenant)s, true)", tenant=str(tenant_id))
+            yield
+    finally:
+        _entered.set(outer)
+
+
+def refuse_unbound_role(connection: BaseDatabaseWrapper, **kwargs: Any) -> None:
+    if settings.SGM_AS_OWNER:
+        return
+    query = "SELECT FROM pg_roles WHERE rolname = current_user AND (rolsuper OR rolbypassrls)"
+    if connection.connection.execute(query).rowcount:
+        connection.close()
+        raise UnboundRole(
+            "the role in DATABASE_URL is a superuser or has BYPASSRLS, so PostgreSQL would not keep tenants apart"
+        )
+
+
+def row_security_sql(table: str) -> str:
+    """For migrations: confines a table to the entered tenant, and to no rows when none is entered."""
+    return f"""
+        ALTER TABLE {table} ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
+        CREATE POLICY tenant ON {table} USING (tenant_id = nullif(current_setting('sgm.tenant', true), '')::bigint);
+    """
+
+
+def same_tenant_sql(table: str, column: str, target: str, on_delete: str = "NO ACTION") -> str:
+    """For migrations: a foreign key that cannot point into another tenant."""
+    return f"""
+        ALTER TABLE {table} ADD CONSTRAINT {column}_in_tenant FOREIGN KEY (tenant_id, {column})
+            REFERENCES {target} (tenant_id, id) ON DELETE {on_delete};
+    """

@@ -1,0 +1,95 @@
+"""The ways a request is refused. Every door shows these, and no other exception, to its caller."""
+
+from typing import Any, Self
+
+
+class Refusal(Exception):
+    status = 400
+    code = "invalid"
+
+    def __init__(self, message: str, fields: dict[str, list[str]] | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.fields = fields or {}
+        self.headers: dict[str, str] = {}
+
+    @classmethod
+    def field(cls, name: str, problem: str) -> Self:
+        return cls.of_fields({name: [problem]})
+
+    @classmethod
+    def of_fields(cls, fields: dict[str, list[str]]) -> Self:
+        return cls(" ".join(f"{name}: {problems[0]}" for name, problems in fields.items()), fields)
+
+    def body(self) -> dict[str, Any]:
+        return {
+            "error": {"code": self.code, "message": self.message} | ({"fields": self.fields} if self.fields else {})
+        }
+
+
+class Invalid(Refusal):
+    pass
+
+
+class Unauthenticated(Refusal):
+    status, code = 401, "unauthenticated"
+
+    def __init__(self) -> None:
+        super().__init__("a valid token is needed")
+        self.headers["WWW-Authenticate"] = "Bearer"
+
+
+class Denial(Refusal):
+    """Says the same to every caller. The reason goes to the audit trail alone."""
+
+    public_message: str
+
+    def __init__(self, reason: str, **subject: Any) -> None:
+        """`subject` takes the keywords of `audit.record`, to say what was asked for."""
+        super().__init__(self.public_message)
+        self.reason = reason
+        self.subject = subject
+        self.action = ""
+
+
+class Forbidden(Denial):
+    status, code, public_message = 403, "forbidden", "not permitted"
+
+
+class NotFound(Denial):
+    status, code, public_message = 404, "not_found", "not found"
+
+
+class WrongMethod(Refusal):
+    status = 405
+
+
+class Conflict(Refusal):
+    status, code = 409, "conflict"
+
+
+class TooLarge(Refusal):
+    status, code = 413, "too_large"
+
+
+class RateLimited(Refusal):
+    status, code = 429, "rate_limited"
+
+    def __init__(self, message: str, retry_after: int) -> None:
+        super().__init__(f"{message}; try again in {retry_after} s")
+        self.headers["Retry-After"] = str(retry_after)
+
+
+class Unavailable(Refusal):
+    status, code = 503, "unavailable"
+
+    def __init__(self) -> None:
+        super().__init__("the service is unavailable; try again")
+        self.headers["Retry-After"] = "1"
+
+
+class InternalError(Refusal):
+    status, code = 500, "internal"
+
+    def __init__(self) -> None:
+        super().__init__("internal error")

@@ -1,0 +1,40 @@
+from typing import Any
+
+from django.core.management import CommandParser
+
+from orgtree.actions.tenants import create_tenant
+from orgtree.actions.tokens import create_token, rotate_token
+from orgtree.api.fields import Input, Text
+from orgtree.callers import command_actor
+from orgtree.errors import Conflict
+from orgtree.management.base import ActionCommand
+from orgtree.models import Role
+
+
+class Naming(Input):
+    name = Text(required=False)
+
+
+class Command(ActionCommand):
+    help = "Create a tenant, or issue it a control token. Standard output is the token and nothing else."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        verbs = parser.add_subparsers(dest="verb", required=True)
+        create = verbs.add_parser("create", help="create a tenant and print its first control token")
+        create.add_argument("slug")
+        create.add_argument("--name", help="the organization's display name")
+        create.add_argument("--if-missing", action="store_true", help="print nothing and succeed if it exists")
+        token = verbs.add_parser("token", help="print a new secret for the control token named 'control'")
+        token.add_argument("slug")
+
+    def handle(self, *args: Any, verb: str, slug: str, **options: Any) -> None:
+        if verb == "create":
+            try:
+                create_tenant(command_actor(), slug, **Naming.read({"name": options["name"]}))
+            except Conflict:
+                if options["if_missing"]:
+                    return
+                raise
+        caller = self.caller_in(slug)
+        token, secret = create_token(caller, "control", Role.CONTROL)
+        self.stdout.write(secret or rotate_token(caller, token.id)[1])

@@ -1,0 +1,58 @@
+from django.db import models
+from django.utils import timezone
+
+from orgtree.addresses import MAX_NAME
+from orgtree.keys import new_id
+from orgtree.models.tenants import TenantRow
+from orgtree.models.tree import Node
+
+
+class Role(models.TextChoices):
+    AGENT = "agent"
+    CONTROL = "control"
+    AUDITOR = "auditor"
+
+
+class Token(TenantRow):
+    id = models.UUIDField(primary_key=True, default=new_id)
+    name = models.CharField(max_length=MAX_NAME)
+    role = models.CharField(max_length=7, choices=Role)
+    home = models.ForeignKey(Node, models.DO_NOTHING, db_constraint=False, related_name="+")
+    digest = models.CharField(max_length=64)
+    user = models.CharField(max_length=MAX_NAME, blank=True)
+    project = models.CharField(max_length=MAX_NAME, blank=True)
+    require_user = models.BooleanField(default=False)
+    inherit = models.BooleanField(default=True)
+    cross_scope = models.BooleanField(default=False)
+    created_at = models.DateTimeField(default=timezone.now)
+    expires_at = models.DateTimeField(null=True, blank=True)
+    revoked_at = models.DateTimeField(null=True, blank=True)
+    last_used_at = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["digest"], name="token_digest")]
+        indexes = [models.Index(fields=["tenant", "id"], name="token_by_tenant")]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Access(models.TextChoices):
+    READ = "read"
+    WRITE = "write"
+
+
+class Grant(TenantRow):
+    id = models.UUIDField(primary_key=True, default=new_id)
+    node = models.ForeignKey(Node, models.DO_NOTHING, db_constraint=False, related_name="+")
+    namespace = models.CharField(max_length=MAX_NAME)
+    # The node that owns a team or org namespace, so that the grant cannot outlive it and pass to a reused slug.
+    target = models.ForeignKey(Node, models.DO_NOTHING, null=True, db_constraint=False, related_name="+")
+    access = models.CharField(max_length=5, choices=Access)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["tenant", "namespace", "node"], name="grant_once")]
+
+    def __str__(self) -> str:
+        return f"{self.access} on {self.namespace}"
