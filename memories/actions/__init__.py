@@ -1,0 +1,1 @@
+"""What callers do with memories. Each action asks the policy, and runs in one transaction with its event."""

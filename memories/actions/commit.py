@@ -1,0 +1,112 @@
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Any, NamedTuple
+from uuid import UUID
+
+from django.utils import timezone
+
+from memories import policy
+from memories.actions.expire import settle_replacements
+from memories.actions.read import readable
+from memories.places import Naming, Place
+from memories.storage import records, shelves, writing
+from memories.storage.records import Author, Record
+from orgtree import audit
+from orgtree.callers import Caller
+from orgtree.errors import Conflict, Invalid
+from orgtree.keys import new_id
+from orgtree.tree import Tree
+
+
+@dataclass(frozen=True)
+class Draft:
+    content: str
+    naming: Naming = field(default_factory=Naming)
+    tags: list[str] = field(default_factory=list)
+    metadata: dict[str, Any] = field(default_factory=dict)
+    occurred_at: datetime | None = None
+    expires_at: datetime | None = None
+    supersedes: UUID | None = None
+
+    def fingerprint(self, place: Place) -> UUID:
+        supplied = (self.content, sorted(self.tags), self.metadata, self.occurred_at, self.expires_at, self.supersedes)
+        return writing.fingerprint(place, *supplied)
+
+
+class Committed(NamedTuple):
+    record: Record
+    created: bool  # false for a repeat
+
+
+class _Allowed(NamedTuple):
+    draft: Draft
+    place: Place
+    superseded: Record | None
+    fingerprint: UUID
+
+
+def commit(caller: Caller, drafts: Sequence[Draft]) -> list[Committed]:
+    """Stores all of the drafts or none."""
+    if any(draft.supersedes for draft in drafts):
+        settle_replacements(caller.tenant_id)
+    with audit.acting(caller, "commit"):
+        tree = Tree(caller)
+        allowed = [_authorize(caller, tree, draft) for draft in drafts]
+        # With the shelves locked, simultaneous repeats and replacements take turns.
+        shelf_ids = shelves.lock_to_commit(caller.tenant_id, (item.place for item in allowed))
+        repeats = writing.find_repeats(caller.tenant_id, caller.home_id, (item.fingerprint for item in allowed))
+        repeated = records.by_id(caller.tenant_id, repeats.values()) if repeats else {}
+        stored = {fingerprint: repeated[memory_id] for fingerprint, memory_id in repeats.items()}
+
+        now = timezone.now()
+        new: dict[UUID, writing.NewVersion] = {}
+        for item in allowed:
+            if item.fingerprint not in stored and item.fingerprint not in new:
+                if item.superseded and not writing.retire(caller.tenant_id, item.superseded.id):
+                    raise Conflict.field("supersedes", "That memory has already been replaced.")
+                # A microsecond apart, so that a batch keeps its order.
+                record = _record(caller, item, now + timedelta(microseconds=len(new)))
+                shelf_id = shelf_ids[shelves.ShelfKey.of(item.place)]
+                new[item.fingerprint] = writing.NewVersion(record, shelf_id, item.fingerprint)
+        stored.update(zip(new, writing.insert(caller.tenant_id, list(new.values())), strict=True))
+
+        superseded = [version.record.supersedes for version in new.values() if version.record.supersedes]
+        audit.record(
+            caller,
+            "commit",
+            namespaces=(item.place.namespace for item in allowed),
+            users=(item.place.user for item in allowed),
+            memory_ids=(record.uuid for record in stored.values()),
+            created=len(new),
+            superseded=superseded,
+        )
+    return [Committed(stored[item.fingerprint], new.pop(item.fingerprint, None) is not None) for item in allowed]
+
+
+def _authorize(caller: Caller, tree: Tree, draft: Draft) -> _Allowed:
+    superseded = readable(caller, draft.supersedes, draft.naming.levels.get("user", "")) if draft.supersedes else None
+    place = policy.place_to_commit(caller, tree, draft.naming, superseded.place if superseded else None)
+    if draft.expires_at and draft.expires_at <= timezone.now():
+        raise Invalid.field("expires_at", "Give a time in the future.")
+    return _Allowed(draft, place, superseded, draft.fingerprint(place))
+
+
+def _record(caller: Caller, item: _Allowed, created_at: datetime) -> Record:
+    draft, uuid = item.draft, new_id(created_at)
+    return Record(
+        place=item.place,
+        author=Author.of(caller),
+        id=0,
+        uuid=uuid,
+        content=draft.content,
+        tags=draft.tags,
+        metadata=draft.metadata,
+        created_at=created_at,
+        occurred_at=draft.occurred_at or created_at,
+        expires_at=draft.expires_at,
+        supersedes=draft.supersedes,
+        first_version=item.superseded.first_version if item.superseded else uuid,
+        current=True,
+        embedded=False,
+    )

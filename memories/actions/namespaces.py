@@ -1,0 +1,66 @@
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from django.utils import timezone
+
+from memories import policy
+from memories.models import Namespace
+from memories.places import Place
+from memories.storage.shelves import ensure_namespace
+from orgtree import audit
+from orgtree.addresses import kind_of
+from orgtree.callers import Caller
+from orgtree.models import Grant, Node
+
+
+class Listed(NamedTuple):
+    address: str
+    kind: str
+    access: str  # write, read or inherit
+    metadata: dict[str, Any]
+    expires_at: datetime | None
+
+
+def list_namespaces(caller: Caller) -> list[Listed]:
+    """What the caller may read, used yet or not. Expired ones show only to those who oversee the tenant."""
+    with audit.acting(caller, "namespace.list"):
+        addresses = {*caller.lineage, *caller.grants}
+        rows = Namespace.objects.filter(tenant=caller.tenant_id)
+        if caller.cross_scope:
+            nodes = Node.objects.filter(tenant=caller.tenant_id).values_list("kind", "slug")
+            addresses.update(f"{kind}:{slug}" for kind, slug in nodes)
+            addresses.update(Grant.objects.filter(tenant=caller.tenant_id).values_list("namespace", flat=True))
+        else:
+            rows = rows.filter(address__in=addresses)
+        namespaces = {address: Namespace(address=address) for address in addresses} | {row.address: row for row in rows}
+        now = timezone.now()
+        return [
+            _listed(caller, namespace)
+            for address, namespace in sorted(namespaces.items())
+            if policy.may_read(caller, Place(address))
+            and not (caller.is_agent and namespace.expires_at and namespace.expires_at <= now)
+        ]
+
+
+def change_namespace(caller: Caller, address: str, **changes: Any) -> Listed:
+    """Sets `metadata`, `expires_at` or both."""
+    with audit.acting(caller, "namespace.change"):
+        caller.require_control()
+        rows = Namespace.objects.select_for_update(no_key=True).filter(tenant=caller.tenant_id)
+        namespace = rows.get(pk=ensure_namespace(caller.tenant_id, address))
+        before = {"expires_at": namespace.expires_at}
+        for name, value in changes.items():
+            setattr(namespace, name, value)
+        namespace.save(update_fields=list(changes))
+        # Metadata is callers' own text, so the event says only that it was set.
+        after = {"expires_at": namespace.expires_at, "metadata_set": "metadata" in changes}
+        audit.record_change(caller, "namespace.change", address, before, after)
+        return _listed(caller, namespace)
+
+
+def _listed(caller: Caller, namespace: Namespace) -> Listed:
+    address = namespace.address
+    access = (
+        "write" if policy.writes(caller, address) else "inherit" if policy.only_inherits(caller, address) else "read"
+    )
+    return Listed(address, kind_of(address), access, namespace.metadata, namespace.expires_at)

@@ -1,0 +1,94 @@
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from django.conf import settings
+
+from memories import policy
+from memories.actions.expire import settle_replacements
+from memories.actions.read import record_read
+from memories.embedding import serving
+from memories.places import Naming
+from memories.search import queries
+from memories.search.queries import Position
+from memories.search.ranking import Found, Hit, search
+from memories.search.selection import Filters, Selection, select
+from memories.storage import records
+from orgtree import audit
+from orgtree.callers import Caller
+from orgtree.errors import Invalid
+from orgtree.tree import Tree
+
+
+@dataclass(frozen=True)
+class Question:
+    query: str = ""
+    naming: Naming = field(default_factory=Naming)
+    inherit: bool | None = None
+    cross_scope: bool = False
+    filters: Filters = field(default_factory=Filters)
+    limit: int = 10
+    min_similarity: float | None = None
+    rerank: bool = False
+    cursor: Position | None = None
+
+
+class Recalled(NamedTuple):
+    hits: list[Hit]
+    pending: int
+    next: Position | None
+    mode: str  # hybrid, keyword (the model is unavailable) or listing
+    reranked: bool
+
+
+def recall(caller: Caller, question: Question, on_behalf: Caller | None = None) -> Recalled:
+    """What `caller` gets. With `on_behalf`, someone who oversees the tenant is looking, and the event is theirs."""
+    _check(question)
+    reranker = serving.reranker(settings.SGM_RERANK_MODEL) if question.rerank and question.query else None
+    with audit.acting(on_behalf or caller, "recall"):
+        if on_behalf:
+            on_behalf.require_oversight()
+        reach = policy.reach_to_recall(
+            caller,
+            Tree(caller),
+            question.naming,
+            inherit=question.inherit,
+            cross_scope=question.cross_scope,
+            listing=not question.query,
+        )
+        selection = select(caller.tenant_id, reach.regions, question.filters)
+        if selection.has_expired_replacement:
+            settle_replacements(caller.tenant_id)
+            selection = select(caller.tenant_id, reach.regions, question.filters)
+        pending = queries.pending(selection)
+        if question.query:
+            found = search(selection, pending, question.query, question.limit, question.min_similarity, reranker)
+            following = None
+        else:
+            found, following = _list(selection, question)
+        # The SQL is derived from the regions; checking its rows against them too keeps a slip there from leaking.
+        hits = [
+            hit
+            for hit in found.hits
+            if any(region.holds(hit.record.place) for region in reach.regions)
+            and policy.may_read(caller, hit.record.place)
+        ]
+        detail = {"mode": found.mode, "cross_scope": question.cross_scope}
+        if on_behalf:
+            detail["as_token"] = caller.actor.id
+        record_read(on_behalf or caller, "recall", [hit.record for hit in hits], at=reach.place, **detail)
+        return Recalled(hits, pending.count, following, found.mode, reranker is not None)
+
+
+def _check(question: Question) -> None:
+    if question.query and question.cursor:
+        raise Invalid.field("cursor", "A cursor pages a listing. Leave out the query, or the cursor.")
+    if not question.query and question.min_similarity is not None:
+        raise Invalid.field("min_similarity", "Similarity needs a query.")
+
+
+def _list(selection: Selection, question: Question) -> tuple[Found, Position | None]:
+    rows = queries.newest(selection, question.cursor, question.limit + 1)
+    page = dict(rows[: question.limit])
+    loaded = records.by_id(selection.tenant_id, page)
+    hits = [Hit(loaded[memory_id]) for memory_id in page if memory_id in loaded]
+    return Found(hits, "listing"), rows[-2][1] if len(rows) > question.limit else None

@@ -1,0 +1,54 @@
+from pathlib import Path
+
+from django.conf import settings
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from memories import limits
+from memories.embedding.serving import active_model
+from memories.places import LEVELS, SHORTHANDS
+from orgtree.addresses import MAX_NAME
+from orgtree.api.views import View
+from orgtree.tree import MAX_DEPTH
+
+FEATURES = ["batch", "context_headers", "expiry", "grants", "hybrid_search", "inherit", "mcp", "rerank", "supersede"]
+
+
+class Capabilities(serializers.Serializer):
+    levels = serializers.ListField(child=serializers.CharField())
+    shorthands = serializers.ListField(child=serializers.CharField())
+    cross_scope_retrieval = serializers.BooleanField()
+    features = serializers.ListField(child=serializers.CharField())
+    limits = serializers.DictField(child=serializers.IntegerField())
+    embedding_model = serializers.CharField()
+
+
+class CapabilityList(View):
+    @extend_schema(responses=Capabilities)
+    def get(self, request: Request) -> Response:
+        """What this server supports, and its limits."""
+        model = Path(active_model().name)
+        return Response(
+            {
+                "levels": LEVELS,
+                "shorthands": SHORTHANDS,
+                "cross_scope_retrieval": True,
+                "features": FEATURES,
+                "limits": {
+                    "content_characters": limits.CONTENT,
+                    "query_characters": limits.QUERY,
+                    "metadata_bytes": limits.METADATA_BYTES,
+                    "metadata_depth": limits.METADATA_DEPTH,
+                    "tags": limits.TAGS,
+                    "name_characters": MAX_NAME,
+                    "batch": limits.BATCH,
+                    "results": limits.RESULTS,
+                    "body_bytes": settings.DATA_UPLOAD_MAX_MEMORY_SIZE,
+                    "tree_depth": MAX_DEPTH,
+                    "requests_per_minute": settings.SGM_RATE_LIMIT,
+                },
+                "embedding_model": model.name if model.is_absolute() else str(model),  # a folder's path stays private
+            }
+        )

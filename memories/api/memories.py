@@ -1,0 +1,87 @@
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from memories.actions import erase, read
+from memories.actions.commit import Draft, commit
+from memories.actions.recall import recall
+from memories.api import output, shapes
+from orgtree.api.fields import Id, Input, Text
+from orgtree.api.views import View, created_or_existing, id_in_url
+from orgtree.errors import Invalid
+
+
+class Erase(shapes.Placed):
+    token = Id(required=False, help_text="Erase all that this token wrote, instead of a place.")
+    cross_scope = serializers.BooleanField(required=False)
+    confirm = Text(required=False, help_text="The tenant's slug, to erase all of its memories.")
+    dry_run = serializers.BooleanField(required=False)
+
+    never_blank = ("scope", "namespace", "token", "dry_run")
+
+
+class Receipt(serializers.Serializer):
+    erased = serializers.IntegerField()
+
+
+class CommitOne(View):
+    @extend_schema(request=shapes.Commit, responses={201: output.CommittedMemory, 200: output.CommittedMemory})
+    def post(self, request: Request) -> Response:
+        """Store a memory. A repeat answers 200 with the existing one."""
+        [committed] = commit(self.caller, [Draft(**self.body(shapes.Commit))])
+        return created_or_existing(output.committed_json(committed, self.caller.organization), committed.created)
+
+
+class CommitBatch(View):
+    @extend_schema(request=shapes.Batch, responses={201: output.CommittedBatch, 200: output.CommittedBatch})
+    def post(self, request: Request) -> Response:
+        """Store several memories, all or none. It answers 200 if every one is a repeat."""
+        batch = commit(self.caller, [Draft(**given) for given in self.body(shapes.Batch)["memories"]])
+        memories = [output.committed_json(committed, self.caller.organization) for committed in batch]
+        return created_or_existing({"memories": memories}, any(committed.created for committed in batch))
+
+
+class Recall(View):
+    @extend_schema(request=shapes.Recall, responses=output.RecallAnswer)
+    def post(self, request: Request) -> Response:
+        """Find memories by meaning and keyword, or list the newest."""
+        recalled = recall(self.caller, shapes.question_of(self.body(shapes.Recall)))
+        return Response(output.recalled_json(recalled, self.caller.organization))
+
+
+class MemoryDetail(View):
+    @extend_schema(responses=output.Memory)
+    def get(self, request: Request, memory_id: str) -> Response:
+        """Read a memory."""
+        record = read.read_memory(self.caller, id_in_url(memory_id))
+        return Response(output.memory_json(record, self.caller.organization))
+
+    @extend_schema(responses={204: None})
+    def delete(self, request: Request, memory_id: str) -> Response:
+        """Erase a memory with its versions; for an agent, with those that its workspace wrote."""
+        self.body(Input)  # there is no dry run here, and asking for one must not erase
+        receipt = erase.erase_memory(self.caller, id_in_url(memory_id))
+        return Response(status=204, headers={"SGM-Receipt": str(receipt.event)})
+
+
+class MemoryHistory(View):
+    @extend_schema(responses=output.History)
+    def get(self, request: Request, memory_id: str) -> Response:
+        """A memory's versions, oldest first."""
+        versions = read.read_history(self.caller, id_in_url(memory_id))
+        return Response({"results": [output.memory_json(record, self.caller.organization) for record in versions]})
+
+
+class EraseMany(View):
+    @extend_schema(request=Erase, responses=Receipt)
+    def post(self, request: Request) -> Response:
+        """Erase what a place contains, or what a token wrote. The header SGM-Receipt has the audit event's id."""
+        given = self.body(Erase)
+        if "token" not in given:
+            receipt = erase.erase_place(self.caller, **given)
+        elif given["naming"]:
+            raise Invalid.field("token", "Erase by token or by place, not both.")
+        else:
+            receipt = erase.erase_by_token(self.caller, given["token"], dry_run=given.get("dry_run", False))
+        return Response({"erased": receipt.erased}, headers={"SGM-Receipt": str(receipt.event)})

@@ -1,0 +1,16 @@
+from memories.api import capabilities, memories, namespaces
+from orgtree.api.views import routes
+
+urlpatterns = routes(
+    {
+        "recall": memories.Recall,
+        "commit": memories.CommitOne,
+        "commit/batch": memories.CommitBatch,
+        "memories/<str:memory_id>": memories.MemoryDetail,
+        "memories/<str:memory_id>/history": memories.MemoryHistory,
+        "erase": memories.EraseMany,
+        "namespaces": namespaces.NamespaceList,
+        "namespaces/<path:address>": namespaces.NamespaceDetail,
+        "capabilities": capabilities.CapabilityList,
+    }
+)

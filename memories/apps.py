@@ -1,0 +1,18 @@
+import psycopg
+from django.apps import AppConfig
+from django.db.models.signals import post_migrate
+from pgvector import HalfVector
+from pgvector.psycopg.halfvec import HalfVectorBinaryDumper
+
+
+class MemoriesConfig(AppConfig):
+    name = "memories"
+
+    def ready(self) -> None:
+        from memories.actions.erase import erase_with_node
+        from memories.embedding.serving import choose_first_model
+        from orgtree.actions.nodes import node_deleting
+
+        psycopg.adapters.register_dumper(HalfVector, HalfVectorBinaryDumper)
+        node_deleting.connect(erase_with_node)
+        post_migrate.connect(choose_first_model, sender=self)

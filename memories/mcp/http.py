@@ -1,0 +1,75 @@
+"""MCP over streamable HTTP: stateless, so any server can take any request, and each one is authenticated."""
+
+import contextlib
+import json
+import re
+from collections.abc import Awaitable, Callable
+from typing import Any
+from urllib.parse import urlsplit
+
+from django.conf import settings
+from django.http.request import validate_host
+from mcp import types
+from mcp.server.context import ServerRequestContext
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from starlette.datastructures import Headers
+from starlette.types import Message, Receive, Scope, Send
+
+from memories.mcp.calls import call_tool
+from memories.mcp.tools import build_server
+from orgtree.api.errors import as_refusal, asgi_error
+from orgtree.authentication import authenticate
+from orgtree.errors import Invalid
+
+_SURROGATE_ESCAPE = re.compile(rb"\\u[dD][89a-fA-F]")
+
+
+class MCPDoor:
+    def __init__(self, in_thread: Callable[..., Awaitable[Any]]) -> None:
+        """`in_thread(function, *arguments)` runs blocking work on a thread that may use the database."""
+        self._in_thread = in_thread
+        self.sessions = StreamableHTTPSessionManager(
+            build_server(self._call_tool),
+            json_response=True,
+            stateless=True,
+            max_request_body_size=settings.DATA_UPLOAD_MAX_MEMORY_SIZE,
+        )
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        headers = Headers(scope=scope)
+        try:
+            _check_origin(headers.get("origin"))
+            caller = await self._in_thread(authenticate, headers.get("authorization", ""))
+        except Exception as error:
+            await asgi_error(as_refusal(error))(scope, receive, send)
+            return
+
+        async def receive_parsable() -> Message:
+            message = await receive()
+            return {**message, "body": _surrogates_as_nul(message["body"])} if "body" in message else message
+
+        await self.sessions.handle_request({**scope, "caller": caller}, receive_parsable, send)
+
+    async def _call_tool(
+        self, context: ServerRequestContext[Any, Any], params: types.CallToolRequestParams
+    ) -> types.CallToolResult:
+        request: Any = context.request
+        return await self._in_thread(
+            call_tool, request.scope["caller"], request.headers, params.name, params.arguments or {}
+        )
+
+
+def _check_origin(origin: str | None) -> None:
+    if origin:
+        with contextlib.suppress(ValueError):
+            if validate_host(urlsplit(origin).hostname or "", settings.ALLOWED_HOSTS):
+                return
+        raise Invalid.field("Origin", "Pages from other sites may not call this server.")
+
+
+def _surrogates_as_nul(body: bytes) -> bytes:
+    """The SDK would refuse the whole message for a lone surrogate. A NUL is refused too, but by the field's name."""
+    if _SURROGATE_ESCAPE.search(body):
+        with contextlib.suppress(ValueError, RecursionError):
+            return re.sub("[\ud800-\udfff]", r"\\u0000", json.dumps(json.loads(body), ensure_ascii=False)).encode()
+    return body

@@ -1,0 +1,72 @@
+"""Where memories live. Throughout, an empty name means that the level has none."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from orgtree.addresses import WORKSPACE, kind_of, slug_of
+
+LEVELS = ("user", "organization", "workspace", "project", "session", "task")
+LOCAL, TEAM, GLOBAL = SHORTHANDS = ("LOCAL", "TEAM", "GLOBAL")
+
+Path = tuple[str, ...]
+
+
+class Place(NamedTuple):
+    namespace: str
+    user: str = ""
+    project: str = ""
+    session: str = ""
+    task: str = ""
+
+    @property
+    def path(self) -> Path:
+        """Down to the last level that has a name. A level skipped before it stays, as a value of its own."""
+        path: Path = (self.project, self.session, self.task)
+        while path and not path[-1]:
+            path = path[:-1]
+        return path
+
+    def scope(self, organization: str) -> dict[str, str]:
+        workspace = slug_of(self.namespace) if kind_of(self.namespace) == WORKSPACE else ""
+        names = (self.user, organization, workspace, self.project, self.session, self.task)
+        return {level: name for level, name in zip(LEVELS, names, strict=True) if name}
+
+
+@dataclass(frozen=True)
+class Naming:
+    """What a request says of a place, before the token fills in the rest."""
+
+    namespace: str = ""
+    shorthand: str = ""
+    levels: Mapping[str, str] = field(default_factory=dict)
+
+    def __bool__(self) -> bool:
+        return bool(self.namespace or self.shorthand or self.levels)
+
+    @property
+    def only_organization(self) -> bool:
+        return not self.namespace and self.levels.keys() == {"organization"}
+
+    @property
+    def names_node(self) -> bool:
+        return bool(self.namespace or self.shorthand or "workspace" in self.levels)
+
+
+@dataclass(frozen=True)
+class Region:
+    """A set of places: those in these namespaces, for these users, whose path starts with this one."""
+
+    namespaces: frozenset[str] | None  # None is every one in the tenant
+    users: frozenset[str] | None  # likewise
+    path: Path = ()
+    with_broader_paths: bool = False  # also the paths that this one starts with
+
+    def holds(self, place: Place) -> bool:
+        narrower = place.path[: len(self.path)] == self.path
+        broader = self.path[: len(place.path)] == place.path
+        return (
+            (self.namespaces is None or place.namespace in self.namespaces)
+            and (self.users is None or place.user in self.users)
+            and (narrower or (self.with_broader_paths and broader))
+        )

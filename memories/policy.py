@@ -1,0 +1,207 @@
+"""Who may read, write and erase which places. Every door asks here; docs/scopes.md says the same in prose."""
+
+from typing import NamedTuple, NoReturn
+
+from memories.places import GLOBAL, LOCAL, Naming, Place, Region
+from orgtree.addresses import CUSTOM, ORG, TEAM, WORKSPACE, kind_of
+from orgtree.callers import Caller
+from orgtree.errors import Forbidden, Invalid
+from orgtree.models import Access, Role
+from orgtree.tree import Tree
+
+
+class Reach(NamedTuple):
+    """The place that a recall or erase is at, and the regions that it covers from there."""
+
+    place: Place
+    regions: tuple[Region, ...]
+
+
+def may_read(caller: Caller, place: Place) -> bool:
+    within_pins = (not caller.user or place.user in ("", caller.user)) and (
+        not caller.project or place.project in ("", caller.project)
+    )
+    return within_pins and _reads(caller, place.namespace, caller.cross_scope)
+
+
+def may_write(caller: Caller, place: Place) -> bool:
+    within_pins = caller.user in ("", place.user) and caller.project in ("", place.project)
+    return within_pins and writes(caller, place.namespace)
+
+
+def _reads(caller: Caller, namespace: str, cross_scope: bool) -> bool:
+    return (
+        not caller.is_agent
+        or namespace in caller.lineage
+        or namespace in caller.grants
+        or (cross_scope and kind_of(namespace) != CUSTOM)
+    )
+
+
+def writes(caller: Caller, namespace: str) -> bool:
+    if not caller.is_agent:
+        return caller.role == Role.CONTROL
+    return namespace in (caller.home, _parent_team(caller)) or caller.grants.get(namespace) == Access.WRITE
+
+
+def only_inherits(caller: Caller, namespace: str) -> bool:
+    """An agent gets the organization's facts in its recalls, but may not address them without a grant."""
+    return caller.is_agent and kind_of(namespace) == ORG and namespace not in caller.grants
+
+
+def place_to_commit(caller: Caller, tree: Tree, naming: Naming, superseded: Place | None = None) -> Place:
+    _require_writer(caller)
+    place = superseded if superseded and not naming else _resolve(caller, naming)
+    if superseded and place != superseded:
+        raise Invalid.field("supersedes", "Versions share a place. Name the old memory's place, or none.")
+    _require_write(caller, place)
+    require_live(tree, place)
+    return place
+
+
+def require_live(tree: Tree, place: Place) -> None:
+    if kind_of(place.namespace) != CUSTOM and not tree.is_live(place.namespace):
+        _deny("no such live node in this tenant", place)
+
+
+def reach_to_recall(
+    caller: Caller, tree: Tree, naming: Naming, *, inherit: bool | None, cross_scope: bool, listing: bool
+) -> Reach:
+    place, contained = _contained(caller, tree, naming, cross_scope)
+    if inherit and not caller.inherit:
+        _deny("the token may not inherit", place)
+    if not (caller.inherit and not naming if inherit is None else inherit):
+        return Reach(place, (contained,))
+    own = _resolve(caller, naming)  # unlike a sweep of the tenant, inheritance starts from one namespace
+    above = () if kind_of(own.namespace) == CUSTOM else tree.lineage(own.namespace)
+    inherited = frozenset(
+        namespace
+        for namespace in (own.namespace, *above, *caller.grants)
+        if _reads(caller, namespace, cross_scope)
+        and not (listing and kind_of(namespace) == ORG and namespace != own.namespace)
+    )
+    return Reach(place, (contained, Region(inherited, frozenset({"", own.user}), own.path, with_broader_paths=True)))
+
+
+def reach_to_erase(caller: Caller, tree: Tree, naming: Naming, *, cross_scope: bool, confirmed: bool) -> Reach:
+    _require_writer(caller)
+    if not naming:
+        raise Invalid("Say what to erase: a scope, a namespace or a token.")
+    if cross_scope:
+        caller.require_control()
+    place, contained = _contained(caller, tree, naming, cross_scope)
+    require_erase(caller, tree, place, erasable_author(caller))
+    if contained == Region(None, None) and not confirmed:
+        raise Invalid.field("confirm", "This would erase every memory in the tenant. Confirm with its slug.")
+    return Reach(place, (contained,))
+
+
+def reach_to_erase_by_token(caller: Caller) -> Reach:
+    caller.require_control()
+    return Reach(Place(caller.root, caller.user), (Region(None, frozenset({caller.user}) if caller.user else None),))
+
+
+def require_erase(caller: Caller, tree: Tree, place: Place, author_node_id: int | None) -> None:
+    _require_write(caller, place)
+    if caller.is_agent:
+        require_live(tree, place)
+    if erasable_author(caller) not in (None, author_node_id):
+        _deny("another workspace wrote it", place)
+
+
+def erasable_author(caller: Caller) -> int | None:
+    """The node whose versions the caller may erase; None is any."""
+    return caller.home_id if caller.is_agent else None
+
+
+def require_user(caller: Caller, named: str = "") -> None:
+    if caller.require_user and not (named or caller.user):
+        raise Invalid.field("SGM-User", "This token needs a user in every request.")
+
+
+def _contained(caller: Caller, tree: Tree, naming: Naming, cross_scope: bool) -> tuple[Place, Region]:
+    """What the named place contains; with `cross_scope`, over its whole subtree and every user not named."""
+    sweep = cross_scope and not naming.names_node
+    place = _resolve(caller, naming, default=caller.root if sweep else caller.home)
+    namespace = place.namespace
+    if cross_scope and not caller.cross_scope:
+        _deny("the token lacks cross_scope", place)
+    if not cross_scope and (naming.only_organization or (kind_of(namespace) == WORKSPACE and namespace != caller.home)):
+        _deny("other workspaces need cross_scope", place)
+    if only_inherits(caller, namespace) and not sweep:
+        _deny("an agent may only inherit GLOBAL", place)
+    if not _reads(caller, namespace, cross_scope):
+        _deny("the namespace is neither above the caller nor granted to it", place)
+    if kind_of(namespace) != CUSTOM and not tree.lineage(namespace):
+        _deny("no such node in this tenant", place)
+
+    if not cross_scope:
+        return place, Region(frozenset({namespace}), frozenset({place.user}), place.path)
+    users = frozenset({place.user}) if place.user else None
+    if namespace == caller.root and not caller.is_agent:
+        return place, Region(None, users, place.path)
+    namespaces = (namespace,) if kind_of(namespace) == CUSTOM else tree.subtree(namespace)
+    return place, Region(frozenset(namespaces), users, place.path)
+
+
+def _resolve(caller: Caller, naming: Naming, default: str = "") -> Place:
+    """The place that a request names. What it leaves out comes from the token."""
+    levels = naming.levels
+    namespace = _named_namespace(caller, naming) or default or caller.home
+    own_workspace = caller.is_agent and namespace == caller.home
+    place = Place(
+        namespace,
+        levels.get("user", caller.user),
+        levels.get("project", caller.project or (caller.default_project if own_workspace else "")),
+        levels.get("session", ""),
+        levels.get("task", ""),
+    )
+    if levels.get("organization", caller.organization) != caller.organization:
+        _deny("the scope names another organization", place)
+    if caller.user not in ("", place.user) or caller.project not in ("", place.project):
+        _deny("the token is pinned to another user or project", place)
+    require_user(caller, place.user)
+    return place
+
+
+def _named_namespace(caller: Caller, naming: Naming) -> str:
+    by_scope = ""
+    if naming.shorthand:
+        by_scope = _expand(caller, naming.shorthand)
+    elif "workspace" in naming.levels:
+        by_scope = f"{WORKSPACE}:{naming.levels['workspace']}"
+    elif "organization" in naming.levels and (naming.only_organization or kind_of(naming.namespace) == ORG):
+        by_scope = f"{ORG}:{naming.levels['organization']}"
+    if naming.namespace and by_scope and naming.namespace != by_scope:
+        raise Invalid.field("scope", "The scope and the namespace name different places.")
+    return naming.namespace or by_scope
+
+
+def _expand(caller: Caller, shorthand: str) -> str:
+    if shorthand == GLOBAL:
+        return caller.root
+    if not caller.is_agent:
+        raise Invalid.field("scope", f"{shorthand} needs a token whose home is a workspace. Name a namespace.")
+    namespace = caller.home if shorthand == LOCAL else _parent_team(caller)
+    if not namespace:
+        raise Invalid.field("scope", "TEAM is not available: this workspace is in no team.")
+    return namespace
+
+
+def _parent_team(caller: Caller) -> str:
+    parent = caller.lineage[-2]
+    return parent if kind_of(parent) == TEAM else ""
+
+
+def _require_writer(caller: Caller) -> None:
+    if caller.role == Role.AUDITOR:
+        raise Forbidden("an auditor may not write")
+
+
+def _require_write(caller: Caller, place: Place) -> None:
+    if not may_write(caller, place):
+        _deny("no write access to the place", place)
+
+
+def _deny(reason: str, place: Place) -> NoReturn:
+    raise Forbidden(reason, namespaces=[place.namespace], users=[place.user])

@@ -1,0 +1,172 @@
+"""The SQL of a recall. Every query starts from the caller's shelves, so its cost follows what the caller sees.
+
+Results come back as packed arrays: building a Python object for each row would take longer than finding it.
+`OFFSET 0` keeps the planner from flattening a subquery, so that each stays one index look-up per outer row.
+"""
+
+from datetime import datetime
+from typing import NamedTuple
+from uuid import UUID
+
+import numpy as np
+from pgvector import HalfVector
+
+from memories.search import fusion
+from memories.search.selection import Selection
+from memories.storage.shelves import memories_in_extent
+from orgtree.database import fetch, number_array, unpack
+
+FEW_PENDING = 16
+# Up to this many chunks, comparing with all of them is no slower than shortlisting first.
+EXACT_SCAN_CHUNKS = 3000
+TERMS_PER_CHUNK = 100
+SHORTLIST = 400
+DATED_LIMIT = 2000
+
+
+class Position(NamedTuple):
+    """Where a listing stopped."""
+
+    occurred_at: datetime
+    uuid: UUID
+
+
+class Pending(NamedTuple):
+    count: int  # type: ignore[assignment]
+    few: list[tuple[int, int]]  # id and characters, newest first; empty if there are more than FEW_PENDING
+
+
+class Chunks(NamedTuple):
+    ids: np.ndarray
+    cosines: np.ndarray
+    lengths: np.ndarray
+    starts: np.ndarray
+    stops: np.ndarray
+
+
+def newest(selection: Selection, after: Position | None, limit: int) -> list[tuple[int, Position]]:
+    condition = selection.filters.condition() + (" AND (occurred_at, uuid) < (%(time)s, %(uuid)s)" if after else "")
+    order = "ORDER BY occurred_at DESC, uuid DESC LIMIT %(limit)s"
+    time, uuid = after or (None, None)
+    rows = fetch(
+        f"{memories_in_extent('id, occurred_at, uuid', condition, order)} {order}",
+        tenant=selection.tenant_id,
+        time=time,
+        uuid=uuid,
+        limit=limit,
+        **selection.extent.parameters(),
+        **vars(selection.filters),
+    )
+    return [(memory_id, Position(*position)) for memory_id, *position in rows]
+
+
+def pending(selection: Selection) -> Pending:
+    if not selection.has_pending:
+        return Pending(0, [])
+    [(count, few)] = fetch(
+        f"""
+        SELECT count(*), CASE WHEN count(*) <= {FEW_PENDING} THEN array_agg(ARRAY[memory_id, characters]) END
+        FROM memories_pendingembedding
+        WHERE shelf_id = ANY(%(shelves)s::bigint[]) AND model_id = %(model)s AND {selection.condition()}
+        """,
+        **selection.parameters,
+    )
+    return Pending(count, sorted(map(tuple, few or ()), reverse=True))
+
+
+def postings(selection: Selection, terms: list[int]) -> fusion.Postings:
+    rows = fetch(
+        f"""
+        SELECT p.* FROM unnest(%(terms)s::bigint[]) WITH ORDINALITY wanted(key, position), LATERAL (
+            SELECT array_send(array_agg(memory_id)), array_send(array_agg(frequency)), array_send(array_agg(length))
+            FROM memory_plugin.posting
+            WHERE shelf_id = ANY(%(shelves)s::bigint[]) AND term = key AND {selection.condition()}
+        ) p ORDER BY position
+        """,
+        terms=number_array(terms),
+        **selection.parameters,
+    )
+    ids, frequencies, lengths = (
+        [unpack(row[column], item_type) for row in rows or [(None, None, None)]]
+        for column, item_type in enumerate(("i8", "i4", "i4"))
+    )
+    positions = np.repeat(np.arange(len(ids)), list(map(len, ids)))
+    return fusion.Postings(positions, np.concatenate(ids), np.concatenate(frequencies), np.concatenate(lengths))
+
+
+def nearest_chunks(selection: Selection, vector: np.ndarray, also: np.ndarray) -> Chunks:
+    """Exact cosines: of every chunk, or in a large selection of the nearest by sign bits and of the memories `also`."""
+    memories, terms = selection.size
+    chunks = "SELECT * FROM memory_plugin.chunk WHERE model_id = %(model)s"
+    of_memory = f"LATERAL ({chunks} AND tenant_id = %(tenant)s AND memory_id = key OFFSET 0) c"
+    if memories + terms / TERMS_PER_CHUNK <= EXACT_SCAN_CHUNKS:
+        source = f"{chunks} AND shelf_id = ANY(%(whole)s::bigint[]) AND {selection.condition()}"
+        if selection.picked[1]:
+            source += f" UNION ALL SELECT c.* FROM unnest(%(picked)s::bigint[]) key, {of_memory}"
+    else:
+        source = f"""
+            SELECT c.* FROM (
+                (SELECT memory_id FROM memory_plugin.chunk
+                 WHERE shelf_id = ANY(%(shelves)s::bigint[]) AND model_id = %(model)s AND {selection.condition()}
+                 ORDER BY signature <~> (SELECT binary_quantize(%(vector)s::halfvec)), memory_id DESC
+                 LIMIT %(shortlist)s)
+                UNION SELECT unnest(%(also)s::bigint[])
+            ) shortlist(key), {of_memory}
+        """
+    [row] = fetch(
+        f"""
+        SELECT array_send(array_agg(memory_id)), array_send(array_agg(-(embedding <#> %(vector)s::halfvec))),
+            array_send(array_agg(length)), array_send(array_agg(start)), array_send(array_agg(stop))
+        FROM ({source}) c
+        """,
+        vector=HalfVector(vector),
+        also=number_array(also.tolist()),
+        shortlist=SHORTLIST,
+        **selection.parameters,
+    )
+    return Chunks(*map(unpack, row, ("i8", "f8", "i4", "i4", "i4")))
+
+
+def occurred_in(selection: Selection, start: datetime, end: datetime) -> np.ndarray:
+    [(packed,)] = fetch(
+        f"""
+        SELECT array_send(array_agg(id)) FROM (
+            SELECT id FROM unnest(%(shelves)s::bigint[]) shelf, LATERAL (
+                SELECT id, occurred_at FROM memory_plugin.memory
+                WHERE shelf_id = shelf AND current AND occurred_at >= %(start)s AND occurred_at < %(end)s
+                  AND {selection.condition("id")}
+                ORDER BY occurred_at LIMIT {DATED_LIMIT}
+            ) m ORDER BY occurred_at, id LIMIT {DATED_LIMIT}
+        ) m
+        """,
+        start=start,
+        end=end,
+        **selection.parameters,
+    )
+    return unpack(packed, "i8")
+
+
+def neighbours(selection: Selection, seeds: np.ndarray) -> fusion.Neighbours:
+    """The memories committed just before and after each seed in its session."""
+    beside = f"""
+        SELECT id, length FROM memory_plugin.memory
+        WHERE shelf_id = seed.shelf AND session = seed.name AND current AND {selection.condition("id")}
+    """
+    reach = fusion.NEIGHBOUR_REACH
+    [row] = fetch(
+        f"""
+        SELECT array_send(array_agg(key)), array_send(array_agg(m.step)), array_send(array_agg(m.id)),
+            array_send(array_agg(m.length))
+        FROM unnest(%(seeds)s::bigint[]) key, LATERAL (
+            SELECT shelf_id AS shelf, session AS name FROM memory_plugin.memory
+            WHERE tenant_id = %(tenant)s AND id = key AND session <> '' LIMIT 1
+        ) seed, LATERAL (
+            SELECT *, -row_number() OVER () AS step FROM ({beside} AND id < key ORDER BY id DESC LIMIT {reach}) m
+            UNION ALL
+            SELECT *, row_number() OVER () FROM ({beside} AND id > key ORDER BY id LIMIT {reach}) m
+        ) m
+        """,
+        seeds=number_array(seeds.tolist()),
+        **selection.parameters,
+    )
+    return fusion.Neighbours(*map(unpack, row, ("i8", "i8", "i8", "i4")))

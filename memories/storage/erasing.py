@@ -1,0 +1,109 @@
+"""Removing versions. Postings, vectors and backlog rows follow by cascade. Callers hold the shelves' locks."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+from uuid import UUID
+
+import numpy as np
+
+from memories.search.terms import memory_terms
+from memories.storage.shelves import Extent, memories_in_extent
+from memories.storage.writing import Indexed, index
+from orgtree import audit
+from orgtree.callers import Caller
+from orgtree.database import execute, fetch, number_array, unpack
+
+BATCH = 1000
+
+
+class Erased(NamedTuple):
+    total: int
+    first_uuids: list[UUID]  # at most BATCH of them
+    restored: list[UUID]  # versions that are current again
+
+    def record(self, caller: Caller, action: str, **subject: Any) -> UUID:
+        """The event that is the erasure's receipt."""
+        return audit.record(
+            caller,
+            action,
+            memory_ids=self.first_uuids,
+            lasting=True,
+            erased=self.total,
+            restored=self.restored,
+            **subject,
+        )
+
+
+def ids_in(
+    tenant_id: int, extent: Extent, *, author_node_id: int | None = None, token_id: UUID | None = None
+) -> np.ndarray:
+    """Old and expired versions too."""
+    by_author = """(%(node)s::bigint IS NULL OR author_node_id = %(node)s)
+        AND (%(token)s::text IS NULL OR (author_kind = 'token' AND author_id = %(token)s))"""
+    [(packed,)] = fetch(
+        f"SELECT array_send(array_agg(id)) FROM ({memories_in_extent('id', by_author)}) m",
+        tenant=tenant_id,
+        node=author_node_id,
+        token=token_id and str(token_id),
+        **extent.parameters(),
+    )
+    return unpack(packed, "i8")
+
+
+def erase(tenant_id: int, ids: Sequence[int] | np.ndarray, *, always_restore: bool = False) -> Erased:
+    """An older version comes back if another author's had replaced it, or whoever's had with `always_restore`."""
+    total, shelves = 0, set()
+    first_uuids: list[UUID] = []
+    replaced: dict[UUID, list[tuple[int, int]]] = {}
+    for start in range(0, len(ids), BATCH):
+        rows = fetch(_DELETE, tenant=tenant_id, ids=number_array(ids[start : start + BATCH]))
+        total += len(rows)
+        first_uuids = first_uuids or [uuid for uuid, *_ in rows]
+        for uuid, memory_id, shelf_id, first_version, author_node_id in rows:
+            shelves.add(shelf_id)
+            if uuid != first_version:
+                replaced.setdefault(first_version, []).append((memory_id, author_node_id))
+    restored = _restore(tenant_id, replaced, always_restore) if replaced else []
+    # A shelf holds a user's and a project's name, which should not outlast their memories.
+    execute(_DELETE_EMPTY_SHELVES, tenant=tenant_id, shelves=number_array(shelves))
+    return Erased(total, first_uuids, restored)
+
+
+def _restore(tenant_id: int, replaced: dict[UUID, list[tuple[int, int]]], always: bool) -> list[UUID]:
+    restored = []
+    for first_version, survivor_id, author_node_id in fetch(_SURVIVORS, tenant=tenant_id, firsts=list(replaced)):
+        later_authors = {author for erased_id, author in replaced[first_version] if erased_id > survivor_id}
+        if later_authors if always else later_authors - {author_node_id}:
+            [(uuid, shelf_id, content)] = fetch(_MAKE_CURRENT, tenant=tenant_id, id=survivor_id)
+            index(tenant_id, [Indexed(survivor_id, shelf_id, len(content), memory_terms(content))])
+            restored.append(uuid)
+    return restored
+
+
+_DELETE = """
+    WITH gone AS (
+        DELETE FROM memory_plugin.memory WHERE tenant_id = %(tenant)s AND id = ANY(%(ids)s::bigint[])
+        RETURNING uuid, id, shelf_id, first_version, author_node_id, current, length
+    ), counts AS (
+        UPDATE memory_plugin.shelf s SET memory_count = memory_count - memories, term_count = term_count - terms
+        FROM (SELECT shelf_id, count(*) AS memories, sum(length) AS terms FROM gone WHERE current GROUP BY shelf_id) g
+        WHERE s.tenant_id = %(tenant)s AND s.id = g.shelf_id
+    )
+    SELECT uuid, id, shelf_id, first_version, author_node_id FROM gone
+"""
+_SURVIVORS = """
+    SELECT first, m.id, m.author_node_id FROM unnest(%(firsts)s::uuid[]) first,
+        LATERAL (SELECT * FROM (SELECT id, author_node_id, current FROM memory_plugin.memory
+                                WHERE tenant_id = %(tenant)s AND first_version = first OFFSET 0) versions
+                 ORDER BY id DESC LIMIT 1) m
+    WHERE NOT m.current
+"""
+_MAKE_CURRENT = """
+    UPDATE memory_plugin.memory SET current = true WHERE tenant_id = %(tenant)s AND id = %(id)s
+    RETURNING uuid, shelf_id, content
+"""
+_DELETE_EMPTY_SHELVES = """
+    DELETE FROM memory_plugin.shelf s
+    WHERE tenant_id = %(tenant)s AND id = ANY(%(shelves)s::bigint[]) AND memory_count = 0
+      AND NOT EXISTS (SELECT FROM memory_plugin.memory WHERE tenant_id = %(tenant)s AND shelf_id = s.id OFFSET 0)
+"""

@@ -1,0 +1,79 @@
+"""Reading memories whole."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any, NamedTuple
+from uuid import UUID
+
+from memories.places import Place
+from orgtree.callers import Actor, Caller
+from orgtree.database import fetch, number_array
+
+
+class Author(NamedTuple):
+    actor: Actor
+    node_id: int
+    home: str
+
+    @classmethod
+    def of(cls, caller: Caller) -> "Author":
+        return cls(caller.actor, caller.home_id, caller.home)
+
+
+class Record(NamedTuple):
+    """One version of a memory."""
+
+    place: Place
+    author: Author
+    id: int
+    uuid: UUID
+    content: str
+    tags: list[str]
+    metadata: dict[str, Any]
+    created_at: datetime
+    occurred_at: datetime
+    expires_at: datetime | None
+    supersedes: UUID | None
+    first_version: UUID
+    current: bool
+    embedded: bool
+
+
+# Whatever has expired is left out here, so no read depends on the sweep that erases it.
+_SELECT = """
+    SELECT n.address, s."user", s.project, m.session, m.task,
+        m.author_kind, m.author_id, m.author_name, m.author_node_id, m.author_home,
+        m.id, m.uuid, m.content, m.tags, m.metadata, m.created_at, m.occurred_at, m.expires_at,
+        m.supersedes, m.first_version, m.current,
+        EXISTS (SELECT FROM memory_plugin.chunk c
+                WHERE c.tenant_id = %(tenant)s AND c.memory_id = m.id
+                  AND c.model_id = (SELECT id FROM memories_embeddingmodel WHERE state = 'active') OFFSET 0)
+    FROM unnest(%(keys)s::{type}[]) wanted(key),
+        LATERAL (SELECT * FROM memory_plugin.memory WHERE tenant_id = %(tenant)s AND {column} = key OFFSET 0) m,
+        LATERAL (SELECT * FROM memory_plugin.shelf WHERE tenant_id = %(tenant)s AND id = m.shelf_id LIMIT 1) s,
+        LATERAL (SELECT * FROM memory_plugin.namespace WHERE tenant_id = %(tenant)s AND id = s.namespace_id LIMIT 1) n
+    WHERE (m.expires_at IS NULL OR m.expires_at > now()) AND (n.expires_at IS NULL OR n.expires_at > now())
+"""
+_BY_ID = _SELECT.format(column="id", type="bigint")
+_BY_UUID = _SELECT.format(column="uuid", type="uuid")
+_BY_FIRST_VERSION = _SELECT.format(column="first_version", type="uuid")
+
+
+def by_id(tenant_id: int, ids: Iterable[int]) -> dict[int, Record]:
+    return {record.id: record for record in _records(_BY_ID, tenant_id, number_array(ids))}
+
+
+def by_uuid(tenant_id: int, uuids: Iterable[UUID]) -> dict[UUID, Record]:
+    return {record.uuid: record for record in _records(_BY_UUID, tenant_id, list(uuids))}
+
+
+def versions_of(tenant_id: int, record: Record) -> list[Record]:
+    """Oldest first."""
+    return sorted(_records(_BY_FIRST_VERSION, tenant_id, [record.first_version]), key=lambda version: version.id)
+
+
+def _records(sql: str, tenant_id: int, keys: object) -> list[Record]:
+    return [
+        Record(Place(*row[:5]), Author(Actor(*row[5:8]), *row[8:10]), *row[10:])
+        for row in fetch(sql, tenant=tenant_id, keys=keys)
+    ]

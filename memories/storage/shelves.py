@@ -1,0 +1,169 @@
+"""From places and regions to the shelves that store them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from memories.places import Place, Region
+from orgtree.addresses import CUSTOM, kind_of, slug_of
+from orgtree.database import execute, fetch, number_array
+from orgtree.errors import Conflict, Forbidden
+
+
+class ShelfKey(NamedTuple):
+    namespace: str
+    user: str
+    project: str
+
+    @classmethod
+    def of(cls, place: Place) -> "ShelfKey":
+        return cls(*place[:3])
+
+
+@dataclass
+class Extent:
+    """Regions in terms of storage: whole shelves, and the parts of others that have a certain session and task."""
+
+    whole: list[int] = field(default_factory=list)
+    parts: list[tuple[int, str, str | None]] = field(default_factory=list)  # shelf, session, task (None is any)
+
+    def add(self, shelf_id: int, key: ShelfKey, regions: Sequence[Region]) -> bool:
+        """Adds as much of the shelf as the regions hold, and says whether that is anything."""
+        parts: set[tuple[str, str | None]] = set()
+        for region in regions:
+            session, task = (*region.path[1:], "", "")[:2]
+            if region.holds(Place(*key, session, task)) and region.path[:1] in ((), (key.project,)):
+                if len(region.path) <= 1:
+                    self.whole.append(shelf_id)
+                    return True
+                parts.add((session, task or None))
+            parts.update(above for above in (("", ""), (session, "")) if region.holds(Place(*key, *above)))
+        self.parts += [
+            (shelf_id, session, task) for session, task in parts if task is None or (session, None) not in parts
+        ]
+        return bool(parts)
+
+    def parameters(self) -> dict[str, Any]:
+        shelves, sessions, tasks = zip(*self.parts, strict=True) if self.parts else ((), (), ())
+        return {
+            "whole": number_array(self.whole),
+            "part_shelves": number_array(shelves),
+            "part_sessions": list(sessions),
+            "part_tasks": list(tasks),
+        }
+
+
+def memories_in_extent(columns: str, condition: str, per_shelf: str = "OFFSET 0") -> str:
+    """SQL for the memories of an `Extent`, given its parameters and `tenant`. All three arguments are SQL."""
+    select = f"SELECT {columns} FROM memory_plugin.memory WHERE tenant_id = %(tenant)s AND {condition}"
+    return f"""
+        SELECT m.* FROM unnest(%(whole)s::bigint[]) whole(shelf), LATERAL ({select} AND shelf_id = shelf {per_shelf}) m
+        UNION ALL
+        SELECT m.* FROM unnest(%(part_shelves)s::bigint[], %(part_sessions)s::text[], %(part_tasks)s::text[])
+                part(shelf, in_session, in_task),
+            LATERAL ({select} AND shelf_id = shelf AND session = in_session AND (in_task IS NULL OR task = in_task)
+                     {per_shelf}) m
+    """
+
+
+def shelves_near(regions: Sequence[Region]) -> tuple[str, dict[str, Any]]:
+    """A FROM and WHERE for namespaces `n` and shelves `s` that the regions might hold, and its parameters."""
+    wanted = {
+        "addresses": _union(region.namespaces for region in regions),
+        "users": _union(region.users for region in regions),
+        "projects": _union({region.path[0], ""} if region.path else None for region in regions),
+    }
+    tests = {
+        "addresses": " AND n.address = ANY(%(addresses)s::text[])",
+        "users": ' AND s."user" = ANY(%(users)s::text[])',
+        "projects": " AND s.project = ANY(%(projects)s::text[])",
+    }
+    sql = """
+        FROM memory_plugin.namespace n JOIN memory_plugin.shelf s ON s.namespace_id = n.id
+        WHERE n.tenant_id = %(tenant)s AND s.tenant_id = %(tenant)s
+    """
+    return sql + "".join(tests[name] for name, names in wanted.items() if names is not None), wanted
+
+
+def _union(sets: Iterable[Iterable[str] | None]) -> list[str] | None:
+    names: set[str] = set()
+    for some in sets:
+        if some is None:
+            return None
+        names.update(some)
+    return list(names)
+
+
+# Everything locks shelves in this order, which is also how Python sorts their keys, so nothing deadlocks.
+_IN_ORDER = 'ORDER BY n.address COLLATE "C", s."user" COLLATE "C", s.project COLLATE "C" FOR NO KEY UPDATE OF s'
+
+
+def lock_regions(tenant_id: int, regions: Sequence[Region]) -> Extent:
+    source, parameters = shelves_near(regions)
+    extent = Extent()
+    for shelf_id, *key in fetch(
+        f'SELECT s.id, n.address, s."user", s.project {source} {_IN_ORDER}', tenant=tenant_id, **parameters
+    ):
+        extent.add(shelf_id, ShelfKey(*key), regions)
+    return extent
+
+
+def lock_shelves(tenant_id: int, shelf_ids: Iterable[int]) -> None:
+    source, _ = shelves_near([Region(None, None)])
+    execute(
+        f"SELECT {source} AND s.id = ANY(%(ids)s::bigint[]) {_IN_ORDER}", tenant=tenant_id, ids=number_array(shelf_ids)
+    )
+
+
+def lock_to_commit(tenant_id: int, places: Iterable[Place]) -> dict[ShelfKey, int]:
+    """The places' shelves, which are made, with their namespaces, if they are new."""
+    shelves = {}
+    for key in sorted(set(map(ShelfKey.of, places))):
+        while not (rows := fetch(_LOCK_ONE, tenant=tenant_id, **key._asdict())):
+            execute(
+                _NEW_SHELF, tenant=tenant_id, namespace_id=ensure_namespace(tenant_id, key.namespace), **key._asdict()
+            )
+        [(shelves[key], expired)] = rows
+        if expired:
+            raise Conflict(f"The namespace {key.namespace} has expired.")
+    return shelves
+
+
+_LOCK_ONE = """
+    SELECT s.id, n.expires_at <= now()
+    FROM memory_plugin.namespace n JOIN memory_plugin.shelf s ON s.namespace_id = n.id
+    WHERE n.tenant_id = %(tenant)s AND n.address = %(namespace)s
+      AND s.tenant_id = %(tenant)s AND s."user" = %(user)s AND s.project = %(project)s
+    FOR NO KEY UPDATE OF s
+"""
+_NEW_SHELF = """
+    INSERT INTO memory_plugin.shelf (tenant_id, namespace_id, "user", project)
+    VALUES (%(tenant)s, %(namespace_id)s, %(user)s, %(project)s) ON CONFLICT DO NOTHING
+"""
+
+
+def ensure_namespace(tenant_id: int, address: str) -> int:
+    """The namespace's id. Its node is held until the transaction ends, so it cannot be deleted meanwhile."""
+    custom = kind_of(address) == CUSTOM
+    nodes = fetch(
+        """SELECT id FROM orgtree_node WHERE tenant_id = %(tenant)s AND kind = %(kind)s AND slug = %(slug)s
+           FOR KEY SHARE""",
+        tenant=tenant_id,
+        kind=kind_of(address),
+        slug=slug_of(address),
+    )
+    if not nodes and not custom:
+        raise Forbidden("no such live node in this tenant", namespaces=[address])
+    execute(
+        """INSERT INTO memory_plugin.namespace (tenant_id, address, node_id)
+           VALUES (%(tenant)s, %(address)s, %(node)s) ON CONFLICT DO NOTHING""",
+        tenant=tenant_id,
+        address=address,
+        node=None if custom else nodes[0][0],
+    )
+    [(namespace_id,)] = fetch(
+        "SELECT id FROM memory_plugin.namespace WHERE tenant_id = %(tenant)s AND address = %(address)s",
+        tenant=tenant_id,
+        address=address,
+    )
+    return namespace_id

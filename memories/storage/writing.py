@@ -1,0 +1,157 @@
+"""Adding versions, and keeping postings, the embedding backlog and shelf counts in step with the current ones.
+
+Callers hold the locks of the shelves concerned.
+"""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+from uuid import UUID
+
+from memories.embedding.nudge import nudge_after_commit
+from memories.search.terms import memory_terms
+from memories.storage.records import Record
+from orgtree.database import execute, fetch, number_array
+
+
+def fingerprint(*supplied: Any) -> UUID:
+    return UUID(bytes=hashlib.sha256(json.dumps(supplied, sort_keys=True, default=str).encode()).digest()[:16])
+
+
+@dataclass
+class NewVersion:
+    record: Record  # its id is not known yet
+    shelf_id: int
+    fingerprint: UUID
+
+    @cached_property
+    def terms(self) -> Counter[int]:
+        return memory_terms(self.record.content)
+
+
+class Indexed(NamedTuple):
+    id: int
+    shelf_id: int
+    characters: int
+    terms: Counter[int]
+
+
+def find_repeats(tenant_id: int, author_node_id: int, fingerprints: Iterable[UUID]) -> dict[UUID, int]:
+    """Ids of this author's current, unexpired memories, by fingerprint."""
+    rows = fetch(
+        """
+        SELECT m.fingerprint, m.id FROM unnest(%(fingerprints)s::uuid[]) wanted(key),
+            LATERAL (SELECT * FROM memory_plugin.memory WHERE tenant_id = %(tenant)s AND fingerprint = key AND current
+                     OFFSET 0) m
+        WHERE m.author_node_id = %(author)s AND (m.expires_at IS NULL OR m.expires_at > now())
+        """,
+        tenant=tenant_id,
+        author=author_node_id,
+        fingerprints=list(fingerprints),
+    )
+    return dict(rows)
+
+
+def insert(tenant_id: int, versions: Sequence[NewVersion]) -> list[Record]:
+    """Stores the versions in this order, and returns their records with ids."""
+    if not versions:
+        return []
+    ids = dict(fetch(_INSERT, tenant=tenant_id, rows=json.dumps(list(map(_row, versions)), default=str)))
+    index(
+        tenant_id,
+        [
+            Indexed(ids[new.record.uuid], new.shelf_id, len(new.record.content), new.terms)
+            for new in versions
+            if new.record.current
+        ],
+    )
+    return [new.record._replace(id=ids[new.record.uuid]) for new in versions]
+
+
+_COLUMNS = """uuid, shelf_id, session, task, content, tags, metadata, length, fingerprint, author_kind, author_id,
+    author_name, author_node_id, author_home, created_at, occurred_at, expires_at, supersedes, first_version, current"""
+_INSERT = f"""
+    INSERT INTO memory_plugin.memory (tenant_id, {_COLUMNS})
+    SELECT %(tenant)s, {_COLUMNS} FROM json_populate_recordset(NULL::memory_plugin.memory, %(rows)s::json)
+    RETURNING uuid, id
+"""
+
+
+def _row(new: NewVersion) -> dict[str, Any]:
+    row = new.record._asdict()
+    place, author = row.pop("place"), row.pop("author")
+    return row | {
+        "shelf_id": new.shelf_id,
+        "session": place.session,
+        "task": place.task,
+        "length": new.terms.total(),
+        "fingerprint": new.fingerprint,
+        "author_kind": author.actor.kind,
+        "author_id": author.actor.id,
+        "author_name": author.actor.name,
+        "author_node_id": author.node_id,
+        "author_home": author.home,
+    }
+
+
+def index(tenant_id: int, memories: Sequence[Indexed]) -> None:
+    """Makes memories findable: by keyword at once, and by meaning when a worker gets to them."""
+    rows = [
+        {
+            "id": memory.id,
+            "shelf_id": memory.shelf_id,
+            "characters": memory.characters,
+            "length": memory.terms.total(),
+            "terms": number_array(memory.terms),
+            "frequencies": number_array(memory.terms.values()),
+        }
+        for memory in memories
+    ]
+    execute(_INDEX, tenant=tenant_id, rows=json.dumps(rows), shelves=number_array({row.shelf_id for row in memories}))
+    nudge_after_commit()
+
+
+_INDEX = """
+    WITH new AS (
+        SELECT * FROM json_to_recordset(%(rows)s::json)
+            AS (id bigint, shelf_id bigint, characters int, length int, terms bigint[], frequencies int[])
+    ), postings AS (
+        INSERT INTO memory_plugin.posting (tenant_id, shelf_id, memory_id, term, frequency, length)
+        SELECT %(tenant)s, shelf_id, id, term, frequency, length FROM new, unnest(terms, frequencies) t(term, frequency)
+    ), pending AS (
+        INSERT INTO memories_pendingembedding (tenant_id, shelf_id, memory_id, model_id, characters)
+        SELECT %(tenant)s, shelf_id, new.id, model.id, characters
+        FROM new, memories_embeddingmodel model WHERE model.state <> 'retired' ON CONFLICT DO NOTHING
+    )
+    UPDATE memory_plugin.shelf s SET (memory_count, term_count) =
+        (SELECT memory_count + count(*), term_count + sum(length) FROM new WHERE shelf_id = s.id)
+    WHERE tenant_id = %(tenant)s AND id = ANY(%(shelves)s::bigint[])
+"""
+
+
+def retire(tenant_id: int, memory_id: int) -> bool:
+    """Takes a version out of recall, leaving it for history. False if it was not current."""
+    rows = fetch(
+        # FOR UPDATE waits for a worker that is storing the version's vectors, so the next statement sees them.
+        """SELECT shelf_id, length FROM memory_plugin.memory
+           WHERE tenant_id = %(tenant)s AND id = %(id)s AND current FOR UPDATE""",
+        tenant=tenant_id,
+        id=memory_id,
+    )
+    for shelf_id, length in rows:
+        execute(_RETIRE, tenant=tenant_id, id=memory_id, shelf=shelf_id, length=length)
+    return bool(rows)
+
+
+_RETIRE = """
+    WITH memory AS (UPDATE memory_plugin.memory SET current = false WHERE tenant_id = %(tenant)s AND id = %(id)s),
+        postings AS (DELETE FROM memory_plugin.posting WHERE tenant_id = %(tenant)s AND memory_id = %(id)s),
+        chunks AS (DELETE FROM memory_plugin.chunk WHERE tenant_id = %(tenant)s AND memory_id = %(id)s),
+        pending AS (DELETE FROM memories_pendingembedding WHERE tenant_id = %(tenant)s AND memory_id = %(id)s)
+    UPDATE memory_plugin.shelf SET memory_count = memory_count - 1, term_count = term_count - %(length)s
+    WHERE tenant_id = %(tenant)s AND id = %(shelf)s
+"""
