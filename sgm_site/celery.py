@@ -1,0 +1,20 @@
+from typing import Any
+
+from celery import Celery
+from celery.signals import setup_logging
+
+app = Celery("sgm")
+app.config_from_object("django.conf:settings", namespace="CELERY")
+app.set_default()
+app.autodiscover_tasks()
+
+SWEEP_SECONDS = {"memories.tasks.embed_pending": 5}
+app.conf.beat_schedule = {
+    task: {"task": task, "schedule": seconds, "options": {"expires": seconds}}
+    for task, seconds in SWEEP_SECONDS.items()
+}
+
+
+@setup_logging.connect
+def keep_django_logging(**kwargs: Any) -> None:
+    """With a receiver connected, Celery leaves the scrubbing formatter in place."""

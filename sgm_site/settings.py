@@ -1,0 +1,135 @@
+"""Everything an operator can set comes from the environment; docs/configuration.md lists it."""
+
+from pathlib import Path
+
+import environ
+
+from sgm_site.home import Home, SetupError, cache_folder
+
+env = environ.Env()
+HOME = Home.from_environment()
+
+
+def _whole_number(name: str, default: int) -> int:
+    text = env.str(name, "").strip() or str(default)
+    if not text.isdecimal():
+        raise SetupError(f"{name} must be a whole number, 0 or more.")
+    return int(text)
+
+
+DEBUG = False
+SECRET_KEY = env.str("SGM_SECRET_KEY", "") or HOME.key("secret")
+ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]"]
+
+SGM_RATE_LIMIT = _whole_number("SGM_RATE_LIMIT", 30_000)
+SGM_DEFAULT_EMBEDDING_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+SGM_EMBEDDING_MODEL = env.str("SGM_EMBEDDING_MODEL", "") or SGM_DEFAULT_EMBEDDING_MODEL
+SGM_RERANK_MODEL = env.str("SGM_RERANK_MODEL", "") or "cross-encoder/ms-marco-MiniLM-L6-v2"
+SGM_MODEL_CACHE = cache_folder() / "models"
+SGM_AS_OWNER = env.bool("SGM_AS_OWNER", False)
+
+_external_database = env.str("DATABASE_URL", "")
+if not _external_database:
+    _database_url = HOME.database_url("sgm_owner" if SGM_AS_OWNER else "sgm")
+elif SGM_AS_OWNER:
+    _database_url = env.str("SGM_OWNER_DATABASE_URL", "") or _external_database
+else:
+    _database_url = _external_database
+_database = env.db_url_config(_database_url)
+DATABASES = {
+    "default": _database
+    | {
+        # Each of a fixed set of threads keeps its connection. Unlike a pool, that fails at once when PostgreSQL is
+        # down and recovers at once when it is back.
+        "CONN_MAX_AGE": None,
+        "CONN_HEALTH_CHECKS": True,
+        "DISABLE_SERVER_SIDE_CURSORS": True,
+        "OPTIONS": {
+            "connect_timeout": 2,
+            "server_side_binding": True,  # also keeps users' text out of the statements that PostgreSQL logs
+            "prepare_threshold": 2 if env.bool("SGM_PREPARED_STATEMENTS", not _external_database) else None,
+        }
+        | _database.get("OPTIONS", {}),
+    }
+}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+REDIS_URL = env.str("REDIS_URL", "") or HOME.redis_url()
+CELERY_BROKER_URL = REDIS_URL
+CELERY_BROKER_TRANSPORT_OPTIONS = {"socket_timeout": 5, "socket_connect_timeout": 2}
+CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+CELERY_TASK_IGNORE_RESULT = True
+CELERY_TASK_PUBLISH_RETRY = False
+CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
+
+INSTALLED_APPS = [
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.postgres",
+    "django.contrib.staticfiles",
+    "mptt",
+    "rest_framework",
+    "drf_spectacular",
+    "drf_spectacular_sidecar",
+    "orgtree",
+    "memories",
+    "sgm_site",
+]
+MIDDLEWARE = [
+    "sgm_site.middleware.name_route",
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+]
+ROOT_URLCONF = "sgm_site.urls"
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [Path(__file__).resolve().parent.parent / "templates"],
+        "APP_DIRS": True,
+    }
+]
+STATIC_URL = "/static/"
+WHITENOISE_USE_FINDERS = True  # served from the installed packages, with no collectstatic step
+
+TIME_ZONE = "UTC"
+USE_I18N = False
+DATA_UPLOAD_MAX_MEMORY_SIZE = 8 * 1024 * 1024
+
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": ["orgtree.api.authentication.BearerAuthentication"],
+    "DEFAULT_PERMISSION_CLASSES": [],  # authentication refuses strangers; the policy decides the rest
+    "DEFAULT_PARSER_CLASSES": ["orgtree.api.json.JSONParser"],
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "orgtree.api.json.AlwaysJSON",
+    "DEFAULT_METADATA_CLASS": None,
+    "DEFAULT_SCHEMA_CLASS": "orgtree.api.schema.Schema",
+    "EXCEPTION_HANDLER": "orgtree.api.errors.handle_exception",
+    "UNAUTHENTICATED_USER": None,
+    "COMPACT_JSON": False,
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "SGM",
+    "DESCRIPTION": "Scoped memory for fleets of AI agents. Every path also works with a final slash.",
+    "VERSION": "1",
+    "SCHEMA_PATH_PREFIX": "/api/v1",
+    "SERVE_AUTHENTICATION": [],
+    "SERVE_INCLUDE_SCHEMA": False,
+    "SWAGGER_UI_DIST": "SIDECAR",
+    "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
+    "POSTPROCESSING_HOOKS": [],
+}
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"scrubbed": {"()": "sgm_site.logs.ScrubbedFormatter"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "scrubbed"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {
+        "django": {"handlers": [], "level": "ERROR"},
+        "mcp": {"level": "CRITICAL"},  # the SDK quotes the requests that it rejects
+        **{package: {"level": "INFO"} for package in ("sgm_site", "orgtree", "memories")},
+    },
+}

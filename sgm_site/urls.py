@@ -1,0 +1,24 @@
+from django.urls import include, path
+from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerSplitView
+
+from orgtree.api.views import routes
+from sgm_site import health
+
+urlpatterns = [
+    path("api/v1/", include("memories.api.urls")),
+    path("api/v1/", include("orgtree.api.urls")),
+    *routes({"healthz": health.Alive, "readyz": health.Ready}),
+    *(
+        pattern
+        for prefix in ("api/v1/", "")
+        for slash in ("", "/")
+        for pattern in (
+            path(f"{prefix}schema{slash}", SpectacularJSONAPIView.as_view()),
+            path(f"{prefix}docs{slash}", SpectacularSwaggerSplitView.as_view(url="/api/v1/schema")),
+        )
+    ),
+]
+
+handler400 = "orgtree.api.errors.bad_request"
+handler404 = "orgtree.api.errors.no_such_route"
+handler500 = "orgtree.api.errors.server_error"

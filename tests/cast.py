@@ -1,0 +1,90 @@
+"""Tenants and API clients for tests."""
+
+import itertools
+import json
+
+from django.test import Client
+
+from memories.embedding.backlog import embed_batches
+from orgtree.actions.nodes import create_node
+from orgtree.actions.tenants import create_tenant
+from orgtree.actions.tokens import create_token
+from orgtree.addresses import kind_of, slug_of
+from orgtree.authentication import authenticate
+from orgtree.callers import Actor, administrator
+from orgtree.database import tenant_transaction
+from orgtree.models import Event
+
+TESTER = Actor("command", "0", "tests")
+FORBIDDEN = b'{"error": {"code": "forbidden", "message": "not permitted"}}'
+NOT_FOUND = b'{"error": {"code": "not_found", "message": "not found"}}'
+
+
+class Api:
+    """One token's view of the REST API. `request` gives the response; the verbs assert success and give its JSON."""
+
+    def __init__(self, secret, token_id=None, headers=None):
+        self.secret, self.token_id, self.headers = secret, token_id, headers or {}
+
+    def context(self, **levels):
+        """The same token with SGM-User or SGM-Project: `context(user="alice")`."""
+        headers = {f"SGM-{level.title()}": name for level, name in levels.items()}
+        return Api(self.secret, self.token_id, self.headers | headers)
+
+    @property
+    def caller(self):
+        return authenticate(f"Bearer {self.secret}")
+
+    def request(self, method, path, body=None):
+        data = body if isinstance(body, bytes) else "" if body is None else json.dumps(body)
+        headers = {"Authorization": f"Bearer {self.secret}", "Host": "localhost"} | self.headers
+        return Client().generic(method, f"/api/v1{path}", data, "application/json", headers=headers)
+
+    def ok(self, method, path, body=None):
+        response = self.request(method, path, body)
+        assert response.status_code < 300, response.content
+        return response.json() if response.content else None
+
+    def commit(self, content, **fields):
+        return self.ok("POST", "/commit", {"content": content, **fields})
+
+    def commit_all(self, contents, **fields):
+        memories = []
+        for start in range(0, len(contents), 500):
+            batch = [{"content": content, **fields} for content in contents[start : start + 500]]
+            memories += self.ok("POST", "/commit/batch", {"memories": batch})["memories"]
+        return memories
+
+    def recall(self, query=None, **fields):
+        return self.ok("POST", "/recall", {"query": query, **fields})
+
+    def contents(self, query=None, **fields):
+        return [memory["content"] for memory in self.recall(query, **fields)["results"]]
+
+
+class Organization:
+    def __init__(self, slug, tree=None):
+        self.tenant = create_tenant(TESTER, slug)
+        self.admin = administrator(self.tenant, TESTER)
+        self._numbers = itertools.count()
+        for address, parent in (tree or {}).items():
+            create_node(self.admin, kind_of(address), slug_of(address), parent)
+        self.control = self.token("control", self.admin.root)
+        self.auditor = self.token("auditor", self.admin.root)
+
+    def token(self, role, home, **settings):
+        name = f"{slug_of(home)} {role} {next(self._numbers)}"
+        token, secret = create_token(self.admin, name, role, home, **settings)
+        return Api(secret, str(token.id))
+
+    def agent(self, workspace, **settings):
+        return self.token("agent", f"workspace:{workspace}", **settings)
+
+    def events(self, **filters):
+        with tenant_transaction(self.tenant.pk):
+            return list(Event.objects.filter(tenant=self.tenant, **filters).order_by("id"))
+
+
+def embed_all():
+    """Does the worker's job, with the real model."""
+    return sum(embed_batches())

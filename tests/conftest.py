@@ -1,0 +1,96 @@
+"""Starts a throwaway PostgreSQL and Redis. Tests run as the server's own role, with real commits, as in production."""
+
+import contextlib
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import django
+import psycopg
+import pytest
+
+from sgm_site.embedded.postgres import SUPERUSER, start_postgres
+from sgm_site.embedded.redis import start_redis
+from sgm_site.embedded.supervisor import Supervisor
+from sgm_site.home import Home
+
+KEPT_SETTINGS = ("SGM_CACHE", "SGM_CONDA_CHANNEL", "SGM_POSTGRES_ACCOUNT")
+
+
+def pytest_configure(config):
+    stack = contextlib.ExitStack()
+    config.add_cleanup(stack.close)
+    for name in list(os.environ):
+        if name in ("DATABASE_URL", "REDIS_URL") or (name.startswith("SGM_") and name not in KEPT_SETTINGS):
+            del os.environ[name]
+    home = Home(Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="sgm-test-"))))
+    os.environ.update(SGM_HOME=str(home.path), DJANGO_SETTINGS_MODULE="sgm_site.settings")
+    supervisor = stack.enter_context(Supervisor(home))
+    start_postgres(supervisor, fsync="off", shared_buffers="32MB")
+    start_redis(supervisor)
+    subprocess.run([sys.executable, "-m", "sgm_site", "migrate", "--verbosity=0"], check=True)
+    django.setup()
+
+
+@pytest.fixture(scope="session")
+def superuser_sql():
+    """A connection that sees every tenant's rows."""
+    with psycopg.connect(Home.from_environment().database_url(SUPERUSER), autocommit=True) as connection:
+        yield connection
+
+
+@pytest.fixture(scope="session", autouse=True)
+def prepared_model():
+    from django.conf import settings
+
+    from memories.embedding.encoders import prepare
+
+    prepare(settings.SGM_EMBEDDING_MODEL, settings.SGM_MODEL_CACHE)
+
+
+@pytest.fixture(autouse=True)
+def database(django_db_blocker, superuser_sql):
+    """Replaces pytest-django's `db`, whose wrapping transaction would hide a tenant that was never entered."""
+    with django_db_blocker.unblock():
+        yield
+    kept = ["django_migrations", "django_content_type", "auth_permission", "memories_embeddingmodel"]
+    tables = superuser_sql.execute(
+        """SELECT format('%%I.%%I', schemaname, tablename) FROM pg_tables
+           WHERE schemaname IN ('public', 'memory_plugin') AND tablename <> ALL(%(kept)s)""",
+        {"kept": kept},
+    )
+    with superuser_sql.transaction():
+        deletes = "".join(f"DELETE FROM {table};" for (table,) in tables.fetchall())
+        superuser_sql.execute(f"SET LOCAL session_replication_role = replica; {deletes}")
+
+
+@pytest.fixture
+def acme():
+    """org:acme > team:growth > (workspace:lead, workspace:seo, team:content > workspace:writer);
+    team:sales > workspace:closer; and workspace:solo, in no team."""
+    from tests.cast import Organization
+
+    return Organization(
+        "acme",
+        {
+            "team:growth": "org:acme",
+            "workspace:lead": "team:growth",
+            "workspace:seo": "team:growth",
+            "team:content": "team:growth",
+            "workspace:writer": "team:content",
+            "team:sales": "org:acme",
+            "workspace:closer": "team:sales",
+            "workspace:solo": "org:acme",
+        },
+    )
+
+
+@pytest.fixture
+def globex():
+    """The outsider. It shares some slugs with acme, and has some of its own."""
+    from tests.cast import Organization
+
+    tree = {"team:growth": "org:globex", "workspace:seo": "team:growth", "team:labs": "org:globex"}
+    return Organization("globex", tree | {"workspace:spy": "team:labs"})
