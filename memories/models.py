@@ -35,6 +35,11 @@ class Namespace(TenantRow):
             models.UniqueConstraint(fields=["id", "tenant"], name="namespace_in_tenant"),
             models.UniqueConstraint(fields=["tenant", "address"], name="namespace_address"),
         ]
+        indexes = [
+            models.Index(
+                fields=["tenant", "expires_at"], condition=Q(expires_at__isnull=False), name="namespace_expiry"
+            )
+        ]
 
     def __str__(self) -> str:
         return self.address
@@ -102,6 +107,8 @@ class Memory(TenantRow):
             models.Index(fields=["fingerprint"], condition=Q(current=True), name="memory_repeats"),
             models.Index(fields=["first_version"], name="memory_versions"),
             models.Index(fields=["tenant", "expires_at"], condition=Q(expires_at__isnull=False), name="memory_expiry"),
+            models.Index(fields=["tenant", "created_at"], name="memory_by_age"),
+            models.Index(fields=["tenant"], condition=Q(current=False), name="memory_replaced"),
         ]
 
     def __str__(self) -> str:

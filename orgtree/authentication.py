@@ -14,7 +14,7 @@ from orgtree.callers import Actor, Caller
 from orgtree.database import fetch
 from orgtree.errors import Forbidden, Invalid, Unauthenticated
 from orgtree.keys import keyed_digest
-from orgtree.models import Role, Token
+from orgtree.models import Role, TenantSettings, Token
 
 LAST_USE_PRECISION = timedelta(minutes=1)
 _CREDENTIAL = re.compile(r"(?i:bearer|token) +(sgm_[A-Za-z0-9_-]{1,100}) *")
@@ -38,7 +38,9 @@ _CALLER = """
              WHEN t.revoked_at IS NOT NULL THEN 'the token is revoked'
              WHEN t.expires_at <= now() THEN 'the token has expired'
              WHEN EXISTS (SELECT FROM lineage WHERE archived) THEN 'the token''s home is archived' END,
-        t."user", t.project, t.require_user, t.inherit, t.cross_scope
+        t."user", t.project, t.require_user, t.inherit, t.cross_scope,
+        tenant.memory_retention_days, tenant.event_retention_days, tenant.redact_secrets,
+        tenant.max_memories, tenant.max_pending
     FROM token t JOIN orgtree_tenant tenant ON tenant.id = t.tenant_id
 """
 _BY_DIGEST = _CALLER.format(key="digest")
@@ -67,7 +69,7 @@ def authenticate(authorization: str) -> Caller:
 
 def _read_token(row: tuple[Any, ...]) -> tuple[Caller, str | None, Any]:
     tenant_id, organization, token_id, name, role, home_id, last_used_at, lineage, grants, stopped_because = row[:10]
-    user, project, require_user, inherit, cross_scope = row[10:]
+    user, project, require_user, inherit, cross_scope, *settings = row[10:]
     caller = Caller(
         tenant_id=tenant_id,
         organization=organization,
@@ -81,6 +83,7 @@ def _read_token(row: tuple[Any, ...]) -> tuple[Caller, str | None, Any]:
         require_user=require_user,
         inherit=inherit,
         cross_scope=cross_scope,
+        settings=TenantSettings(*settings),
     )
     return caller, stopped_because, last_used_at
 

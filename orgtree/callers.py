@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from orgtree.addresses import ORG
 from orgtree.errors import Forbidden
-from orgtree.models import Node, Role, Tenant
+from orgtree.models import Node, Role, Tenant, TenantSettings
 
 
 class Actor(NamedTuple):
@@ -35,6 +35,7 @@ class Caller:
     require_user: bool = False
     inherit: bool = True
     cross_scope: bool = False
+    settings: TenantSettings = field(default_factory=TenantSettings)
 
     @property
     def home(self) -> str:
@@ -58,9 +59,10 @@ class Caller:
 
 
 def administrator(tenant: Tenant, actor: Actor, role: str = Role.CONTROL) -> Caller:
-    """A person, command or task that acts for the whole organization."""
-    root = Node.objects.get(tenant=tenant, kind=ORG)
-    return Caller(tenant.pk, tenant.slug, actor, role, root.pk, (root.address,), cross_scope=True)
+    """A person, command or task that acts for the whole organization. A deleted tenant has no root, only a trail."""
+    root_id = Node.objects.filter(tenant=tenant, kind=ORG).values_list("id", flat=True).first() or 0
+    lineage = (f"{ORG}:{tenant.slug}",)
+    return Caller(tenant.pk, tenant.slug, actor, role, root_id, lineage, cross_scope=True, settings=tenant.settings)
 
 
 def command_actor() -> Actor:

@@ -17,6 +17,7 @@ PROCESS_COMMANDS = {
 }
 DJANGO_COMMANDS = {
     "tenant": "Create a tenant, or issue it a control token",
+    "limits": "Show or set the caps on a tenant's memories",
     "model": "Download, show or change the embedding model",
     "migrate": "Bring the database's schema up to date",
 }

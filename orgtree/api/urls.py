@@ -1,4 +1,4 @@
-from orgtree.api import grants, nodes, tokens
+from orgtree.api import grants, nodes, settings, tokens
 from orgtree.api.views import routes
 
 urlpatterns = routes(
@@ -12,5 +12,6 @@ urlpatterns = routes(
         "tokens/<str:token_id>/rotate": tokens.TokenRotation,
         "grants": grants.GrantList,
         "grants/<str:grant_id>": grants.GrantDetail,
+        "settings": settings.SettingsDetail,
     }
 )

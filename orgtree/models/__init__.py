@@ -2,7 +2,8 @@
 
 from orgtree.models.access import Access, Grant, Role, Token
 from orgtree.models.events import Event
-from orgtree.models.tenants import Tenant, TenantRow
+from orgtree.models.seals import Seal
+from orgtree.models.tenants import Tenant, TenantRow, TenantSettings
 from orgtree.models.tree import Node
 
-__all__ = ["Access", "Event", "Grant", "Node", "Role", "Tenant", "TenantRow", "Token"]
+__all__ = ["Access", "Event", "Grant", "Node", "Role", "Seal", "Tenant", "TenantRow", "TenantSettings", "Token"]

@@ -26,11 +26,13 @@ class Event(TenantRow):
     user_digests = ArrayField(models.TextField())
     memory_ids = ArrayField(models.UUIDField())
     detail = models.JSONField(encoder=DjangoJSONEncoder)
-    lasting = models.BooleanField(help_text="Changes of access, and erasures, outlast any retention period.")
+    lasting = models.BooleanField(help_text="Changes of access, commits and erasures outlast any retention period.")
+    seal = models.BigIntegerField(db_default=0, help_text="The number of the seal that covers it; 0 until one does.")
 
     class Meta:
         indexes = [
             models.Index(fields=["tenant", "id"], name="event_by_time"),
+            models.Index(fields=["tenant", "seal", "id"], name="event_by_seal"),
             GinIndex(fields=["memory_ids"], name="event_by_memory"),
         ]
 

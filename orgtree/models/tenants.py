@@ -1,8 +1,23 @@
+from typing import NamedTuple
+
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
 from orgtree.addresses import MAX_SLUG
+from orgtree.keys import EPOCH
+
+EVENT_RETENTION_DAYS = 400
+
+
+class TenantSettings(NamedTuple):
+    """Columns of the tenant that every caller carries. None means no period, or no cap."""
+
+    memory_retention_days: int | None = None
+    event_retention_days: int | None = EVENT_RETENTION_DAYS
+    redact_secrets: bool = True
+    max_memories: int | None = None
+    max_pending: int | None = None
 
 
 class Tenant(models.Model):
@@ -11,12 +26,24 @@ class Tenant(models.Model):
     created_at = models.DateTimeField(default=timezone.now)
     # A deleted tenant keeps its row, for its audit trail to belong to, and gives up its slug.
     deleted_at = models.DateTimeField(null=True, blank=True)
+    # Change these only through `orgtree.actions.settings`, which records the change and signs the event period.
+    memory_retention_days = models.PositiveIntegerField(null=True, blank=True)
+    event_retention_days = models.PositiveIntegerField(null=True, blank=True, default=EVENT_RETENTION_DAYS)
+    event_retention_set_at = models.DateTimeField(default=EPOCH, editable=False)
+    event_retention_signature = models.CharField(max_length=64, default="", editable=False)
+    redact_secrets = models.BooleanField(default=True)
+    max_memories = models.PositiveBigIntegerField(null=True, blank=True)
+    max_pending = models.PositiveBigIntegerField(null=True, blank=True)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["slug"], condition=Q(deleted_at=None), name="tenant_slug")]
 
     def __str__(self) -> str:
         return self.slug
+
+    @property
+    def settings(self) -> TenantSettings:
+        return TenantSettings(*(getattr(self, name) for name in TenantSettings._fields))
 
 
 class TenantRow(models.Model):
