@@ -1,0 +1,33 @@
+from django.http import StreamingHttpResponse
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema
+from rest_framework.request import Request
+
+from memories.transfer.exporting import export
+from orgtree.api.fields import Input, Selector
+from orgtree.api.views import View
+from orgtree.callers import Caller
+
+JSON_LINES = "application/x-ndjson"
+
+
+class Whose(Input):
+    user = Selector(required=False, help_text="Only this user's memories.")
+
+
+class Export(View):
+    http_method_names = ["get"]  # a HEAD would read everything, and record that, to send nothing
+
+    @extend_schema(parameters=[Whose], responses={(200, JSON_LINES): OpenApiTypes.STR})
+    def get(self, request: Request) -> StreamingHttpResponse:
+        """The tenant, or one user's memories, as JSON Lines. A whole export ends with a line of type `end`."""
+        return download(self.caller, **self.parameters(Whose))
+
+
+def download(caller: Caller, user: str = "") -> StreamingHttpResponse:
+    """Raises a refusal before there is a response. The file's name leaves the user's out."""
+    headers = {
+        "Content-Disposition": f'attachment; filename="{caller.organization}.sgm.jsonl"',
+        "Cache-Control": "no-store",
+    }
+    return StreamingHttpResponse(export(caller, user), content_type=JSON_LINES, headers=headers)

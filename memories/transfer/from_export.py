@@ -1,0 +1,135 @@
+"""Importing our own export, into a tenant of any slug."""
+
+import zlib
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import Any
+
+from django.utils import timezone
+
+from memories.actions.namespaces import change_namespace
+from memories.models import Namespace, Shelf
+from memories.places import Place
+from memories.storage.records import Author, Record
+from memories.transfer import lines
+from memories.transfer.readers.entries import Entry
+from memories.transfer.restoring import restore
+from memories.transfer.run import Run
+from orgtree.actions.grants import create_grant
+from orgtree.actions.nodes import change_node, create_node
+from orgtree.addresses import ORG, kind_of, slug_of
+from orgtree.callers import Actor
+from orgtree.database import tenant_transaction
+from orgtree.errors import Conflict, Invalid
+from orgtree.models import Node
+from orgtree.tree import nodes_at
+
+
+def import_export(run: Run, entries: Iterable[Entry]) -> None:
+    remaining = iter(entries)
+    header = next(remaining).fields()
+    del header["type"]
+    if isinstance(version := header.get("version"), int) and version > lines.VERSION:
+        raise Invalid(f"This export has version {version}, and this release reads up to {lines.VERSION}. Upgrade SGM.")
+    restorer = _Restorer(run, lines.Header.read(header)["organization"])
+    with run.undone_if_dry():  # as a whole, since later lines need the nodes and versions of earlier ones
+        run.store(restorer.versions(remaining), partial(restore, run.caller))
+
+
+class _Restorer:
+    def __init__(self, run: Run, organization: str) -> None:
+        self.run, self.caller = run, run.caller
+        self.old_root = f"{ORG}:{organization}"
+        self.seen: Counter[str] = Counter()
+        self.ended = False
+        self.expired_namespaces: set[str] = set()
+        self.node_ids: dict[str, int | None] = {}
+
+    def versions(self, entries: Iterable[Entry]) -> Iterator[tuple[str, Record]]:
+        """Yields the memories, and applies the other lines as it meets them."""
+        apply = {"node": self._node, "grant": self._grant, "namespace": self._namespace, "end": self._end}
+        for entry in entries:
+            version = None
+            with self.run.row(entry.where):
+                line = entry.fields()
+                kind = str(line.pop("type", ""))
+                if self.ended:
+                    raise Invalid("This comes after the export's closing line. Import one export at a time.")
+                if kind != "memory" and kind not in apply:
+                    raise Invalid.field("type", f"Give one of: memory, {', '.join(apply)}.")
+                self.seen[kind] += 1
+                if kind == "memory":
+                    version = self._version(lines.MemoryLine.read(line))
+                elif apply[kind](line):
+                    self.run.counts[kind] += 1
+            if version:
+                yield entry.where, version
+        if not self.ended:
+            self.run.reject("end of file", Invalid("The export is cut off: it has no closing line. Export it again."))
+
+    def _here(self, address: str) -> str:
+        if kind_of(address) != ORG:
+            return address
+        if address != self.old_root:
+            raise Invalid(f"{address} is not the export's organization, {self.old_root}.")
+        return self.caller.root
+
+    def _node(self, line: dict[str, Any]) -> bool:
+        node = lines.NodeLine.read(line)
+        address = node["address"]
+        name = "" if self._node_id(address) else node["name"]  # one that is here keeps its own
+        with tenant_transaction(self.caller.tenant_id):
+            row, created = create_node(self.caller, kind_of(address), slug_of(address), self._here(node["parent"]), name)
+            if created and node["archived"]:
+                change_node(self.caller, address, archived=True)
+        self.node_ids[address] = row.pk
+        return created
+
+    def _grant(self, line: dict[str, Any]) -> bool:
+        grant = lines.GrantLine.read(line)
+        return create_grant(self.caller, self._here(grant["namespace"]), self._here(grant["node"]), grant["access"])[1]
+
+    def _namespace(self, line: dict[str, Any]) -> bool:
+        settings = lines.NamespaceLine.read(line)
+        address = self._here(settings.pop("address"))
+        if settings["expires_at"] and settings["expires_at"] <= timezone.now():
+            self.expired_namespaces.add(address)
+            return False
+        with tenant_transaction(self.caller.tenant_id):
+            here = Namespace.objects.filter(tenant=self.caller.tenant_id, address=address).first()
+            if here and all(not value or getattr(here, name) == value for name, value in settings.items()):
+                return False
+            # The file's expiry would take memories that never came from it.
+            shelves = Shelf.objects.filter(tenant=self.caller.tenant_id)
+            if here and (here.metadata or here.expires_at or shelves.filter(namespace=here).exists()):
+                raise Conflict(f"{address} is already in use here, with other metadata or expiry, which it keeps.")
+        change_namespace(self.caller, address, **settings)
+        return True
+
+    def _end(self, line: dict[str, Any]) -> bool:
+        self.ended = True
+        for kind, written in lines.End.read(line)["counts"].items():
+            if self.seen[kind] != written:
+                raise Invalid(f"The export was written with {written} {kind} lines, and has {self.seen[kind]}.")
+        return False
+
+    def _version(self, line: dict[str, Any]) -> Record | None:
+        place = Place(self._here(line.pop("namespace")), **line.pop("scope"))
+        if place.namespace in self.expired_namespaces or (line["expires_at"] and line["expires_at"] <= timezone.now()):
+            self.run.counts["expired"] += 1
+            return None
+        author = self._author(**line.pop("author"))
+        return Record(place, author, 0, line.pop("id"), tags=line.pop("tags", []), embedded=False, **line)
+
+    def _author(self, home: str, home_deleted: bool, **actor: str) -> Author:
+        home = self._here(home)
+        node_id = None if home_deleted else self._node_id(home)
+        # No node has a negative id, so a workspace that reuses the slug does not become the author.
+        return Author(Actor(**actor), node_id or -1 - zlib.crc32(home.encode()), home)
+
+    def _node_id(self, address: str) -> int | None:
+        if address not in self.node_ids:
+            node: Node | None = nodes_at(self.caller.tenant_id, address).first()
+            self.node_ids[address] = node.pk if node else None
+        return self.node_ids[address]

@@ -1,0 +1,99 @@
+"""Importing other programs' files. Each row is a commit by whoever imports it."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from uuid import UUID
+
+from django.utils import timezone
+
+from memories import policy
+from memories.actions.commit import Draft, commit
+from memories.api.shapes import Commit
+from memories.places import LEVELS, Naming
+from memories.transfer.readers.entries import Entry, Fields, Note, Options
+from memories.transfer.run import Run, cause_of
+from orgtree.database import fetch, tenant_transaction
+from orgtree.errors import Invalid, Refusal
+from orgtree.tree import Tree
+
+
+def import_rows(run: Run, read: Callable[[], Iterable[Entry | Note]], options: Options) -> None:
+    # A first pass, since whether a row may lack a user depends on the rows after it.
+    total, good, given = 0, 0, set[str]()
+    for entry in read():
+        total += 1
+        if isinstance(entry, Entry) and isinstance(entry.value, dict):
+            good += 1
+            given.update(entry.value)
+    if good and not options.namespace and not given & {"namespace", "workspace", "scope"}:
+        raise Invalid("The rows name no namespace. Say where they go, such as --namespace team:growth.")
+    committer = _Committer(run, options.namespace, needs_user="user" in given and not options.allow_blank_user)
+    run.store(committer.drafts(run.watcher.progress(read(), total)), committer.commit)
+
+
+class _Committer:
+    def __init__(self, run: Run, namespace: str, needs_user: bool) -> None:
+        self.run, self.caller = run, run.caller
+        self.namespace, self.needs_user = namespace, needs_user
+        self.tree = Tree(self.caller)
+        if namespace:
+            try:
+                policy.place_to_commit(self.caller, self.tree, Naming(namespace))
+            except Refusal as refusal:
+                raise Invalid(f"--namespace {cause_of(refusal)}") from None
+        self.done = self._replaced()
+
+    def drafts(self, entries: Iterable[Entry | Note]) -> Iterator[tuple[str, Draft]]:
+        for entry in entries:
+            if isinstance(entry, Note):
+                self.run.watcher.tell(f"warning: {entry.text}")
+                continue
+            draft = None
+            with self.run.row(entry.where):
+                draft = self._wanted(self._draft(entry.fields()))
+            if draft:
+                yield entry.where, draft
+
+    def commit(self, drafts: Sequence[Draft]) -> int:
+        with self.run.undone_if_dry():  # batch by batch, so that a dry run holds up no agent's commits for long
+            return sum(committed.created for committed in commit(self.caller, drafts))
+
+    def _draft(self, row: Fields) -> Draft:
+        if self.needs_user and "user" not in row:
+            raise Invalid.field(
+                "user", "Blank, though other rows have one. Fill it in, or share such rows with --allow-blank-user."
+            )
+        if levels := {level: row.pop(level) for level in LEVELS if level in row}:
+            if "scope" in row:
+                raise Invalid.field("scope", f"Give a shorthand or levels ({', '.join(levels)}), not both.")
+            row["scope"] = levels
+        draft = Draft(**Commit.read(row))
+        if draft.naming.names_node:
+            return draft
+        if not self.namespace:
+            raise Invalid.field("namespace", "Blank. Fill it in, or give such rows one with --namespace.")
+        return replace(draft, naming=replace(draft.naming, namespace=self.namespace))
+
+    def _wanted(self, draft: Draft) -> Draft | None:
+        # Commit asks the policy too. Asking first keeps a misplaced row from failing its whole batch.
+        fingerprint = draft.fingerprint(policy.place_to_commit(self.caller, self.tree, draft.naming))
+        if draft.expires_at and draft.expires_at <= timezone.now():
+            self.run.counts["expired"] += 1
+            return None
+        if fingerprint in self.done:
+            self.run.counts["present"] += 1
+            return None
+        if self.run.dry:
+            self.done.add(fingerprint)  # commit will have forgotten it by the next batch
+        return draft
+
+    def _replaced(self) -> set[UUID]:
+        """What was imported and has since been corrected. Commit would take it for new, and bring it back."""
+        with tenant_transaction(self.caller.tenant_id):
+            rows = fetch(
+                """SELECT fingerprint FROM memory_plugin.memory
+                   WHERE tenant_id = %(tenant)s AND author_node_id = %(author)s AND NOT current""",
+                tenant=self.caller.tenant_id,
+                author=self.caller.home_id,
+            )
+        return {fingerprint for (fingerprint,) in rows}

@@ -1,0 +1,37 @@
+"""Importing a file, whose format is told from its content."""
+
+from collections.abc import Iterator
+from typing import TextIO
+
+from memories.transfer.from_export import import_export
+from memories.transfer.from_rows import import_rows
+from memories.transfer.readers import json_files, records, tables
+from memories.transfer.readers.entries import Entry, Note, Options
+from memories.transfer.run import Run
+from orgtree import audit
+from orgtree.errors import Invalid
+
+
+def import_file(run: Run, file: TextIO, options: Options) -> None:
+    """Keeps the good rows and tells the watcher of the bad. It raises, with nothing stored, if no row can be read."""
+    with audit.acting(run.caller, "import"):
+        run.caller.require_control()
+    layout = json_files.layout_of(file)
+
+    def rows() -> Iterator[Entry | Note]:
+        file.seek(0)
+        if layout is None:
+            return tables.rows(file, options)
+        return records.rows(json_files.document(file) if layout == "document" else json_files.lines(file), options)
+
+    if layout == "export":
+        if options != Options():
+            raise Invalid("An export names its own places and fields. Give only --tenant, --encoding and --dry-run.")
+        total = sum(not line.isspace() for line in file)
+        file.seek(0)
+        import_export(run, run.watcher.progress(json_files.lines(file), total))
+    else:
+        import_rows(run, rows, options)
+    action = "import.dry_run" if run.dry else "import"
+    with audit.acting(run.caller, action):
+        audit.record(run.caller, action, lasting=not run.dry, counts=run.counts, problems=run.problems)

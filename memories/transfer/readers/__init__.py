@@ -1,0 +1,1 @@
+"""Turning files into rows that have commit's fields. Nothing here touches the database."""

@@ -1,0 +1,69 @@
+"""Times as people write them. One that could mean two things is refused, never guessed."""
+
+import contextlib
+import re
+from datetime import UTC, date, datetime, timedelta, timezone
+from typing import Any
+
+from dateutil import parser
+
+from memories.transfer.readers.entries import shown
+from orgtree.errors import Invalid
+
+ORDERS = ("dmy", "mdy", "ymd")
+_NUMERIC = re.compile(r"(\d{1,4})[./-] ?(\d{1,2})[./-] ?(\d{1,4})\.?(?=$|[ ,T])")
+_MONTH_NAME = re.compile("jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec", re.IGNORECASE)
+_NAMED_OFFSET = re.compile(r"(?:GMT|UTC) ?(?=[+-]\d)")  # dateutil would reverse its sign, as POSIX does
+
+
+def iso_time(field: str, value: Any, order: str) -> str:
+    """ISO 8601, in UTC. A time with no offset is in UTC already."""
+    try:
+        if not isinstance(value, str) or len(value) > 100:
+            raise ValueError
+        moment = _read(field, " ".join(value.split()), order)
+        return (moment.astimezone(UTC) if moment.tzinfo else moment).isoformat()
+    except (ValueError, OverflowError):
+        wanted = f"a date in the order {order}" if order else "a whole date"
+        raise Invalid.field(
+            field, f"{shown(value)} is not {wanted}. Write it like 2026-01-05 or 2026-01-05 09:30 +01:00."
+        ) from None
+
+
+def _read(field: str, text: str, order: str) -> datetime:
+    if not text.isdigit() or len(text) == len("20260105"):
+        with contextlib.suppress(ValueError):
+            return datetime.fromisoformat(text)
+    if numeric := _NUMERIC.match(text):
+        days = _readings(numeric.groups(), order)
+        if len(days) > 1:
+            choices = " or ".join(f"--date-order {name} for {day}" for day, name in days.items())
+            raise Invalid.field(field, f"{shown(text)} is ambiguous. Give {choices}.")
+        [day] = days
+        text = f"{day}{text[numeric.end() :]}"
+    elif not _MONTH_NAME.search(text):
+        raise ValueError
+    # dateutil fills in what is missing from a default, which two different defaults bring to light.
+    first, second = (
+        parser.parse(_NAMED_OFFSET.sub("", text), datetime(year, month, month), tzinfos=_zone)  # noqa: DTZ001
+        for year, month in ((2000, 1), (2004, 3))
+    )
+    if first != second:
+        raise ValueError
+    return first
+
+
+def _readings(parts: tuple[str, ...], order: str) -> dict[date, str]:
+    days = {}
+    for candidate in ["ymd"] if len(parts[0]) == 4 else [order] if order else ORDERS:
+        named = dict(zip(candidate, parts, strict=True))
+        year = "%Y" if len(named["y"]) == 4 else "%y"
+        with contextlib.suppress(ValueError):
+            days[datetime.strptime("{y} {m} {d}".format(**named), f"{year} %m %d").date()] = candidate  # noqa: DTZ007
+    return days
+
+
+def _zone(name: str | None, offset: int | None) -> timezone | None:
+    if name and offset is None:
+        raise ValueError  # CST and IST are each several zones
+    return None if offset is None else timezone(timedelta(seconds=offset))

@@ -1,0 +1,97 @@
+"""Rows whose fields are named like commit's and the scope levels, from CSV or JSON."""
+
+import json
+import re
+from collections.abc import Collection, Iterable
+from functools import cache
+from typing import Any
+
+from memories.places import LEVELS
+from memories.transfer.readers.dates import iso_time
+from memories.transfer.readers.entries import Fields, Options, shown, spelling
+from orgtree.errors import Invalid
+
+FIELDS = ("content", "namespace", "scope", *LEVELS, "tags", "metadata", "occurred_at", "expires_at", "supersedes")
+METADATA_KEY = "metadata."
+_ROUNDED_BY_SPREADSHEET = re.compile(r"\d([.,]\d+)?E\+\d\d")
+
+
+def field_named(name: str, known: tuple[str, ...], options: Options) -> str | None:
+    """The field that a file's name for it means: "" if it is to be left out, None if it is unknown."""
+    name = options.renamed.get(spelling(name), name).strip()
+    if name.lower().startswith(METADATA_KEY) and known == FIELDS:
+        return METADATA_KEY + name[len(METADATA_KEY) :]
+    return _by_spelling(known).get(spelling(name))
+
+
+@cache
+def _by_spelling(known: tuple[str, ...]) -> dict[str, str]:
+    return {spelling(name): name for name in known} | {"": ""}
+
+
+def fields_named(names: Collection[str], known: tuple[str, ...], options: Options) -> list[str]:
+    """An unknown name is never skipped: it may be a misspelt `user`, without which a private memory is shared."""
+    fields = [field_named(name, known, options) for name in names]
+    if unknown := [shown(name) for name, field in zip(names, fields, strict=True) if field is None]:
+        raise Invalid(
+            f"Unknown field {', '.join(unknown[:10])}. Use --rename OLD=NEW or --ignore NAME. Known: {', '.join(known)}."
+        )
+    seen = set()
+    for field in filter(None, fields):
+        if field in seen:
+            raise Invalid(f"{shown(field)} is given twice.")
+        seen.add(field)
+    return [field or "" for field in fields]
+
+
+def given(record: Fields, known: tuple[str, ...], options: Options) -> Fields:
+    """A JSON object under the known names, without its blanks."""
+    return without_blanks(zip(fields_named(record, known, options), record.values(), strict=True))
+
+
+def without_blanks(pairs: Iterable[tuple[str, Any]]) -> Fields:
+    return {
+        name: value
+        for name, value in pairs
+        if name and value is not None and not (isinstance(value, str) and not value.strip())
+    }
+
+
+def row(fields: Fields, options: Options) -> Fields:
+    """Values as commit takes them, except that the scope's levels stay fields of their own."""
+    if "content" not in fields:
+        raise Invalid.field("content", "Blank or missing.")
+    for name, opening in (("scope", "{"), ("metadata", "{"), ("tags", "[")):
+        if isinstance(text := fields.get(name), str) and text.lstrip().startswith(opening):
+            fields[name] = _embedded_json(name, text)
+    if isinstance(fields.get("tags"), str):
+        fields["tags"] = [tag.strip() for tag in re.split(r"[,;|\n]", fields["tags"]) if tag.strip()]
+    if isinstance(fields.get("scope"), dict):
+        _merge(fields, given(fields.pop("scope"), LEVELS, options))
+    keys = {name.removeprefix(METADATA_KEY): fields.pop(name) for name in list(fields) if name.startswith(METADATA_KEY)}
+    if keys and isinstance(fields.setdefault("metadata", {}), dict):
+        _merge(fields["metadata"], keys)
+    for name in fields.keys() & LEVELS:
+        fields[name] = _level(name, fields[name])
+    for name in fields.keys() & {"occurred_at", "expires_at"}:
+        fields[name] = iso_time(name, fields[name], options.date_order)
+    return fields
+
+
+def _embedded_json(name: str, text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        raise Invalid.field(name, "Not JSON, which needs straight double quotes around names and text.") from None
+
+
+def _merge(fields: Fields, more: Fields) -> None:
+    for name, value in more.items():
+        if fields.setdefault(name, value) != value:
+            raise Invalid(f"{shown(name)} is given twice, with different values.")
+
+
+def _level(name: str, value: Any) -> Any:
+    if isinstance(value, str) and _ROUNDED_BY_SPREADSHEET.fullmatch(value):
+        raise Invalid.field(name, f"A spreadsheet has rounded this to {value}. Format the column as text.")
+    return str(value) if type(value) is int else value

@@ -1,0 +1,87 @@
+"""CSV as people and spreadsheets save it."""
+
+import csv
+import itertools
+from collections.abc import Iterator
+from typing import NamedTuple, TextIO
+
+from memories.transfer.readers import plain
+from memories.transfer.readers.entries import WRONG_ENCODING, Entry, Fields, Note, Options, require_decoded, shown
+from orgtree.errors import Invalid
+
+# The first is none at all: in a file of one column, a comma is part of the text.
+SEPARATORS = ("\x1f", ",", ";", "\t", "|")
+HEADER_WITHIN = 30  # lines
+CELL_CHARACTERS = 8 * 2**20  # far past any field's limit, so that a long cell is read to its end and refused whole
+NO_VALUE = {"NULL", "null", "\\N", "N/A", "n/a", "#N/A", "NA", "NaN", "nan", "None", "-"}
+
+
+class _Header(NamedTuple):
+    line: int
+    separator: str
+    names: list[str]
+
+
+def rows(file: TextIO, options: Options) -> Iterator[Entry | Note]:
+    csv.field_size_limit(CELL_CHARACTERS)
+    header = _find_header(file, options)
+    try:
+        columns = plain.fields_named(header.names, plain.FIELDS, options)
+    except Invalid as problem:
+        raise Invalid(f"line {header.line}: {problem.message}") from None
+    file.seek(0)
+    *above, _ = itertools.islice(file, header.line)
+    if any(line.strip("".join(SEPARATORS) + ' "\n') for line in above):
+        yield Note(f"The header is on line {header.line}. What is above it is not imported.")
+    reader = csv.reader(file, delimiter=header.separator, skipinitialspace=True, strict=True)
+    while True:
+        first = header.line + reader.line_num + 1
+        try:
+            cells = [cell.strip() for cell in next(reader)]
+        except StopIteration:
+            return
+        except csv.Error as error:
+            last = header.line + reader.line_num
+            problem = f'A quote is not closed, or one inside a cell is not doubled as "" ({error}).'
+            yield Entry(f"line {first}" if first == last else f"lines {first} to {last}", Invalid(problem))
+            continue
+        if any(cells) and cells != header.names:  # joined files repeat their header
+            yield Entry.of(f"line {first}", _row, cells, header, columns, options)
+
+
+def _find_header(file: TextIO, options: Options) -> _Header:
+    """The first line that has a content column, split in the way that gives the most known names."""
+    head = list(itertools.islice(file, HEADER_WITHIN))
+    found: list[tuple[int, _Header]] = []
+    for (number, line), separator in itertools.product(enumerate(head, 1), SEPARATORS):
+        cells = next(csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True), [])
+        fields = [plain.field_named(cell, plain.FIELDS, options) for cell in cells]
+        if "content" in fields:
+            found.append((len(set(fields) - {None, ""}), _Header(number, separator, [cell.strip() for cell in cells])))
+    if found:
+        return max(found, key=lambda candidate: candidate[0])[1]
+    if head[0].startswith("PK\x03\x04"):
+        raise Invalid("This is a workbook or an archive. Save the sheet as CSV, or unpack the file.")
+    if "\0" in "".join(head):
+        raise Invalid(f"The file is compressed, or text in another encoding. {WRONG_ENCODING}")
+    raise Invalid(
+        f"The file is not JSON, and has no header with a content column in its first {HEADER_WITHIN} lines "
+        f"(it begins {shown(head[0].strip())}). Separate columns with , ; | or tabs, and use --rename OLD=content "
+        "if the text has another name."
+    )
+
+
+def _row(cells: list[str], header: _Header, columns: list[str], options: Options) -> Fields:
+    require_decoded("".join(cells))
+    unnamed = (cell for cell, name in itertools.zip_longest(cells, header.names) if not name)
+    if any(unnamed):
+        raise Invalid(f"A cell has no column name. Name its column, or quote text that holds {header.separator!r}.")
+    if any(header.names[len(cells) :]):
+        raise Invalid(f"The row has {len(cells)} of the header's {len(header.names)} cells.")
+    fields = plain.without_blanks(zip(columns, cells, strict=False))
+    for name in [name for name in fields if fields[name] in NO_VALUE and not name.startswith(plain.METADATA_KEY)]:
+        if not options.null_words:
+            raise Invalid.field(name, f"{fields[name]!r} may mean no value. Give --null-words blank, or text.")
+        if options.null_words == "blank":
+            del fields[name]
+    return plain.row(fields, options)
