@@ -18,6 +18,8 @@ PROCESS_COMMANDS = {
 DJANGO_COMMANDS = {
     "tenant": "Create a tenant, or issue it a control token",
     "limits": "Show or set the caps on a tenant's memories",
+    "import": "Import memories from an export, mem0, the MCP memory server, JSON Lines or CSV",
+    "export": "Write a tenant, or one user's memories, as JSON Lines",
     "model": "Download, show or change the embedding model",
     "migrate": "Bring the database's schema up to date",
 }

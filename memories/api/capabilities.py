@@ -13,7 +13,18 @@ from orgtree.addresses import MAX_NAME
 from orgtree.api.views import View
 from orgtree.tree import MAX_DEPTH
 
-FEATURES = ["batch", "context_headers", "expiry", "grants", "hybrid_search", "inherit", "mcp", "rerank", "supersede"]
+FEATURES = [
+    "batch",
+    "context_headers",
+    "expiry",
+    "export",
+    "grants",
+    "hybrid_search",
+    "inherit",
+    "mcp",
+    "rerank",
+    "supersede",
+]
 
 
 class Capabilities(serializers.Serializer):

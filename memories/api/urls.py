@@ -1,4 +1,4 @@
-from memories.api import capabilities, memories, namespaces
+from memories.api import capabilities, export, memories, namespaces
 from orgtree.api.views import routes
 
 urlpatterns = routes(
@@ -9,6 +9,7 @@ urlpatterns = routes(
         "memories/<str:memory_id>": memories.MemoryDetail,
         "memories/<str:memory_id>/history": memories.MemoryHistory,
         "erase": memories.EraseMany,
+        "export": export.Export,
         "namespaces": namespaces.NamespaceList,
         "namespaces/<path:address>": namespaces.NamespaceDetail,
         "capabilities": capabilities.CapabilityList,

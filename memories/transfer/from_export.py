@@ -80,7 +80,9 @@ class _Restorer:
         address = node["address"]
         name = "" if self._node_id(address) else node["name"]  # one that is here keeps its own
         with tenant_transaction(self.caller.tenant_id):
-            row, created = create_node(self.caller, kind_of(address), slug_of(address), self._here(node["parent"]), name)
+            row, created = create_node(
+                self.caller, kind_of(address), slug_of(address), self._here(node["parent"]), name
+            )
             if created and node["archived"]:
                 change_node(self.caller, address, archived=True)
         self.node_ids[address] = row.pk

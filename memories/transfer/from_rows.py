@@ -19,13 +19,12 @@ from orgtree.tree import Tree
 
 def import_rows(run: Run, read: Callable[[], Iterable[Entry | Note]], options: Options) -> None:
     # A first pass, since whether a row may lack a user depends on the rows after it.
-    total, good, given = 0, 0, set[str]()
+    total, given = 0, set[str]()
     for entry in read():
         total += 1
-        if isinstance(entry, Entry) and isinstance(entry.value, dict):
-            good += 1
-            given.update(entry.value)
-    if good and not options.namespace and not given & {"namespace", "workspace", "scope"}:
+        if isinstance(entry, Entry):
+            given.update(entry.value if isinstance(entry.value, dict) else ["user"] * entry.names_user)
+    if "content" in given and not options.namespace and not given & {"namespace", "workspace", "scope"}:
         raise Invalid("The rows name no namespace. Say where they go, such as --namespace team:growth.")
     committer = _Committer(run, options.namespace, needs_user="user" in given and not options.allow_blank_user)
     run.store(committer.drafts(run.watcher.progress(read(), total)), committer.commit)

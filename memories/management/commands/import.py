@@ -25,7 +25,9 @@ class Destination(Input):
 
 
 class Command(ActionCommand):
-    help = "Import an SGM export, a mem0 dump, the MCP memory server's file, or JSON Lines or CSV with a content column."
+    help = (
+        "Import an SGM export, a mem0 dump, the MCP memory server's file, or JSON Lines or CSV with a content column."
+    )
 
     def add_arguments(self, parser: CommandParser) -> None:
         add = parser.add_argument

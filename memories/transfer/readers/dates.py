@@ -45,7 +45,7 @@ def _read(field: str, text: str, order: str) -> datetime:
         raise ValueError
     # dateutil fills in what is missing from a default, which two different defaults bring to light.
     first, second = (
-        parser.parse(_NAMED_OFFSET.sub("", text), datetime(year, month, month), tzinfos=_zone)  # noqa: DTZ001
+        parser.parse(_NAMED_OFFSET.sub("", text), default=datetime(year, month, month), tzinfos=_zone)  # noqa: DTZ001
         for year, month in ((2000, 1), (2004, 3))
     )
     if first != second:

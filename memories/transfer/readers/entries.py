@@ -25,6 +25,7 @@ class Options:
 class Entry(NamedTuple):
     where: str  # such as "line 7"
     value: Fields | Invalid
+    names_user: bool = False  # known even of a bad row, which still makes its file one that has users
 
     @classmethod
     def of(cls, where: str, read: Callable[..., Fields], *arguments: Any) -> "Entry":

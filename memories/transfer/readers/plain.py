@@ -34,7 +34,8 @@ def fields_named(names: Collection[str], known: tuple[str, ...], options: Option
     fields = [field_named(name, known, options) for name in names]
     if unknown := [shown(name) for name, field in zip(names, fields, strict=True) if field is None]:
         raise Invalid(
-            f"Unknown field {', '.join(unknown[:10])}. Use --rename OLD=NEW or --ignore NAME. Known: {', '.join(known)}."
+            f"Unknown field {', '.join(unknown[:10])}. Use --rename OLD=NEW or --ignore NAME. "
+            f"Known: {', '.join(known)}."
         )
     seen = set()
     for field in filter(None, fields):
@@ -55,6 +56,14 @@ def without_blanks(pairs: Iterable[tuple[str, Any]]) -> Fields:
         for name, value in pairs
         if name and value is not None and not (isinstance(value, str) and not value.strip())
     }
+
+
+def names_user(pairs: Iterable[tuple[str, Any]], options: Options) -> bool:
+    for name, value in without_blanks(pairs).items():
+        field = field_named(name, ("user", "user_id", "scope"), options)
+        if field and (field != "scope" or "user" in str(value).lower()):
+            return True
+    return False
 
 
 def row(fields: Fields, options: Options) -> Fields:

@@ -30,18 +30,21 @@ def rows(entries: Iterable[Entry | Note], options: Options) -> Iterator[Entry | 
         if isinstance(entry, Note) or isinstance(entry.value, Invalid):
             yield entry
             continue
+        names_user = plain.names_user(entry.value.items(), options)
         try:
             memories = _memories(entry.value, options)
         except Invalid as problem:
-            yield Entry(entry.where, problem)
+            yield Entry(entry.where, problem, names_user)
             continue
         bare_entities += not memories
         for fields in memories:
             if "metadata.mem0_agent_id" in fields and len(agents) < 2:
                 agents.add(str(fields["metadata.mem0_agent_id"]))
-            yield Entry.of(entry.where, plain.row, fields, options)
+            yield Entry.of(entry.where, plain.row, fields, options)._replace(names_user=names_user)
     if len(agents) > 1:
-        yield Note("The records have several agent_ids, and share one namespace here. To part them, import a dump each.")
+        yield Note(
+            "The records have several agent_ids, and share one namespace here. To part them, import a dump each."
+        )
     if bare_entities:
         yield Note(f"Entities with no observations give no memory. The file has {bare_entities:,}.")
 

@@ -42,11 +42,12 @@ def rows(file: TextIO, options: Options) -> Iterator[Entry | Note]:
             return
         except csv.Error as error:
             last = header.line + reader.line_num
-            problem = f'A quote is not closed, or one inside a cell is not doubled as "" ({error}).'
-            yield Entry(f"line {first}" if first == last else f"lines {first} to {last}", Invalid(problem))
+            cause = f'A quote is not closed, or one inside a cell is not doubled as "" ({error}).'
+            yield Entry(f"line {first}" if first == last else f"lines {first} to {last}", Invalid(cause))
             continue
         if any(cells) and cells != header.names:  # joined files repeat their header
-            yield Entry.of(f"line {first}", _row, cells, header, columns, options)
+            entry = Entry.of(f"line {first}", _row, cells, header, columns, options)
+            yield entry._replace(names_user=plain.names_user(zip(header.names, cells, strict=False), options))
 
 
 def _find_header(file: TextIO, options: Options) -> _Header:
