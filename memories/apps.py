@@ -2,7 +2,7 @@ import psycopg
 from django.apps import AppConfig
 from django.db.models.signals import post_migrate
 from pgvector import HalfVector
-from pgvector.psycopg.halfvec import HalfVectorBinaryDumper
+from pgvector.psycopg.halfvec import HalfVectorBinaryDumper, HalfVectorDumper
 
 
 class MemoriesConfig(AppConfig):
@@ -13,6 +13,7 @@ class MemoriesConfig(AppConfig):
         from memories.embedding.serving import choose_first_model
         from orgtree.actions.nodes import node_deleting
 
-        psycopg.adapters.register_dumper(HalfVector, HalfVectorBinaryDumper)
+        for dumper in (HalfVectorDumper, HalfVectorBinaryDumper):  # the last is the default
+            psycopg.adapters.register_dumper(HalfVector, dumper)
         node_deleting.connect(erase_with_node)
         post_migrate.connect(choose_first_model, sender=self)

@@ -40,7 +40,8 @@ def unpack(packed: bytes | None, item_type: str) -> np.ndarray:
     """The result of `array_send(array_agg(…))`: after a 20-byte header, each item follows its 4-byte size."""
     if packed is None:
         return np.empty(0, item_type)
-    return np.frombuffer(packed, f">i4,>{item_type}", offset=20)["f1"].astype(item_type)
+    layout = [("size", ">i4"), ("item", f">{item_type}")]
+    return np.frombuffer(packed, layout, offset=20)["item"].astype(item_type)
 
 
 @contextmanager

@@ -5,9 +5,9 @@ from psycopg import sql
 
 Credentials = tuple[str, str]
 
-# The planner's estimates for short, index-bound queries are often large enough to start the JIT, which then
-# takes longer than the query.
-SERVER_SETTINGS = {"jit": "off", "random_page_cost": "1.1", "timezone": "UTC"}
+# The planner's estimates for short, index-bound queries are often large enough to start the JIT or parallel workers,
+# which then take longer than the query.
+SERVER_SETTINGS = {"jit": "off", "max_parallel_workers_per_gather": "0", "random_page_cost": "1.1", "timezone": "UTC"}
 
 
 def set_up_database(superuser_url: str, *, database: str, owner: Credentials, server: Credentials) -> None:

@@ -4,6 +4,7 @@ Results come back as packed arrays: building a Python object for each row would 
 `OFFSET 0` keeps the planner from flattening a subquery, so that each stays one index look-up per outer row.
 """
 
+import math
 from datetime import datetime
 from typing import NamedTuple
 from uuid import UUID
@@ -18,9 +19,9 @@ from orgtree.database import fetch, number_array, unpack
 
 FEW_PENDING = 16
 # Up to this many chunks, comparing with all of them is no slower than shortlisting first.
-EXACT_SCAN_CHUNKS = 3000
+EXACT_SCAN_CHUNKS = 5000
 TERMS_PER_CHUNK = 100
-SHORTLIST = 400
+SHORTLIST_FACTOR = 4  # times the root of the number of chunks: 400 of 10,000, and 1,264 of 100,000
 DATED_LIMIT = 2000
 
 
@@ -75,10 +76,11 @@ def pending(selection: Selection) -> Pending:
 
 
 def postings(selection: Selection, terms: list[int]) -> fusion.Postings:
+    # One number a posting, since gathering an array costs as much as the scan. BM25 is flat long before the caps.
     rows = fetch(
         f"""
         SELECT p.* FROM unnest(%(terms)s::bigint[]) WITH ORDINALITY wanted(key, position), LATERAL (
-            SELECT array_send(array_agg(memory_id)), array_send(array_agg(frequency)), array_send(array_agg(length))
+            SELECT array_send(array_agg((memory_id << 20) | (least(frequency, 63) << 14) | least(length, 16383)))
             FROM memory_plugin.posting
             WHERE shelf_id = ANY(%(shelves)s::bigint[]) AND term = key AND {selection.condition()}
         ) p ORDER BY position
@@ -86,30 +88,32 @@ def postings(selection: Selection, terms: list[int]) -> fusion.Postings:
         terms=number_array(terms),
         **selection.parameters,
     )
-    ids, frequencies, lengths = (
-        [unpack(row[column], item_type) for row in rows or [(None, None, None)]]
-        for column, item_type in enumerate(("i8", "i4", "i4"))
-    )
-    positions = np.repeat(np.arange(len(ids)), list(map(len, ids)))
-    return fusion.Postings(positions, np.concatenate(ids), np.concatenate(frequencies), np.concatenate(lengths))
+    by_term = [unpack(packed, "i8") for (packed,) in rows or [(None,)]]
+    numbers = np.concatenate(by_term)
+    positions = np.repeat(np.arange(len(by_term)), list(map(len, by_term)))
+    return fusion.Postings(positions, numbers >> 20, numbers >> 14 & 63, numbers & 16383)
 
 
 def nearest_chunks(selection: Selection, vector: np.ndarray, also: np.ndarray) -> Chunks:
     """Exact cosines: of every chunk, or in a large selection of the nearest by sign bits and of the memories `also`."""
     memories, terms = selection.size
+    chunk_estimate = max(memories, terms // TERMS_PER_CHUNK)
     chunks = "SELECT * FROM memory_plugin.chunk WHERE model_id = %(model)s"
     of_memory = f"LATERAL ({chunks} AND tenant_id = %(tenant)s AND memory_id = key OFFSET 0) c"
-    if memories + terms / TERMS_PER_CHUNK <= EXACT_SCAN_CHUNKS:
+    if chunk_estimate <= EXACT_SCAN_CHUNKS:
         source = f"{chunks} AND shelf_id = ANY(%(whole)s::bigint[]) AND {selection.condition()}"
         if selection.picked[1]:
             source += f" UNION ALL SELECT c.* FROM unnest(%(picked)s::bigint[]) key, {of_memory}"
     else:
+        # Distance and id share one number, which PostgreSQL sorts faster than a row. The newer wins a tie.
         source = f"""
             SELECT c.* FROM (
-                (SELECT memory_id FROM memory_plugin.chunk
-                 WHERE shelf_id = ANY(%(shelves)s::bigint[]) AND model_id = %(model)s AND {selection.condition()}
-                 ORDER BY signature <~> (SELECT binary_quantize(%(vector)s::halfvec)), memory_id DESC
-                 LIMIT %(shortlist)s)
+                SELECT -packed & ((1::bigint << 44) - 1) FROM (
+                    SELECT ((signature <~> (SELECT binary_quantize(%(vector)s::halfvec)))::bigint << 44) - memory_id
+                    FROM memory_plugin.chunk
+                    WHERE shelf_id = ANY(%(shelves)s::bigint[]) AND model_id = %(model)s AND {selection.condition()}
+                    ORDER BY 1 LIMIT %(shortlist)s
+                ) nearest(packed)
                 UNION SELECT unnest(%(also)s::bigint[])
             ) shortlist(key), {of_memory}
         """
@@ -121,7 +125,7 @@ def nearest_chunks(selection: Selection, vector: np.ndarray, also: np.ndarray) -
         """,
         vector=HalfVector(vector),
         also=number_array(also.tolist()),
-        shortlist=SHORTLIST,
+        shortlist=SHORTLIST_FACTOR * math.isqrt(chunk_estimate),
         **selection.parameters,
     )
     return Chunks(*map(unpack, row, ("i8", "f8", "i4", "i4", "i4")))
