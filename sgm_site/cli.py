@@ -17,6 +17,7 @@ PROCESS_COMMANDS = {
 }
 DJANGO_COMMANDS = {
     "tenant": "Create a tenant, or issue it a control token",
+    "audit": "Verify a tenant's audit trail, seal it, or print its head",
     "limits": "Show or set the caps on a tenant's memories",
     "import": "Import memories from an export, mem0, the MCP memory server, JSON Lines or CSV",
     "export": "Write a tenant, or one user's memories, as JSON Lines",

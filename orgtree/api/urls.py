@@ -1,4 +1,4 @@
-from orgtree.api import grants, nodes, settings, tokens
+from orgtree.api import grants, nodes, settings, tokens, trail
 from orgtree.api.views import routes
 
 urlpatterns = routes(
@@ -13,5 +13,6 @@ urlpatterns = routes(
         "grants": grants.GrantList,
         "grants/<str:grant_id>": grants.GrantDetail,
         "settings": settings.SettingsDetail,
+        "audit/verify": trail.TrailCheck,
     }
 )

@@ -1,0 +1,14 @@
+from celery import shared_task
+
+from orgtree.sweeps import take_turns
+from orgtree.trail import retention, sealing
+
+
+@shared_task
+def seal_events() -> None:
+    take_turns(sealing.tenants_with_unsealed_events(), sealing.seal_batch, seconds=5)
+
+
+@shared_task
+def drop_old_events() -> None:
+    take_turns(retention.tenants_with_old_events(), retention.drop_batch, seconds=20)

@@ -1,0 +1,74 @@
+"""What a seal holds, and how it is signed. A change here breaks every existing chain."""
+
+import hashlib
+import hmac
+import json
+import struct
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from typing import NamedTuple
+from uuid import UUID
+
+from orgtree.keys import EPOCH, keyed_digest
+from orgtree.models import Seal
+from orgtree.models.tenants import EVENT_RETENTION_DAYS
+
+SEAL_EVENTS = 1000  # at most, in one seal
+
+# The fields of an `Entry`, from a row of orgtree_event. No setting of the session or the cluster affects the digest.
+ENTRY_COLUMNS = """
+    id, least(greatest(at, 'epoch'), '9000-01-01Z'),
+    substr(sha256(convert_to(jsonb_build_array(
+        id, extract(epoch FROM at), actor_kind, actor_id, actor_name, action, outcome, reason,
+        namespaces, user_digests, memory_ids, detail, lasting
+    )::text, 'UTF8')), 1, 16)
+"""
+_PACKED = struct.Struct(">16sq16s")
+_MICROSECOND = timedelta(microseconds=1)
+
+
+class Entry(NamedTuple):
+    id: UUID
+    at: datetime
+    digest: bytes
+
+
+def pack(entries: Iterable[Entry]) -> bytes:
+    return b"".join(_PACKED.pack(entry.id.bytes, _microseconds(entry.at), entry.digest) for entry in entries)
+
+
+def unpack(packed: bytes | memoryview) -> list[Entry]:
+    return [
+        Entry(UUID(bytes=event_id), EPOCH + at * _MICROSECOND, digest)
+        for event_id, at, digest in _PACKED.iter_unpack(packed)
+    ]
+
+
+def list_hash(packed: bytes | memoryview) -> str:
+    return hashlib.sha256(packed).hexdigest()
+
+
+def signature(seal: Seal) -> str:
+    times = (seal.at, seal.horizon, seal.retention_set_at, seal.dropped_before, seal.newest_droppable)
+    signed = [seal.tenant_id, seal.number, seal.previous, seal.retention_days, seal.lasting_hash, seal.droppable_hash]
+    return keyed_digest("seal", json.dumps([*signed, *map(_microseconds, times)]).encode())
+
+
+def is_signed(seal: Seal) -> bool:
+    return hmac.compare_digest(seal.digest.encode(), signature(seal).encode())
+
+
+def origin() -> Seal:
+    """What the first seal follows."""
+    return Seal(
+        number=0, horizon=EPOCH, retention_days=EVENT_RETENTION_DAYS, retention_set_at=EPOCH, dropped_before=EPOCH
+    )
+
+
+def head(tenant_id: int) -> Seal | None:
+    seals = Seal.objects.filter(tenant=tenant_id).defer("lasting_entries", "droppable_entries")
+    return seals.order_by("-number").first()
+
+
+def _microseconds(moment: datetime) -> int:
+    return (moment - EPOCH) // _MICROSECOND

@@ -1,0 +1,91 @@
+"""Extending a tenant's chain. Each event is marked with its seal, so the order of commits does not matter."""
+
+import logging
+from datetime import datetime, timedelta
+
+from django.utils import timezone
+
+from orgtree.database import execute, fetch, tenant_transaction
+from orgtree.keys import EPOCH
+from orgtree.models import Seal, Tenant
+from orgtree.trail import chain
+from orgtree.trail.chain import Entry
+from orgtree.trail.period import period_is_signed
+
+logger = logging.getLogger(__name__)
+
+CLOCK_ALLOWANCE = timedelta(minutes=15)  # by which the clocks of the servers and the database may differ
+
+_OLDEST_TRANSACTION = "SELECT min(xact_start) FROM pg_stat_activity WHERE datname = current_database()"
+_MARK = f"""
+    UPDATE orgtree_event SET seal = %(number)s WHERE tenant_id + 0 = %(tenant)s AND id = ANY(ARRAY(
+        SELECT id FROM orgtree_event WHERE tenant_id = %(tenant)s AND seal = 0 ORDER BY id LIMIT %(limit)s))
+    RETURNING lasting, {chain.ENTRY_COLUMNS}
+"""
+
+
+def tenants_with_unsealed_events() -> list[int]:
+    return [tenant_id for (tenant_id,) in fetch("SELECT * FROM tenants_with_unsealed_events()")]
+
+
+def seal_batch(tenant_id: int) -> bool:
+    """Seals the oldest unsealed events, and says whether more may wait."""
+    with tenant_transaction(tenant_id):
+        return extend(tenant_id, lock_chain(tenant_id))
+
+
+def seal_all(tenant_id: int) -> None:
+    while seal_batch(tenant_id):
+        pass
+
+
+def lock_chain(tenant_id: int) -> Seal:
+    """The seal to build on. Only sealing and retention take this lock, never a request."""
+    execute("SELECT pg_advisory_xact_lock(hashtextextended('sgm chain', %(tenant)s))", tenant=tenant_id)
+    head = chain.head(tenant_id)
+    if head and chain.is_signed(head):
+        return head
+    start = chain.origin()
+    if head:
+        # To build on it would sign whatever was written there. A new start leaves a break that verify always finds.
+        logger.error("Seal %d of tenant %d does not match its signature", head.number, tenant_id)
+        start.number = max(head.number, 0)
+    return start
+
+
+def extend(tenant_id: int, last: Seal, dropped_before: datetime = EPOCH) -> bool:
+    """Adds a seal if any event is unsealed, and says whether it is full. Needs `lock_chain`."""
+    now = timezone.now()
+    # Asked before the events are read: any that this seal misses is in one of these transactions, or a later one.
+    [(open_since,)] = fetch(_OLDEST_TRANSACTION)
+    rows = fetch(_MARK, tenant=tenant_id, number=last.number + 1, limit=chain.SEAL_EVENTS)
+    if not rows:
+        return False
+    lasting = [Entry(*entry) for is_lasting, *entry in rows if is_lasting]
+    droppable = [Entry(*entry) for is_lasting, *entry in rows if not is_lasting]
+    full = len(rows) == chain.SEAL_EVENTS
+    complete_until = min(now, open_since or now, max(lasting + droppable).at if full else now)
+    seal = Seal(
+        tenant_id=tenant_id,
+        number=last.number + 1,
+        at=now,
+        previous=last.digest,
+        horizon=max(last.horizon, complete_until - CLOCK_ALLOWANCE),
+        dropped_before=max(last.dropped_before, dropped_before),
+        lasting_entries=chain.pack(lasting),
+        droppable_entries=chain.pack(droppable),
+        oldest_droppable=min((entry.at for entry in droppable), default=None),
+        newest_droppable=max((entry.at for entry in droppable), default=EPOCH),
+    )
+    seal.retention_days, seal.retention_set_at = period_in_force(Tenant.objects.get(pk=tenant_id), last)
+    seal.lasting_hash, seal.droppable_hash = map(chain.list_hash, (seal.lasting_entries, seal.droppable_entries))
+    seal.digest = chain.signature(seal)
+    seal.save(force_insert=True)
+    return full
+
+
+def period_in_force(tenant: Tenant, last: Seal) -> tuple[int | None, datetime]:
+    """The chain remembers the period, so that an older one cannot be put back along with its signature."""
+    if tenant.event_retention_set_at > last.retention_set_at and period_is_signed(tenant):
+        return tenant.event_retention_days, tenant.event_retention_set_at
+    return last.retention_days, last.retention_set_at
