@@ -8,7 +8,12 @@ app.config_from_object("django.conf:settings", namespace="CELERY")
 app.set_default()
 app.autodiscover_tasks()
 
-SWEEP_SECONDS = {"memories.tasks.embed_pending": 5}
+SWEEP_SECONDS = {
+    "memories.tasks.embed_pending": 5,
+    "memories.tasks.erase_expired": 10,
+    "orgtree.tasks.seal_events": 10,
+    "orgtree.tasks.drop_old_events": 60,
+}
 app.conf.beat_schedule = {
     task: {"task": task, "schedule": seconds, "options": {"expires": seconds}}
     for task, seconds in SWEEP_SECONDS.items()

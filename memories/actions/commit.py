@@ -1,5 +1,5 @@
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 from uuid import UUID
@@ -10,7 +10,8 @@ from memories import policy
 from memories.actions.expire import settle_replacements
 from memories.actions.read import readable
 from memories.places import Naming, Place
-from memories.storage import records, shelves, writing
+from memories.redaction import redact
+from memories.storage import caps, records, shelves, writing
 from memories.storage.records import Author, Record
 from orgtree import audit
 from orgtree.callers import Caller
@@ -37,6 +38,7 @@ class Draft:
 class Committed(NamedTuple):
     record: Record
     created: bool  # false for a repeat
+    redacted: list[str]  # the kinds of secret that were replaced in the draft
 
 
 class _Allowed(NamedTuple):
@@ -44,6 +46,7 @@ class _Allowed(NamedTuple):
     place: Place
     superseded: Record | None
     fingerprint: UUID
+    redacted: list[str]
 
 
 def commit(caller: Caller, drafts: Sequence[Draft]) -> list[Committed]:
@@ -69,6 +72,7 @@ def commit(caller: Caller, drafts: Sequence[Draft]) -> list[Committed]:
                 record = _record(caller, item, now + timedelta(microseconds=len(new)))
                 shelf_id = shelf_ids[shelves.ShelfKey.of(item.place)]
                 new[item.fingerprint] = writing.NewVersion(record, shelf_id, item.fingerprint)
+        caps.require_room(caller, len(new))
         stored.update(zip(new, writing.insert(caller.tenant_id, list(new.values())), strict=True))
 
         superseded = [version.record.supersedes for version in new.values() if version.record.supersedes]
@@ -78,10 +82,15 @@ def commit(caller: Caller, drafts: Sequence[Draft]) -> list[Committed]:
             namespaces=(item.place.namespace for item in allowed),
             users=(item.place.user for item in allowed),
             memory_ids=(record.uuid for record in stored.values()),
+            lasting=True,
             created=len(new),
             superseded=superseded,
+            redacted=sorted({kind for item in allowed for kind in item.redacted}),
         )
-    return [Committed(stored[item.fingerprint], new.pop(item.fingerprint, None) is not None) for item in allowed]
+    return [
+        Committed(stored[item.fingerprint], new.pop(item.fingerprint, None) is not None, item.redacted)
+        for item in allowed
+    ]
 
 
 def _authorize(caller: Caller, tree: Tree, draft: Draft) -> _Allowed:
@@ -89,7 +98,11 @@ def _authorize(caller: Caller, tree: Tree, draft: Draft) -> _Allowed:
     place = policy.place_to_commit(caller, tree, draft.naming, superseded.place if superseded else None)
     if draft.expires_at and draft.expires_at <= timezone.now():
         raise Invalid.field("expires_at", "Give a time in the future.")
-    return _Allowed(draft, place, superseded, draft.fingerprint(place))
+    # Before the fingerprint, which would otherwise confirm a guess at the secret.
+    content, redacted = redact(draft.content) if caller.settings.redact_secrets else (draft.content, [])
+    if redacted:
+        draft = replace(draft, content=content)
+    return _Allowed(draft, place, superseded, draft.fingerprint(place), redacted)
 
 
 def _record(caller: Caller, item: _Allowed, created_at: datetime) -> Record:

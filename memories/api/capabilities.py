@@ -14,7 +14,9 @@ from orgtree.api.views import View
 from orgtree.tree import MAX_DEPTH
 
 FEATURES = [
+    "audit_chain",
     "batch",
+    "caps",
     "context_headers",
     "expiry",
     "export",
@@ -22,7 +24,9 @@ FEATURES = [
     "hybrid_search",
     "inherit",
     "mcp",
+    "redaction",
     "rerank",
+    "retention",
     "supersede",
 ]
 

@@ -34,7 +34,7 @@ def memory_json(record: Record, organization: str) -> dict[str, Any]:
 
 
 def committed_json(committed: Committed, organization: str) -> dict[str, Any]:
-    return memory_json(committed.record, organization)
+    return memory_json(committed.record, organization) | {"redacted": committed.redacted}
 
 
 def recalled_json(recalled: Recalled, organization: str) -> dict[str, Any]:
@@ -84,7 +84,7 @@ class Memory(serializers.Serializer):
 
 
 class CommittedMemory(Memory):
-    pass
+    redacted = serializers.ListField(child=serializers.CharField(), help_text="The kinds of secret that were replaced.")
 
 
 class CommittedBatch(serializers.Serializer):

@@ -68,6 +68,7 @@ def _commit(caller: Caller, given: dict[str, Any]) -> types.CallToolResult:
         "namespace": place.namespace,
         "scope": place.scope(caller.organization),
         "created": committed.created,
+        "redacted": committed.redacted,
     }
     return types.CallToolResult(content=[types.TextContent(text=results.json_line(answer))], structured_content=answer)
 

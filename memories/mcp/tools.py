@@ -59,7 +59,14 @@ COMMIT = types.Tool(
         "content",
     ),
     output_schema=_object(
-        {"id": _TEXT, "namespace": _TEXT, "scope": {"type": "object"}, "created": _FLAG}, "id", "namespace", "created"
+        {
+            "id": _TEXT,
+            "namespace": _TEXT,
+            "scope": {"type": "object"},
+            "created": _FLAG,
+            "redacted": {"type": "array", "items": _TEXT, "description": "The kinds of secret that were not stored."},
+        },
+        *("id", "namespace", "created", "redacted"),
     ),
     annotations=types.ToolAnnotations(destructive_hint=False, idempotent_hint=True, open_world_hint=False),
 )

@@ -1,0 +1,156 @@
+"""Secrets in content. Each is put together at run time, so that no scanner finds one in this file."""
+
+import base64
+import hashlib
+import json
+import random
+import string
+import textwrap
+
+import pytest
+
+from memories import limits
+from memories.mcp.calls import call_tool
+from memories.redaction import redact
+
+_random = random.Random(5)
+
+
+def noise(length, alphabet=string.ascii_letters + string.digits):
+    return "".join(_random.choices(alphabet, k=length))
+
+
+def key_line(edge, label):
+    return f"-----{edge} {label}-----"
+
+
+HEX, UPPER = "0123456789abcdef", string.ascii_uppercase + "234567"
+SECRETS = [
+    ("sgm_token", "sgm_" + noise(48, HEX)),
+    ("aws_access_key", "AKIA" + noise(16, UPPER)),
+    ("google_api_key", "AIza" + noise(35)),
+    ("google_oauth_secret", "GOCSPX-" + noise(28)),
+    ("github_token", "ghp_" + noise(36)),
+    ("github_token", f"github_pat_{noise(22)}_{noise(59)}"),
+    ("gitlab_token", "glpat-" + noise(20)),
+    ("slack_token", f"xoxb-{noise(12, string.digits)}-{noise(13, string.digits)}-{noise(24)}"),
+    ("stripe_key", "sk_live_" + noise(24)),
+    ("anthropic_key", f"sk-ant-api03-{noise(40)}_{noise(54)}"),
+    ("openai_key", "sk-" + noise(48)),
+    ("openai_key", f"sk-proj-{noise(20)}-{noise(100)}"),
+    ("huggingface_token", "hf_" + noise(34)),
+    ("npm_token", "npm_" + noise(36)),
+    ("pypi_token", "pypi-AgE" + noise(90)),
+    ("sendgrid_key", f"SG.{noise(22)}.{noise(43)}"),
+    ("digitalocean_token", "dop_v1_" + noise(64, HEX)),
+    ("vault_token", "hvs." + noise(90)),
+    ("jwt", f"eyJ{noise(33)}.eyJ{noise(71)}.{noise(43)}"),
+    ("private_key", "AGE-SECRET-KEY-1" + noise(58, UPPER)),
+]
+GITHUB = dict(reversed(SECRETS))["github_token"]
+KEY_BODY = textwrap.wrap(base64.b64encode(_random.randbytes(390)).decode(), 64)
+
+
+@pytest.mark.parametrize(("kind", "secret"), SECRETS, ids=[kind for kind, _ in SECRETS])
+def test_a_token_is_replaced_wherever_it_stands(kind, secret):
+    for frame in ("{}", "Use {}.", 'KEY="{}"', "`{}`", "密钥是{}请保密", r"a\n{}\n", "https://x.test/?k%3D{}&b=1"):
+        assert redact(frame.format(secret)) == (frame.format(f"[redacted:{kind}]"), [kind])
+
+
+@pytest.mark.parametrize(
+    ("kind", "frame", "secret"),
+    [
+        ("aws_secret_key", "aws_secret_access_key = {}\n", noise(39) + "/"),
+        ("aws_secret_key", '"SecretAccessKey": "{}"', noise(40)),
+        ("azure_storage_key", "AccountName=a;AccountKey={};", noise(86) + "=="),
+        ("slack_webhook", "https://hooks.slack.com/services/T0000AAAA/B0000AAAA/{} posts", noise(24)),
+        ("url_password", "postgres://app:{}@db.test:5432/shop?sslmode=require", noise(9)),
+        ("url_password", "redis://:{}@cache.test/0", "1234"),
+        ("url_password", "https://bob:{}@x.test/users/@me", "p@ss:w%20rd"),
+        ("url_password", "smtp://bob@x.test:{}@mail.test", noise(9)),
+        ("url_password", "mysql://root:{}@db.test, ask bob@x.test", "a/b#c?d"),
+    ],
+    ids=lambda value: value[:14],
+)
+def test_what_surrounds_a_secret_stays(kind, frame, secret):
+    redacted = redact(frame.format(secret))
+
+    assert redacted == (frame.format(f"[redacted:{kind}]"), [kind])
+    assert redact(redacted.text) == (redacted.text, [])
+
+
+@pytest.mark.parametrize("label", ["PRIVATE KEY", "RSA PRIVATE KEY", "OPENSSH PRIVATE KEY", "PGP PRIVATE KEY BLOCK"])
+@pytest.mark.parametrize("line_break", ["\n", "\r\n", r"\n", " ", "\n    ", "\n> ", "\n-", '\\n" +\n  "'])
+def test_a_private_key_goes_whole_or_cut_off(label, line_break):
+    begin, end = key_line("BEGIN", label), key_line("END", label)
+    headers = ["Proc-Type: 4,ENCRYPTED", "DEK-Info: AES-128-CBC,0F0F", ""] if "n" in repr(line_break) else []
+
+    for lines in ([begin, *KEY_BODY, end], [begin, *headers, *KEY_BODY[:3]], [begin, KEY_BODY[0], KEY_BODY[1][:9]]):
+        text = f"The key: {line_break.join(lines)}\nAsk Ann before you use it."
+        assert redact(text) == ("The key: [redacted:private_key]\nAsk Ann before you use it.", ["private_key"])
+
+
+def test_the_text_between_a_cut_off_key_and_the_next_stays():
+    begin, end = key_line("BEGIN", "PRIVATE KEY"), key_line("END", "PRIVATE KEY")
+    text = "\n".join([begin, KEY_BODY[0], "and the new one:", begin, *KEY_BODY, end])
+
+    assert redact(text).text == "[redacted:private_key]\nand the new one:\n[redacted:private_key]"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"Fixed in {hashlib.sha1(b'a').hexdigest()}, image sha256:{hashlib.sha256(b'a').hexdigest()}",
+        "Job 0192f7a1-6c3e-7b11-8f00-3d2c1b0a9e77, task-" + noise(40, HEX),
+        "https://x.test:8443/@ann/sk-learn-pipelines-for-people-in-a-great-hurry?to=ann@x.test#top",
+        "http://x.test:80?to=ann@x.test and http://[::1]:80/@ann and [http://x.test:80](mailto:ann@x.test)",
+        '{"url":"http://x.test:80","owner":"ann@x.test"}',
+        "ssh://git@x.test:org/repo@v1, git@x.test:org/repo.git, docker://alpine:3@sha256:" + noise(64, HEX),
+        "postgres://app:${PASSWORD}@db, postgres://app:$PASSWORD@db, postgres://app:<password>@db, a://b:***@c",
+        "http://localhost:${PORT}/@vite/client and file://C:/Users/ann@x.test",
+        "sgm_site.settings, npm_config_registry, hf_hub_download, ASIAN MARKETS, ghp_ tokens, xoxb-your-token-here",
+        f"It starts with {key_line('BEGIN', 'PRIVATE KEY')} and ends with {key_line('END', 'PRIVATE KEY')}.",
+        "\n".join([key_line("BEGIN", "PUBLIC KEY"), *KEY_BODY, key_line("END", "PUBLIC KEY")]),
+    ],
+    ids=range(11),
+)
+def test_what_is_no_secret_stays_whole(text):
+    assert redact(text) == (text, [])
+
+
+def test_markers_never_take_content_past_its_limit():
+    text = ("a://b:c@d " * limits.CONTENT)[: limits.CONTENT]
+
+    assert redact(text) == (text.replace(":c@", ":*@"), ["url_password"])
+
+
+def test_every_door_stores_the_replacement_and_lists_the_kinds(acme, superuser_sql):
+    seo = acme.agent("seo")
+
+    one = seo.commit(f"Deploy with {GITHUB} as {seo.secret}")
+    batch = seo.commit_all([f"Push with {GITHUB}", "Nothing to hide"])
+    by_mcp = call_tool(seo.caller, {}, "commit_memory", {"content": f"Tag with {GITHUB}"})
+
+    assert one["content"] == "Deploy with [redacted:github_token] as [redacted:sgm_token]"
+    assert [memory["redacted"] for memory in (one, *batch)] == [["github_token", "sgm_token"], ["github_token"], []]
+    assert by_mcp.structured_content["redacted"] == json.loads(by_mcp.content[0].text)["redacted"] == ["github_token"]
+    stored = [content for (content,) in superuser_sql.execute("SELECT content FROM memory_plugin.memory")]
+    assert (len(stored), GITHUB in "".join(stored)) == (4, False)
+
+
+def test_a_repeat_is_judged_after_redaction(acme):
+    seo = acme.agent("seo")
+    first = seo.commit(f"Deploy with {GITHUB}")
+
+    again = seo.request("POST", "/commit", {"content": f"Deploy with ghp_{noise(36)}"})
+
+    assert (again.status_code, again.json()["id"], again.json()["redacted"]) == (200, first["id"], ["github_token"])
+
+
+def test_a_tenant_can_turn_redaction_off(acme, globex):
+    acme.control.ok("PATCH", "/settings", {"redact_secrets": False})
+
+    kept = acme.agent("seo").commit(GITHUB)
+
+    assert (kept["content"], kept["redacted"]) == (GITHUB, [])
+    assert globex.agent("seo").commit(GITHUB)["redacted"] == ["github_token"]
