@@ -1,6 +1,6 @@
 """Reading one tenant's tree."""
 
-from django.db.models import QuerySet, Subquery
+from django.db.models import Exists, OuterRef, QuerySet, Subquery
 
 from orgtree.addresses import kind_of, slug_of
 from orgtree.callers import Caller
@@ -36,6 +36,12 @@ class Tree:
             archived = list(self._relatives(address, "lft__lte", "rght__gte").values_list("archived", flat=True))
             self._live[address] = bool(archived) and not any(archived)
         return self._live[address]
+
+    def archived(self) -> frozenset[str]:
+        """The nodes that are archived, or below a team that is."""
+        nodes = Node.objects.filter(tenant=self._caller.tenant_id)
+        above = nodes.filter(archived=True, lft__lte=OuterRef("lft"), rght__gte=OuterRef("rght"))
+        return frozenset(_addresses(nodes.filter(Exists(above))))
 
     def _relatives(self, address: str, left: str, right: str) -> QuerySet[Node]:
         node = nodes_at(self._caller.tenant_id, address).order_by()

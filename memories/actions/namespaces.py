@@ -11,6 +11,7 @@ from orgtree import audit
 from orgtree.addresses import kind_of
 from orgtree.callers import Caller
 from orgtree.models import Grant, Node
+from orgtree.tree import Tree
 
 
 class Listed(NamedTuple):
@@ -33,9 +34,9 @@ def list_namespaces(caller: Caller) -> list[Listed]:
         else:
             rows = rows.filter(address__in=addresses)
         namespaces = {address: Namespace(address=address) for address in addresses} | {row.address: row for row in rows}
-        now = timezone.now()
+        now, archived = timezone.now(), Tree(caller).archived()
         return [
-            _listed(caller, namespace)
+            _listed(caller, namespace, archived)
             for address, namespace in sorted(namespaces.items())
             if policy.may_read(caller, Place(address))
             and not (caller.is_agent and namespace.expires_at and namespace.expires_at <= now)
@@ -55,12 +56,11 @@ def change_namespace(caller: Caller, address: str, **changes: Any) -> Listed:
         # Metadata is callers' own text, so the event says only that it was set.
         after = {"expires_at": namespace.expires_at, "metadata_set": "metadata" in changes}
         audit.record_change(caller, "namespace.change", address, before, after)
-        return _listed(caller, namespace)
+        return _listed(caller, namespace, Tree(caller).archived())
 
 
-def _listed(caller: Caller, namespace: Namespace) -> Listed:
+def _listed(caller: Caller, namespace: Namespace, archived: frozenset[str]) -> Listed:
     address = namespace.address
-    access = (
-        "write" if policy.writes(caller, address) else "inherit" if policy.only_inherits(caller, address) else "read"
-    )
+    writable = policy.writes(caller, address) and address not in archived
+    access = "write" if writable else "inherit" if policy.only_inherits(caller, address) else "read"
     return Listed(address, kind_of(address), access, namespace.metadata, namespace.expires_at)

@@ -20,6 +20,12 @@ class Erase(shapes.Placed):
 
     never_blank = ("scope", "namespace", "token", "dry_run")
 
+    def validate_scope(self, scope: str | dict[str, str]) -> str | dict[str, str]:
+        # JSON encoders drop unset values, which would turn one project of a namespace into all of it.
+        if not scope:
+            raise serializers.ValidationError("May not be empty. Name a level, or leave it out.")
+        return scope
+
 
 class Receipt(serializers.Serializer):
     erased = serializers.IntegerField()

@@ -1,5 +1,6 @@
 """From places and regions to the shelves that store them."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -118,7 +119,12 @@ def lock_shelves(tenant_id: int, shelf_ids: Iterable[int]) -> None:
 def lock_to_commit(tenant_id: int, places: Iterable[Place]) -> dict[ShelfKey, int]:
     """The places' shelves, which are made, with their namespaces, if they are new."""
     shelves = {}
-    for key in sorted(set(map(ShelfKey.of, places))):
+    keys = sorted(set(map(ShelfKey.of, places)))
+    per_namespace = Counter(key.namespace for key in keys)
+    for key in keys:
+        # A deletion locks the node and then its shelves, so the node must not be wanted between two of them.
+        if per_namespace.pop(key.namespace, 0) > 1:
+            ensure_namespace(tenant_id, key.namespace)
         while not (rows := fetch(_LOCK_ONE, tenant=tenant_id, **key._asdict())):
             execute(
                 _NEW_SHELF, tenant=tenant_id, namespace_id=ensure_namespace(tenant_id, key.namespace), **key._asdict()

@@ -55,5 +55,6 @@ class GrantDetail(View):
     @extend_schema(responses={204: None})
     def delete(self, request: Request, grant_id: str) -> Response:
         """Withdraw a grant."""
+        self.body(Input)
         grants.delete_grant(self.caller, id_in_url(grant_id))
         return Response(status=204)

@@ -97,6 +97,7 @@ class TokenDetail(View):
     @extend_schema(responses={204: None})
     def delete(self, request: Request, token_id: str) -> Response:
         """Revoke a token."""
+        self.body(Input)
         tokens.revoke_token(self.caller, id_in_url(token_id))
         return Response(status=204)
 
