@@ -2,7 +2,10 @@
 
 import itertools
 import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
+from django.db import connection
 from django.test import Client
 
 from memories.embedding.backlog import embed_batches
@@ -88,3 +91,30 @@ class Organization:
 def embed_all():
     """Does the worker's job, with the real model."""
     return sum(embed_batches())
+
+
+def answer(response):
+    """All that a caller can see of a response."""
+    return response.status_code, response.content, dict(response.headers)
+
+
+def faulty_fields(response):
+    """The fields that a 400 names."""
+    assert (response.status_code, response.json()["error"]["code"]) == (400, "invalid"), response.content
+    return list(response.json()["error"].get("fields", ()))
+
+
+def at_once(*calls):
+    """Runs each call on a thread and database connection of its own, all released together."""
+    start = threading.Barrier(len(calls))
+
+    def run(call):
+        try:
+            connection.ensure_connection()
+            start.wait()
+            return call()
+        finally:
+            connection.close()
+
+    with ThreadPoolExecutor(len(calls)) as pool:
+        return list(pool.map(run, calls))

@@ -1,6 +1,7 @@
 """Starts a throwaway PostgreSQL and Redis. Tests run as the server's own role, with real commits, as in production."""
 
 import contextlib
+import json
 import os
 import subprocess
 import sys
@@ -94,3 +95,41 @@ def globex():
 
     tree = {"team:growth": "org:globex", "workspace:seo": "team:growth", "team:labs": "org:globex"}
     return Organization("globex", tree | {"workspace:spy": "team:labs"})
+
+
+@pytest.fixture
+def site():
+    """The whole ASGI application, gate and MCP included, in this process."""
+    from starlette.testclient import TestClient
+
+    from sgm_site.asgi import Application
+
+    with TestClient(Application(), base_url="http://localhost") as client:
+        yield client
+
+
+@pytest.fixture
+def mcp(site):
+    """`mcp(api, "recall_memory", query="…")` is the tool's result, as JSON."""
+
+    def call(api, tool, **arguments):
+        message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": tool, "arguments": arguments}}
+        headers = {
+            "Authorization": f"Bearer {api.secret}",
+            "Accept": "application/json, text/event-stream",
+            "Content-Type": "application/json",
+        }
+        response = site.post("/mcp", content=json.dumps(message), headers=headers | api.headers)
+        assert response.status_code == 200, response.content
+        return response.json()["result"]
+
+    return call
+
+
+@pytest.fixture
+def stored(superuser_sql):
+    """`stored()` is every row that a request could change, apart from the audit trail and tokens' last use."""
+    tables = [f"memory_plugin.{name}" for name in ("namespace", "shelf", "memory", "posting", "chunk")]
+    tables += [f"orgtree_{name}" for name in ("tenant", "node", "token", "grant")]
+    sql = " UNION ALL ".join(f"SELECT (to_jsonb(t) - 'last_used_at')::text FROM {table} t" for table in tables)
+    return lambda: sorted(superuser_sql.execute(sql).fetchall())

@@ -1,0 +1,47 @@
+import socket
+
+import pytest
+import redis
+
+
+def test_each_token_has_its_own_limit_over_both_doors(acme, settings, mcp, site):
+    settings.SGM_RATE_LIMIT = 2
+    seo = acme.agent("seo")
+    seo.recall()
+    mcp(seo, "recall_memory")
+
+    response = seo.request("POST", "/commit", {"content": "x"})
+
+    assert (response.status_code, response.json()["error"]["code"]) == (429, "rate_limited")
+    assert 1 <= int(response["Retry-After"]) <= 60
+    assert site.post("/mcp", headers={"Authorization": f"Bearer {seo.secret}"}).status_code == 429
+    assert acme.agent("seo").contents() == []
+
+
+def test_the_count_ends_with_its_minute(acme, settings):
+    seo = acme.agent("seo")
+    seo.recall()
+
+    assert 0 < redis.Redis.from_url(settings.REDIS_URL).ttl(f"sgm:rate:{seo.token_id}") <= 60
+
+
+def test_zero_turns_it_off(acme, settings):
+    settings.SGM_RATE_LIMIT = 0
+
+    assert [acme.control.request("GET", "/whoami").status_code for _ in range(3)] == [200] * 3
+
+
+@pytest.mark.parametrize("frozen", [False, True], ids=["down", "frozen"])
+def test_requests_pass_while_redis_does_not_answer(acme, settings, frozen):
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        if frozen:
+            silent.listen()
+        settings.REDIS_URL = settings.CELERY_BROKER_URL = f"redis://127.0.0.1:{silent.getsockname()[1]}/0"
+        settings.SGM_RATE_LIMIT = 1
+        seo = acme.agent("seo")
+
+        for number in range(3):
+            seo.commit(f"Pallet {number}")
+
+        assert len(seo.contents("pallet")) == 3

@@ -1,0 +1,321 @@
+"""The access model of docs/scopes.md, over plain objects. It imports nothing from the product.
+
+Each rule is a question about one memory, where the product builds a filter for all of them.
+"""
+
+from dataclasses import dataclass, field
+
+
+class Refused(Exception):
+    """`statuses` are the right answers: more than one when a request has several faults."""
+
+    def __init__(self, *statuses):
+        self.statuses = set(statuses)
+
+
+@dataclass(eq=False)
+class Space:
+    """A node of the tree, or a custom namespace. Compared by identity, so a reused slug is another space."""
+
+    address: str
+    parent: "Space | None" = None
+    archived: bool = False
+
+    @property
+    def kind(self):
+        prefix = self.address.split(":")[0]
+        return prefix if prefix in ("org", "team", "workspace") else "custom"
+
+    @property
+    def slug(self):
+        return self.address.split(":", 1)[1]
+
+    @property
+    def lineage(self):
+        return [self, *(self.parent.lineage if self.parent else [])]
+
+    @property
+    def stopped(self):
+        return any(node.archived for node in self.lineage)
+
+
+@dataclass(eq=False)
+class Token:
+    role: str
+    home: Space
+    user: str | None = None
+    project: str | None = None
+    inherit: bool = True
+    cross_scope: bool = False
+    require_user: bool = False
+    revoked: bool = False
+
+
+@dataclass(frozen=True)
+class Place:
+    space: Space
+    user: str | None
+    path: tuple
+
+
+@dataclass(eq=False)
+class Memory:
+    place: Place
+    content: str
+    token: Token
+    id: str | None = None
+    expired: bool = False
+    versions: list = field(default_factory=list)  # one list, oldest first, shared by all the versions
+    retired: bool = False  # superseded
+
+    @property
+    def is_replacement(self):
+        return self is not self.versions[0]
+
+
+@dataclass
+class Tenant:
+    root: Space
+    spaces: dict
+    grants: dict = field(default_factory=dict)  # (node, space) -> "read" or "write"
+    memories: list = field(default_factory=list)
+
+
+def starts_with(path, start):
+    return path[: len(start)] == start
+
+
+def trimmed(levels):
+    levels = list(levels)
+    while levels and levels[-1] is None:
+        levels.pop()
+    return tuple(levels)
+
+
+class Request:
+    """One token with its context headers, against the tenant as it is now."""
+
+    def __init__(self, tenant, token, user=None, project=None):
+        self.tenant, self.token, self.home = tenant, token, token.home
+        self.agent = token.role == "agent"
+        if token.revoked or token.home.stopped:
+            raise Refused(401)
+        for header, pin in ((user, token.user), (project, token.project)):
+            if header and pin and header != pin:
+                raise Refused(403)
+        self.user, self.project, self.default_project = token.user or user, token.project, project
+        self.crosses = token.cross_scope or not self.agent
+
+    # Namespaces
+
+    def granted(self, space, *accesses):
+        return self.agent and any(self.tenant.grants.get((node, space)) in accesses for node in self.home.lineage)
+
+    def may_address(self, space):
+        if not self.agent:
+            return space.kind != "workspace"
+        return (space in self.home.lineage and space.kind != "org") or self.granted(space, "read", "write")
+
+    def may_write(self, space):
+        if self.token.role == "auditor" or (self.agent and space.stopped):
+            return False
+        own = space is self.home or (space is self.home.parent and space.kind == "team")
+        return not self.agent or own or self.granted(space, "write")
+
+    def may_read(self, memory):
+        place = memory.place
+        reaches = self.may_address(place.space) or place.space.kind == "org"
+        reaches |= self.crosses and place.space.kind != "custom"
+        project = place.path[0] if place.path else None
+        return (
+            memory in self.tenant.memories
+            and not memory.expired
+            and reaches
+            and (not self.user or place.user in (None, self.user))
+            and (not self.project or project in (None, self.project))
+        )
+
+    def may_change(self, place):
+        return (
+            self.may_write(place.space)
+            and (not self.user or place.user == self.user)
+            and (not self.project or place.path[:1] == (self.project,))
+        )
+
+    # Places
+
+    def place(self, body, unnamed=None):
+        """The place of a request. `unnamed` stands in for the token's home when it names no namespace."""
+        scope = body.get("scope") or {}
+        levels = scope if isinstance(scope, dict) else {}
+        faults = set()
+        address = body.get("namespace")
+        by_scope = None
+        if scope in ("LOCAL", "TEAM") and not self.agent:
+            raise Refused(400)
+        if scope == "LOCAL":
+            by_scope = self.home.address
+        elif scope == "TEAM":
+            if not self.home.parent or self.home.parent.kind != "team":
+                raise Refused(400)
+            by_scope = self.home.parent.address
+        elif scope == "GLOBAL" or (set(levels) == {"organization"} and not address):
+            by_scope = self.tenant.root.address
+        elif "workspace" in levels:
+            by_scope = f"workspace:{levels['workspace']}"
+        if address and by_scope and address != by_scope:
+            faults.add(400)
+        if levels.get("organization", self.tenant.root.slug) != self.tenant.root.slug:
+            faults.add(403)
+        for level, pin in (("user", self.user), ("project", self.project)):
+            if pin and levels.get(level, pin) != pin:
+                faults.add(403)
+        user = levels.get("user", self.user)
+        if self.token.require_user and not user:
+            faults.add(400)
+        address = address or by_scope
+        space = self.tenant.spaces.get(address, Space(address)) if address else unnamed or self.home
+        if space.kind != "custom" and space.address not in self.tenant.spaces:
+            faults.add(403)
+        if faults:
+            raise Refused(*faults)
+        own_workspace = self.agent and space is self.home
+        project = levels.get("project") or self.project or (self.default_project if own_workspace else None)
+        return Place(space, user, trimmed([project, levels.get("session"), levels.get("task")]))
+
+    def contained(self, body):
+        """Rules 1 and 3, as a test of a memory's place."""
+        place = self.place(body, self.tenant.root if body.get("cross_scope") else None)
+        scope = body.get("scope")
+        if not body.get("cross_scope"):
+            whole = isinstance(scope, dict) and set(scope) == {"organization"} and not body.get("namespace")
+            if whole:
+                raise Refused(403)
+            return lambda at: at.space is place.space and at.user == place.user and starts_with(at.path, place.path)
+        if not self.crosses:
+            raise Refused(403)
+        top = place.space
+
+        def below(space):
+            return top in space.lineage or (space.kind == "custom" and top.kind == "org" and not self.agent)
+
+        return lambda at: below(at.space) and place.user in (None, at.user) and starts_with(at.path, place.path)
+
+    # Operations
+
+    def recall(self, body):
+        place = self.place(body)
+        contains = self.contained(body)
+        if body.get("cross_scope"):
+            is_global = body.get("scope") == "GLOBAL" or body.get("namespace") == self.tenant.root.address
+            if (is_global or place.space.kind == "custom") and not self.may_address(place.space):
+                raise Refused(403)
+        elif not self.may_address(place.space):
+            raise Refused(403)
+        inherit = body.get("inherit")
+        if inherit and not self.token.inherit:
+            raise Refused(403)
+        if inherit is None:
+            inherit = self.token.inherit and not (body.get("scope") or body.get("namespace"))
+
+        def inherits(at):
+            above = at.space in place.space.lineage and (
+                self.may_address(at.space) or at.space.kind == "org" or body.get("cross_scope")
+            )
+            return (
+                (above or self.granted(at.space, "read", "write"))
+                and (body.get("query") or at.space.kind != "org" or at.space is place.space)
+                and at.user in (None, place.user)
+                and (starts_with(at.path, place.path) or starts_with(place.path, at.path))
+            )
+
+        return [
+            memory
+            for memory in self.tenant.memories
+            if is_current(memory)
+            and self.may_read(memory)
+            and (contains(memory.place) or (inherit and inherits(memory.place)))
+        ]
+
+    def read(self, memory):
+        if self.token.require_user and not self.user:
+            raise Refused(400)
+        if not self.may_read(memory):
+            raise Refused(404)
+        return memory
+
+    def commit(self, body):
+        """The memory, and whether it is new."""
+        if self.token.role == "auditor":
+            raise Refused(403)
+        place = self.place(body)
+        if not self.may_change(place) or place.space.stopped:
+            raise Refused(403)
+        for memory in self.tenant.memories:
+            same = (memory.place, memory.content, memory.token.home) == (place, body["content"], self.home)
+            if same and is_current(memory) and not memory.is_replacement:
+                return memory, False
+        self.tenant.spaces.setdefault(place.space.address, place.space)
+        return self._add(place, body["content"], []), True
+
+    def supersede(self, old, content):
+        self.read(old)
+        if not self.may_change(old.place) or old.place.space.stopped:
+            raise Refused(403)
+        if not is_current(old):
+            raise Refused(409)
+        old.retired = True
+        return self._add(old.place, content, old.versions)
+
+    def _add(self, place, content, versions):
+        memory = Memory(place, content, self.token, versions=versions)
+        versions.append(memory)
+        self.tenant.memories.append(memory)
+        return memory
+
+    def may_erase(self, memory):
+        return self.may_change(memory.place) and (not self.agent or memory.token.home is self.home)
+
+    def erase_one(self, memory):
+        self.read(memory)
+        if not self.may_erase(memory):
+            raise Refused(403)
+        versions = [version for version in memory.versions if version in self.tenant.memories]
+        remove(self.tenant, [version for version in versions if self.may_erase(version)])
+
+    def erase_place(self, body):
+        if self.token.role == "auditor" or (body.get("cross_scope") and self.agent):
+            raise Refused(403)
+        place = self.place(body)
+        contains = self.contained(body)
+        if not body.get("cross_scope") and not (self.may_change(place) and self.may_address(place.space)):
+            raise Refused(403)
+        doomed = [memory for memory in self.tenant.memories if contains(memory.place)]
+        return remove(self.tenant, [memory for memory in doomed if not self.agent or self.may_erase(memory)])
+
+    def erase_token(self, token):
+        if self.token.role != "control":
+            raise Refused(403)
+        written = [memory for memory in self.tenant.memories if memory.token is token]
+        return remove(self.tenant, [memory for memory in written if self.user in (None, memory.place.user)], True)
+
+
+def is_current(memory):
+    return not memory.retired and not memory.expired
+
+
+def expire(tenant, memory):
+    memory.expired = True
+    if memory.is_replacement:
+        remove(tenant, [memory])
+
+
+def remove(tenant, doomed, by_token=False):
+    for memory in doomed:
+        tenant.memories.remove(memory)
+    for memory in doomed:
+        survivors = [version for version in memory.versions if version in tenant.memories]
+        replaced_it = survivors and memory.versions.index(memory) > memory.versions.index(survivors[-1])
+        if replaced_it and (by_token or survivors[-1].token.home is not memory.token.home):
+            survivors[-1].retired = False
+    return len(doomed)

@@ -1,0 +1,318 @@
+"""Plays a seeded, random history against the REST API and the model together, and compares every answer."""
+
+import random
+from collections import Counter
+
+from tests.cast import FORBIDDEN, NOT_FOUND, Api, Organization, embed_all
+from tests.model import rules
+from tests.model.rules import Refused, Request, Space, Tenant, Token
+
+# Few names, some the start of others, and shared between tenants and kinds, so that they collide.
+SLUGS = ("a", "ab", "a_", "b", "c", "d")
+CUSTOM = ("incident:1", "incident:12", "teams:a")
+NAMES = {"user": ("al", "alice"), "project": ("ops", "ops2"), "session": ("s", "ops"), "task": ("t", "s")}
+QUERY = "note"  # in every memory, so that a search returns all that it may
+MOST_MEMORIES = 90  # in a tenant, so that one recall holds them all
+
+
+class Disagreement(AssertionError):
+    pass
+
+
+class Simulation:
+    """One tenant. `everyones` collects the memories of all tenants, for requests with a foreign id."""
+
+    def __init__(self, slug, rng, sql, everyones, tally):
+        self.rng, self.sql, self.everyones, self.tally = rng, sql, everyones, tally
+        organization = Organization(slug)
+        self.control, self.tenant_id = organization.control, organization.tenant.pk
+        root = Space(f"org:{slug}")
+        self.tenant = Tenant(root, {root.address: root} | {address: Space(address) for address in CUSTOM})
+        self.apis = {Token("control", root): organization.control, Token("auditor", root): organization.auditor}
+        self.grant_ids = {}
+        for step, times in ((self.add_node, 12), (self.add_token, 8), (self.grant, 3), (self.commit, 60)):
+            for _ in range(times):
+                step()
+
+    def step(self):
+        weights = {
+            self.recall: 90,
+            self.commit: 30,
+            self.read: 16,
+            self.supersede: 14,
+            self.erase_one: 5,
+            self.erase_place: 4,
+            self.erase_token: 1,
+            self.expire: 3,
+            self.grant: 4,
+            self.withdraw: 1,
+            self.add_token: 4,
+            self.revoke: 1,
+            self.add_node: 3,
+            self.move: 4,
+            self.archive: 2,
+            self.replace_node: 1,
+            embed_all: 1,
+        }
+        self.rng.choices(list(weights), list(weights.values()))[0]()
+
+    # Choosing
+
+    def chance(self, probability):
+        return self.rng.random() < probability
+
+    def spaces(self, *kinds):
+        return [space for space in self.tenant.spaces.values() if space.kind in kinds]
+
+    def some_levels(self, probability, *levels):
+        return {level: self.rng.choice(NAMES[level]) for level in levels if self.chance(probability)}
+
+    def someone(self):
+        working = [token for token in self.apis if not token.revoked and not token.home.stopped]
+        token = self.rng.choice(working if self.chance(0.95) else list(self.apis))
+        headers = self.some_levels(0.12, "user", "project")
+        if token.require_user and self.chance(0.8):
+            headers["user"] = token.user or self.rng.choice(NAMES["user"])
+        return token, headers
+
+    def some_place(self, token):
+        granted = [space for node, space in self.tenant.grants if node in token.home.lineage]
+        near = self.rng.choice([*token.home.lineage, *granted * 2]).address
+        far = self.rng.choice([*self.tenant.spaces, "team:gone", "workspace:gone", "org:t0", "org:t1"])
+        address = near if token.role == "agent" and self.chance(0.7) else far
+        levels = self.some_levels(0.3, *NAMES)
+        organization = {"organization": self.tenant.root.slug if self.chance(0.9) else "elsewhere"}
+        return self.rng.choice(
+            [
+                {},
+                {},
+                {"scope": self.rng.choice(["LOCAL", "TEAM", "TEAM", "TEAM", "GLOBAL"])},
+                {"scope": levels},
+                {"scope": levels | organization},
+                {"scope": levels | {"workspace": self.rng.choice(SLUGS)}},
+                {"namespace": address},
+                {"namespace": address, "scope": levels},
+                {"namespace": address, "scope": levels},
+            ]
+        )
+
+    def some_memory(self, token):
+        near = [memory for memory in self.tenant.memories if memory.place.space in token.home.lineage]
+        versions = [memory for memory in near if len(memory.versions) > 1]
+        return self.rng.choice(self.rng.choice([near, near, versions, self.everyones]) or self.everyones)
+
+    # Comparing
+
+    def both(self, token, headers, rule, method, path, body=None):
+        """The model's result and the product's answer, or None twice if they agree on a refusal."""
+        response = self.apis[token].context(**headers).request(method, path, body)
+        self.asked = f"{method} {path} {body} by {token} with {headers}"
+        try:
+            expected = rule(Request(self.tenant, token, **headers))
+        except Refused as refused:
+            self.agree(response.status_code in refused.statuses, True, response.content)
+            self.agree({403: FORBIDDEN, 404: NOT_FOUND}.get(response.status_code, response.content), response.content)
+            self.tally[response.status_code] += 1
+            return None, None
+        self.agree(response.status_code < 300, True, response.content)
+        return expected, response
+
+    def agree(self, actual, expected, detail=""):
+        if actual != expected:
+            raise Disagreement(f"{self.asked}\nproduct: {actual}\nmodel:   {expected}\n{detail}")
+
+    def agree_on_memory(self, answer, memory):
+        place = memory.place
+        scope = dict(zip(("project", "session", "task"), place.path, strict=False)) | {
+            "user": place.user,
+            "organization": self.tenant.root.slug,
+            "workspace": place.space.kind == "workspace" and place.space.slug,
+        }
+        self.agree(
+            (answer["content"], answer["namespace"], answer["kind"], answer["author"]["home"], answer["current"]),
+            (memory.content, place.space.address, place.space.kind, memory.token.home.address, not memory.retired),
+        )
+        self.agree(answer["scope"], {level: name for level, name in scope.items() if name})
+
+    def check_storage(self):
+        """Shelves count their current memories, and none is left empty."""
+        self.asked = "the stored rows"
+        rows = self.sql.execute(
+            """SELECT s.memory_count, s.term_count, count(*) FILTER (WHERE m.current),
+                   coalesce(sum(m.length) FILTER (WHERE m.current), 0), count(m.id)
+               FROM memory_plugin.shelf s LEFT JOIN memory_plugin.memory m ON m.shelf_id = s.id
+               WHERE s.tenant_id = %(tenant)s GROUP BY s.id""",
+            {"tenant": self.tenant_id},
+        ).fetchall()
+        self.agree([row[:2] for row in rows], [row[2:4] for row in rows])
+        self.agree(all(row[4] for row in rows), True)
+        self.agree(sum(row[4] for row in rows), len(self.tenant.memories))
+
+    # Memories
+
+    def recall(self):
+        token, headers = self.someone()
+        body = self.some_place(token) | {"limit": 100}
+        body["inherit"] = self.rng.choice([None, None, None, True, True, False])
+        body["cross_scope"] = self.chance(0.5 if token.cross_scope or token.role != "agent" else 0.04)
+        body["query"] = self.rng.choice([None, QUERY])
+        expected, response = self.both(token, headers, lambda request: request.recall(body), "POST", "/recall", body)
+        if response:
+            results = {memory["id"]: memory for memory in response.json()["results"]}
+            self.agree(sorted(results), sorted(memory.id for memory in expected), (results, expected))
+            self.agree(response.json()["pending"], sum(not memory["embedded"] for memory in results.values()))
+            for memory in expected:
+                self.agree_on_memory(results[memory.id], memory)
+            self.tally["searched" if body["query"] else "listed"] += len(expected)
+
+    def read(self):
+        token, headers = self.someone()
+        memory = self.some_memory(token)
+        _, response = self.both(token, headers, lambda request: request.read(memory), "GET", f"/memories/{memory.id}")
+        if response:
+            self.agree_on_memory(response.json(), memory)
+            self.tally["read"] += 1
+
+    def commit(self):
+        token, headers = self.someone()
+        body = self.some_place(token) | {"content": f"{QUERY} {self.rng.randrange(12)}"}
+        if len(self.tenant.memories) < MOST_MEMORIES:
+            expected, response = self.both(token, headers, lambda it: it.commit(body), "POST", "/commit", body)
+            if response:
+                memory, new = expected
+                self.agree(response.status_code, 201 if new else 200)
+                self.stored(memory, response)
+
+    def supersede(self):
+        token, headers = self.someone()
+        old, content = self.some_memory(token), f"{QUERY} version {len(self.everyones)}"
+        body = {"content": content, "supersedes": old.id}
+        if len(self.tenant.memories) < MOST_MEMORIES + 10:
+            new, response = self.both(token, headers, lambda it: it.supersede(old, content), "POST", "/commit", body)
+            if response:
+                self.stored(new, response)
+                self.tally["superseded"] += 1
+
+    def stored(self, memory, response):
+        self.agree_on_memory(response.json(), memory)
+        if not memory.id:
+            memory.id = response.json()["id"]
+            self.everyones.append(memory)
+
+    def erase_one(self):
+        token, headers = self.someone()
+        memory = self.some_memory(token)
+        self.both(token, headers, lambda request: request.erase_one(memory), "DELETE", f"/memories/{memory.id}")
+        self.check_storage()
+
+    def erase_place(self):
+        token, headers = self.someone()
+        body = {name: value for name, value in self.some_place(token).items() if value}
+        body = body or {"scope": {"user": self.rng.choice(NAMES["user"])}}
+        body |= {"cross_scope": self.chance(0.4 if token.role == "control" else 0.05), "confirm": self.tenant.root.slug}
+        self.erase(token, headers, lambda request: request.erase_place(body), body)
+
+    def erase_token(self):
+        token, headers = self.someone() if self.chance(0.3) else (next(iter(self.apis)), {})
+        writer = self.rng.choice([token for token in self.apis if token.home in self.tenant.spaces.values()])
+        self.erase(token, headers, lambda request: request.erase_token(writer), {"token": self.apis[writer].token_id})
+
+    def erase(self, token, headers, rule, body):
+        erased, response = self.both(token, headers, rule, "POST", "/erase", body)
+        if response:
+            self.agree(response.json(), {"erased": erased})
+            self.tally["erased"] += erased
+        self.check_storage()
+
+    def expire(self):
+        memory = self.some_memory(self.someone()[0])
+        if memory in self.tenant.memories:
+            self.sql.execute(
+                "UPDATE memory_plugin.memory SET expires_at = now() WHERE uuid = %(id)s", {"id": memory.id}
+            )
+            rules.expire(self.tenant, memory)
+            control, body = next(iter(self.apis)), {"cross_scope": True, "limit": 100}
+            expected, response = self.both(control, {}, lambda request: request.recall(body), "POST", "/recall", body)
+            self.agree({found["id"] for found in response.json()["results"]}, {memory.id for memory in expected})
+
+    # The control plane
+
+    def add_node(self, address=None):
+        kind = self.rng.choice(["team", "workspace"]) if self.spaces("team") else "team"
+        address = address or f"{kind}:{self.rng.choice(SLUGS)}"
+        if address not in self.tenant.spaces:
+            node = self.tenant.spaces[address] = Space(address, self.rng.choice(self.spaces("org", "team")))
+            self.control.ok("POST", "/nodes", {"kind": node.kind, "slug": node.slug, "parent": node.parent.address})
+            if node.kind == "workspace":
+                self.add_token(node)
+
+    def add_token(self, home=None):
+        if not self.spaces("workspace"):
+            self.add_node("workspace:a")
+        home = home or self.rng.choice(self.spaces("workspace"))
+        settings = self.some_levels(0.2, "user", "project")
+        settings |= {"inherit": self.chance(0.85), "cross_scope": self.chance(0.25), "require_user": self.chance(0.1)}
+        issued = self.control.ok("POST", "/tokens", {"name": f"t{len(self.apis)}", "home": home.address} | settings)
+        self.apis[Token("agent", home, **settings)] = Api(issued["token"], issued["id"])
+
+    def revoke(self):
+        token = self.rng.choice(list(self.apis))
+        if token.role == "agent" and not token.revoked:
+            self.control.ok("DELETE", f"/tokens/{self.apis[token].token_id}")
+            token.revoked = True
+
+    def grant(self):
+        node = self.rng.choice(self.spaces("org", "team", "workspace"))
+        space, access = self.rng.choice(self.spaces("org", "team", "custom")), self.rng.choice(["read", "write"])
+        if (node, space) in self.tenant.grants:
+            self.control.ok("PATCH", f"/grants/{self.grant_ids[node, space]}", {"access": access})
+        else:
+            body = {"node": node.address, "namespace": space.address, "access": access}
+            self.grant_ids[node, space] = self.control.ok("POST", "/grants", body)["id"]
+        self.tenant.grants[node, space] = access
+
+    def withdraw(self):
+        if self.tenant.grants:
+            key = self.rng.choice(list(self.tenant.grants))
+            self.control.ok("DELETE", f"/grants/{self.grant_ids[key]}")
+            del self.tenant.grants[key]
+
+    def move(self):
+        node, parent = self.rng.choice(self.spaces("team", "workspace")), self.rng.choice(self.spaces("org", "team"))
+        response = self.control.request("PATCH", f"/nodes/{node.address}", {"parent": parent.address})
+        self.asked = f"move {node} under {parent}"
+        self.agree(response.status_code, 400 if node in parent.lineage else 200)
+        if node not in parent.lineage:
+            node.parent = parent
+
+    def archive(self):
+        nodes = self.spaces("team", "workspace")
+        node = self.rng.choice([node for node in nodes if node.archived] or nodes)
+        node.archived = not node.archived
+        self.control.ok("PATCH", f"/nodes/{node.address}", {"archived": node.archived})
+
+    def replace_node(self):
+        """Deletes a node and gives its slug to a new one, which must inherit nothing."""
+        node = self.rng.choice(self.spaces("team", "workspace"))
+        response = self.control.request("DELETE", f"/nodes/{node.address}", {"confirm": node.slug})
+        has_children = any(space.parent is node for space in self.tenant.spaces.values())
+        self.asked = f"delete {node}"
+        self.agree(response.status_code, 409 if has_children else 204)
+        if not has_children:
+            del self.tenant.spaces[node.address]
+            rules.remove(self.tenant, [memory for memory in self.tenant.memories if memory.place.space is node])
+            self.tenant.grants = {key: access for key, access in self.tenant.grants.items() if node not in key}
+            for token in self.apis:
+                token.revoked |= token.home is node
+            self.add_node(node.address)
+
+
+def play(seed, steps, sql):
+    """Raises Disagreement at the first difference. Returns counts of what was compared."""
+    rng, everyones, tally = random.Random(seed), [], Counter()
+    tenants = [Simulation(slug, rng, sql, everyones, tally) for slug in ("t0", "t1")]
+    for _ in range(steps):
+        rng.choice(tenants).step()
+    for tenant in tenants:
+        tenant.check_storage()
+    return tally

@@ -1,0 +1,46 @@
+"""The product answers as the model does. `MODEL_SEEDS=100 ./sgm test tests/model` plays more histories."""
+
+import os
+from dataclasses import replace
+
+import pytest
+
+from memories import policy
+from memories.places import Region
+from orgtree.tree import Tree
+from tests.model.simulation import Disagreement, play
+
+STEPS = 500
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("MODEL_SEEDS", "2"))))
+def test_nothing_extra_and_nothing_missing(seed, superuser_sql):
+    compared = play(seed, STEPS, superuser_sql)
+
+    assert all(compared[outcome] for outcome in ("listed", "searched", "read", 400, 403, 404)), compared
+
+
+def _wrapped(owner, name, fault):
+    right = getattr(owner, name)
+    return owner, name, lambda *arguments, **keywords: fault(right, *arguments, **keywords)
+
+
+FAULTS = {
+    "a read grant writes": _wrapped(
+        policy, "writes", lambda right, caller, at: right(caller, at) or at in caller.grants
+    ),
+    "reads by id ignore pins": _wrapped(
+        policy, "may_read", lambda right, caller, place: right(replace(caller, user="", project=""), place)
+    ),
+    "a place contains every user": (policy, "Region", lambda at, users, *path, **more: Region(at, None, *path, **more)),
+    "agents address GLOBAL": (policy, "only_inherits", lambda caller, namespace: False),
+    "only the nearest team is inherited": _wrapped(Tree, "lineage", lambda right, tree, at: right(tree, at)[-2:]),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_the_comparison_catches_a_faulty_policy(fault, monkeypatch, superuser_sql):
+    monkeypatch.setattr(*FAULTS[fault])
+
+    with pytest.raises(Disagreement):
+        play(0, STEPS * 4, superuser_sql)
