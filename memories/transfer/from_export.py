@@ -121,6 +121,7 @@ class _Restorer:
         if place.namespace in self.expired_namespaces or (line["expires_at"] and line["expires_at"] <= timezone.now()):
             self.run.counts["expired"] += 1
             return None
+        line["content"] = self.run.without_secrets(line["content"])
         author = self._author(**line.pop("author"))
         return Record(place, author, 0, line.pop("id"), tags=line.pop("tags", []), embedded=False, **line)
 

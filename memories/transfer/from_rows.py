@@ -10,6 +10,7 @@ from memories import policy
 from memories.actions.commit import Draft, commit
 from memories.api.shapes import Commit
 from memories.places import LEVELS, Naming
+from memories.storage import caps
 from memories.transfer.readers.entries import Entry, Fields, Note, Options
 from memories.transfer.run import Run, cause_of
 from orgtree.database import fetch, tenant_transaction
@@ -55,7 +56,11 @@ class _Committer:
 
     def commit(self, drafts: Sequence[Draft]) -> int:
         with self.run.undone_if_dry():  # batch by batch, so that a dry run holds up no agent's commits for long
-            return sum(committed.created for committed in commit(self.caller, drafts))
+            added = sum(committed.created for committed in commit(self.caller, drafts))
+            if self.run.dry and added:
+                caps.require_room(self.caller, self.run.undone, pending=0)
+                self.run.undone += added
+            return added
 
     def _draft(self, row: Fields) -> Draft:
         if self.needs_user and "user" not in row:
@@ -66,7 +71,8 @@ class _Committer:
             if "scope" in row:
                 raise Invalid.field("scope", f"Give a shorthand or levels ({', '.join(levels)}), not both.")
             row["scope"] = levels
-        draft = Draft(**Commit.read(row))
+        given = Commit.read(row)
+        draft = Draft(self.run.without_secrets(given.pop("content")), **given)
         if draft.naming.names_node:
             return draft
         if not self.namespace:

@@ -7,7 +7,8 @@ from uuid import UUID
 from memories import policy
 from memories.actions.commit import Draft
 from memories.places import Place
-from memories.storage import shelves, writing
+from memories.redaction import redact
+from memories.storage import caps, shelves, writing
 from memories.storage.records import Record
 from orgtree import audit
 from orgtree.callers import Caller
@@ -35,6 +36,7 @@ def restore(caller: Caller, versions: Sequence[Record]) -> int:
             return 0
         shelf_ids = shelves.lock_to_commit(caller.tenant_id, (version.place for version in lacking))
         lacking = _lacking(caller.tenant_id, lacking)  # again, now that nobody else can add to these memories
+        caps.require_room(caller, len(lacking), pending=sum(version.current for version in lacking))
         writing.insert(
             caller.tenant_id,
             [writing.NewVersion(new, shelf_ids[shelves.ShelfKey.of(new.place)], _fingerprint(new)) for new in lacking],
@@ -45,6 +47,7 @@ def restore(caller: Caller, versions: Sequence[Record]) -> int:
             namespaces=(version.place.namespace for version in lacking),
             users=(version.place.user for version in lacking),
             memory_ids=(version.uuid for version in lacking),
+            lasting=True,
             created=len(lacking),
         )
         return len(lacking)
@@ -72,7 +75,9 @@ def _lacking(tenant_id: int, versions: Sequence[Record]) -> list[Record]:
     lacking = []
     for new in versions:
         if same := by_uuid.get(new.uuid):
-            if (same.place, same.first_version, same.content) != (new.place, new.first_version, new.content):
+            # It may have been stored while the tenant kept secrets.
+            same_text = same.content == new.content or redact(same.content).text == redact(new.content).text
+            if not same_text or (same.place, same.first_version) != (new.place, new.first_version):
                 raise Conflict.field("id", "A different memory has this id.")
             continue
         relatives = (by_uuid[uuid] for uuid in (new.first_version, new.supersedes) if uuid in by_uuid)

@@ -2,18 +2,28 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
-from typing import Protocol, TypeVar
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+from time import monotonic, sleep
+from typing import NoReturn, Protocol, TypeVar
 
 from django.db import transaction
 
 from memories import limits
+from memories.redaction import redact
+from memories.storage import caps
 from orgtree.callers import Caller
 from orgtree.database import tenant_transaction
-from orgtree.errors import Denial, Refusal
+from orgtree.errors import Conflict, Denial, RateLimited, Refusal
 
 BATCH_CHARACTERS = 2_000_000
+BACKLOG_POLL_SECONDS = 0.5
+BACKLOG_PATIENCE_SECONDS = 120
+
+
+class _NoRoom(Exception):
+    """Every later row would be refused too."""
 
 
 class HasContent(Protocol):
@@ -36,14 +46,24 @@ class Run:
     caller: Caller
     watcher: Watcher
     dry: bool
-    # Of memories: added, present and expired. Of an export's other lines, those added: node, grant and namespace.
+    # Of memories: added, present, expired and redacted. Of what else an export adds: node, grant and namespace.
     counts: Counter[str] = field(default_factory=Counter)
     problems: int = 0
+    undone: int = 0  # memories that a dry run has rolled back so far, and that would count towards the tenant's cap
+
+    def __post_init__(self) -> None:
+        if self.dry:  # the real run waits for the workers, and they never see a dry one's memories
+            self.caller = replace(self.caller, settings=self.caller.settings._replace(max_pending=None))
 
     def reject(self, where: str, refusal: Refusal) -> None:
         self.problems += 1
-        # An import is the control plane's, which may read a denial's reason in the trail anyway.
         self.watcher.tell(f"{where}: {cause_of(refusal)}")
+
+    def without_secrets(self, content: str) -> str:
+        """The content as the tenant stores it, which is what a repeat is recognised by."""
+        text, kinds = redact(content) if self.caller.settings.redact_secrets else (content, [])
+        self.counts["redacted"] += bool(kinds)
+        return text
 
     @contextmanager
     def row(self, where: str) -> Iterator[None]:
@@ -65,33 +85,66 @@ class Run:
 
     def store(self, items: Iterable[tuple[str, Item]], action: Callable[[Sequence[Item]], int]) -> None:
         """`action` stores all of a batch or none, and says how many were new."""
-        batch: list[tuple[str, Item]] = []
-        characters = 0
-        for where, item in items:
-            batch.append((where, item))
-            characters += len(item.content)
-            if len(batch) == limits.BATCH or characters > BATCH_CHARACTERS:
+        # Half of the cap on the embedding backlog, so that the tenant's agents still find room beside a batch.
+        max_pending = self.caller.settings.max_pending
+        size = limits.BATCH if max_pending is None else min(limits.BATCH, max(1, max_pending // 2))
+        with suppress(_NoRoom):
+            for batch in _batches(items, size):
                 self._store_batch(batch, action)
-                batch, characters = [], 0
-        if batch:
-            self._store_batch(batch, action)
 
     def _store_batch(self, batch: list[tuple[str, Item]], action: Callable[[Sequence[Item]], int]) -> None:
+        where = batch[0][0]
         try:
-            added = action([item for _, item in batch])
+            added = self._when_embedded_enough(where, partial(action, [item for _, item in batch]))
         except Refusal as refusal:
-            if len(batch) == 1:
-                self.reject(batch[0][0], refusal)
+            if len(batch) > 1:  # halving finds the rows at fault
+                self._store_batch(batch[: len(batch) // 2], action)
+                self._store_batch(batch[len(batch) // 2 :], action)
                 return
+            self._stop_if_full(where)
+            self.reject(where, refusal)
         else:
             self.counts.update(added=added, present=len(batch) - added)
-            return
-        half = len(batch) // 2
-        self._store_batch(batch[:half], action)
-        self._store_batch(batch[half:], action)
+
+    def _when_embedded_enough(self, where: str, action: Callable[[], int]) -> int:
+        deadline = monotonic() + BACKLOG_PATIENCE_SECONDS
+        while True:
+            try:
+                return action()
+            except RateLimited:
+                if monotonic() >= deadline:
+                    self._stop(
+                        where, "The tenant's cap on memories that wait to be embedded is reached. Start a worker."
+                    )
+                sleep(BACKLOG_POLL_SECONDS)
+
+    def _stop_if_full(self, where: str) -> None:
+        try:
+            with tenant_transaction(self.caller.tenant_id):
+                caps.require_room(self.caller, self.undone + 1, pending=0)
+        except Conflict as full:
+            self._stop(where, full.message)
+
+    def _stop(self, where: str, cause: str) -> NoReturn:
+        self.reject(where, Conflict(f"{cause} The import stops here; run it again to add the rest."))
+        raise _NoRoom
+
+
+def _batches(items: Iterable[tuple[str, Item]], size: int) -> Iterator[list[tuple[str, Item]]]:
+    batch: list[tuple[str, Item]] = []
+    characters = 0
+    for where, item in items:
+        batch.append((where, item))
+        characters += len(item.content)
+        if len(batch) == size or characters > BATCH_CHARACTERS:
+            yield batch
+            batch, characters = [], 0
+    if batch:
+        yield batch
 
 
 def cause_of(refusal: Refusal) -> str:
+    """An import is the control plane's, which may read a denial's reason in the trail anyway."""
     if not isinstance(refusal, Denial):
         return refusal.message
     return ": ".join([*refusal.subject.get("namespaces", ()), f"{refusal.reason}."])

@@ -99,7 +99,8 @@ def _summary(run: Run) -> str:
     added = [_counted(counts["added"], "memory", "memories")]
     added += [_counted(counts[kind], kind, f"{kind}s") for kind in ("node", "grant", "namespace") if counts[kind]]
     verb = "Would add" if run.dry else "Added"
-    return f"{verb} {', '.join(added)}. Already there: {counts['present']:,}. Expired: {counts['expired']:,}."
+    summary = f"{verb} {', '.join(added)}. Already there: {counts['present']:,}. Expired: {counts['expired']:,}."
+    return summary + (f" With secrets replaced: {counts['redacted']:,}." if counts["redacted"] else "")
 
 
 def _counted(number: int, one: str, many: str) -> str:

@@ -12,6 +12,7 @@ from orgtree.errors import Invalid
 
 ORDERS = ("dmy", "mdy", "ymd")
 _NUMERIC = re.compile(r"(\d{1,4})[./-] ?(\d{1,2})[./-] ?(\d{1,4})\.?(?=$|[ ,T])")
+_CLOCK = re.compile(r"^[ ,T]+\d\d?(:\d\d| ?[ap]m)", re.IGNORECASE)
 _MONTH_NAME = re.compile("jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec", re.IGNORECASE)
 _NAMED_OFFSET = re.compile(r"(?:GMT|UTC) ?(?=[+-]\d)")  # dateutil would reverse its sign, as POSIX does
 
@@ -40,7 +41,10 @@ def _read(field: str, text: str, order: str) -> datetime:
             choices = " or ".join(f"--date-order {name} for {day}" for day, name in days.items())
             raise Invalid.field(field, f"{shown(text)} is ambiguous. Give {choices}.")
         [day] = days
-        text = f"{day}{text[numeric.end() :]}"
+        clock = text[numeric.end() :]
+        if clock and not _CLOCK.search(clock):
+            raise ValueError
+        text = f"{day}{clock}"
     elif not _MONTH_NAME.search(text):
         raise ValueError
     # dateutil fills in what is missing from a default, which two different defaults bring to light.

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any, Literal, TextIO
 
@@ -29,7 +30,8 @@ def layout_of(file: TextIO) -> Literal["export", "lines", "document"] | None:
     opens_list = any(line.rstrip().endswith("[") for line in head)
     if not opens_list and any(isinstance(other, dict) and other for other in others):
         return "lines"
-    return "document" if head[0].lstrip().startswith("{") else None
+    opens_document = head[0].lstrip().startswith("{") or any(line.strip() in ("{", "[") for line in head[:2])
+    return "document" if opens_document else None
 
 
 def lines(file: TextIO) -> Iterator[Entry]:
@@ -77,8 +79,8 @@ def _parse(text: str, position: str) -> Any:
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> Fields:
-    fields: Fields = {}
-    for name, value in pairs:
-        if fields.setdefault(name, value) != value:
-            raise Invalid(f"{shown(name)} is given twice, with different values.")
+    fields = dict(pairs)
+    if len(fields) < len(pairs):
+        [(name, _)] = Counter(name for name, _ in pairs).most_common(1)
+        raise Invalid(f"{shown(name)} is given twice.")
     return fields

@@ -5,7 +5,7 @@ from datetime import date, timedelta
 
 from memories.transfer.readers import plain
 from memories.transfer.readers.dates import iso_time
-from memories.transfer.readers.entries import Entry, Fields, Note, Options, spelling
+from memories.transfer.readers.entries import Entry, Fields, Note, Options, shown, spelling
 from orgtree.errors import Invalid
 
 MEM0_FIELDS = {
@@ -50,18 +50,23 @@ def rows(entries: Iterable[Entry | Note], options: Options) -> Iterator[Entry | 
 
 
 def _memories(record: Fields, options: Options) -> list[Fields]:
+    if any(plain.field_named(name, plain.FIELDS, options) == "content" for name in record):
+        return [plain.given(record, plain.FIELDS, options)]
     spelt = {spelling(name): value for name, value in record.items()}
-    if not any(plain.field_named(name, plain.FIELDS, options) == "content" for name in record):
-        kind = str(spelt.get("type")).lower()
-        if kind == "entity":
-            return _observations(plain.given(record, ENTITY, options))
-        if kind == "relation":
-            return [_relation(plain.given(record, RELATION, options))]
-        if kind in ("export", "node", "grant", "namespace", "end"):
-            raise Invalid("This is part of an export, which must begin with its line of type export.")
-        if "memory" in spelt:
-            return [_mem0(plain.given(record, MEM0, options), options)]
-    return [plain.given(record, plain.FIELDS, options)]
+    if "memory" in spelt:
+        return [_mem0(plain.given(record, MEM0, options), options)]
+    if "type" not in spelt:
+        raise Invalid(
+            "There is no content field, nor mem0's memory. If the text has another name: --rename OLD=content."
+        )
+    kind = spelling(str(spelt["type"]))
+    if kind == "entity":
+        return _observations(plain.given(record, ENTITY, options))
+    if kind == "relation":
+        return [_relation(plain.given(record, RELATION, options))]
+    if kind in ("export", "node", "grant", "namespace", "end"):
+        raise Invalid("This is part of an export, which is JSON Lines and begins with its line of type export.")
+    raise Invalid.field("type", f"{shown(spelt['type'])} is not entity or relation, and there is no content field.")
 
 
 def _mem0(record: Fields, options: Options) -> Fields:

@@ -45,7 +45,8 @@ def rows(file: TextIO, options: Options) -> Iterator[Entry | Note]:
             cause = f'A quote is not closed, or one inside a cell is not doubled as "" ({error}).'
             yield Entry(f"line {first}" if first == last else f"lines {first} to {last}", Invalid(cause))
             continue
-        if any(cells) and cells != header.names:  # joined files repeat their header
+        # Joined files repeat their header, and its byte-order mark.
+        if any(cells) and [cells[0].removeprefix("\ufeff"), *cells[1:]] != header.names:
             entry = Entry.of(f"line {first}", _row, cells, header, columns, options)
             yield entry._replace(names_user=plain.names_user(zip(header.names, cells, strict=False), options))
 
