@@ -91,7 +91,7 @@ def test_a_row_that_could_be_misread_is_refused(acme, run_import, row, cause):
     ],
 )
 def test_a_bad_json_line_names_its_cause(acme, run_import, line, cause):
-    [message] = run_import(acme, line + '\n{"content": "Good", "user": "alice"}', *TO_SEO).messages
+    [message] = run_import(acme, line + '\n{"content": "Good"}', *TO_SEO, "--allow-blank-user").messages
     assert message.startswith("line 1: ") and cause in message
 
 
