@@ -31,10 +31,14 @@ SETTINGS = {
 }
 
 
+def has_cluster(home: Home) -> bool:
+    return (home.path / "postgres" / "PG_VERSION").exists()
+
+
 def start_postgres(supervisor: Supervisor, **settings: str) -> None:
     home = supervisor.home
     data = home.path / "postgres"
-    if not (data / "PG_VERSION").exists():
+    if not has_cluster(home):
         _create_cluster(home, data)
     settings = SETTINGS | settings | {"port": str(assign_port(home, "postgres"))}
     reachable_path, popen_options = _unprivileged(data)
@@ -42,7 +46,7 @@ def start_postgres(supervisor: Supervisor, **settings: str) -> None:
         Service(
             "postgres",
             [program("postgres"), "-D", reachable_path, *(f"--{name}={value}" for name, value in settings.items())],
-            is_ready=lambda: _accepts_connections(home),
+            is_ready=lambda: accepts_connections(home),
             before_start=lambda: _clear_stale_lock(data),
             stop_signal=signal.SIGINT,  # PostgreSQL's "fast" shutdown, which does not wait for clients
             popen_options=popen_options,
@@ -105,7 +109,7 @@ def _clear_stale_lock(data: Path) -> None:
     lock.unlink(missing_ok=True)
 
 
-def _accepts_connections(home: Home) -> bool:
+def accepts_connections(home: Home) -> bool:
     try:
         psycopg.connect(home.database_url(SUPERUSER, "postgres"), connect_timeout=2).close()
     except psycopg.OperationalError as error:

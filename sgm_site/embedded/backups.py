@@ -1,0 +1,117 @@
+"""A home as one file: a tar archive of a dump of its database and the key that its tokens and seals need."""
+
+import contextlib
+import io
+import json
+import os
+import shutil
+import subprocess
+import tarfile
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
+
+import psycopg
+
+from sgm_site.embedded.postgres import OWNER, SUPERUSER, accepts_connections, has_cluster, start_postgres
+from sgm_site.embedded.programs import program
+from sgm_site.embedded.supervisor import Supervisor
+from sgm_site.home import Home, SetupError
+
+FORMAT = 1
+MANIFEST, DUMP = "manifest.json", "database.dump"
+# The database's and Redis's passwords are left out: a restored home makes its own.
+KEYS = ("secret", "metrics")
+
+
+def back_up(home: Home, target: Path) -> None:
+    """From one snapshot, so the service may keep running."""
+    _require_embedded()
+    if not has_cluster(home):
+        raise SetupError(f"{home.path} has no database to back up.")
+    if target.exists():
+        raise SetupError(f"{target} exists already.")
+    keys = {name: home.key(name) for name in KEYS} | {"secret": os.environ.get("SGM_SECRET_KEY") or home.key("secret")}
+    manifest = json.dumps({"format": FORMAT, "keys": keys}).encode()
+    with _running(home), tempfile.TemporaryDirectory(dir=target.parent) as drafts:
+        dump, draft = Path(drafts) / DUMP, Path(drafts) / "archive"
+        _run(home, OWNER, "pg_dump", "--format=custom", f"--file={dump}")
+        draft.touch(mode=0o600)
+        with tarfile.open(draft, "w") as archive:
+            entry = tarfile.TarInfo(MANIFEST)
+            entry.size, entry.mode = len(manifest), 0o600
+            archive.addfile(entry, io.BytesIO(manifest))
+            archive.add(dump, DUMP)
+        with draft.open("rb") as written:
+            os.fsync(written.fileno())
+        draft.replace(target)
+
+
+def restore(home: Home, source: Path) -> None:
+    _require_embedded()
+    if has_cluster(home):
+        raise SetupError(f"{home.path} has a database already. Set SGM_HOME to a new folder.")
+    # Restored beside the home's own folders and moved in at the end, so that a failure leaves the home empty.
+    with Supervisor(home):
+        draft = Home(home.folder("restoring"))
+        try:
+            with Supervisor(draft) as supervisor:
+                shutil.rmtree(draft.path / "postgres", ignore_errors=True)  # of an attempt that was killed
+                keys, dump = _unpack(source, draft.path)
+                start_postgres(supervisor)
+                _run(draft, SUPERUSER, "pg_restore", "--single-transaction", str(dump))
+                with psycopg.connect(draft.database_url(SUPERUSER), autocommit=True) as admin:
+                    admin.execute("VACUUM ANALYZE")
+            for name, key in keys.items():
+                draft.key(name)  # makes the file, for its owner's eyes only
+                (draft.folder("keys") / name).write_text(key)
+            os.sync()
+            for path in draft.folder("keys").iterdir():
+                path.replace(home.folder("keys") / path.name)
+            (draft.path / "postgres").replace(home.path / "postgres")
+        finally:
+            shutil.rmtree(draft.path)
+
+
+def _unpack(source: Path, folder: Path) -> tuple[dict[str, str], Path]:
+    try:
+        with tarfile.open(source) as archive, (folder / DUMP).open("wb") as dump:
+            manifest = json.load(_member(archive, MANIFEST))
+            if manifest["format"] != FORMAT:
+                raise SetupError(f"{source} was made by a newer SGM. Upgrade to restore it.")
+            shutil.copyfileobj(_member(archive, DUMP), dump)
+        return {name: str(manifest["keys"][name]) for name in KEYS}, folder / DUMP
+    except (tarfile.TarError, EOFError, KeyError, TypeError, ValueError) as error:
+        raise SetupError(f"{source} is not an SGM backup, or is cut short.") from error
+
+
+def _member(archive: tarfile.TarFile, name: str) -> IO[bytes]:
+    member = archive.extractfile(name)
+    if member is None:
+        raise KeyError(name)
+    return member
+
+
+@contextlib.contextmanager
+def _running(home: Home) -> Iterator[None]:
+    if accepts_connections(home):
+        yield
+    else:
+        with Supervisor(home) as supervisor:
+            start_postgres(supervisor)
+            yield
+
+
+def _run(home: Home, role: str, name: str, *arguments: str) -> None:
+    where = ["--host=127.0.0.1", f"--port={home.port('postgres')}", f"--username={role}", "--dbname=sgm"]
+    environment = os.environ | {"PGPASSWORD": home.key(f"postgres-{role}")}
+    result = subprocess.run([program(name), *where, *arguments], env=environment, capture_output=True, text=True)
+    if result.returncode:
+        cause = result.stderr.partition("\n")[0]  # later lines can quote a row
+        raise SetupError(f"{name} failed: {cause}")
+
+
+def _require_embedded() -> None:
+    if os.environ.get("DATABASE_URL"):
+        raise SetupError("with DATABASE_URL set, use pg_dump and pg_restore as the owner, and keep SGM_SECRET_KEY.")
