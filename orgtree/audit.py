@@ -7,6 +7,8 @@ from typing import Any
 from uuid import UUID
 
 from django.core.serializers.json import DjangoJSONEncoder
+from django.db import transaction
+from django.dispatch import Signal
 from django.utils import timezone
 
 from orgtree.callers import Caller
@@ -14,6 +16,9 @@ from orgtree.database import execute, tenant_transaction
 from orgtree.errors import Denial
 from orgtree.keys import keyed_digest, new_id
 from orgtree.models import Event
+
+# Sent with `action`, once a denial's event is stored.
+denial_recorded = Signal()
 
 
 @contextmanager
@@ -32,6 +37,7 @@ def acting(caller: Caller, action: str) -> Iterator[None]:
 def record_denial(caller: Caller, action: str, denial: Denial) -> None:
     with tenant_transaction(caller.tenant_id):
         record(caller, action, denied_because=denial.reason, **denial.subject)
+        transaction.on_commit(lambda: denial_recorded.send(Event, action=action))
 
 
 def record(

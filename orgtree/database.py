@@ -13,7 +13,11 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 _entered: ContextVar[int | None] = ContextVar("tenant", default=None)
 
 
-class UnboundRole(OperationalError):
+class Misconfigured(OperationalError):
+    """The database answers, but using it would be unsafe. The message says why."""
+
+
+class UnboundRole(Misconfigured):
     """The database role would pass through row-level security."""
 
 

@@ -1,4 +1,5 @@
 from django.apps import AppConfig
+from django.db.backends.signals import connection_created
 
 
 class SiteConfig(AppConfig):
@@ -6,3 +7,6 @@ class SiteConfig(AppConfig):
 
     def ready(self) -> None:
         from sgm_site import celery  # noqa: F401 - makes it the app that tasks are sent through
+        from sgm_site.startup import refuse_other_key
+
+        connection_created.connect(refuse_other_key)

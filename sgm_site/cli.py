@@ -9,6 +9,10 @@ from sgm_site.home import SetupError
 
 PROCESS_COMMANDS = {
     "up": "Start everything on this machine, in the foreground",
+    "status": "Show what is running, and the embedding backlog",
+    "backup": "Write the home's database and keys to one file",
+    "restore": "Restore a backup into a new home",
+    "provision": "Create the database and its roles on your own PostgreSQL",
     "web": "Run a web server",
     "worker": "Run a Celery worker",
     "beat": "Run the Celery scheduler",
@@ -22,6 +26,7 @@ DJANGO_COMMANDS = {
     "import": "Import memories from an export, mem0, the MCP memory server, JSON Lines or CSV",
     "export": "Write a tenant, or one user's memories, as JSON Lines",
     "model": "Download, show or change the embedding model",
+    "bootstrap": "Create the first operator",
     "migrate": "Bring the database's schema up to date",
 }
 
@@ -38,6 +43,10 @@ def main() -> None:
             _run_django_command(name, arguments)
     except SetupError as error:
         sys.exit(f"sgm: {error}")
+    except OSError as error:
+        if error.filename is None:
+            raise
+        sys.exit(f"sgm: {error.filename}: {error.strerror}.")
     except KeyboardInterrupt:
         sys.exit(130)
 
@@ -61,10 +70,14 @@ def _run_django_command(name: str, arguments: list[str]) -> None:
     from django.core.management import execute_from_command_line
     from django.db import OperationalError
 
+    from orgtree.database import Misconfigured
+
     if name == "migrate":
         os.environ["SGM_AS_OWNER"] = "1"
     try:
         execute_from_command_line(["sgm", name, *arguments])
+    except Misconfigured as error:
+        raise SetupError(str(error)) from error
     except OperationalError as error:
         cause = str(error).partition("\n")[0]
         raise SetupError(

@@ -1,15 +1,18 @@
-"""What every HTTP request passes first, whichever door it is for: size limit, header hygiene, id and log line."""
+"""What every HTTP request passes first, whichever door it is for: host, headers, size, id and log line."""
 
 import logging
+import re
 import secrets
 import time
 
 from django.conf import settings
+from django.http.request import split_domain_port, validate_host
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from orgtree.api.errors import asgi_error
 from orgtree.errors import Invalid, Refusal, TooLarge
 from sgm_site.logs import request_id
+from sgm_site.metrics import observe_request
 
 logger = logging.getLogger("sgm_site.requests")
 
@@ -32,6 +35,7 @@ class Gate:
             await send(message)
 
         try:
+            _check_host(scope)
             _check_headers(scope)
             body = await _read_body(scope, receive)
         except Refusal as refusal:
@@ -41,7 +45,15 @@ class Gate:
                 await self.application(_with_body(scope, body), _replay(body, receive), send_with_id)
         # The route's pattern, not the path, which holds whatever the caller typed.
         route = scope.setdefault("state", {}).get("route", "-")
-        logger.info("%s %s %d %.1f ms", scope["method"], route, status, (time.perf_counter() - started) * 1000)
+        seconds = time.perf_counter() - started
+        observe_request(scope["method"], route, status, seconds)
+        logger.info("%s %s %d %.1f ms", scope["method"], route, status, seconds * 1000)
+
+
+def _check_host(scope: Scope) -> None:
+    host, _ = split_domain_port(dict(scope["headers"]).get(b"host", b"").decode("latin-1"))
+    if not validate_host(host, settings.ALLOWED_HOSTS) and not re.search(settings.SGM_PROBE_PATHS, scope["path"][1:]):
+        raise Invalid.field("Host", "This server does not answer to that name. See SGM_PUBLIC_URL.")
 
 
 def _check_headers(scope: Scope) -> None:

@@ -1,5 +1,6 @@
 """Everything an operator can set comes from the environment; docs/configuration.md lists it."""
 
+import re
 from pathlib import Path
 
 import environ
@@ -19,7 +20,31 @@ def _whole_number(name: str, default: int) -> int:
 
 DEBUG = False
 SECRET_KEY = env.str("SGM_SECRET_KEY", "") or HOME.key("secret")
-ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]"]
+if len(SECRET_KEY) < 32:
+    raise SetupError("SGM_SECRET_KEY must have at least 32 characters. `openssl rand -hex 32` makes a good one.")
+SGM_METRICS_TOKEN = env.str("SGM_METRICS_TOKEN", "") or HOME.key("metrics")
+
+SGM_PUBLIC_URL = env.str("SGM_PUBLIC_URL", "").rstrip("/")
+if SGM_PUBLIC_URL and not re.fullmatch(r"https?://[^/?#@\s]+", SGM_PUBLIC_URL):
+    raise SetupError("SGM_PUBLIC_URL must be a scheme and a host with no path, such as https://sgm.example.com.")
+SGM_TRUSTED_PROXIES = env.str("SGM_TRUSTED_PROXIES", "") or "127.0.0.1,::1"
+# Probes and scrapers come straight to a server, by whatever address it has and without TLS.
+SGM_PROBE_PATHS = r"^(healthz|readyz|metrics)/?$"
+ALLOWED_HOSTS = [
+    "127.0.0.1",
+    "localhost",
+    "[::1]",
+    *filter(None, map(str.strip, env.list("SGM_ALLOWED_HOSTS", default=[]))),
+]
+if SGM_PUBLIC_URL:
+    ALLOWED_HOSTS.append(re.sub(r"^https?://|:\d+$", "", SGM_PUBLIC_URL))
+    CSRF_TRUSTED_ORIGINS = [SGM_PUBLIC_URL]
+if SGM_PUBLIC_URL.startswith("https:"):
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
+    SECURE_SSL_HOST = SGM_PUBLIC_URL.removeprefix("https://")
+    SECURE_REDIRECT_EXEMPT = [SGM_PROBE_PATHS]
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 
 SGM_RATE_LIMIT = _whole_number("SGM_RATE_LIMIT", 30_000)
 SGM_DEFAULT_EMBEDDING_MODEL = "sentence-transformers/all-MiniLM-L6-v2"

@@ -3,10 +3,12 @@ from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerSpli
 
 from orgtree.api.views import routes
 from sgm_site import health
+from sgm_site.metrics import metrics
 
 urlpatterns = [
     path("api/v1/", include("memories.api.urls")),
     path("api/v1/", include("orgtree.api.urls")),
+    path("metrics", metrics),
     *routes({"healthz": health.Alive, "readyz": health.Ready}),
     *(
         pattern

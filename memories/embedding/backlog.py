@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator
 from itertools import accumulate
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.db import connection, transaction
 from pgvector import HalfVector
@@ -22,6 +22,22 @@ BATCH_CHARACTERS = 16_000
 LEASE_SECONDS = 15
 
 _last_tenant = 0
+
+
+class Summary(NamedTuple):
+    waiting: int
+    failing: int
+    age_seconds: float
+
+
+def backlog_summary() -> Summary:
+    """Of all tenants together, for the operator."""
+    [row] = fetch("""
+        SELECT count(*), count(*) FILTER (WHERE failure <> ''),
+            coalesce(extract(epoch FROM now() - min(queued_at)), 0)::float8
+        FROM memories_pendingembedding
+    """)
+    return Summary(*row)
 
 
 def embed_batches() -> Iterator[int]:
@@ -45,7 +61,7 @@ def _next_turn() -> tuple[int, int, Encoder] | None:
     return None
 
 
-# The only query here that names no tenant: it finds the next one.
+# It names no tenant because it finds the next one.
 _NEXT_TENANT = """
     SELECT tenant_id FROM memories_pendingembedding
     WHERE model_id = %(model)s AND tenant_id > %(after)s AND due_at <= now() ORDER BY tenant_id LIMIT 1

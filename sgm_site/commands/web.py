@@ -1,5 +1,8 @@
 import argparse
 import os
+import shutil
+
+from sgm_site.home import Home
 
 
 def port_number(text: str) -> int:
@@ -21,9 +24,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> None:
     import uvicorn
+    from django.conf import settings
 
     from sgm_site.startup import set_up_server
 
+    # Before anything imports the metrics library, which then keeps each process's figures in a file there.
+    figures = Home.from_environment().folder("run") / f"metrics-{options.host}-{options.port}"
+    shutil.rmtree(figures, ignore_errors=True)
+    figures.mkdir()
+    os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(figures)
     set_up_server()
     uvicorn.run(
         "sgm_site.asgi:application",
@@ -34,7 +43,8 @@ def run(options: argparse.Namespace) -> None:
         ws="none",
         log_config=None,
         access_log=False,  # its lines would hold query strings; sgm_site.gate logs requests instead
-        proxy_headers=False,
+        proxy_headers=bool(settings.SGM_PUBLIC_URL),
+        forwarded_allow_ips=settings.SGM_TRUSTED_PROXIES,
         server_header=False,
         timeout_keep_alive=75,
         timeout_graceful_shutdown=5,

@@ -1,0 +1,63 @@
+import argparse
+import os
+import sys
+from collections.abc import Iterator
+
+import django
+
+from sgm_site.commands.up import is_ready
+from sgm_site.embedded.postgres import has_cluster
+from sgm_site.embedded.redis import redis_answers
+from sgm_site.embedded.supervisor import recorded_process
+from sgm_site.home import Home, SetupError
+
+Check = tuple[str, bool, str]
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "The exit status is 0 if all is well."
+
+
+def run(options: argparse.Namespace) -> None:
+    home = Home.from_environment()
+    external = bool(os.environ.get("DATABASE_URL"))
+    if not external and not has_cluster(home):
+        raise SetupError(f"nothing has run in {home.path} yet. Start it with `sgm up`.")
+    django.setup()
+    processes = home.read_state("processes")
+    # Processes that were started by their own commands are not this home's to report.
+    checks = [*_stores(), *(_supervised(home, processes) if processes or not external else ())]
+    print(f"{'home':<10} {home.path}")
+    for name, healthy, detail in checks:
+        print(f"{name:<10} {'ok' if healthy else 'DOWN':<5} {detail}".rstrip())
+    sys.exit(0 if all(healthy for _, healthy, _ in checks) else 1)
+
+
+def _stores() -> Iterator[Check]:
+    from django.conf import settings
+    from django.db import DatabaseError
+
+    from memories.embedding.backlog import backlog_summary
+    from memories.embedding.encoders import is_prepared
+    from memories.embedding.serving import active_model
+
+    yield "redis", redis_answers(settings.REDIS_URL), ""
+    try:
+        model, backlog = active_model().name, backlog_summary()
+    except DatabaseError as error:
+        yield "postgres", False, str(error).partition("\n")[0]
+        return
+    yield "postgres", True, ""
+    yield "model", is_prepared(model, settings.SGM_MODEL_CACHE), model
+    yield "backlog", True, f"{backlog.waiting} waiting, {backlog.failing} failing, oldest {backlog.age_seconds:.0f} s"
+
+
+def _supervised(home: Home, processes: dict[str, dict[str, int]]) -> Iterator[Check]:
+    for name in ("worker", "beat", "web"):
+        process = recorded_process(processes[name]) if name in processes else None
+        if process is None:
+            yield name, False, "not running"
+        elif name == "web":
+            yield name, is_ready(home.port("web")), f"pid {process.pid}, http://127.0.0.1:{home.port('web')}"
+        else:
+            yield name, True, f"pid {process.pid}"
