@@ -22,6 +22,7 @@ START_SECONDS = 300  # PostgreSQL may have a crash to recover from
 STOP_SECONDS = 15
 RESTART_PAUSE_SECONDS = 1
 LOG_BYTES = 20_000_000
+SUPERVISED_IN = "SGM_SUPERVISED_IN"  # marks a home's processes, in their environment
 
 
 @dataclass
@@ -98,6 +99,7 @@ class Supervisor:
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
+                env=os.environ | {SUPERVISED_IN: str(self.home.path)},
                 start_new_session=True,  # Ctrl-C reaches only the supervisor, which stops things in order
                 **service.popen_options,
             )
@@ -111,13 +113,20 @@ class Supervisor:
             if process := recorded_process(record):
                 with contextlib.suppress(psutil.NoSuchProcess):
                     process.send_signal(record["signal"])
-                deadline = time.monotonic() + STOP_SECONDS
-                while recorded_process(record) and time.monotonic() < deadline:
-                    time.sleep(0.05)
+                _wait_until_gone(record)
                 _kill_group(record["pid"])
+            self._stop_orphans(record["pid"])
         for child in self._children.values():
             child.process.poll()
         self.home.write_state("processes", {})
+
+    def _stop_orphans(self, leader: int) -> None:
+        """A killed web server's processes go on holding its port. The mark tells them from a stranger's group."""
+        for process in psutil.process_iter():
+            with contextlib.suppress(psutil.Error, OSError):
+                if os.getpgid(process.pid) == leader and process.environ().get(SUPERVISED_IN) == str(self.home.path):
+                    process.kill()
+                    _wait_until_gone({"pid": process.pid, "started": process.create_time()})
 
 
 def recorded_process(record: dict[str, Any]) -> psutil.Process | None:
@@ -127,6 +136,12 @@ def recorded_process(record: dict[str, Any]) -> psutil.Process | None:
         if abs(process.create_time() - record["started"]) < 2 and process.status() != psutil.STATUS_ZOMBIE:
             return process
     return None
+
+
+def _wait_until_gone(record: dict[str, Any]) -> None:
+    deadline = time.monotonic() + STOP_SECONDS
+    while recorded_process(record) and time.monotonic() < deadline:
+        time.sleep(0.05)
 
 
 def _kill_group(leader: int) -> None:

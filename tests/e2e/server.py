@@ -1,0 +1,86 @@
+"""`sgm up` as a user runs it, in a home of its own."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+
+import httpx2
+import psutil
+
+from sgm_site.embedded.supervisor import Supervisor
+from sgm_site.home import Home
+
+SGM = [sys.executable, "-m", "sgm_site"]
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def eventually(check, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not (result := check()):
+        assert time.monotonic() < deadline, f"still not so after {seconds} s"
+        time.sleep(0.1)
+    return result
+
+
+def living(processes):
+    def lives(process):
+        try:
+            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return False
+
+    return list(filter(lives, processes))
+
+
+class Server:
+    def __init__(self, folder, **environment):
+        self.home, self.port, self._printed = Home(folder / "home"), free_port(), folder / "up.txt"
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.environment = os.environ | {"SGM_HOME": str(self.home.path)} | environment
+        del self.environment["DJANGO_SETTINGS_MODULE"]
+        self.process = None
+
+    @property
+    def output(self):
+        """What the latest `up` printed."""
+        return self._printed.read_text()
+
+    def start(self, *options):
+        with self._printed.open("w") as printed:
+            command = [*SGM, "up", f"--port={self.port}", *options]
+            self.process = psutil.Popen(command, env=self.environment, stdout=printed, stderr=printed)
+        eventually(lambda: "SGM is ready" in self.output or self.process.poll() is not None, 300)
+        assert self.process.poll() is None, self.output
+
+    def stop(self):
+        """Also clears away whatever a failed test left running."""
+        if self.process.poll() is None:
+            self.process.terminate()
+            self.process.wait(120)
+        with Supervisor(self.home):
+            pass
+
+    def service(self, name):
+        return psutil.Process(self.home.read_state("processes")[name]["pid"])
+
+    def run(self, *arguments, **environment):
+        command = [*SGM, *arguments]
+        return subprocess.run(command, env=self.environment | environment, capture_output=True, text=True, timeout=120)
+
+    def request(self, secret, method, path, **options):
+        headers = {"Authorization": f"Bearer {secret}"}
+        return httpx2.request(method, f"{self.url}/api/v1{path}", headers=headers, timeout=60, **options)
+
+    def post(self, secret, path, **body):
+        return self.request(secret, "POST", path, json=body).raise_for_status().json()
+
+    def new_agent(self, control, slug):
+        """The secret of a token in a new workspace."""
+        home = self.post(control, "/nodes", kind="workspace", slug=slug)["address"]
+        return self.post(control, "/tokens", name=slug, home=home)["token"]
