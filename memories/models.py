@@ -107,7 +107,8 @@ class Memory(TenantRow):
             models.Index(fields=["fingerprint"], condition=Q(current=True), name="memory_repeats"),
             models.Index(fields=["first_version"], name="memory_versions"),
             models.Index(fields=["tenant", "expires_at"], condition=Q(expires_at__isnull=False), name="memory_expiry"),
-            models.Index(fields=["tenant", "created_at"], name="memory_by_age"),
+            # The condition always holds. It keeps every query but retention's, which repeats it, off this index.
+            models.Index(fields=["tenant", "created_at"], condition=Q(length__gte=0), name="memory_by_age"),
             models.Index(fields=["tenant"], condition=Q(current=False), name="memory_replaced"),
         ]
 

@@ -26,17 +26,21 @@ def _format(kind: str, signs: str, secret: str, after: str = "") -> _Format:
 
 def _token(kind: str, prefixes: str, rest: str) -> _Format:
     """A token that starts a word, or follows an escape such as \\n or %3D."""
-    start = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-Fa-f]{2}))"
-    return _format(kind, prefixes, f"{start}(?:{'|'.join(map(re.escape, prefixes.split()))})(?:{rest})")
+    # It looks behind after the prefix, since `re` searches far faster for a pattern that starts with plain text.
+    start = r"{0}(?:(?<![A-Za-z0-9]{0})|(?<=\\[nrt]{0})|(?<=%[0-9A-Fa-f]{{2}}{0}))"
+    starts = "|".join(start.format(re.escape(prefix)) for prefix in prefixes.split())
+    return _format(kind, prefixes, f"(?:{starts})(?:{rest})")
 
 
 _KEY_LABEL = r"[A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
 _BASE64 = r"(?:[A-Za-z0-9+/=]|\\/)"
-_GAP = r"""(?:[\s"'`>#,*]|\\+[nr]|[+-]\s|(?<=\n)-(?!-))*+"""  # between a key's lines, in code, JSON or a quotation too
+# What stands between a key's lines: in code, JSON, a quotation, a diff or a numbered listing too.
+_GAP = r"""(?:[\s"'`>#,*]|\\+[nr]|[+-]\s|(?<=\n)-(?!-)|\d{1,6}[\t:|])*+"""
 _KEY_HEADER = r"(?:Proc-Type|DEK-Info|Version|Comment): [^\r\n\\]{0,100}"
 _KEY_BODY = f"(?:{_GAP}{_KEY_HEADER}){{0,5}}+(?:{_GAP}{_BASE64}{{16,}}+)++"
 _KEY_END = f"(?:(?!-----).)*+-{{5,6}}END {_KEY_LABEL}"
-_KEY_CUT_OFF = rf"""(?:{_GAP}{_BASE64}{{1,15}}+(?=[\r\n"'\u2026]|\.\.\.|\Z))?"""
+_NOT_A_WORD = r"(?![A-Z]?[a-z]{2,15}\b)"
+_KEY_CUT_OFF = rf"""(?:{_GAP}{_NOT_A_WORD}{_BASE64}{{1,15}}+(?=[\r\n"'\u2026]|\.\.\.|\Z))?"""
 # A sentence that only names the BEGIN and END lines holds no key.
 _KEY = rf"-----BEGIN {_KEY_LABEL}(?:{_KEY_BODY}(?:{_KEY_END}|{_KEY_CUT_OFF})|(?:[\r\n]|\\[nr]){_KEY_END})"
 

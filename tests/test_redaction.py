@@ -80,7 +80,7 @@ def test_what_surrounds_a_secret_stays(kind, frame, secret):
 
 
 @pytest.mark.parametrize("label", ["PRIVATE KEY", "RSA PRIVATE KEY", "OPENSSH PRIVATE KEY", "PGP PRIVATE KEY BLOCK"])
-@pytest.mark.parametrize("line_break", ["\n", "\r\n", r"\n", " ", "\n    ", "\n> ", "\n-", '\\n" +\n  "'])
+@pytest.mark.parametrize("line_break", ["\n", "\r\n", r"\n", " ", "\n    ", "\n> ", "\n-", "\n  12\t", '\\n" +\n  "'])
 def test_a_private_key_goes_whole_or_cut_off(label, line_break):
     begin, end = key_line("BEGIN", label), key_line("END", label)
     headers = ["Proc-Type: 4,ENCRYPTED", "DEK-Info: AES-128-CBC,0F0F", ""] if "n" in repr(line_break) else []
@@ -92,9 +92,9 @@ def test_a_private_key_goes_whole_or_cut_off(label, line_break):
 
 def test_the_text_between_a_cut_off_key_and_the_next_stays():
     begin, end = key_line("BEGIN", "PRIVATE KEY"), key_line("END", "PRIVATE KEY")
-    text = "\n".join([begin, KEY_BODY[0], "and the new one:", begin, *KEY_BODY, end])
+    text = "\n".join([begin, KEY_BODY[0], "Newer", begin, *KEY_BODY, end])
 
-    assert redact(text).text == "[redacted:private_key]\nand the new one:\n[redacted:private_key]"
+    assert redact(text).text == "[redacted:private_key]\nNewer\n[redacted:private_key]"
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,8 @@
 """The audit trail's chain: what it finds, and what must not disturb it."""
 
+import os
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -19,6 +22,10 @@ from orgtree.keys import new_id
 from orgtree.models import Tenant
 from orgtree.tasks import drop_old_events, seal_events
 from orgtree.trail import chain, sealing, verifying
+from sgm_site.embedded.postgres import SUPERUSER, start_postgres
+from sgm_site.embedded.programs import program
+from sgm_site.embedded.supervisor import Supervisor
+from sgm_site.home import Home
 from tests.cast import FORBIDDEN, Organization
 
 COPY = """
@@ -346,3 +353,24 @@ def test_the_commands_work_for_a_deleted_tenant(old, tamper, capsys):
     assert f"Event {event.id}" in capsys.readouterr().out
     with pytest.raises(CommandError, match="no tenant 'nobody'"):
         call_command("audit", "verify", "--tenant", "nobody")
+
+
+def test_the_chain_goes_on_after_a_restore_into_another_cluster(old, settings, tmp_path):
+    drop_old_events()
+    head = read_head(old.admin)
+    read(old)  # not sealed yet
+    dump = subprocess.check_output([program("pg_dump"), settings.HOME.database_url(SUPERUSER)])
+    home = Home(tmp_path)
+    elsewhere = os.environ | {"SGM_HOME": str(tmp_path), "SGM_SECRET_KEY": settings.SECRET_KEY, "PGTZ": "Asia/Tokyo"}
+
+    def sgm_audit(*arguments):
+        command = [sys.executable, "-m", "sgm_site", "audit", *arguments, "--tenant", "old"]
+        return subprocess.check_output(command, env=elsewhere, text=True)
+
+    with Supervisor(home) as supervisor:
+        start_postgres(supervisor, fsync="off", shared_buffers="16MB")
+        subprocess.run(
+            [program("psql"), "-qv", "ON_ERROR_STOP=1", home.database_url(SUPERUSER)], input=dump, check=True
+        )
+        assert sgm_audit("head").startswith("5:")
+        assert f"intact: {len(old.events())} events in 5 seals, 0 not" in sgm_audit("verify", "--head", head)

@@ -22,7 +22,7 @@ _DUE_BY_CAUSE = {
     # Oldest first, so that no version comes back only to be erased in the next batch.
     "retention": """
         SELECT id, shelf_id FROM memory_plugin.memory
-        WHERE tenant_id = %(tenant)s AND created_at <= now() - (
+        WHERE tenant_id = %(tenant)s AND length >= 0 AND created_at <= now() - (
             SELECT make_interval(days => memory_retention_days) FROM orgtree_tenant WHERE id = %(tenant)s)
         ORDER BY created_at LIMIT %(batch)s
     """,

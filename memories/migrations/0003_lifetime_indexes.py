@@ -12,7 +12,9 @@ class Migration(migrations.Migration):
     operations = [
         migrations.AddIndex(
             model_name="memory",
-            index=models.Index(fields=["tenant", "created_at"], name="memory_by_age"),
+            index=models.Index(
+                fields=["tenant", "created_at"], condition=models.Q(("length__gte", 0)), name="memory_by_age"
+            ),
         ),
         migrations.AddIndex(
             model_name="memory",

@@ -4,8 +4,9 @@ from orgtree.sweeps import tenant_finder_sql
 
 DUE = """
     EXISTS (SELECT FROM memory_plugin.memory WHERE tenant_id = t.id AND expires_at <= now())
-    OR t.memory_retention_days IS NOT NULL AND (SELECT min(created_at) FROM memory_plugin.memory WHERE tenant_id = t.id)
-        <= now() - make_interval(days => t.memory_retention_days)
+    OR t.memory_retention_days IS NOT NULL
+        AND (SELECT min(created_at) FROM memory_plugin.memory WHERE tenant_id = t.id AND length >= 0)
+            <= now() - make_interval(days => t.memory_retention_days)
     OR EXISTS (
         SELECT FROM memory_plugin.namespace n WHERE tenant_id = t.id AND expires_at <= now() AND (
             metadata <> '{}' OR EXISTS (SELECT FROM memory_plugin.shelf WHERE namespace_id = n.id OFFSET 0)))

@@ -18,7 +18,7 @@ CLOCK_ALLOWANCE = timedelta(minutes=15)  # by which the clocks of the servers an
 
 _OLDEST_TRANSACTION = "SELECT min(xact_start) FROM pg_stat_activity WHERE datname = current_database()"
 _MARK = f"""
-    UPDATE orgtree_event SET seal = %(number)s WHERE tenant_id + 0 = %(tenant)s AND id = ANY(ARRAY(
+    UPDATE orgtree_event SET seal = %(number)s WHERE tenant_id = %(tenant)s AND seal = 0 AND id = ANY(ARRAY(
         SELECT id FROM orgtree_event WHERE tenant_id = %(tenant)s AND seal = 0 ORDER BY id LIMIT %(limit)s))
     RETURNING lasting, {chain.ENTRY_COLUMNS}
 """

@@ -1,0 +1,100 @@
+"""What redaction, idle sweeps, sealing, verifying and dropping events cost, and how each grows."""
+
+import os
+import subprocess
+import tempfile
+import time
+import timeit
+import tracemalloc
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import django
+
+from memories import limits
+from memories.redaction import _BY_SIGN, redact
+from sgm_site.commands.up import SGM
+from sgm_site.embedded.postgres import start_postgres
+from sgm_site.embedded.supervisor import Supervisor
+from sgm_site.home import Home
+
+TENANTS = 1000
+EVENTS = (10_000, 100_000)
+NOTE = "We deploy via staging-<sha>, never :latest. Ann owns the release checklist; ask her before Friday's freeze."
+KEY = "-----BEGIN " + "PRIVATE KEY-----"
+OLD_READS = """
+    INSERT INTO orgtree_event (tenant_id, id, at, actor_kind, actor_id, actor_name, action, outcome, reason,
+                               namespaces, user_digests, memory_ids, detail, lasting)
+    SELECT %(tenant)s, uuidv7('-500 days'), clock_timestamp() - interval '500 days', 'token', 'id', 'bot', 'recall',
+        'allowed', '', '{workspace:a}', '{}',
+        ARRAY(SELECT md5((n %% 997 + i)::text)::uuid FROM generate_series(1, 10) i),
+        '{"home": "workspace:a", "mode": "hybrid"}', false
+    FROM generate_series(1, %(events)s::int) n
+"""
+
+
+def best(job: Callable[[], object], runs: int = 3) -> float:
+    return min(timeit.repeat(job, number=1, repeat=runs))
+
+
+def measure_redaction() -> None:
+    for name, text in (("a note", NOTE), ("a note with a URL", f"{NOTE} https://x.test:8443/a?b=c")):
+        print(f"redact {name} of {len(text)} characters: {best(partial(redact, text), 1000) * 1e6:.1f} µs")
+    signs = [sign for sign, _ in _BY_SIGN]
+    starts = [*signs, "://a:", "://a:/", "eyJaaaaaaaaa.eyJ", "secret_access_key", KEY, f"{KEY}\n", f"{KEY}\nVersion: "]
+    fillers = ("", "a", "A1", "-", "_", " ", "\\", "@", ":", ".", "1")
+    shapes = [("", start + filler) for start in starts for filler in fillers]
+    shapes += [(start, filler) for start in [*starts, " ".join(signs) + " "] for filler in fillers[1:]]
+
+    def seconds(shape: tuple[str, str], length: int = limits.CONTENT) -> float:
+        return best(partial(redact, (shape[0] + shape[1] * length)[:length]), 2)
+
+    worst = max(shapes, key=seconds)
+    whole, quarter = seconds(worst), seconds(worst, limits.CONTENT // 4)
+    print(f"the slowest of {len(shapes)} hostile texts at the limit: {whole * 1e3:.0f} ms, {whole / quarter:.1f} times")
+    print(f"  a quarter of it; ordinary text at the limit: {seconds(('', NOTE)) * 1e3:.1f} ms")
+
+
+def measure_database() -> None:
+    from memories.tasks import erase_expired
+    from orgtree.actions.tenants import create_tenant
+    from orgtree.callers import SYSTEM
+    from orgtree.database import execute, tenant_transaction
+    from orgtree.tasks import drop_old_events, seal_events
+    from orgtree.trail import retention, sealing, verifying
+
+    tenant_ids = [create_tenant(SYSTEM, f"tenant-{number}").pk for number in range(TENANTS)]
+    for tenant_id, events in zip(tenant_ids, EVENTS, strict=False):
+        with tenant_transaction(tenant_id):
+            execute(OLD_READS, tenant=tenant_id, events=events)
+        sealed = best(partial(sealing.seal_all, tenant_id), 1)
+        verified = best(partial(verifying.check, tenant_id), 1)
+        tracemalloc.start()
+        verdict = verifying.check(tenant_id)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        started = time.perf_counter()
+        while retention.drop_batch(tenant_id):
+            pass
+        dropped = time.perf_counter() - started
+        print(f"{events:,} events: seal {sealed:.2f} s, verify {verified:.2f} s in {peak / 1e6:.1f} MB,", end=" ")
+        print(f"drop {dropped:.2f} s\n  {verdict}\n  {verifying.check(tenant_id)}")
+    print(f"a seal for each of {TENANTS:,} tenants: {best(lambda: list(map(sealing.seal_all, tenant_ids)), 1):.1f} s")
+    for sweep in (erase_expired, seal_events, drop_old_events):
+        print(f"{sweep.name} with nothing to do in {TENANTS:,} tenants: {best(sweep, 5) * 1e3:.0f} ms")
+
+
+def main() -> None:
+    measure_redaction()
+    # No worker and no beat, which would do the work that is being timed.
+    with tempfile.TemporaryDirectory(prefix="sgm-benchmark-") as folder, Supervisor(Home(Path(folder))) as supervisor:
+        os.environ.update(SGM_HOME=folder, DJANGO_SETTINGS_MODULE="sgm_site.settings", DATABASE_URL="")
+        start_postgres(supervisor)
+        subprocess.run([*SGM, "migrate", "--verbosity=0"], check=True)
+        django.setup()
+        measure_database()
+
+
+if __name__ == "__main__":
+    main()
