@@ -10,10 +10,13 @@ class MemoriesConfig(AppConfig):
 
     def ready(self) -> None:
         from memories.actions.erase import erase_with_node
+        from memories.actions.tenants import erase_with_tenant
         from memories.embedding.serving import choose_first_model
         from orgtree.actions.nodes import node_deleting
+        from orgtree.actions.tenants import tenant_deleting
 
         for dumper in (HalfVectorDumper, HalfVectorBinaryDumper):  # the last is the default
             psycopg.adapters.register_dumper(HalfVector, dumper)
         node_deleting.connect(erase_with_node)
+        tenant_deleting.connect(erase_with_tenant)
         post_migrate.connect(choose_first_model, sender=self)

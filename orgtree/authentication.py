@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from datetime import timedelta
 from typing import Any
+from uuid import UUID
 
 from django.utils import timezone
 
@@ -12,7 +13,7 @@ from orgtree import audit, rate_limit
 from orgtree.addresses import MAX_NAME
 from orgtree.callers import Actor, Caller
 from orgtree.database import fetch
-from orgtree.errors import Forbidden, Invalid, Unauthenticated
+from orgtree.errors import Forbidden, Invalid, NotFound, Unauthenticated
 from orgtree.keys import keyed_digest
 from orgtree.models import Role, TenantSettings, Token
 
@@ -44,6 +45,7 @@ _CALLER = """
     FROM token t JOIN orgtree_tenant tenant ON tenant.id = t.tenant_id
 """
 _BY_DIGEST = _CALLER.format(key="digest")
+_BY_ID = _CALLER.format(key="tenant_id = %(tenant)s AND id")
 
 
 def token_digest(secret: str) -> str:
@@ -64,6 +66,18 @@ def authenticate(authorization: str) -> Caller:
     now = timezone.now()
     if last_used_at is None or now - last_used_at > LAST_USE_PRECISION:
         Token.objects.filter(tenant=caller.tenant_id, id=caller.actor.id).update(last_used_at=now)
+    return caller
+
+
+def caller_of_token(overseer: Caller, token_id: UUID) -> Caller:
+    """A token of the overseer's tenant, as it would call now. This does not count as a use of it."""
+    overseer.require_oversight()
+    rows = fetch(_BY_ID, tenant=overseer.tenant_id, key=token_id)
+    if not rows:
+        raise NotFound("no such token in this tenant", token=token_id)
+    caller, stopped_because, _ = _read_token(rows[0])
+    if stopped_because:
+        raise Forbidden(stopped_because, token=token_id)
     return caller
 
 

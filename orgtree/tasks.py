@@ -1,5 +1,7 @@
 from celery import shared_task
 
+from orgtree.actions import activity
+from orgtree.models import Tenant
 from orgtree.sweeps import take_turns
 from orgtree.trail import retention, sealing
 
@@ -12,3 +14,8 @@ def seal_events() -> None:
 @shared_task
 def drop_old_events() -> None:
     take_turns(retention.tenants_with_old_events(), retention.drop_batch, seconds=20)
+
+
+@shared_task
+def count_activity() -> None:
+    take_turns(list(Tenant.objects.filter(deleted_at=None).values_list("pk", flat=True)), activity.roll_up, seconds=20)

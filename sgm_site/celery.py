@@ -9,6 +9,7 @@ app.set_default()
 app.autodiscover_tasks()
 
 SWEEP_SECONDS = {
+    "orgtree.tasks.count_activity": 60,
     "memories.tasks.embed_pending": 5,
     "memories.tasks.erase_expired": 10,
     "orgtree.tasks.seal_events": 10,

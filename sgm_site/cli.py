@@ -20,7 +20,8 @@ PROCESS_COMMANDS = {
     "test": "Run the test suite; other arguments go to pytest",
 }
 DJANGO_COMMANDS = {
-    "tenant": "Create a tenant, or issue it a control token",
+    "tenant": "Create, suspend or delete a tenant, or issue it a control token",
+    "person": "Give a person a role in a tenant",
     "audit": "Verify a tenant's audit trail, seal it, or print its head",
     "limits": "Show or set the caps on a tenant's memories",
     "import": "Import memories from an export, mem0, the MCP memory server, JSON Lines or CSV",

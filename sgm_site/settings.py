@@ -1,6 +1,8 @@
 """Everything an operator can set comes from the environment; docs/configuration.md lists it."""
 
+import hmac
 import re
+from datetime import timedelta
 from pathlib import Path
 
 import environ
@@ -88,10 +90,15 @@ CELERY_TASK_PUBLISH_RETRY = False
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 
 INSTALLED_APPS = [
+    "unfold.apps.BasicAppConfig",
+    "django.contrib.admin.apps.SimpleAdminConfig",
     "django.contrib.auth",
     "django.contrib.contenttypes",
+    "django.contrib.messages",
     "django.contrib.postgres",
+    "django.contrib.sessions",
     "django.contrib.staticfiles",
+    "axes",
     "mptt",
     "rest_framework",
     "drf_spectacular",
@@ -99,6 +106,7 @@ INSTALLED_APPS = [
     "orgtree",
     "memories",
     "sgm_site",
+    "sgm_site.console",
 ]
 MIDDLEWARE = [
     "sgm_site.middleware.name_route",
@@ -106,6 +114,7 @@ MIDDLEWARE = [
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "sgm_site.console.middleware.sign_in_state",
 ]
 ROOT_URLCONF = "sgm_site.urls"
 TEMPLATES = [
@@ -113,10 +122,46 @@ TEMPLATES = [
         "BACKEND": "django.template.backends.django.DjangoTemplates",
         "DIRS": [Path(__file__).resolve().parent.parent / "templates"],
         "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
     }
 ]
 STATIC_URL = "/static/"
 WHITENOISE_USE_FINDERS = True  # served from the installed packages, with no collectstatic step
+
+# Browsers share cookies between ports, so two homes on one host need different names.
+_cookie_suffix = hmac.digest(SECRET_KEY.encode(), b"cookie names", "sha256").hex()[:8]
+SESSION_COOKIE_NAME = f"sgm_session_{_cookie_suffix}"
+CSRF_COOKIE_NAME = f"sgm_csrf_{_cookie_suffix}"
+SESSION_COOKIE_PATH = CSRF_COOKIE_PATH = "/admin/"
+SESSION_COOKIE_AGE = 12 * 60 * 60
+CSRF_FAILURE_VIEW = "sgm_site.console.site.csrf_failure"
+MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
+AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contrib.auth.backends.ModelBackend"]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator", "OPTIONS": {"min_length": 10}},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+]
+AXES_FAILURE_LIMIT = 5
+AXES_COOLOFF_TIME = timedelta(minutes=15)
+AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]  # both, so that a stranger cannot lock a person out
+AXES_LOCKOUT_CALLABLE = "sgm_site.console.site.locked_out"
+AXES_RESET_ON_SUCCESS = True
+AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
+AXES_DISABLE_ACCESS_LOG = True
+# These look for the middleware that `sign_in_state` runs.
+SILENCED_SYSTEM_CHECKS = ["admin.E408", "admin.E409", "admin.E410", "axes.W002"]
+_INDIGO = ["#eef2ff", "#e0e7ff", "#c7d2fe", "#a5b4fc", "#818cf8", "#7c83f7", "#4f46e5", "#4338ca", "#3730a3", "#312e81"]
+UNFOLD = {
+    "SITE_URL": None,
+    "SITE_ICON": f"{STATIC_URL}console/icon.svg",
+    "COLORS": {"primary": dict(zip(map(str, [50, *range(100, 1000, 100)]), _INDIGO, strict=True))},
+}
 
 TIME_ZONE = "UTC"
 USE_I18N = False
@@ -154,6 +199,7 @@ LOGGING = {
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
         "django": {"handlers": [], "level": "ERROR"},
+        "axes": {"level": "ERROR"},  # its warnings quote what was typed as a name
         "mcp": {"level": "CRITICAL"},  # the SDK quotes the requests that it rejects
         **{package: {"level": "INFO"} for package in ("sgm_site", "orgtree", "memories")},
     },

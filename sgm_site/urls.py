@@ -1,4 +1,5 @@
 from django.urls import include, path
+from django.views.generic import RedirectView
 from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerSplitView
 
 from orgtree.api.views import routes
@@ -9,6 +10,8 @@ urlpatterns = [
     path("api/v1/", include("memories.api.urls")),
     path("api/v1/", include("orgtree.api.urls")),
     path("metrics", metrics),
+    path("admin/", include("sgm_site.console.urls")),
+    *(path(route, RedirectView.as_view(pattern_name="admin:index")) for route in ("", "admin")),
     *routes({"healthz": health.Alive, "readyz": health.Ready}),
     *(
         pattern

@@ -1,11 +1,22 @@
+"""What operators and commands do to whole tenants."""
+
+from uuid import UUID
+
 from django.db import IntegrityError
+from django.dispatch import Signal
+from django.utils import timezone
 
 from orgtree import audit
+from orgtree.actions.common import changing
+from orgtree.actions.people import remove_member
 from orgtree.addresses import ORG, SLUG_RULE, is_slug
 from orgtree.callers import Actor, administrator
 from orgtree.database import execute, fetch, tenant_transaction
 from orgtree.errors import Conflict, Invalid
-from orgtree.models import Node, Tenant
+from orgtree.models import Activity, Grant, Invitation, Membership, Node, Tenant, Token
+
+# Sent inside the deleting transaction with `caller`. A receiver erases all that it keeps for the tenant.
+tenant_deleting = Signal()
 
 
 def find_tenant(slug: str) -> Tenant | None:
@@ -28,3 +39,35 @@ def create_tenant(actor: Actor, slug: str, name: str = "") -> Tenant:
         after = {"id": root.pk, "slug": slug, "name": root.name}
         audit.record_change(administrator(tenant, actor), "tenant.create", root.address, None, after)
     return tenant
+
+
+def set_suspended(actor: Actor, tenant: Tenant, suspended: bool) -> None:
+    """A suspended tenant's tokens and people are refused from their next request. Nothing is lost."""
+    caller, action = administrator(tenant, actor), "tenant.suspend" if suspended else "tenant.resume"
+    with changing(caller, action):
+        if Tenant.objects.filter(pk=tenant.pk, suspended=not suspended).update(suspended=suspended):
+            audit.record_change(caller, action, caller.root, {"suspended": not suspended}, {"suspended": suspended})
+
+
+def delete_tenant(actor: Actor, tenant: Tenant, confirm: str) -> UUID:
+    """Erases all but the tenant's row and audit trail, and frees its slug. Returns the event that is the receipt."""
+    if confirm != tenant.slug:
+        raise Invalid.field("confirm", "This erases everything in the tenant. Confirm with its slug.")
+    set_suspended(actor, tenant, True)  # in a transaction of its own, so that agents stop writing first
+    caller = administrator(tenant, actor)
+    with changing(caller, "tenant.delete"):
+        # Waits for first commits to the nodes' namespaces, and makes later ones wait.
+        nodes = len(Node.objects.filter(tenant=tenant).select_for_update().values_list("pk"))
+        tenant_deleting.send(Tenant, caller=caller)
+        for member in Membership.objects.filter(tenant=tenant).order_by("person"):
+            remove_member(caller, member)
+        # One statement takes every node, so none is left to share a tree number with a later tenant.
+        for table in (Invitation, Activity, Grant, Token, Node):
+            table._default_manager.filter(tenant=tenant).delete()
+        Tenant.objects.filter(pk=tenant.pk).update(deleted_at=timezone.now())
+        before = {"slug": tenant.slug, "nodes": nodes}
+        return audit.record(caller, "tenant.delete", namespaces=[caller.root], lasting=True, before=before, after=None)
+
+
+def deleted_tenants() -> list[Tenant]:
+    return list(Tenant.objects.exclude(deleted_at=None).order_by("-deleted_at"))

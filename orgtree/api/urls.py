@@ -1,4 +1,4 @@
-from orgtree.api import grants, nodes, settings, tokens, trail
+from orgtree.api import events, grants, nodes, settings, tokens, trail
 from orgtree.api.views import routes
 
 urlpatterns = routes(
@@ -12,6 +12,7 @@ urlpatterns = routes(
         "tokens/<str:token_id>/rotate": tokens.TokenRotation,
         "grants": grants.GrantList,
         "grants/<str:grant_id>": grants.GrantDetail,
+        "audit": events.EventList,
         "settings": settings.SettingsDetail,
         "audit/verify": trail.TrailCheck,
     }

@@ -2,9 +2,12 @@ from django.contrib.postgres.fields import ArrayField
 from django.contrib.postgres.indexes import GinIndex
 from django.core.serializers.json import DjangoJSONEncoder
 from django.db import models
+from django.db.models import Q
 
 from orgtree.addresses import MAX_NAME
 from orgtree.models.tenants import TenantRow
+
+ROUTINE = ["commit", "recall"]  # nearly all of a trail
 
 
 class Event(TenantRow):
@@ -34,7 +37,30 @@ class Event(TenantRow):
             models.Index(fields=["tenant", "id"], name="event_by_time"),
             models.Index(fields=["tenant", "seal", "id"], name="event_by_seal"),
             GinIndex(fields=["memory_ids"], name="event_by_memory"),
+            # Neither of these costs an allowed commit or recall anything.
+            models.Index(fields=["tenant", "id"], condition=Q(outcome="denied"), name="event_denials"),
+            models.Index(fields=["tenant", "action", "id"], condition=~Q(action__in=ROUTINE), name="event_by_action"),
         ]
 
     def __str__(self) -> str:
         return f"{self.action} {self.outcome}"
+
+
+class Activity(TenantRow):
+    """One actor's events of one day, counted off the request path so that charts need not read the trail."""
+
+    pk = models.CompositePrimaryKey("tenant", "day", "actor_kind", "actor_id")
+    day = models.DateField()
+    actor_kind = models.CharField(max_length=7)
+    actor_id = models.CharField(max_length=MAX_NAME)
+    commits = models.BigIntegerField()
+    recalls = models.BigIntegerField()
+    denials = models.BigIntegerField()
+    last_event = models.UUIDField()
+
+    class Meta:
+        verbose_name_plural = "activity"
+        indexes = [models.Index(fields=["tenant", "last_event"], name="activity_progress")]
+
+    def __str__(self) -> str:
+        return f"activity on {self.day}"

@@ -2,13 +2,13 @@ from typing import Any
 
 from django.core.management import CommandParser
 
-from orgtree.actions.tenants import create_tenant
+from orgtree.actions.tenants import create_tenant, delete_tenant, set_suspended
 from orgtree.actions.tokens import create_token, rotate_token
 from orgtree.api.fields import Input, Text
 from orgtree.callers import command_actor
 from orgtree.errors import Conflict
 from orgtree.management.base import ActionCommand
-from orgtree.models import Role
+from orgtree.models import Role, Tenant
 
 
 class Naming(Input):
@@ -16,7 +16,7 @@ class Naming(Input):
 
 
 class Command(ActionCommand):
-    help = "Create a tenant, or issue it a control token. Standard output is the token and nothing else."
+    help = "Create, suspend, resume or delete a tenant, or issue it a control token."
 
     def add_arguments(self, parser: CommandParser) -> None:
         verbs = parser.add_subparsers(dest="verb", required=True)
@@ -26,6 +26,11 @@ class Command(ActionCommand):
         create.add_argument("--if-missing", action="store_true", help="print nothing and succeed if it exists")
         token = verbs.add_parser("token", help="print a new secret for the control token named 'control'")
         token.add_argument("slug")
+        verbs.add_parser("suspend", help="refuse the tenant's tokens and people").add_argument("slug")
+        verbs.add_parser("resume", help="end a suspension").add_argument("slug")
+        delete = verbs.add_parser("delete", help="erase all but the audit trail, and print the receipt's event id")
+        delete.add_argument("slug")
+        delete.add_argument("--confirm", required=True, metavar="SLUG", help="the slug again")
 
     def handle(self, *args: Any, verb: str, slug: str, **options: Any) -> None:
         if verb == "create":
@@ -36,5 +41,11 @@ class Command(ActionCommand):
                     return
                 raise
         caller = self.caller_in(slug)
-        token, secret = create_token(caller, "control", Role.CONTROL)
-        self.stdout.write(secret or rotate_token(caller, token.id)[1])
+        tenant = Tenant.objects.get(pk=caller.tenant_id)
+        if verb == "delete":
+            self.stdout.write(str(delete_tenant(caller.actor, tenant, options["confirm"])))
+        elif verb in ("suspend", "resume"):
+            set_suspended(caller.actor, tenant, verb == "suspend")
+        else:
+            token, secret = create_token(caller, "control", Role.CONTROL)
+            self.stdout.write(secret or rotate_token(caller, token.id)[1])

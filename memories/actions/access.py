@@ -1,0 +1,84 @@
+"""Who can read a place, and what a move would change. The policy is asked about each caller; no rule is kept here."""
+
+from collections import defaultdict
+from dataclasses import replace
+from typing import NamedTuple
+
+from memories import policy
+from memories.places import Place
+from orgtree.actions.common import inspecting, named_node
+from orgtree.actions.nodes import check_move, read_node
+from orgtree.addresses import WORKSPACE, kind_of
+from orgtree.callers import Caller
+from orgtree.roster import Roster
+
+NONE, READ, WRITE = LEVELS = ("no access", "read", "read and write")
+
+
+class Change(NamedTuple):
+    namespace: str
+    before: str
+    after: str
+    workspaces: list[str]
+
+    @property
+    def is_gain(self) -> bool:
+        return LEVELS.index(self.after) > LEVELS.index(self.before)
+
+
+class MovePreview(NamedTuple):
+    changes: list[Change]
+    stopped: list[str]  # workspaces that would come under an archived team
+    restarted: list[str]
+
+
+def who_can_read(caller: Caller, place: Place) -> dict[str, list[Caller]]:
+    """The live tokens that can, by the reason why."""
+    with inspecting(caller, "access.explain"):
+        roster, readers = Roster(caller), defaultdict(list)
+        for token in roster.live_tokens():
+            if policy.may_read(token, place):
+                readers[_why(roster, token, place)].append(token)
+        return dict(sorted(readers.items()))
+
+
+def _why(roster: Roster, token: Caller, place: Place) -> str:
+    """Found by taking rights away until the policy says no."""
+    if not token.is_agent:
+        return f"The {token.role} role reads the whole tenant"
+    if token.cross_scope and not policy.may_read(replace(token, cross_scope=False), place):
+        return "Has the cross-scope right"
+    if token.grants and not policy.may_read(replace(token, cross_scope=False, grants={}), place):
+        return f"A grant to {', '.join(roster.grantees(token.home_id, place.namespace))}"
+    if policy.only_inherits(token, place.namespace):
+        return "Every agent inherits the organization's facts"
+    return "At home in this workspace" if token.home == place.namespace else f"At home below {place.namespace}"
+
+
+def preview_move(caller: Caller, address: str, parent: str) -> MovePreview:
+    """What an agent in each moved workspace would gain and lose."""
+    with inspecting(caller, "node.preview"):
+        node, destination = read_node(caller, address), named_node(caller, parent)
+        check_move(node, destination)
+        roster, preview = Roster(caller), MovePreview([], [], [])
+        above = roster.lineage(destination.pk)
+        changes = defaultdict(list)
+        for workspace in roster.nodes.values():
+            old = roster.lineage(workspace.id) if kind_of(workspace.address) == WORKSPACE else []
+            if not any(step.id == node.pk for step in old):
+                continue
+            new = above + old[node.level :]
+            before, after = roster.caller_at(old, caller.actor), roster.caller_at(new, caller.actor)
+            for namespace in {*before.lineage, *before.grants, *after.lineage, *after.grants}:
+                had, has = _access(before, namespace), _access(after, namespace)
+                if had != has:
+                    changes[namespace, had, has].append(workspace.address)
+            was_stopped, is_stopped = (any(step.archived for step in lineage) for lineage in (old, new))
+            if was_stopped != is_stopped:
+                (preview.stopped if is_stopped else preview.restarted).append(workspace.address)
+        return preview._replace(changes=[Change(*key, workspaces) for key, workspaces in sorted(changes.items())])
+
+
+def _access(agent: Caller, namespace: str) -> str:
+    place = Place(namespace)
+    return WRITE if policy.may_write(agent, place) else READ if policy.may_read(agent, place) else NONE

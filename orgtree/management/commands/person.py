@@ -1,0 +1,48 @@
+import getpass
+import os
+import sys
+from typing import Any
+
+from django.contrib.auth.forms import UserCreationForm
+from django.contrib.auth.models import User
+from django.core.management import CommandError, CommandParser
+
+from orgtree.actions.people import give_role, tenants_of
+from orgtree.api.fields import UNSTORABLE, UNSTORABLE_RULE
+from orgtree.management.base import ActionCommand
+from orgtree.models import PersonRole
+
+
+class Command(ActionCommand):
+    help = "Give a person a role in a tenant. A new person's password is asked for, or read from SGM_PASSWORD."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        add = parser.add_subparsers(dest="verb", required=True).add_parser("add", help="give a person a role")
+        add.add_argument("name")
+        add.add_argument("--tenant", required=True, metavar="SLUG")
+        add.add_argument("--role", required=True, choices=PersonRole.values)
+
+    def handle(self, *args: Any, name: str, tenant: str, role: str, **options: Any) -> None:
+        caller = self.caller_in(tenant)
+        if UNSTORABLE.search(name):
+            raise CommandError(UNSTORABLE_RULE)
+        existing = User.objects.filter(username=User.normalize_username(name)).first()
+        person = existing or _new_person(name)
+        give_role(caller, person, role)
+        self.stdout.write(f"{person.username} is an {role} of {tenant}.")
+        if existing:
+            tenants = ", ".join(known.slug for known in tenants_of(person) if known.role)
+            self.stdout.write(f"The account existed, and keeps its password. It has roles in: {tenants}.")
+
+
+def _new_person(name: str) -> User:
+    if password := os.environ.get("SGM_PASSWORD"):
+        again = password
+    elif sys.stdin.isatty():
+        password, again = getpass.getpass(), getpass.getpass("Password again: ")
+    else:
+        raise CommandError("A new person needs a password. Set SGM_PASSWORD, or run this in a terminal.")
+    form: UserCreationForm[User] = UserCreationForm({"username": name, "password1": password, "password2": again})
+    if not form.is_valid():
+        raise CommandError(" ".join(str(problem) for problems in form.errors.values() for problem in problems))
+    return form.save(commit=False)

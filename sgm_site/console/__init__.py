@@ -1,0 +1,1 @@
+"""The web console: a door for people, in the Django admin. docs/console.md says how to add a page."""

@@ -1,0 +1,115 @@
+"""Forms whose fields are checked by the API's own, so that both doors take the same input."""
+
+from collections.abc import Iterable
+from datetime import datetime, time
+from typing import Any
+
+from django import forms
+from django.forms.utils import flatatt
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString
+from rest_framework import serializers
+
+from orgtree.api import fields as api
+from orgtree.errors import Denial, Refusal
+
+QUERY_CHARACTERS = 1000  # it must fit in a URL once sealed
+
+
+class Form(forms.Form):
+    def refuse(self, refusal: Refusal) -> None:
+        """People may read their tenant's trail, so a denial's real reason is no secret from them."""
+        if isinstance(refusal, Denial):
+            self.add_error(None, f"Not permitted: {refusal.reason}.")
+        elif refusal.fields and refusal.fields.keys() <= self.fields.keys() and refusal.status == 400:
+            self.add_error(None, forms.ValidationError(refusal.fields))
+        else:
+            self.add_error(None, refusal.message)
+
+    def offer(self, name: str, options: Iterable[tuple[object, str]]) -> None:
+        self.fields[name].widget.options = options
+
+    def offer_addresses(self, name: str, addresses: Iterable[str]) -> None:
+        self.offer(name, [(address, address) for address in addresses])
+
+
+class Checked(forms.CharField):
+    def __init__(self, check: serializers.Field, **options: Any) -> None:
+        super().__init__(**options)
+        self.check = check
+
+    def clean(self, value: Any) -> Any:
+        text = super().clean(value)
+        try:
+            return self.check.run_validation(text.replace("\r\n", "\n")) if text else text
+        except serializers.ValidationError as error:
+            raise forms.ValidationError([str(problem) for problem in error.detail]) from None
+
+    def prepare_value(self, value: Any) -> Any:
+        return value.isoformat(" ").removesuffix("+00:00") if isinstance(value, datetime) else value
+
+
+class Picker(forms.Widget):
+    """A select. Django's renders a template for each option, which is too slow for thousands."""
+
+    options: Iterable[tuple[object, str]] = ()
+
+    def __init__(self, blank: str = "Choose…") -> None:
+        super().__init__()
+        self.blank = blank
+
+    def render(self, name: str, value: Any, attrs: Any = None, renderer: Any = None) -> SafeString:
+        options = {"": self.blank} | {str(key): label for key, label in self.options}
+        chosen = str(value or "")
+        options.setdefault(chosen, chosen)
+        rows = ((key, " selected" if key == chosen else "", label) for key, label in options.items())
+        listed = format_html_join("", '<option value="{}"{}>{}</option>', rows)
+        return format_html('<select name="{}"{}>{}</select>', name, flatatt(attrs or {}), listed)
+
+
+class Suggesting(forms.TextInput):
+    options: Iterable[tuple[object, str]] = ()
+
+    def render(self, name: str, value: Any, attrs: Any = None, renderer: Any = None) -> SafeString:
+        field = super().render(name, value, {**(attrs or {}), "list": f"{name}-list", "autocomplete": "off"}, renderer)
+        listed = format_html_join("", '<option value="{}">', ((key,) for key, _ in self.options))
+        return format_html('{}<datalist id="{}-list">{}</datalist>', field, name, listed)
+
+
+def hinted(placeholder: str) -> forms.TextInput:
+    return forms.TextInput({"placeholder": placeholder, "autocomplete": "off"})
+
+
+def optional_text(**options: Any) -> Checked:
+    return Checked(api.Text(), required=False, **options)
+
+
+def optional_choice(values: Iterable[str], blank: str = "Any", **options: Any) -> forms.ChoiceField:
+    choices = [("", blank), *((value, value) for value in values)]
+    return forms.ChoiceField(choices=choices, required=False, **options)
+
+
+def optional_time(*, end_of_day: bool = False, **options: Any) -> Checked:
+    check = api.Time(date_means=time.max if end_of_day else time.min)
+    return Checked(check, required=False, empty_value=None, widget=hinted("YYYY-MM-DD [hh:mm]"), **options)
+
+
+def query_field(placeholder: str) -> Checked:
+    return Checked(api.Text(QUERY_CHARACTERS), required=False, widget=hinted(placeholder))
+
+
+class Paged(Form):
+    cursor = Checked(api.Id(), required=False, widget=forms.HiddenInput)
+
+
+class Confirmation(Form):
+    confirm = Checked(api.Text(), widget=hinted(""))
+
+    def expect(self, slug: str) -> None:
+        self.fields["confirm"].label = f"Type {slug} to confirm"
+        self._slug = slug
+
+    def clean_confirm(self) -> str:
+        if self.cleaned_data["confirm"] != self._slug:
+            raise forms.ValidationError(f"That is not {self._slug}.")
+        return self._slug

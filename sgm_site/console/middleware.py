@@ -1,0 +1,16 @@
+from typing import Any
+
+from axes.middleware import AxesMiddleware
+from django.contrib.auth.middleware import AuthenticationMiddleware
+from django.contrib.messages.middleware import MessageMiddleware
+from django.contrib.sessions.middleware import SessionMiddleware
+
+from sgm_site.middleware import View
+
+
+def sign_in_state(get_response: View) -> View:
+    """Sessions, people, messages and throttling, for the console alone: the API neither pays for them nor sees them."""
+    console: Any = get_response
+    for layer in (AxesMiddleware, MessageMiddleware, AuthenticationMiddleware, SessionMiddleware):
+        console = layer(console)
+    return lambda request: (console if request.path_info.startswith("/admin/") else get_response)(request)

@@ -1,0 +1,123 @@
+from typing import Any
+from uuid import UUID
+
+from django import forms
+from django.http import HttpResponse
+
+from memories import limits
+from memories.actions import erase, read
+from memories.actions.access import who_can_read
+from memories.actions.browse import Traits, browse
+from memories.actions.commit import Draft, commit
+from memories.api.shapes import Tags
+from memories.places import Naming
+from orgtree.actions import events, people
+from orgtree.addresses import CUSTOM, NODE_KINDS
+from orgtree.api import fields as api
+from sgm_site.console.forms import (
+    Checked,
+    Form,
+    Paged,
+    Suggesting,
+    hinted,
+    optional_choice,
+    optional_text,
+    optional_time,
+    query_field,
+)
+from sgm_site.console.page import FilterPage, FormPage, Page
+from sgm_site.console.pages.grants import shared_namespaces
+
+READING = ["recall", "read", "history", "browse", "export"]
+
+
+class TagList(Tags):
+    def to_internal_value(self, data: Any) -> list[str]:
+        return super().to_internal_value([tag.strip() for tag in data.split(",") if tag.strip()])
+
+
+class MemoryFilter(Paged):
+    query = query_field("Search by meaning and keyword")
+    namespace = Checked(api.Address(), required=False, widget=hinted("team:growth"))
+    kind = optional_choice([*NODE_KINDS, CUSTOM])
+    user = optional_text()
+    project = optional_text()
+    session = optional_text()
+    author = optional_text(widget=hinted("A name, id or home"))
+    tag = optional_text()
+    since = optional_time()
+    until = optional_time(end_of_day=True)
+
+
+class Memories(FilterPage):
+    template, title, section, form_class = "console/memories.html", "Memories", "memories", MemoryFilter
+
+    def results(self, tag: str = "", **wanted: Any) -> dict[str, Any]:
+        traits = {name: wanted.pop(name) for name in ("session", "author", "since", "until") if name in wanted}
+        return browse(self.caller, Traits(tags=[tag] if tag else [], **traits), **wanted)._asdict()
+
+
+class MemoryPage(Page):
+    template, title, section = "console/memory.html", "Memory", "memories"
+
+    def load(self, memory_id: UUID) -> None:
+        self.memory_id = memory_id
+
+    def context(self) -> dict[str, Any]:
+        versions = read.read_history(self.caller, self.memory_id)
+        memory = next(version for version in versions if version.uuid == self.memory_id)
+        readers, partial = events.readers_of(self.caller, memory.uuid, READING)
+        return {
+            "memory": memory,
+            "versions": versions[::-1],
+            "allowed": who_can_read(self.caller, memory.place).items(),
+            "members": people.list_people(self.caller)[0],
+            "readers": readers,
+            "counted": partial and events.MEMORY_WINDOW,
+        }
+
+
+class FactForm(Form):
+    namespace = Checked(
+        api.Address(),
+        widget=Suggesting,
+        help_text="Every agent inherits the organization; those below a team, the team.",
+    )
+    content = Checked(api.Text(limits.CONTENT), widget=forms.Textarea({"rows": 6}))
+    project = optional_text(help_text="Leave it empty for a fact that holds in every project.")
+    tags = Checked(TagList(), required=False, help_text="Separated by commas.")
+    expires_at = optional_time(label="Expires", help_text="In UTC. Leave it empty for never.")
+
+
+class WriteFact(FormPage):
+    title, section, form_class, action, button = "Write a fact", "memories", FactForm, "commit", "Commit"
+
+    def initial(self) -> dict[str, Any]:
+        return {"namespace": self.caller.root}
+
+    def prepare(self, form: Form) -> None:
+        form.offer_addresses("namespace", shared_namespaces(self.caller))
+
+    def submit(self, namespace: str, project: str, tags: list[str], **draft: Any) -> HttpResponse:
+        naming = Naming(namespace, levels={"project": project} if project else {})
+        [committed] = commit(self.caller, [Draft(naming=naming, tags=tags or [], **draft)])
+        message = "Committed." if committed.created else "This fact was there already."
+        return self.done(message, self.url("memory", committed.record.uuid))
+
+
+class EraseMemory(FormPage):
+    template, title, section, action = "console/memory_erase.html", "Erase memory", "memories", "erase"
+    button, dangerous = "Erase", True
+
+    def load(self, memory_id: UUID) -> None:
+        self.memory_id, self.versions = memory_id, read.read_history(self.caller, memory_id)
+
+    def context(self) -> dict[str, Any]:
+        return {"versions": self.versions}
+
+    def back(self) -> str:
+        return self.url("memory", self.memory_id)
+
+    def submit(self) -> HttpResponse:
+        receipt = erase.erase_memory(self.caller, self.memory_id)
+        return self.done(f"Erased. The receipt is the event {receipt.event}.", self.url("memories"))

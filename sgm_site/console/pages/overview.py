@@ -1,0 +1,48 @@
+from collections import Counter
+from typing import Any
+
+from memories.actions.census import count_memories, read_backlog
+from orgtree.actions import directory
+from orgtree.actions.activity import DAYS, Counts, Summary, summarize
+from orgtree.addresses import CUSTOM, ORG, TEAM, WORKSPACE, kind_of
+from sgm_site.console.page import Page
+
+SCOPES = {WORKSPACE: "Local", TEAM: "Team", ORG: "Global", CUSTOM: "Custom"}
+
+
+class Overview(Page):
+    template, title, section = "console/overview.html", "Overview", "overview"
+
+    def context(self) -> dict[str, Any]:
+        by_kind: Counter[str] = Counter()
+        for address, count in count_memories(self.caller).items():
+            by_kind[kind_of(address)] += count
+        total, activity = by_kind.total(), summarize(self.caller)
+        return {
+            "total": total,
+            "scopes": [
+                {"kind": kind, "label": label, "count": by_kind[kind], "percent": _percent(by_kind[kind], total)}
+                for kind, label in SCOPES.items()
+            ],
+            "days": DAYS,
+            "charts": [_chart(activity, series) for series in Counts._fields],
+            "activity": activity,
+            "backlog": read_backlog(self.caller),
+            "steps": None if total else self._first_steps(),
+        }
+
+    def _first_steps(self) -> dict[str, bool]:
+        kinds = {kind_of(entry.address) for entry in directory.read_tree(self.caller)}
+        homes = {kind_of(home) for *_, home in directory.token_names(self.caller)}
+        return {"team": TEAM in kinds, "workspace": WORKSPACE in kinds, "token": WORKSPACE in homes}
+
+
+def _chart(activity: Summary, series: str) -> dict[str, Any]:
+    values = {day: getattr(counts, series) for day, counts in activity.days.items()}
+    peak = max(values.values())
+    bars = [{"day": day, "count": count, "percent": _percent(count, peak)} for day, count in values.items()]
+    return {"name": series, "total": sum(values.values()), "peak": peak, "bars": bars}
+
+
+def _percent(part: int, whole: int) -> float:
+    return round(100 * part / whole, 1) if whole else 0

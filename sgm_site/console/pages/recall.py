@@ -1,0 +1,45 @@
+from typing import Any
+from uuid import UUID
+
+from django import forms
+
+from memories import limits
+from memories.actions.recall import Question
+from memories.actions.rehearse import recall_as
+from memories.places import Naming
+from orgtree.actions.directory import token_names
+from orgtree.api import fields as api
+from orgtree.errors import Invalid
+from sgm_site.console.forms import Checked, Form, Picker, hinted, optional_choice, optional_text, query_field
+from sgm_site.console.page import FilterPage
+
+
+class RecallForm(Form):
+    token = Checked(api.Id(), required=False, widget=Picker("Choose a token…"))
+    query = query_field("What would the agent ask?")
+    user = optional_text(label="SGM-User header")
+    project = optional_text(label="SGM-Project header")
+    namespace = Checked(api.Address(), required=False, widget=hinted("Its usual places"))
+    inherit = optional_choice(["yes", "no"], blank="As usual")
+    limit = forms.IntegerField(
+        required=False, min_value=1, max_value=limits.RESULTS, widget=forms.NumberInput({"placeholder": Question.limit})
+    )
+    cross_scope = forms.BooleanField(required=False, label="Cross scope")
+
+
+class RecallAs(FilterPage):
+    template, title, section, form_class = "console/recall.html", "Recall as", "recall", RecallForm
+
+    def prepare(self, form: Form) -> None:
+        form.offer("token", [(token_id, f"{name} ({home})") for token_id, name, home in token_names(self.caller)])
+
+    def results(
+        self, token: UUID | None = None, user: str = "", project: str = "", namespace: str = "", **asked: Any
+    ) -> dict[str, Any]:
+        if token is None:
+            if "query" in asked:
+                raise Invalid.field("token", "Choose the token to recall as.")
+            return {}
+        if "inherit" in asked:
+            asked["inherit"] = asked["inherit"] == "yes"
+        return {"recalled": recall_as(self.caller, token, Question(naming=Naming(namespace), **asked), user, project)}

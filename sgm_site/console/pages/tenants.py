@@ -1,0 +1,106 @@
+from typing import Any, cast
+
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import redirect
+from django.urls import reverse
+
+from memories.actions.census import count_memories
+from orgtree import audit
+from orgtree.actions import people, tenants
+from orgtree.actions.events import EventFilter
+from orgtree.api import fields as api
+from orgtree.callers import administrator
+from orgtree.errors import NotFound
+from orgtree.models import Role
+from sgm_site.console.forms import Checked, Confirmation, Form, hinted, optional_text
+from sgm_site.console.page import FormPage, Page
+from sgm_site.console.spreadsheet import trail_download
+
+
+class Start(Page):
+    def get(self, request: HttpRequest) -> HttpResponse:
+        """The tenant that the person was last in, or else their first."""
+        open_tenants = people.tenants_of(self.person).filter(suspended=False)
+        tenant = open_tenants.filter(slug=request.session.get("tenant")).first() or open_tenants.first()
+        return redirect("admin:overview", tenant.slug) if tenant else redirect("admin:tenants")
+
+
+class Tenants(Page):
+    template, title, section = "console/tenants.html", "Tenants", "tenants"
+
+    def context(self) -> dict[str, Any]:
+        deleted = tenants.deleted_tenants() if self.person.is_superuser else []
+        return {"tenants": people.tenants_of(self.person), "deleted": deleted}
+
+
+class OperatorPage(FormPage):
+    section = "tenants"
+
+    def admit(self) -> None:
+        if self.tenant:
+            with audit.acting(self.caller, self.action):
+                people.operator(self.person)
+        self.operator = people.operator(self.person)
+
+    def back(self) -> str:
+        return reverse("admin:tenants")
+
+
+class TenantForm(Form):
+    slug = Checked(api.Slug(), widget=hinted("acme"), help_text="Used in addresses. It cannot be changed.")
+    name = optional_text(label="Display name", widget=hinted("Acme Corporation"))
+
+
+class NewTenant(OperatorPage):
+    title, form_class, button = "New tenant", TenantForm, "Create tenant"
+    intro = "A tenant is one organization, with its own tree, tokens, people, memories and audit trail."
+
+    def submit(self, slug: str, name: str) -> HttpResponse:
+        tenants.create_tenant(self.operator, slug, name)
+        return self.done(f"Created the tenant {slug}.", reverse("admin:overview", args=[slug]))
+
+
+class Suspend(OperatorPage):
+    title, action, button, dangerous = "Suspend tenant", "tenant.suspend", "Suspend", True
+    intro = "Its tokens and people are refused from their next request. Nothing is erased, and you can resume it."
+
+    def submit(self) -> HttpResponse:
+        tenants.set_suspended(self.operator, self.tenant, True)
+        return self.done(f"Suspended {self.tenant}.", self.back())
+
+
+class Resume(OperatorPage):
+    title, action, button = "Resume tenant", "tenant.resume", "Resume"
+    intro = "Its tokens and people work again from their next request."
+
+    def submit(self) -> HttpResponse:
+        tenants.set_suspended(self.operator, self.tenant, False)
+        return self.done(f"Resumed {self.tenant}.", self.back())
+
+
+class DeleteTenant(OperatorPage):
+    title, action, button, dangerous = "Delete tenant", "tenant.delete", "Delete tenant", True
+    form_class = Confirmation
+
+    def prepare(self, form: Form) -> None:
+        cast(Confirmation, form).expect(self.tenant.slug)
+        self.intro = (
+            f"This erases the {sum(count_memories(self.caller).values()):,} memories of {self.tenant} with their "
+            "history, and removes its tree, tokens, grants and roles. Only the audit trail stays. It cannot be undone."
+        )
+
+    def submit(self, confirm: str) -> HttpResponse:
+        receipt = tenants.delete_tenant(self.operator, self.tenant, confirm)
+        return self.done(f"Deleted {self.tenant}. The receipt is the event {receipt} in its trail.", self.back())
+
+
+class DeletedTrail(Page):
+    def load(self, tenant_id: int) -> None:
+        operator = people.operator(self.person)
+        tenant = next((tenant for tenant in tenants.deleted_tenants() if tenant.pk == tenant_id), None)
+        if tenant is None:
+            raise NotFound("no such deleted tenant")
+        self.caller = administrator(tenant, operator, Role.AUDITOR)
+
+    def get(self, request: HttpRequest) -> HttpResponseBase:
+        return trail_download(self.caller, EventFilter())

@@ -1,0 +1,41 @@
+"""The audit trail as CSV."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+from django.http import StreamingHttpResponse
+
+from orgtree.actions.events import EventFilter, export_events
+from orgtree.callers import Caller
+from orgtree.models import Event
+
+HEADER = [
+    *("id", "at", "actor_kind", "actor_id", "actor_name", "action", "outcome", "reason"),
+    *("namespaces", "user_digests", "memory_ids", "detail"),
+]
+# Where a cell can begin: spreadsheets in some locales split at semicolons and tabs, whatever the quotes say.
+_FORMULA = re.compile(r"""(^|[;\t\r\n])(?=[\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20])""")
+
+
+def trail_download(caller: Caller, wanted: EventFilter) -> StreamingHttpResponse:
+    pages = (_lines(map(_row, events)) for events in export_events(caller, wanted))
+    body = chain(["\ufeff" + _lines([HEADER])], pages)  # without the mark, Excel does not read UTF-8
+    headers = {"Content-Disposition": f'attachment; filename="audit-{caller.organization}.csv"'}
+    return StreamingHttpResponse(body, content_type="text/csv; charset=utf-8", headers=headers)
+
+
+def _row(event: Event) -> Iterator[str]:
+    cells = [str(event.id), event.at.isoformat(), *(getattr(event, name) for name in HEADER[2:8])]
+    cells += [" ".join(map(str, getattr(event, name))) for name in HEADER[8:11]]
+    cells.append(json.dumps(event.detail, ensure_ascii=False))
+    return (_FORMULA.sub(r"\1'", cell) for cell in cells)
+
+
+def _lines(rows: Iterable[Iterable[str]]) -> str:
+    text = io.StringIO()
+    csv.writer(text).writerows(rows)
+    return text.getvalue()

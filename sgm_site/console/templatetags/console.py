@@ -1,0 +1,62 @@
+import json
+from datetime import datetime
+from typing import Any
+
+from django import template
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.html import format_html
+from django.utils.http import urlencode
+from django.utils.timesince import timesince
+
+from orgtree.addresses import kind_of
+from orgtree.models import Token
+
+register = template.Library()
+
+
+@register.simple_tag(takes_context=True)
+def at(context: template.Context, name: str, *arguments: object, **query: str) -> str:
+    """The URL of a page in the current tenant."""
+    url = reverse(f"admin:{name}", args=[context["tenant"].slug, *arguments])
+    return f"{url}?{urlencode(query)}" if query else url
+
+
+@register.simple_tag
+def icon(name: str) -> str:
+    return format_html('<span class="material-symbols-outlined" aria-hidden="true">{}</span>', name)
+
+
+@register.filter
+def address(text: object) -> str:
+    return format_html('<span class="address {}">{}</span>', kind_of(str(text)), text)
+
+
+@register.filter
+def number(value: int) -> str:
+    return f"{value:,}"
+
+
+@register.filter
+def moment(value: datetime) -> str:
+    return format_html('<time datetime="{}">{}</time>', value.isoformat(), f"{value:%Y-%m-%d %H:%M:%S}")
+
+
+@register.filter
+def ago(value: datetime | None) -> str:
+    if value is None:
+        return "never"
+    words = "just now" if (timezone.now() - value).total_seconds() < 60 else f"{timesince(value, depth=1)} ago"
+    return format_html('<time datetime="{}" title="{}">{}</time>', value.isoformat(), f"{value:%F %T} UTC", words)
+
+
+@register.filter
+def standing(token: Token) -> str:
+    if token.revoked_at:
+        return "revoked"
+    return "expired" if token.expires_at and token.expires_at <= timezone.now() else "live"
+
+
+@register.filter
+def pretty(value: Any) -> str:
+    return json.dumps(value, indent=2, ensure_ascii=False)
