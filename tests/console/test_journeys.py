@@ -3,9 +3,7 @@
 import json
 import shlex
 import shutil
-import socket
 import subprocess
-import time
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -13,6 +11,7 @@ from playwright.sync_api import expect, sync_playwright
 from orgtree.actions.nodes import change_node
 from sgm_site.commands.up import SGM, is_ready
 from tests.console.visitors import PASSWORD
+from tests.e2e.server import eventually, free_port
 
 CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="the console's journeys need Chromium on PATH")
@@ -25,14 +24,10 @@ def quick_passwords():
 
 @pytest.fixture(scope="module")
 def server():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        port = listener.getsockname()[1]
+    port = free_port()
     with subprocess.Popen([*SGM, "web", f"--port={port}", "--processes=1"]) as process:
         try:
-            deadline = time.monotonic() + 120
-            while not is_ready(port):
-                assert process.poll() is None and time.monotonic() < deadline
-                time.sleep(0.2)
+            eventually(lambda: is_ready(port))
             yield f"http://127.0.0.1:{port}"
         finally:
             process.terminate()
