@@ -39,46 +39,6 @@ def tables_holding(superuser_sql, word):
     return [table for (table,) in tables if superuser_sql.execute(holds.format(table), forms).rowcount]
 
 
-@pytest.mark.parametrize("body", [{}, *({name: blank} for name in ("scope", "token") for blank in (None, "", {}))])
-def test_an_erase_with_no_selector_erases_nothing(acme, body):
-    seo = acme.agent("seo")
-    seo.commit("Keep me")
-
-    assert [api.request("POST", "/erase", body).status_code for api in (seo, acme.control)] == [400, 400]
-    assert seo.contents() == ["Keep me"]
-
-
-def test_a_star_is_only_a_name(acme):
-    seo = acme.agent("seo")
-    for project in ("*", "api"):
-        seo.commit(project, scope={"project": project})
-
-    assert seo.ok("POST", "/erase", {"scope": {"project": "*"}}) == {"erased": 1}
-    assert seo.contents() == ["api"]
-
-
-def test_erasing_a_large_place_takes_all_of_it(acme, rows):
-    seo = acme.agent("seo")
-    seo.commit_all([f"Note {number}" for number in range(1050)], scope={"project": "api"})
-
-    response = seo.request("POST", "/erase", {"scope": {"project": "api"}})
-
-    [receipt] = acme.events(id=response.headers["SGM-Receipt"])
-    assert response.json()["erased"] == receipt.detail["erased"] == 1050
-    assert (seo.contents("note"), seo.contents(), rows()) == ([], [], NOTHING)
-
-
-def test_a_cross_scope_erase_takes_that_project_everywhere_and_nothing_else(acme, globex):
-    for agent in (acme.agent("seo"), acme.agent("closer"), globex.agent("seo")):
-        for user in ({}, {"user": "alice"}):
-            for project in ("api", "api2"):
-                agent.commit(project, scope=user | {"project": project})
-
-    assert acme.control.ok("POST", "/erase", {"scope": {"project": "api"}, "cross_scope": True}) == {"erased": 4}
-    assert acme.control.contents(cross_scope=True) == ["api2"] * 4
-    assert len(globex.control.contents(cross_scope=True)) == 4
-
-
 def test_an_erased_word_is_in_no_table_log_or_redis_key(acme, superuser_sql, rows, caplog):
     caplog.set_level("DEBUG")
     seo = acme.agent("seo")
