@@ -9,7 +9,7 @@ from django.conf import settings
 from django.http.request import split_domain_port, validate_host
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from orgtree.api.errors import asgi_error
+from orgtree.api.asgi import asgi_error, replay
 from orgtree.errors import Invalid, Refusal, TooLarge
 from sgm_site.logs import request_id
 from sgm_site.metrics import observe_request
@@ -42,7 +42,7 @@ class Gate:
             await asgi_error(refusal)(scope, receive, send_with_id)
         else:
             if body is not None:
-                await self.application(_with_body(scope, body), _replay(body, receive), send_with_id)
+                await self.application(_with_body(scope, body), replay(body, receive), send_with_id)
         # The route's pattern, not the path, which holds whatever the caller typed.
         route = scope.setdefault("state", {}).get("route", "-")
         seconds = time.perf_counter() - started
@@ -87,12 +87,3 @@ def _with_body(scope: Scope, body: bytes) -> Scope:
     headers = [(name, value) for name, value in scope["headers"] if name not in framing and b"_" not in name]
     scope.setdefault("state", {})
     return {**scope, "headers": [*headers, (b"content-length", b"%d" % len(body))]}
-
-
-def _replay(body: bytes, receive: Receive) -> Receive:
-    unread: list[Message] = [{"type": "http.request", "body": body}]
-
-    async def replay() -> Message:
-        return unread.pop() if unread else await receive()
-
-    return replay

@@ -13,18 +13,22 @@ from mcp import types
 from mcp.server.context import ServerRequestContext
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.datastructures import Headers
-from starlette.types import Message, Receive, Scope, Send
+from starlette.types import Receive, Scope, Send
 
 from memories.mcp.calls import call_tool
 from memories.mcp.tools import build_server
-from orgtree.api.errors import as_refusal, asgi_error
+from orgtree.api.asgi import asgi_error, replay
+from orgtree.api.errors import as_refusal
 from orgtree.authentication import authenticate
-from orgtree.errors import Invalid
+from orgtree.errors import Invalid, TooLarge
 
+MAX_VALUES = 100_000  # more than the longest content has characters
 _SURROGATE_ESCAPE = re.compile(rb"\\u[dD][89a-fA-F]")
 
 
 class MCPDoor:
+    """Expects the whole body in the first message."""
+
     def __init__(self, in_thread: Callable[..., Awaitable[Any]]) -> None:
         """`in_thread(function, *arguments)` runs blocking work on a thread that may use the database."""
         self._in_thread = in_thread
@@ -40,15 +44,11 @@ class MCPDoor:
         try:
             _check_origin(headers.get("origin"))
             caller = await self._in_thread(authenticate, headers.get("authorization", ""))
+            body = _parsable((await receive())["body"])
         except Exception as error:
             await asgi_error(as_refusal(error))(scope, receive, send)
             return
-
-        async def receive_parsable() -> Message:
-            message = await receive()
-            return {**message, "body": _surrogates_as_nul(message["body"])} if "body" in message else message
-
-        await self.sessions.handle_request({**scope, "caller": caller}, receive_parsable, send)
+        await self.sessions.handle_request({**scope, "caller": caller}, replay(body, receive), send)
 
     async def _call_tool(
         self, context: ServerRequestContext[Any, Any], params: types.CallToolRequestParams
@@ -67,8 +67,11 @@ def _check_origin(origin: str | None) -> None:
         raise Invalid.field("Origin", "Pages from other sites may not call this server.")
 
 
-def _surrogates_as_nul(body: bytes) -> bytes:
-    """The SDK would refuse the whole message for a lone surrogate. A NUL is refused too, but by the field's name."""
+def _parsable(body: bytes) -> bytes:
+    # The SDK parses on the event loop, where millions of values would hold up every other caller for seconds.
+    if sum(map(body.count, b"[{,")) > MAX_VALUES:
+        raise TooLarge("The message holds more values than any call takes.")
+    # It would refuse the whole message for a lone surrogate. A NUL is refused too, but by the field's name.
     if _SURROGATE_ESCAPE.search(body):
         with contextlib.suppress(ValueError, RecursionError):
             return re.sub("[\ud800-\udfff]", r"\\u0000", json.dumps(json.loads(body), ensure_ascii=False)).encode()

@@ -6,7 +6,6 @@ from typing import Any
 from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, JsonResponse
 from rest_framework.exceptions import MethodNotAllowed
-from starlette.responses import Response as ASGIResponse
 
 from orgtree.errors import InternalError, Invalid, NotFound, Refusal, Unavailable, WrongMethod
 
@@ -28,10 +27,6 @@ def as_refusal(error: Exception) -> Refusal:
 
 def error_response(refusal: Refusal) -> JsonResponse:
     return JsonResponse(refusal.body(), status=refusal.status, headers=refusal.headers)
-
-
-def asgi_error(refusal: Refusal) -> ASGIResponse:
-    return ASGIResponse(error_response(refusal).content, refusal.status, refusal.headers, "application/json")
 
 
 def handle_exception(error: Exception, context: dict[str, Any]) -> JsonResponse:

@@ -43,7 +43,7 @@ def send(server, secret, path, body):
 
 
 @pytest.mark.parametrize(("verb", "field", "make"), CASES, ids=[field for _, field, _ in CASES])
-def test_each_door_names_the_field(capped, agent, verb, field, make):
+def test_each_door_says_what_is_too_large(capped, agent, verb, field, make):
     call = {
         "jsonrpc": "2.0",
         "id": 1,
@@ -51,10 +51,14 @@ def test_each_door_names_the_field(capped, agent, verb, field, make):
         "params": {"name": f"{verb}_memory", "arguments": make()},
     }
 
-    rest, tool = send(capped, agent, f"/api/v1/{verb}", make()), send(capped, agent, "/mcp", call).json()["result"]
+    rest, tool = send(capped, agent, f"/api/v1/{verb}", make()), send(capped, agent, "/mcp", call)
 
     assert (rest.status_code, list(rest.json()["error"]["fields"])) == (400, [field])
-    assert (tool["isError"], tool["content"][0]["text"].partition(":")[0]) == (True, field)
+    if field in ("tags", "metadata"):  # millions of values, which MCP refuses unparsed
+        assert (tool.status_code, tool.json()["error"]["code"]) == (413, "too_large")
+    else:
+        result = tool.json()["result"]
+        assert (result["isError"], result["content"][0]["text"].partition(":")[0]) == (True, field)
 
 
 def test_a_huge_batch_is_refused(capped, agent):
@@ -64,6 +68,6 @@ def test_a_huge_batch_is_refused(capped, agent):
 
 
 @pytest.mark.parametrize("path", ["/api/v1/commit", "/mcp"])
-@pytest.mark.parametrize(("size", "status"), [(HUGE, 400), (9_000_000, 413)])
+@pytest.mark.parametrize(("size", "status"), [(90_000, 400), (9_000_000, 413)])
 def test_endless_nesting_is_refused(capped, agent, path, size, status):
     assert send(capped, agent, path, b"[" * size).status_code == status
