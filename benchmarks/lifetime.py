@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import deque
 from pathlib import Path
 from typing import NamedTuple
 
@@ -81,36 +82,33 @@ def lifetime(folder: Path, count: int) -> dict[str, Cost]:
     for slug in (first, second):
         measure(said, "tenant", "create", slug)
 
-    def step(expected: str, *arguments: str | Path) -> Cost:
-        cost = measure(said, *arguments)
-        if expected not in said.read_text():
-            sys.exit(f"Expected {expected!r} of sgm {arguments[0]}, not {said.read_text()!r}.")
-        return cost
-
     import_rows = ("import", rows, "--tenant", first, "--namespace", "notes:all")
-    return {
-        "import rows": step(f"Added {count:,} ", *import_rows),
-        "import them again": step(f"there: {count:,}.", *import_rows),
-        "export": measure(export, "export", "--tenant", first),
-        "import the export": step(f"Added {count:,} ", "import", export, "--tenant", second),
-        "erase all": step(f"{count}\n", "shell", "--no-imports", "--command", ERASE.format(slug=first)),
+    steps: dict[str, tuple[Path, str, tuple[str | Path, ...]]] = {  # its output, how that must end, and the command
+        "import rows": (said, f"Added {count:,} ", import_rows),
+        "import them again": (said, f"there: {count:,}.", import_rows),
+        "export": (export, f'"memory": {count}}}', ("export", "--tenant", first)),
+        "import the export": (said, f"Added {count:,} ", ("import", export, "--tenant", second)),
+        "erase all": (said, f"{count}\n", ("shell", "--no-imports", "--command", ERASE.format(slug=first))),
     }
+    costs = {}
+    for name, (output, expected, arguments) in steps.items():
+        costs[name] = measure(output, *arguments)
+        with output.open() as lines:
+            [last] = deque(lines, maxlen=1)
+        if expected not in last:
+            sys.exit(f"Expected {expected!r} of {name}, not {last!r}.")
+        print(f"{name:18}{count:>10,}" + "".join(f"{figure:>10.1f}" for figure in costs[name]), flush=True)
+    return costs
 
 
-def report(costs: dict[int, dict[str, Cost]]) -> None:
-    """The run with one memory is the cost of starting a command, which the growth leaves out."""
+def report_growth(costs: dict[int, dict[str, Cost]]) -> None:
+    """The run with one memory is the cost of starting a command, which the ratios of time leave out."""
     _, small, large = costs
-    print(f"{'':18}{'memories':>10}{'seconds':>10}{'own CPU':>10}{'DB CPU':>10}{'peak MB':>10}")
-    for name, start_up in costs[1].items():
-        for count in costs:
-            print(f"{name:18}{count:>10,}" + "".join(f"{figure:>10.1f}" for figure in costs[count][name]))
-        low, high = (cost.own_cpu + cost.services_cpu for cost in (costs[small][name], costs[large][name]))
-        fixed = start_up.own_cpu + start_up.services_cpu
+    print(f"With {large / small:g} times the memories:")
+    for name in costs[1]:
+        fixed, low, high = (costs[count][name].own_cpu + costs[count][name].services_cpu for count in costs)
         memory = costs[large][name].peak_mb / costs[small][name].peak_mb
-        print(
-            f"  {large / small:g} times the memories: {(high - fixed) / (low - fixed):.1f} times the CPU time,", end=""
-        )
-        print(f" {memory:.2f} times the memory")
+        print(f"{name:18}{(high - fixed) / (low - fixed):5.1f} times the CPU time, {memory:.2f} times the memory")
 
 
 def main() -> None:
@@ -122,7 +120,8 @@ def main() -> None:
         start_postgres(supervisor)
         start_redis(supervisor)
         subprocess.run([*SGM, "migrate", "--verbosity=0"], check=True)
-        report({count: lifetime(Path(folder), count) for count in (1, *sizes)})
+        print(f"{'':18}{'memories':>10}{'seconds':>10}{'own CPU':>10}{'DB CPU':>10}{'peak MB':>10}")
+        report_growth({count: lifetime(Path(folder), count) for count in (1, *sizes)})
 
 
 if __name__ == "__main__":
