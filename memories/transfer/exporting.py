@@ -112,8 +112,8 @@ _STRUCTURE = {
         WHERE g.tenant_id = %(tenant)s ORDER BY g.id
     """,
     "namespace": """
-        SELECT address, metadata, expires_at FROM memory_plugin.namespace
-        WHERE tenant_id = %(tenant)s AND (expires_at IS NULL OR expires_at > now()) ORDER BY address COLLATE "C"
+        SELECT address, CASE WHEN expires_at <= now() THEN '{}' ELSE metadata END AS metadata, expires_at
+        FROM memory_plugin.namespace WHERE tenant_id = %(tenant)s ORDER BY address COLLATE "C"
     """,
 }
 # Each memory looks up its own shelf, so the cost stays linear in a tenant too new to have statistics.

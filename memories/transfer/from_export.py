@@ -14,7 +14,7 @@ from memories.places import Place
 from memories.storage.records import Author, Record
 from memories.transfer import lines
 from memories.transfer.readers.entries import Entry
-from memories.transfer.restoring import restore
+from memories.transfer.restoring import restore, settle_expired
 from memories.transfer.run import Run
 from orgtree.actions.grants import create_grant
 from orgtree.actions.nodes import change_node, create_node
@@ -35,6 +35,9 @@ def import_export(run: Run, entries: Iterable[Entry]) -> None:
     restorer = _Restorer(run, lines.Header.read(header)["organization"])
     with run.undone_if_dry():  # as a whole, since later lines need the nodes and versions of earlier ones
         run.store(restorer.versions(remaining), partial(restore, run.caller))
+        for version in restorer.expired_replacements:
+            with run.row(f"memory {version.uuid}"):
+                settle_expired(run.caller, version)
 
 
 class _Restorer:
@@ -44,6 +47,7 @@ class _Restorer:
         self.seen: Counter[str] = Counter()
         self.ended = False
         self.expired_namespaces: set[str] = set()
+        self.expired_replacements: list[Record] = []
         self.node_ids: dict[str, int | None] = {}
 
     def versions(self, entries: Iterable[Entry]) -> Iterator[tuple[str, Record]]:
@@ -97,7 +101,7 @@ class _Restorer:
         address = self._here(settings.pop("address"))
         if settings["expires_at"] and settings["expires_at"] <= timezone.now():
             self.expired_namespaces.add(address)
-            return False
+            settings["metadata"] = {}  # all that is left of it is that it refuses commits
         with tenant_transaction(self.caller.tenant_id):
             here = Namespace.objects.filter(tenant=self.caller.tenant_id, address=address).first()
             if here and all(not value or getattr(here, name) == value for name, value in settings.items()):
@@ -118,12 +122,15 @@ class _Restorer:
 
     def _version(self, line: dict[str, Any]) -> Record | None:
         place = Place(self._here(line.pop("namespace")), **line.pop("scope"))
-        if place.namespace in self.expired_namespaces or (line["expires_at"] and line["expires_at"] <= timezone.now()):
-            self.run.counts["expired"] += 1
-            return None
-        line["content"] = self.run.without_secrets(line["content"])
         author = self._author(**line.pop("author"))
-        return Record(place, author, 0, line.pop("id"), tags=line.pop("tags", []), embedded=False, **line)
+        version = Record(place, author, 0, line.pop("id"), tags=line.pop("tags", []), embedded=False, **line)
+        in_expired_namespace = place.namespace in self.expired_namespaces
+        if not in_expired_namespace and not (version.expires_at and version.expires_at <= timezone.now()):
+            return version._replace(content=self.run.without_secrets(version.content))
+        self.run.counts["expired"] += 1
+        if version.current and version.supersedes and not in_expired_namespace:
+            self.expired_replacements.append(version._replace(content="", tags=[], metadata={}))
+        return None
 
     def _author(self, home: str, home_deleted: bool, **actor: str) -> Author:
         home = self._here(home)

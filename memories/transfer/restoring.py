@@ -8,12 +8,13 @@ from memories import policy
 from memories.actions.commit import Draft
 from memories.places import Place
 from memories.redaction import redact
-from memories.storage import caps, shelves, writing
+from memories.storage import caps, erasing, shelves, writing
 from memories.storage.records import Record
 from orgtree import audit
 from orgtree.callers import Caller
 from orgtree.database import fetch
 from orgtree.errors import Conflict, Forbidden
+from orgtree.keys import new_id
 
 
 class _Known(NamedTuple):
@@ -51,6 +52,20 @@ def restore(caller: Caller, versions: Sequence[Record]) -> int:
             created=len(lacking),
         )
         return len(lacking)
+
+
+def settle_expired(caller: Caller, version: Record) -> None:
+    """For a replacement that has expired since the export: another author's version that it hid is current again."""
+    with audit.acting(caller, "restore"):
+        caller.require_control()
+        hidden = _known(_NEWEST, caller.tenant_id, {version.first_version})
+        if any(known.place == version.place and not known.current for known in hidden):
+            # Stored and erased at once, so that the rule stays in one place: erasure's.
+            [shelf_id] = shelves.lock_to_commit(caller.tenant_id, [version.place]).values()
+            stand_in = version._replace(uuid=new_id(), current=False)
+            [stored] = writing.insert(caller.tenant_id, [writing.NewVersion(stand_in, shelf_id, stand_in.uuid)])
+            if restored := erasing.erase(caller.tenant_id, [stored.id]).restored:
+                audit.record(caller, "restore", namespaces=[version.place.namespace], lasting=True, restored=restored)
 
 
 def _fingerprint(version: Record) -> UUID:

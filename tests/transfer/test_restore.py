@@ -194,6 +194,19 @@ def test_what_expired_since_the_export_stays_out(empty, run_import, sample):
     next(line for line in sample if line.get("address") == "incident:42")["expires_at"] = "2020-01-01"
     assert run_import(empty, sample).summary.endswith("Expired: 2.")
     assert not {"Thanks", "The outage began with a deploy"} & set(stored(empty))
+    assert empty.control.request("POST", "/commit", {"content": "a", "namespace": "incident:42"}).status_code == 409
+    expired = {"type": "namespace", "address": "incident:42", "metadata": {}, "expires_at": "2020-01-01T00:00:00Z"}
+    assert expired in exported(empty.control)
+
+
+@pytest.mark.parametrize(("author", "recalled"), [("workspace:seo", ["Stand-up is at 09:00"]), ("workspace:lead", [])])
+def test_a_replacement_that_expired_since_hides_no_other_authors_version(empty, run_import, sample, author, recalled):
+    line = line_of(sample, "Stand-up is at 10:30")
+    line["expires_at"], line["author"]["home"] = "2020-01-01", author
+    for _ in range(2):
+        assert not run_import(empty, sample).failure
+        assert empty.agent("seo").contents(scope="TEAM") == recalled
+        assert len(stored(empty)) == 10
 
 
 def test_a_namespace_in_use_does_not_take_the_files_expiry(empty, run_import, sample):
