@@ -1,8 +1,6 @@
 """MCP over streamable HTTP: stateless, so any server can take any request, and each one is authenticated."""
 
 import contextlib
-import json
-import re
 from collections.abc import Awaitable, Callable
 from typing import Any
 from urllib.parse import urlsplit
@@ -16,6 +14,7 @@ from starlette.datastructures import Headers
 from starlette.types import Receive, Scope, Send
 
 from memories.mcp.calls import call_tool
+from memories.mcp.surrogates import surrogates_as_nul
 from memories.mcp.tools import build_server
 from orgtree.api.asgi import asgi_error, replay
 from orgtree.api.errors import as_refusal
@@ -23,7 +22,6 @@ from orgtree.authentication import authenticate
 from orgtree.errors import Invalid, TooLarge
 
 MAX_VALUES = 100_000  # more than the longest content has characters
-_SURROGATE_ESCAPE = re.compile(rb"\\u[dD][89a-fA-F]")
 
 
 class MCPDoor:
@@ -71,8 +69,4 @@ def _parsable(body: bytes) -> bytes:
     # The SDK parses on the event loop, where millions of values would hold up every other caller for seconds.
     if sum(map(body.count, b"[{,")) > MAX_VALUES:
         raise TooLarge("The message holds more values than any call takes.")
-    # It would refuse the whole message for a lone surrogate. A NUL is refused too, but by the field's name.
-    if _SURROGATE_ESCAPE.search(body):
-        with contextlib.suppress(ValueError, RecursionError):
-            return re.sub("[\ud800-\udfff]", r"\\u0000", json.dumps(json.loads(body), ensure_ascii=False)).encode()
-    return body
+    return surrogates_as_nul(body)

@@ -1,12 +1,16 @@
 """MCP over stdio, for clients that start a command. Each call is forwarded, so the server alone decides it."""
 
-from typing import Any
+import sys
+from collections.abc import AsyncIterator
+from typing import Any, cast
 
+import anyio
 import httpx2
 from mcp import types
 from mcp.server.context import ServerRequestContext
 from mcp.server.stdio import stdio_server
 
+from memories.mcp.surrogates import surrogates_as_nul
 from memories.mcp.tools import build_server, tool_error
 
 TIMEOUT_SECONDS = 120
@@ -23,8 +27,13 @@ async def forward_stdio(url: str, headers: dict[str, bytes]) -> None:
             return await _forward(client, url, {"name": params.name, "arguments": params.arguments or {}})
 
         server = build_server(call_tool)
-        async with stdio_server() as (reader, writer):
+        async with stdio_server(cast(Any, _input_lines())) as (reader, writer):
             await server.run(reader, writer, server.create_initialization_options())
+
+
+async def _input_lines() -> AsyncIterator[str]:
+    async for line in anyio.wrap_file(sys.stdin.buffer):
+        yield surrogates_as_nul(line).decode(errors="replace")
 
 
 async def _forward(client: httpx2.AsyncClient, url: str, call: dict[str, Any]) -> types.CallToolResult:

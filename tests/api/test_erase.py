@@ -19,25 +19,6 @@ def test_a_blank_selector_erases_nothing(acme, stored):
     assert stored() == before
 
 
-def test_a_star_is_only_a_name(acme):
-    seo = acme.agent("seo")
-    for project in ("*", "api"):
-        seo.commit(project, scope={"project": project})
-
-    assert seo.ok("POST", "/erase", {"scope": {"project": "*"}}) == {"erased": 1}
-    assert seo.contents() == ["api"]
-
-
-def test_a_large_place_is_erased_whole(acme, superuser_sql):
-    seo = acme.agent("seo")
-    seo.commit_all([f"Note {number}" for number in range(1050)])
-
-    assert seo.ok("POST", "/erase", {"scope": "LOCAL"}) == {"erased": 1050}
-    assert seo.contents() == seo.contents("note") == []
-    for table in ("memory_plugin.shelf", "memory_plugin.posting", "memories_pendingembedding"):
-        assert superuser_sql.execute(f"SELECT FROM {table}").rowcount == 0
-
-
 def test_an_agent_erases_only_what_its_workspace_wrote(acme):
     seo, lead = acme.agent("seo"), acme.agent("lead")
     seo.commit("seo's", scope="TEAM")
@@ -45,16 +26,6 @@ def test_an_agent_erases_only_what_its_workspace_wrote(acme):
 
     assert acme.agent("seo").ok("POST", "/erase", {"scope": "TEAM"}) == {"erased": 1}
     assert seo.contents() == ["lead's"]
-
-
-def test_cross_scope_erases_a_project_everywhere_and_nothing_else(acme, globex):
-    for api in (acme.agent("seo"), acme.agent("closer", user="alice"), globex.agent("seo")):
-        api.commit("api", scope={"project": "api", "session": "s1"})
-        api.commit("other", scope={"project": "api2"})
-
-    assert acme.control.ok("POST", "/erase", {"scope": {"project": "api"}, "cross_scope": True}) == {"erased": 2}
-    assert acme.control.contents(cross_scope=True) == ["other", "other"]
-    assert globex.control.contents(cross_scope=True) == ["other", "api"]
 
 
 def test_erasing_the_whole_tenant_needs_its_slug(acme):

@@ -52,6 +52,27 @@ def test_the_official_client_commits_and_recalls_by_meaning(server, agent, trans
     assert [secret for secret in (*NOTES, "pet animal", "alice", agent) if secret in logs] == []
 
 
+def test_a_lone_surrogate_over_stdio_is_refused_by_name(server, agent):
+    """The Python client cannot send one, but JavaScript's does when it cuts an emoji in half."""
+    greeting = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
+    call = {"name": "commit_memory", "arguments": {"content": "\ud83d"}}
+    environment = server.environment | {"SGM_URL": server.url, "SGM_TOKEN": agent}
+
+    with subprocess.Popen(
+        [*SGM, "mcp"], env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    ) as mcp:
+        for method, params in (("initialize", greeting), ("tools/call", call)):
+            print(
+                json.dumps({"jsonrpc": "2.0", "id": method, "method": method, "params": params}),
+                file=mcp.stdin,
+                flush=True,
+            )
+            result = json.loads(mcp.stdout.readline())["result"]
+
+    assert (mcp.returncode, result["isError"]) == (0, True)
+    assert result["content"][0]["text"].startswith("content: ")
+
+
 def test_the_printed_curl_line_and_mcp_entry_work(server):
     [curl] = re.findall(r"^ *(curl .*)$", server.first_output, re.MULTILINE)
     [entry] = re.findall(r"^\{$.*?^\}$", server.first_output, re.MULTILINE | re.DOTALL)
