@@ -99,7 +99,7 @@ class Memory(TenantRow):
         verbose_name_plural = "memories"
         constraints = [
             models.UniqueConstraint(fields=["id", "tenant"], name="memory_in_tenant"),
-            models.UniqueConstraint(fields=["tenant", "uuid"], name="memory_uuid"),
+            models.UniqueConstraint(fields=["uuid", "tenant"], name="memory_uuid"),
         ]
         indexes = [
             models.Index(fields=["shelf", "session", "id"], name="memory_by_session"),
@@ -107,7 +107,8 @@ class Memory(TenantRow):
             models.Index(fields=["fingerprint"], condition=Q(current=True), name="memory_repeats"),
             models.Index(fields=["first_version"], name="memory_versions"),
             models.Index(fields=["tenant", "expires_at"], condition=Q(expires_at__isnull=False), name="memory_expiry"),
-            # The condition always holds. It keeps every query but retention's, which repeats it, off this index.
+            # The condition always holds. It keeps every query that does not repeat it off these two indexes.
+            models.Index(fields=["tenant", "uuid"], condition=Q(length__gte=0), name="memory_by_tenant"),
             models.Index(fields=["tenant", "created_at"], condition=Q(length__gte=0), name="memory_by_age"),
             models.Index(fields=["tenant"], condition=Q(current=False), name="memory_replaced"),
         ]
@@ -201,7 +202,7 @@ class PendingEmbedding(Derived):
     class Meta:
         indexes = [
             models.Index(fields=["shelf_id", "model"], name="pending_by_shelf"),
-            models.Index(fields=["tenant", "model", "due_at"], name="pending_by_tenant"),
+            models.Index(fields=["model", "tenant", "due_at"], name="pending_by_tenant"),
         ]
 
     def __str__(self) -> str:

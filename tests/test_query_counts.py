@@ -1,7 +1,12 @@
 """Round trips are most of a request's time. BEGIN and COMMIT are counted too."""
 
 import pytest
+from django.db import connection
 
+from memories.actions.commit import Draft, commit
+from memories.actions.erase import erase_place
+from memories.places import Naming
+from orgtree.database import fetch, tenant_transaction
 from tests.cast import embed_all
 
 
@@ -33,3 +38,21 @@ def test_a_recall(writer, django_assert_num_queries, limit):
 def test_a_listing(writer, django_assert_num_queries):
     with django_assert_num_queries(8):
         assert len(writer.contents()) == 10
+
+
+def test_filling_a_new_database_reads_a_few_rows_a_memory(acme, superuser_sql):
+    superuser_sql.execute("ANALYZE")
+    caller = acme.agent("seo").caller
+    rows_read = """
+        SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class
+        WHERE relnamespace = 'memory_plugin'::regnamespace OR relname ~ 'pending'
+    """
+
+    connection.close()  # so that no plan is cached
+    with tenant_transaction(caller.tenant_id):
+        [(before,)] = fetch(rows_read)
+        commit(caller, [Draft(f"Later note {number}") for number in range(500)])
+        erase_place(caller, Naming(shorthand="LOCAL"))
+        [(after,)] = fetch(rows_read)
+
+    assert after - before < 500 * 60

@@ -99,21 +99,24 @@ def _newest(tenant_id: int, region: Region, traits: Traits, cursor: UUID | None)
         )
         condition += " AND shelf_id IN (SELECT unnest((SELECT %(shelves)s::bigint[])))"
         few = count <= WINDOW // 10
-    older = "FROM memory_plugin.memory WHERE tenant_id = %(tenant)s AND uuid < %(before)s ORDER BY uuid DESC"
     # A few shelves are read whole. Otherwise matches are dense enough to meet by walking back through the tenant.
-    candidates = _ON_SHELVES if few else f"SELECT * {older} LIMIT %(window)s"
+    candidates = _ON_SHELVES if few else f"SELECT * {_OLDER} LIMIT %(window)s"
     rows = fetch(
         f"SELECT id, uuid FROM ({candidates}) m WHERE {condition} ORDER BY uuid DESC LIMIT %(limit)s", **parameters
     )
     if len(rows) > PAGE:
         following = rows[PAGE - 1][1]
     else:
-        edge = [] if few else fetch(f"SELECT uuid {older} OFFSET %(window)s - 1 LIMIT 1", **parameters)
+        edge = [] if few else fetch(f"SELECT uuid {_OLDER} OFFSET %(window)s - 1 LIMIT 1", **parameters)
         following = edge[0][0] if edge else None
     loaded = records.by_id(tenant_id, (memory_id for memory_id, _ in rows[:PAGE]))
     return Browsed([Hit(loaded[memory_id]) for memory_id, _ in rows if memory_id in loaded], following, "listing")
 
 
+# "length >= 0" opens the index by tenant.
+_OLDER = """
+    FROM memory_plugin.memory WHERE tenant_id = %(tenant)s AND length >= 0 AND uuid < %(before)s ORDER BY uuid DESC
+"""
 _ON_SHELVES = """
     SELECT m.* FROM unnest(%(shelves)s::bigint[]) shelf,
         LATERAL (SELECT * FROM memory_plugin.memory WHERE shelf_id = shelf AND tenant_id + 0 = %(tenant)s OFFSET 0) m

@@ -72,7 +72,7 @@ def activate(model: EmbeddingModel, actor: Actor) -> bool:
         EmbeddingModel.objects.filter(pk=model.pk).update(state=State.ACTIVE)
     for tenant in Tenant.objects.filter(deleted_at=None):
         with tenant_transaction(tenant.pk):
-            audit.record(administrator(tenant, actor), "model.switch", model=model.pk)
+            audit.record(administrator(tenant, actor), "model.switch", lasting=True, model=model.pk)
     time.sleep(GRACE_SECONDS)
     return True
 

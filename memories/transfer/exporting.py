@@ -117,6 +117,7 @@ _STRUCTURE = {
     """,
 }
 # Each memory looks up its own shelf, so the cost stays linear in a tenant too new to have statistics.
+# "length >= 0" opens the index by tenant.
 _MEMORIES = """
     SELECT m.uuid AS id, n.address AS namespace, s."user", s.project, m.session, m.task, m.content, m.tags, m.metadata,
         m.created_at, m.occurred_at, m.expires_at, m.first_version, m.supersedes, m.current,
@@ -126,7 +127,7 @@ _MEMORIES = """
     FROM memory_plugin.memory m,
         LATERAL (SELECT * FROM memory_plugin.shelf WHERE tenant_id = %(tenant)s AND id = m.shelf_id LIMIT 1) s,
         LATERAL (SELECT * FROM memory_plugin.namespace WHERE tenant_id = %(tenant)s AND id = s.namespace_id LIMIT 1) n
-    WHERE m.tenant_id = %(tenant)s {of_user}
+    WHERE m.tenant_id = %(tenant)s AND m.length >= 0 {of_user}
       AND (m.expires_at IS NULL OR m.expires_at > now()) AND (n.expires_at IS NULL OR n.expires_at > now())
     ORDER BY m.id
 """
