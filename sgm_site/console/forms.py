@@ -91,7 +91,7 @@ def optional_choice(values: Iterable[str], blank: str = "Any", **options: Any) -
 
 def optional_time(*, end_of_day: bool = False, **options: Any) -> Checked:
     check = api.Time(date_means=time.max if end_of_day else time.min)
-    return Checked(check, required=False, empty_value=None, widget=hinted("YYYY-MM-DD [hh:mm]"), **options)
+    return Checked(check, required=False, empty_value=None, widget=hinted("YYYY-MM-DD"), **options)
 
 
 def query_field(placeholder: str) -> Checked:

@@ -22,6 +22,8 @@ from sgm_site.console.forms import Form
 from sgm_site.console.navigation import navigation
 from sgm_site.console.site import site
 
+LINKABLE = ("kind", "parent", "home", "node", "namespace")  # a link may fill these in, but no right or confirmation
+MAX_URL = 8000  # what proxies commonly take
 REFUSALS = {
     403: ("Not permitted", "Your role does not allow this, or the tenant is suspended."),
     404: ("Not found", "There is nothing here that you can see."),
@@ -111,7 +113,8 @@ class FormPage(Page):
         raise NotImplementedError
 
     def get(self, request: HttpRequest) -> HttpResponse:
-        form = self.form_class(initial=self.initial() | request.GET.dict())
+        linked = {name: request.GET[name] for name in LINKABLE if name in request.GET}
+        form = self.form_class(initial=self.initial() | linked)
         self.prepare(form)
         return self.show_form(form)
 
@@ -144,9 +147,12 @@ class FilterPage(Page):
 
     def post(self, request: HttpRequest) -> HttpResponse:
         form = self.bound(request.POST.dict())
-        if not form.is_valid():
-            return self.show(status=400, form=form)
-        return redirect(f"{request.path}?{self.query_string(form)}".removesuffix("?"))
+        if form.is_valid():
+            url = f"{request.path}?{self.query_string(form)}".removesuffix("?")
+            if len(url) <= MAX_URL:
+                return redirect(url)
+            form.add_error(None, "These filters are too long together. Shorten one.")
+        return self.show(status=400, form=form)
 
     def get(self, request: HttpRequest) -> HttpResponseBase:
         form = self.bound(sealing.unseal(request))

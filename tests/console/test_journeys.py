@@ -65,7 +65,7 @@ def follow(page, name):
 
 
 def visit(page, section):
-    page.locator("#nav-sidebar-apps").get_by_role("link", name=section).click()
+    page.locator("#nav-sidebar-apps").get_by_role("link", name=section, exact=True).click()
 
 
 def row(page, address):
@@ -86,7 +86,7 @@ def test_from_a_new_tenant_to_an_agents_first_recall(operator, page):
     press(page, "Add")
     visit(page, "Memories")
     follow(page, "Write a fact")
-    page.get_by_label("Content").fill("We deploy from the release branch")
+    page.get_by_label("Content", exact=True).fill("We deploy from the release branch")
     press(page, "Commit")
     visit(page, "Tokens")
     follow(page, "New token")
@@ -96,7 +96,7 @@ def test_from_a_new_tenant_to_an_agents_first_recall(operator, page):
     answer = json.loads(subprocess.check_output([*shlex.split(page.inner_text("#curl")), "--noproxy", "*"]))
     assert [memory["content"] for memory in answer["results"]] == ["We deploy from the release branch"]
 
-    page.locator("#nav-sidebar-inner").get_by_text("initech · operator").click()
+    page.get_by_role("button", name="initech · operator").press("Enter")
     page.locator("#nav-sidebar-inner").get_by_role("link", name="acme").click()
     expect(page).to_have_title("Overview · acme · SGM")
 

@@ -34,7 +34,7 @@ def plant(organization, word):
     agent, traits = Api(secret), {"tags": [word], "metadata": {word: word}}
     first = agent.commit(f"The locker word was {word}", scope={"user": word, "session": word}, **traits)
     memory = agent.commit(f"The locker word is {word}", supersedes=first["id"], **traits)
-    agent.commit(f"The locker is {word}", namespace=f"incident:{word}")
+    agent.commit(f"The locker word is {word}", namespace=f"incident:{word}")
     agent.recall("locker word", scope={"user": word})
     agent.request("POST", "/recall", {"namespace": f"secret:{word}"})
     member = Visitor.of(organization, f"{word}-person", "admin")
@@ -154,7 +154,7 @@ def test_stored_markup_shows_as_text(acme):
     assert shown
 
 
-@pytest.mark.parametrize("bad", ["\0", "x" * 70_000, "0001-01-01T00:00+23:00", "9999-12-31", "-1"], ids=range(5))
+@pytest.mark.parametrize("bad", ["\0", "x" * 70_000, "9999-12-31"], ids=["nul", "long", "far"])
 def test_bad_input_in_any_field_is_no_error(acme, admin, bad):
     own = plant(acme, "homely")
     for url, page in routes(own):

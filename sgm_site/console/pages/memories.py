@@ -28,7 +28,7 @@ from sgm_site.console.forms import (
 from sgm_site.console.page import FilterPage, FormPage, Page
 from sgm_site.console.pages.grants import shared_namespaces
 
-READING = ["recall", "read", "history", "browse", "export"]
+READING = ["recall", "read", "history", "browse", "export.read"]
 
 
 class TagList(Tags):
@@ -81,12 +81,12 @@ class FactForm(Form):
     namespace = Checked(
         api.Address(),
         widget=Suggesting,
-        help_text="Every agent inherits the organization; those below a team, the team.",
+        help_text="The organization, for every agent; or a team, for the agents below it.",
     )
     content = Checked(api.Text(limits.CONTENT), widget=forms.Textarea({"rows": 6}))
     project = optional_text(help_text="Leave it empty for a fact that holds in every project.")
     tags = Checked(TagList(), required=False, help_text="Separated by commas.")
-    expires_at = optional_time(label="Expires", help_text="In UTC. Leave it empty for never.")
+    expires_at = optional_time(label="Expires", help_text="A date, or a date and time, in UTC. Empty means never.")
 
 
 class WriteFact(FormPage):
@@ -102,6 +102,8 @@ class WriteFact(FormPage):
         naming = Naming(namespace, levels={"project": project} if project else {})
         [committed] = commit(self.caller, [Draft(naming=naming, tags=tags or [], **draft)])
         message = "Committed." if committed.created else "This fact was there already."
+        if committed.redacted:
+            message += f" Secrets in it were replaced: {', '.join(committed.redacted)}."
         return self.done(message, self.url("memory", committed.record.uuid))
 
 

@@ -42,6 +42,10 @@ class OperatorPage(FormPage):
                 people.operator(self.person)
         self.operator = people.operator(self.person)
 
+    def load(self) -> None:
+        if self.tenant:
+            self.title = f"{self.title} {self.tenant}"
+
     def back(self) -> str:
         return reverse("admin:tenants")
 

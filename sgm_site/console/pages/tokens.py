@@ -30,7 +30,7 @@ class Tokens(FilterPage):
 
 class SettingsForm(Form):
     name = Checked(api.Text(), widget=hinted("seo bot"))
-    expires_at = optional_time(label="Expires", help_text="In UTC. Leave it empty for never.")
+    expires_at = optional_time(label="Expires", help_text="A date, or a date and time, in UTC. Empty means never.")
     user = optional_text(label="Pin to a user", help_text="It then reads and writes no other user's memories.")
     project = optional_text(label="Pin to a project")
     inherit = forms.BooleanField(required=False, initial=True, label="Inherit team and organization memories")

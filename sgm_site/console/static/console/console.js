@@ -7,3 +7,10 @@ for (const button of document.querySelectorAll("[data-copy]")) {
     button.lastElementChild.textContent = navigator.clipboard ? "Copied" : "Selected";
   });
 }
+
+// Unfold's sidebar has icons that read as words, and menus that open only by mouse.
+for (const icon of document.querySelectorAll("#nav-sidebar .material-symbols-outlined")) icon.ariaHidden = "true";
+for (const opener of document.querySelectorAll("#nav-sidebar :is(div, a)[x-on\\:click]")) {
+  Object.assign(opener, { role: "button", tabIndex: 0 });
+  opener.addEventListener("keydown", (event) => ["Enter", " "].includes(event.key) && opener.click());
+}
