@@ -25,7 +25,7 @@ denial_recorded = Signal()
 def acting(caller: Caller, action: str) -> Iterator[None]:
     """One action's transaction, inside the caller's tenant. A denial is recorded after the rollback."""
     try:
-        with tenant_transaction(caller.tenant_id):
+        with tenant_transaction(caller.tenant_id, caller.home_id if caller.is_agent else None):
             yield
     except Denial as denial:
         # When actions nest, the outer rollback takes the inner record with it, so exactly one stays.

@@ -10,7 +10,13 @@ from django.conf import settings
 from django.db import OperationalError, connection, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper
 
+from orgtree.errors import Forbidden
+
 _entered: ContextVar[int | None] = ContextVar("tenant", default=None)
+_ENTER = """
+    SELECT set_config('sgm.tenant', %(tenant)s::bigint::text, true)
+    WHERE %(home)s::bigint IS NULL OR EXISTS (SELECT FROM orgtree_node WHERE tenant_id = %(tenant)s AND id = %(home)s)
+"""
 
 
 class Misconfigured(OperationalError):
@@ -49,16 +55,19 @@ def unpack(packed: bytes | None, item_type: str) -> np.ndarray:
 
 
 @contextmanager
-def tenant_transaction(tenant_id: int) -> Iterator[None]:
-    """A transaction that sees one tenant's rows. The setting ends with it, so no reused connection inherits it."""
+def tenant_transaction(tenant_id: int, home_id: int | None = None) -> Iterator[None]:
+    """A transaction that sees one tenant's rows. The setting ends with it, so no reused connection inherits it.
+
+    A caller whose `home_id` was deleted while its request waited is turned away: its slug may be another's by now.
+    """
     outer = _entered.get()
     if outer not in (None, tenant_id):
         raise RuntimeError("A transaction cannot enter a second tenant.")
     _entered.set(tenant_id)
     try:
         with transaction.atomic(durable=outer is None):
-            if outer is None:
-                execute("SELECT set_config('sgm.tenant', %(tenant)s, true)", tenant=str(tenant_id))
+            if outer is None and not execute(_ENTER, tenant=tenant_id, home=home_id):
+                raise Forbidden("the token's home was deleted")
             yield
     finally:
         _entered.set(outer)

@@ -14,8 +14,11 @@ class ScrubbedFormatter(logging.Formatter):
 
     def format(self, record: logging.LogRecord) -> str:
         scrubbed = logging.makeLogRecord(record.__dict__ | {"request_id": request_id.get(), "exc_text": None})
-        if record.exc_info and record.name.startswith(("celery", "uvicorn", "asyncio")):
-            scrubbed.msg, scrubbed.args = "Failed", ()  # these libraries repeat the exception in the message
+        # Django's message quotes the URL, and the others' repeat the exception.
+        if record.name.startswith(("django.request", "django.security")) or (
+            record.exc_info and record.name.startswith(("celery", "uvicorn", "asyncio"))
+        ):
+            scrubbed.msg, scrubbed.args = "Failed", ()
         return super().format(scrubbed)
 
     def formatException(self, info: Any) -> str:

@@ -41,7 +41,8 @@ def test_a_listing(writer, django_assert_num_queries):
 
 
 def test_filling_a_new_database_reads_a_few_rows_a_memory(acme, superuser_sql):
-    superuser_sql.execute("ANALYZE")
+    # As new: no pages, and none of the statistics that other tests left.
+    superuser_sql.execute("ANALYZE; TRUNCATE memory_plugin.memory CASCADE; DELETE FROM pg_statistic")
     caller = acme.agent("seo").caller
     rows_read = """
         SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class

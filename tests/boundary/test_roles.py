@@ -24,6 +24,11 @@ ROUTES = [
     ("DELETE", "/memories/{memory}", None, 403, 403, 204),
     ("POST", "/erase", {"namespace": "team:growth"}, 200, 403, 200),
     ("POST", "/erase", {"scope": {"user": "alice"}, "cross_scope": True}, 403, 403, 200),
+    ("GET", "/audit", None, 403, 200, 200),
+    ("POST", "/audit/verify", None, 403, 200, 200),
+    ("GET", "/export", None, 403, 200, 200),
+    ("GET", "/settings", None, 403, 200, 200),
+    ("PATCH", "/settings", {"redact_secrets": False}, 403, 403, 200),
     ("GET", "/nodes", None, 403, 200, 200),
     ("POST", "/nodes", {"kind": "team", "slug": "new"}, 403, 403, 201),
     ("GET", "/nodes/team:new", None, 403, 200, 200),
@@ -53,6 +58,8 @@ def test_each_role_gets_what_the_table_says(acme, slash):
 
     for method, path, body, *statuses in ROUTES:
         responses = [caller.request(method, path.format(**ids) + slash, body) for caller in callers]
+        for response in responses:
+            response.getvalue()  # reads a stream to its end
 
         assert [response.status_code for response in responses] == [401, *statuses], (method, path, body)
         assert {response.content for response in responses if response.status_code == 403} <= {FORBIDDEN}
