@@ -88,17 +88,19 @@ def time_pages(pages: dict[str, str]) -> None:
 
     client = Client(headers={"Host": "localhost"})
     client.force_login(User.objects.get(username="operator"), "django.contrib.auth.backends.ModelBackend")
-    print(f"| Page | Median of {RUNS}, ms | Statements | KB |\n|---|---|---|---|")
+    print(f"Medians of {RUNS}.\n\n| Page | ms | In SQL, ms | Python's CPU, ms | Statements |\n|---|---|---|---|---|")
     for name, path in pages.items():
-        times = []
+        runs = []
         for _ in range(RUNS):
             with CaptureQueriesContext(connection) as statements:
-                started = time.perf_counter()
+                started, cpu = time.perf_counter(), time.process_time()
                 response = client.get(f"/admin/t/big/{path}")
-                times.append((time.perf_counter() - started) * 1000)
+                in_sql = sum(float(statement["time"]) for statement in statements)
+                runs.append((time.perf_counter() - started, in_sql, time.process_time() - cpu))
             if response.status_code != 200:
                 raise RuntimeError(f"{path} answered {response.status_code}")
-        print(f"| {name} | {statistics.median(times):.0f} | {len(statements)} | {len(response.content) // 1024} |")
+        medians = " | ".join(f"{statistics.median(seconds) * 1000:.0f}" for seconds in zip(*runs, strict=True))
+        print(f"| {name} | {medians} | {len(statements)} |")
 
 
 def main() -> None:

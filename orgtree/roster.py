@@ -4,11 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from django.db.models import Q
-from django.utils import timezone
-
 from orgtree.callers import Actor, Caller
-from orgtree.models import Access, Grant, Node, Role, Token
+from orgtree.database import fetch
+from orgtree.models import Access, Grant, Node, Role
 
 
 class Entry(NamedTuple):
@@ -29,6 +27,9 @@ class Roster:
     def __init__(self, overseer: Caller) -> None:
         self._overseer = overseer
         self.nodes = {entry.id: entry for entry in entries(overseer.tenant_id)}
+        self._lineages: dict[int | None, list[Entry]] = {}
+        for entry in self.nodes.values():
+            self._lineages[entry.id] = [*self.lineage(entry.parent), entry]
         self._grants: dict[int, dict[str, str]] = defaultdict(dict)
         grants = Grant.objects.filter(tenant=overseer.tenant_id).values_list("node", "namespace", "access")
         for node_id, namespace, access in grants:
@@ -36,9 +37,7 @@ class Roster:
 
     def lineage(self, node_id: int | None) -> list[Entry]:
         """From the organization down to the node."""
-        if node_id not in self.nodes:
-            return []
-        return [*self.lineage(self.nodes[node_id].parent), self.nodes[node_id]]
+        return self._lineages.get(node_id, [])
 
     def grantees(self, home_id: int, namespace: str) -> list[str]:
         return [node.address for node in self.lineage(home_id) if namespace in self._grants.get(node.id, ())]
@@ -54,11 +53,15 @@ class Roster:
 
     def live_tokens(self) -> Iterator[Caller]:
         """Each token that is neither revoked, expired nor under an archived node, as it would call."""
-        unexpired = Q(expires_at=None) | Q(expires_at__gt=timezone.now())
-        tokens = Token.objects.filter(unexpired, tenant=self._overseer.tenant_id, revoked_at=None).order_by("name")
-        for row in tokens.values("id", "name", "home", "role", "user", "project", "inherit", "cross_scope"):
-            settings: dict[str, Any] = dict(row)
-            lineage = self.lineage(row["home"])
+        for token_id, name, home_id, role, user, project, inherit, cross_scope in fetch(
+            """SELECT id::text, name, home_id, role, "user", project, inherit, cross_scope FROM orgtree_token
+               WHERE tenant_id = %(tenant)s AND revoked_at IS NULL AND (expires_at IS NULL OR expires_at > now())
+               ORDER BY name""",
+            tenant=self._overseer.tenant_id,
+        ):
+            lineage = self.lineage(home_id)
             if lineage and not any(node.archived for node in lineage):
-                del settings["id"], settings["name"], settings["home"]
-                yield self.caller_at(lineage, Actor("token", str(row["id"]), row["name"]), **settings)
+                actor = Actor("token", token_id, name)
+                yield self.caller_at(
+                    lineage, actor, role, user=user, project=project, inherit=inherit, cross_scope=cross_scope
+                )

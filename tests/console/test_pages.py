@@ -166,3 +166,9 @@ def test_a_lost_database_is_a_page_and_the_next_request_works(admin, superuser_s
     assert (response.status_code, response["Content-Type"]) == (503, "text/html; charset=utf-8")
     connection.close()  # the server does this between requests; the test client does not
     admin.page("")
+
+
+def test_renaming_a_token_leaves_an_oddly_spelt_pin_alone(acme, admin):
+    agent = acme.agent("seo", user=" alice ")
+    admin.submit(f"tokens/{agent.token_id}/change/", name="renamed", user=" alice ")
+    assert (agent.caller.actor.name, agent.caller.user) == ("renamed", " alice ")

@@ -1,3 +1,4 @@
+import re
 from typing import Any
 from uuid import UUID
 
@@ -111,6 +112,10 @@ class ChangeToken(TokenFormPage):
             del form.fields[name]
 
     def submit(self, **changes: Any) -> HttpResponse:
+        for pin in changes.keys() & {"user", "project"}:
+            # A text field drops line breaks and outer spaces, which would move an untouched pin to another name.
+            if changes[pin] == re.sub("[\r\n]", "", getattr(self.token, pin)).strip():
+                del changes[pin]
         tokens.change_token(self.caller, self.token.id, **changes)
         return self.done("Saved. It applies from the token's next request.", self.back())
 
