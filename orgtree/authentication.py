@@ -12,7 +12,7 @@ from django.utils import timezone
 from orgtree import audit, rate_limit
 from orgtree.addresses import MAX_NAME
 from orgtree.callers import Actor, Caller
-from orgtree.database import fetch
+from orgtree.database import fetch, fetch_first
 from orgtree.errors import Forbidden, Invalid, NotFound, Unauthenticated
 from orgtree.keys import keyed_digest
 from orgtree.models import Role, TenantSettings, Token
@@ -55,7 +55,7 @@ def token_digest(secret: str) -> str:
 def authenticate(authorization: str) -> Caller:
     """The one look-up that comes before any tenant is known."""
     credential = _CREDENTIAL.fullmatch(authorization)
-    rows = fetch(_BY_DIGEST, key=token_digest(credential[1])) if credential else []
+    rows = fetch_first(_BY_DIGEST, key=token_digest(credential[1])) if credential else []
     if not rows:
         raise Unauthenticated
     caller, stopped_because, last_used_at = _read_token(rows[0])

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from django.conf import settings
-from django.db import OperationalError, connection, transaction
+from django.db import InterfaceError, OperationalError, connection, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper
 
 from orgtree.errors import Forbidden
@@ -32,6 +32,19 @@ def fetch(sql: str, /, **parameters: Any) -> list[Any]:
         cursor.cursor.format = 1  # binary, in which packed arrays and times need no parsing
         cursor.execute(sql, parameters)
         return cursor.fetchall()
+
+
+def fetch_first(sql: str, /, **parameters: Any) -> list[Any]:
+    """For the read that begins a request. It stands in for Django's test of a kept connection, saving a round trip."""
+    kept = connection.connection is not None and not connection.in_atomic_block
+    connection.health_check_done = True
+    try:
+        return fetch(sql, **parameters)
+    except (OperationalError, InterfaceError):
+        if not kept:
+            raise
+        connection.close()
+        return fetch(sql, **parameters)
 
 
 def execute(sql: str, /, **parameters: Any) -> int:

@@ -20,12 +20,12 @@ def writer(acme):
 
 
 def test_a_commit(writer, django_assert_num_queries):
-    with django_assert_num_queries(9):
+    with django_assert_num_queries(8):
         writer.commit("One more note")
 
 
 def test_a_batch_takes_no_more_than_one_commit(writer, django_assert_num_queries):
-    with django_assert_num_queries(9):
+    with django_assert_num_queries(8):
         writer.commit_all([f"Another note {number}" for number in range(100)])
 
 
@@ -57,3 +57,9 @@ def test_filling_a_new_database_reads_a_few_rows_a_memory(acme, superuser_sql):
         [(after,)] = fetch(rows_read)
 
     assert after - before < 500 * 60
+
+
+def test_a_lost_connection_is_replaced_without_the_caller_noticing(writer, superuser_sql):
+    superuser_sql.execute("SELECT pg_terminate_backend(%(pid)s, 5000)", {"pid": connection.connection.info.backend_pid})
+
+    assert len(writer.contents("release")) == 10

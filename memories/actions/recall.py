@@ -43,6 +43,7 @@ class Recalled(NamedTuple):
 def recall(caller: Caller, question: Question, on_behalf: Caller | None = None) -> Recalled:
     """What `caller` gets. With `on_behalf`, someone who oversees the tenant is looking, and the event is theirs."""
     _check(question)
+    vector = serving.QueryVector(question.query) if question.query else None
     reranker = serving.reranker(settings.SGM_RERANK_MODEL) if question.rerank and question.query else None
     with audit.acting(on_behalf or caller, "recall"):
         if on_behalf:
@@ -61,7 +62,9 @@ def recall(caller: Caller, question: Question, on_behalf: Caller | None = None) 
             selection = select(caller.tenant_id, reach.regions, question.filters)
         pending = queries.pending(selection)
         if question.query:
-            found = search(selection, pending, question.query, question.limit, question.min_similarity, reranker)
+            found = search(
+                selection, pending, question.query, question.limit, question.min_similarity, reranker, vector
+            )
             following = None
         else:
             found, following = _list(selection, question)

@@ -13,7 +13,7 @@ from orgtree.optional_redis import try_redis
 logger = logging.getLogger(__name__)
 
 TASK = "memories.tasks.embed_pending"
-GATHER_SECONDS = 0.05  # lets a burst of commits share one message and one batch
+GATHER_SECONDS = 0.2  # lets a burst of commits share one message and one batch
 _QUEUED_KEY = "sgm:nudged"
 _QUEUED_SECONDS = 5
 

@@ -4,9 +4,11 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
+import numpy as np
 from django.conf import settings
 
 from memories.embedding.encoders import Encoder, ModelUnavailable, is_prepared, load_encoder
@@ -43,6 +45,9 @@ class _Loaded(Generic[Model]):
                     logger.warning("%s", error)
             return self._models.get(name)
 
+    def latest(self) -> Model | None:
+        return next(reversed(self._models.values()), None)
+
     def has(self, name: str) -> bool:
         return name in self._models
 
@@ -50,6 +55,22 @@ class _Loaded(Generic[Model]):
 encoder = _Loaded(load_encoder)
 reranker = _Loaded(load_reranker)
 _preparing = threading.Lock()
+
+
+class QueryVector:
+    """Starts on a query's vector at once, on another thread, while the recall talks to PostgreSQL."""
+
+    _thread = ThreadPoolExecutor(1, thread_name_prefix="query")
+
+    def __init__(self, query: str) -> None:
+        self.query = query
+        self._guess = encoder.latest()  # which model is in use is among the things that PostgreSQL will say
+        self._early = self._thread.submit(self._guess.encode_query, query) if self._guess else None
+
+    def by(self, model: Encoder) -> np.ndarray:
+        if self._early and not self._early.cancel() and model is self._guess:
+            return self._early.result()
+        return model.encode_query(self.query)
 
 
 def ready_encoder(name: str) -> Encoder | None:

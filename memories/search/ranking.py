@@ -9,6 +9,7 @@ from django.utils import timezone
 from memories.embedding import serving
 from memories.embedding.encoders import Encoder
 from memories.embedding.reranker import Reranker
+from memories.embedding.serving import QueryVector
 from memories.search import fusion, queries
 from memories.search.dates import named_period
 from memories.search.excerpts import best_excerpt
@@ -44,14 +45,16 @@ def search(
     limit: int,
     min_similarity: float | None,
     reranker: Reranker | None,
+    started: QueryVector | None = None,
 ) -> Found:
+    vector = started or QueryVector(query)
     encoder = serving.ready_encoder(selection.model_name)
     memories, terms = selection.size
     if not memories:
         return Found([], "hybrid" if encoder else "keyword")
     postings = queries.postings(selection, query_terms(query))
     keywords = fusion.bm25(postings, query_weights(query), memories, terms / memories)
-    nearest = _nearest(selection, pending, encoder, query, keywords) if encoder else None
+    nearest = _nearest(selection, pending, encoder, vector, keywords) if encoder else None
     period = named_period(query, timezone.now())
     candidates = fusion.fuse(
         keywords,
@@ -71,13 +74,13 @@ def search(
 
 
 def _nearest(
-    selection: Selection, pending: Pending, encoder: Encoder, query: str, keywords: fusion.KeywordMatches
+    selection: Selection, pending: Pending, encoder: Encoder, query: QueryVector, keywords: fusion.KeywordMatches
 ) -> Chunks | None:
     """Each memory's nearest chunk, by ascending id. None if the model fails."""
     unembedded = _unembedded(selection, pending)
     try:
-        vector = encoder.encode_query(query)
         embedded_now = encoder.encode_memories([record.content for record in unembedded])
+        vector = query.by(encoder)
     except Exception:
         logger.exception("The model failed on a recall; answering by keyword")
         return None

@@ -6,9 +6,8 @@ from uuid import UUID
 
 import numpy as np
 
-from memories.search.terms import memory_terms
 from memories.storage.shelves import Extent, memories_in_extent
-from memories.storage.writing import Indexed, index
+from memories.storage.writing import make_current
 from orgtree import audit
 from orgtree.callers import Caller
 from orgtree.database import execute, fetch, number_array, unpack
@@ -74,9 +73,7 @@ def _restore(tenant_id: int, replaced: dict[UUID, list[tuple[int, int]]], always
     for first_version, survivor_id, author_node_id in fetch(_SURVIVORS, tenant=tenant_id, firsts=list(replaced)):
         later_authors = {author for erased_id, author in replaced[first_version] if erased_id > survivor_id}
         if later_authors if always else later_authors - {author_node_id}:
-            [(uuid, shelf_id, content)] = fetch(_MAKE_CURRENT, tenant=tenant_id, id=survivor_id)
-            index(tenant_id, [Indexed(survivor_id, shelf_id, len(content), memory_terms(content))])
-            restored.append(uuid)
+            restored.append(make_current(tenant_id, survivor_id))
     return restored
 
 
@@ -97,10 +94,6 @@ _SURVIVORS = """
                                 WHERE tenant_id = %(tenant)s AND first_version = first OFFSET 0) versions
                  ORDER BY id DESC LIMIT 1) m
     WHERE NOT m.current
-"""
-_MAKE_CURRENT = """
-    UPDATE memory_plugin.memory SET current = true WHERE tenant_id = %(tenant)s AND id = %(id)s
-    RETURNING uuid, shelf_id, content
 """
 _DELETE_EMPTY_SHELVES = """
     DELETE FROM memory_plugin.shelf s

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 from uuid import UUID
 
 from memories.embedding.nudge import nudge_after_commit
@@ -33,13 +33,6 @@ class NewVersion:
         return memory_terms(self.record.content)
 
 
-class Indexed(NamedTuple):
-    id: int
-    shelf_id: int
-    characters: int
-    terms: Counter[int]
-
-
 def find_repeats(tenant_id: int, author_node_id: int, fingerprints: Iterable[UUID]) -> dict[UUID, int]:
     """Ids of this author's current, unexpired memories, by fingerprint."""
     rows = fetch(
@@ -57,28 +50,36 @@ def find_repeats(tenant_id: int, author_node_id: int, fingerprints: Iterable[UUI
 
 
 def insert(tenant_id: int, versions: Sequence[NewVersion]) -> list[Record]:
-    """Stores the versions in this order, and returns their records with ids."""
+    """Stores the versions in this order, and returns their records with ids.
+
+    The current ones are found by keyword at once, and by meaning when a worker gets to them.
+    """
     if not versions:
         return []
-    ids = dict(fetch(_INSERT, tenant=tenant_id, rows=json.dumps(list(map(_row, versions)), default=str)))
-    index(
-        tenant_id,
-        [
-            Indexed(ids[new.record.uuid], new.shelf_id, len(new.record.content), new.terms)
-            for new in versions
-            if new.record.current
-        ],
+    current = [new for new in versions if new.record.current]
+    rows = fetch(
+        _INSERT,
+        tenant=tenant_id,
+        rows=json.dumps(list(map(_row, versions)), default=str),
+        entries=json.dumps([_entry(new.record.uuid, new.terms) for new in current]),
+        shelves=number_array({new.shelf_id for new in current}),
     )
+    nudge_after_commit()
+    ids = dict(rows)
     return [new.record._replace(id=ids[new.record.uuid]) for new in versions]
 
 
-_COLUMNS = """uuid, shelf_id, session, task, content, tags, metadata, length, fingerprint, author_kind, author_id,
-    author_name, author_node_id, author_home, created_at, occurred_at, expires_at, supersedes, first_version, current"""
-_INSERT = f"""
-    INSERT INTO memory_plugin.memory (tenant_id, {_COLUMNS})
-    SELECT %(tenant)s, {_COLUMNS} FROM json_populate_recordset(NULL::memory_plugin.memory, %(rows)s::json)
-    RETURNING uuid, id
-"""
+def make_current(tenant_id: int, memory_id: int) -> UUID:
+    """Puts a version that was replaced back into recall."""
+    [(uuid, shelf_id, content)] = fetch(
+        "SELECT uuid, shelf_id, content FROM memory_plugin.memory WHERE tenant_id = %(tenant)s AND id = %(id)s",
+        tenant=tenant_id,
+        id=memory_id,
+    )
+    entries = json.dumps([_entry(uuid, memory_terms(content))])
+    execute(_MAKE_CURRENT, tenant=tenant_id, id=memory_id, entries=entries, shelves=number_array([shelf_id]))
+    nudge_after_commit()
+    return uuid
 
 
 def _row(new: NewVersion) -> dict[str, Any]:
@@ -98,27 +99,17 @@ def _row(new: NewVersion) -> dict[str, Any]:
     }
 
 
-def index(tenant_id: int, memories: Sequence[Indexed]) -> None:
-    """Makes memories findable: by keyword at once, and by meaning when a worker gets to them."""
-    rows = [
-        {
-            "id": memory.id,
-            "shelf_id": memory.shelf_id,
-            "characters": memory.characters,
-            "length": memory.terms.total(),
-            "terms": number_array(memory.terms),
-            "frequencies": number_array(memory.terms.values()),
-        }
-        for memory in memories
-    ]
-    execute(_INDEX, tenant=tenant_id, rows=json.dumps(rows), shelves=number_array({row.shelf_id for row in memories}))
-    nudge_after_commit()
+def _entry(uuid: UUID, terms: Counter[int]) -> dict[str, str]:
+    return {"uuid": str(uuid), "terms": number_array(terms), "frequencies": number_array(terms.values())}
 
 
-_INDEX = """
-    WITH new AS (
-        SELECT * FROM json_to_recordset(%(rows)s::json)
-            AS (id bigint, shelf_id bigint, characters int, length int, terms bigint[], frequencies int[])
+# One statement: a write to memories, then postings, backlog rows and counts for those of them that have an entry.
+_WRITE_AND_INDEX = """
+    WITH written AS (
+        {write} RETURNING uuid, id, shelf_id, length, length(content) AS characters
+    ), new AS (
+        SELECT * FROM written
+        JOIN json_to_recordset(%(entries)s::json) AS entry(uuid uuid, terms bigint[], frequencies int[]) USING (uuid)
     ), postings AS (
         INSERT INTO memory_plugin.posting (tenant_id, shelf_id, memory_id, term, frequency, length)
         SELECT %(tenant)s, shelf_id, id, term, frequency, length FROM new, unnest(terms, frequencies) t(term, frequency)
@@ -126,11 +117,22 @@ _INDEX = """
         INSERT INTO memories_pendingembedding (tenant_id, shelf_id, memory_id, model_id, characters)
         SELECT %(tenant)s, shelf_id, new.id, model.id, characters
         FROM new, memories_embeddingmodel model WHERE model.state <> 'retired' ON CONFLICT DO NOTHING
+    ), counts AS (
+        UPDATE memory_plugin.shelf s SET (memory_count, term_count) =
+            (SELECT memory_count + count(*), term_count + sum(length) FROM new WHERE shelf_id = s.id)
+        WHERE tenant_id = %(tenant)s AND id = ANY(%(shelves)s::bigint[])
     )
-    UPDATE memory_plugin.shelf s SET (memory_count, term_count) =
-        (SELECT memory_count + count(*), term_count + sum(length) FROM new WHERE shelf_id = s.id)
-    WHERE tenant_id = %(tenant)s AND id = ANY(%(shelves)s::bigint[])
+    SELECT uuid, id FROM written
 """
+_COLUMNS = """uuid, shelf_id, session, task, content, tags, metadata, length, fingerprint, author_kind, author_id,
+    author_name, author_node_id, author_home, created_at, occurred_at, expires_at, supersedes, first_version, current"""
+_INSERT = _WRITE_AND_INDEX.format(
+    write=f"""INSERT INTO memory_plugin.memory (tenant_id, {_COLUMNS})
+        SELECT %(tenant)s, {_COLUMNS} FROM json_populate_recordset(NULL::memory_plugin.memory, %(rows)s::json)"""
+)
+_MAKE_CURRENT = _WRITE_AND_INDEX.format(
+    write="UPDATE memory_plugin.memory SET current = true WHERE tenant_id = %(tenant)s AND id = %(id)s"
+)
 
 
 def retire(tenant_id: int, memory_id: int) -> bool:
