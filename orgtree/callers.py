@@ -53,6 +53,11 @@ class Caller:
         if self.role != Role.CONTROL:
             raise Forbidden(f"needs the control role, not {self.role}")
 
+    def require_every_user(self) -> None:
+        """For a change that would hide or erase memories whoever's they are."""
+        if self.user:
+            raise Forbidden("the request is pinned to one user, and this reaches every user's memories")
+
     def require_oversight(self) -> None:
         if self.role not in (Role.CONTROL, Role.AUDITOR):
             raise Forbidden(f"needs the control or auditor role, not {self.role}")

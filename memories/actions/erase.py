@@ -58,6 +58,7 @@ def erase_with_node(caller: Caller, node: Node, confirmed: bool, **kwargs: Any) 
     extent = shelves.lock_regions(caller.tenant_id, [Region(frozenset({node.address}), None)])
     ids = erasing.ids_in(caller.tenant_id, extent)
     if len(ids):
+        caller.require_every_user()
         if not confirmed:
             raise Conflict.field("confirm", f"{node.address} has {len(ids)} memories. Confirm with its slug.")
         erasing.erase(caller.tenant_id, ids).record(caller, "erase", namespaces=[node.address], cause="node deleted")

@@ -47,6 +47,8 @@ def change_namespace(caller: Caller, address: str, **changes: Any) -> Listed:
     """Sets `metadata`, `expires_at` or both."""
     with audit.acting(caller, "namespace.change"):
         caller.require_control()
+        if "expires_at" in changes:
+            caller.require_every_user()
         rows = Namespace.objects.select_for_update(no_key=True).filter(tenant=caller.tenant_id)
         namespace = rows.get(pk=ensure_namespace(caller.tenant_id, address))
         before = {"expires_at": namespace.expires_at}

@@ -5,6 +5,7 @@ from rest_framework.request import Request
 
 from memories.transfer.exporting import export
 from orgtree.api.fields import Input, Selector
+from orgtree.api.long_requests import attachment
 from orgtree.api.views import View
 from orgtree.callers import Caller
 
@@ -25,9 +26,5 @@ class Export(View):
 
 
 def download(caller: Caller, user: str = "") -> StreamingHttpResponse:
-    """Raises a refusal before there is a response. The file's name leaves the user's out."""
-    headers = {
-        "Content-Disposition": f'attachment; filename="{caller.organization}.sgm.jsonl"',
-        "Cache-Control": "no-store",
-    }
-    return StreamingHttpResponse(export(caller, user), content_type=JSON_LINES, headers=headers)
+    """The file's name leaves the user's out."""
+    return attachment(caller, "export", lambda: export(caller, user), f"{caller.organization}.sgm.jsonl", JSON_LINES)

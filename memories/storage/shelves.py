@@ -149,16 +149,16 @@ _NEW_SHELF = """
 
 
 def ensure_namespace(tenant_id: int, address: str) -> int:
-    """The namespace's id. Its node is held until the transaction ends, so it cannot be deleted meanwhile."""
+    """The namespace's id. Its node, or the root for a custom one, cannot be deleted until the transaction ends."""
     custom = kind_of(address) == CUSTOM
+    which = "kind = 'org'" if custom else "kind = %(kind)s AND slug = %(slug)s"
     nodes = fetch(
-        """SELECT id FROM orgtree_node WHERE tenant_id = %(tenant)s AND kind = %(kind)s AND slug = %(slug)s
-           FOR KEY SHARE""",
+        f"SELECT id FROM orgtree_node WHERE tenant_id = %(tenant)s AND {which} FOR KEY SHARE",
         tenant=tenant_id,
         kind=kind_of(address),
         slug=slug_of(address),
     )
-    if not nodes and not custom:
+    if not nodes:
         raise Forbidden("no such live node in this tenant", namespaces=[address])
     execute(
         """INSERT INTO memory_plugin.namespace (tenant_id, address, node_id)

@@ -10,6 +10,7 @@ from orgtree import audit
 from orgtree.actions.common import inspecting
 from orgtree.callers import Caller
 from orgtree.database import fetch
+from orgtree.errors import Forbidden
 from orgtree.keys import EPOCH, new_id
 from orgtree.models import Event
 from orgtree.models.events import ROUTINE
@@ -49,6 +50,10 @@ class Reader(NamedTuple):
 
 def list_events(caller: Caller, wanted: EventFilter, limit: int = 100) -> EventPage:
     with inspecting(caller, "audit.list"):
+        if caller.user:
+            if wanted.user not in ("", caller.user):
+                raise Forbidden("the request is pinned to another user", users=[wanted.user])
+            wanted = replace(wanted, user=caller.user)
         parameters = _parameters(caller, wanted) | {"limit": limit + 1}
         indexed = _indexed(wanted)
         tests = "".join(f" AND {test}" for name, test in _TESTS.items() if getattr(wanted, name))

@@ -5,7 +5,7 @@ from datetime import timedelta
 from typing import Any
 from uuid import UUID
 
-from django.contrib.auth.models import User
+from django.contrib.auth.models import Group, User
 from django.db import IntegrityError, transaction
 from django.db.models import OuterRef, QuerySet, Subquery
 from django.utils import timezone
@@ -19,6 +19,7 @@ from orgtree.keys import keyed_digest
 from orgtree.models import Invitation, Membership, Node, PersonRole, Role, Tenant
 
 INVITATION_LIFE = timedelta(days=7)
+SELF_NAMED = "joined by invitation"  # a group with no rights
 
 
 def actor_of(person: User) -> Actor:
@@ -133,8 +134,16 @@ def accept_invitation(secret: str, person: User) -> Tenant:
             raise Conflict("You have a role in this tenant already. Pass the link on to the person it is meant for.")
         if not Invitation.objects.filter(tenant=invitation.tenant, id=invitation.id).delete()[0]:
             raise NotFound("the invitation was used or withdrawn")
+        is_new = person.pk is None
         _give_role(inviter, person, invitation.role, invitation=invitation.id)
+        if is_new:
+            person.groups.add(Group.objects.get_or_create(name=SELF_NAMED)[0])
     return invitation.tenant
+
+
+def is_self_named(person: User) -> bool:
+    """Any admin can invite themselves under any free name, so such a name does not say whose the account is."""
+    return person.groups.filter(name=SELF_NAMED).exists()
 
 
 def _give_role(caller: Caller, person: User, role: str, **cause: Any) -> None:

@@ -35,6 +35,8 @@ def _change(caller: Caller, action: str, allowed: tuple[str, ...], changes: dict
     with changing(caller, action):
         if others := sorted(changes.keys() - allowed):
             raise Forbidden(f"{action} does not set {', '.join(others)}")
+        if "memory_retention_days" in changes:
+            caller.require_every_user()
         for name, (least, most) in _RANGES.items():
             if changes.get(name) is not None and not least <= changes[name] <= most:
                 raise Invalid.field(name, f"Give a number from {least} to {most:,}.")

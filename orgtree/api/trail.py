@@ -5,6 +5,7 @@ from rest_framework.response import Response
 
 from orgtree.actions.trail import verify
 from orgtree.api.fields import Input, Text
+from orgtree.api.long_requests import long_request
 from orgtree.api.views import View
 
 
@@ -35,4 +36,6 @@ class TrailCheck(View):
     @extend_schema(request=Verification, responses=Verdict)
     def post(self, request: Request) -> Response:
         """Check the audit trail's hash chain. A broken trail answers 200 too, with `intact` false."""
-        return Response(Verdict(verify(self.caller, **self.body(Verification))).data)
+        given = self.body(Verification)
+        with long_request(self.caller, "audit.verify"):
+            return Response(Verdict(verify(self.caller, **given)).data)

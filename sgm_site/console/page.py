@@ -15,7 +15,7 @@ from orgtree import audit
 from orgtree.actions import people
 from orgtree.callers import Caller
 from orgtree.database import tenant_transaction
-from orgtree.errors import NotFound, Refusal
+from orgtree.errors import NotFound, RateLimited, Refusal
 from orgtree.models import Role
 from sgm_site.console import sealing
 from sgm_site.console.forms import Form
@@ -55,7 +55,10 @@ class Page(View):
             return super().dispatch(request)
         except Refusal as refusal:
             self.title, advice = REFUSALS.get(refusal.status, ("That cannot be done", refusal.message))
-            return self.show("console/refused.html", status=refusal.status, advice=advice)
+            response = self.show("console/refused.html", status=refusal.status, advice=advice)
+            for name, value in refusal.headers.items():
+                response[name] = value
+            return response
 
     def admit(self) -> None:
         """Refuses early. The actions check again."""
@@ -159,6 +162,8 @@ class FilterPage(Page):
         if form.is_valid():
             try:
                 return self.respond(form)
+            except RateLimited:
+                raise  # no fault of the form's
             except Refusal as refusal:
                 form.refuse(refusal)
         return self.show(status=400, form=form)

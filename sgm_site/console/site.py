@@ -6,6 +6,7 @@ from typing import Any
 
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.template.loader import render_to_string
+from django.template.response import SimpleTemplateResponse
 from django.utils.cache import add_never_cache_headers
 from unfold.sites import UnfoldAdminSite
 
@@ -21,9 +22,10 @@ class ConsoleSite(UnfoldAdminSite):
 site = ConsoleSite()
 
 
-def bare_page(title: str, advice: str, status: int) -> HttpResponse:
+def bare_page(title: str, advice: str, status: int, headers: dict[str, str] | None = None) -> HttpResponse:
     """A page that needs neither a session nor the database."""
-    response = HttpResponse(render_to_string("console/bare.html", {"title": title, "advice": advice}), status=status)
+    page = render_to_string("console/bare.html", {"title": title, "advice": advice})
+    response = HttpResponse(page, status=status, headers=headers)
     add_never_cache_headers(response)
     return response
 
@@ -34,10 +36,12 @@ def scrubbed(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpRespons
     @wraps(view)
     def guarded(request: HttpRequest, **arguments: Any) -> HttpResponseBase:
         try:
-            return view(request, **arguments)
+            response = view(request, **arguments)
+            return response.render() if isinstance(response, SimpleTemplateResponse) else response
         except Exception as error:
-            status = as_refusal(error).status
-            return bare_page("Something went wrong", "Try again in a moment. The server's log has the cause.", status)
+            refusal = as_refusal(error)
+            advice = "Try again in a moment. The server's log has the cause."
+            return bare_page("Something went wrong", advice, refusal.status, refusal.headers)
 
     return guarded
 

@@ -4,12 +4,13 @@ import csv
 import io
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from itertools import chain
 
 from django.http import StreamingHttpResponse
 
 from orgtree.actions.events import EventFilter, export_events
+from orgtree.api.long_requests import attachment
 from orgtree.callers import Caller
 from orgtree.models import Event
 
@@ -22,10 +23,12 @@ _FORMULA = re.compile(r"""(^|[;\t\r\n])(?=[\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20])
 
 
 def trail_download(caller: Caller, wanted: EventFilter) -> StreamingHttpResponse:
-    pages = (_lines(map(_row, events)) for events in export_events(caller, wanted))
-    body = chain(["\ufeff" + _lines([HEADER])], pages)  # without the mark, Excel does not read UTF-8
-    headers = {"Content-Disposition": f'attachment; filename="audit-{caller.organization}.csv"'}
-    return StreamingHttpResponse(body, content_type="text/csv; charset=utf-8", headers=headers)
+    def start() -> Generator[bytes, None, None]:
+        pages = (_lines(map(_row, events)) for events in export_events(caller, wanted))
+        header = "\ufeff" + _lines([HEADER])  # without the mark, Excel does not read UTF-8
+        return (text.encode() for text in chain([header], pages))
+
+    return attachment(caller, "audit.export", start, f"audit-{caller.organization}.csv", "text/csv; charset=utf-8")
 
 
 def _row(event: Event) -> Iterator[str]:

@@ -7,7 +7,7 @@ from django.contrib.auth.forms import UserCreationForm
 from django.contrib.auth.models import User
 from django.core.management import CommandError, CommandParser
 
-from orgtree.actions.people import give_role, tenants_of
+from orgtree.actions.people import give_role, is_self_named, tenants_of
 from orgtree.api.fields import UNSTORABLE, UNSTORABLE_RULE
 from orgtree.management.base import ActionCommand
 from orgtree.models import PersonRole
@@ -21,18 +21,28 @@ class Command(ActionCommand):
         add.add_argument("name")
         add.add_argument("--tenant", required=True, metavar="SLUG")
         add.add_argument("--role", required=True, choices=PersonRole.values)
+        add.add_argument("--existing", action="store_true", help="accept an account that was made from an invitation")
 
     def handle(self, *args: Any, name: str, tenant: str, role: str, **options: Any) -> None:
         caller = self.caller_in(tenant)
         if UNSTORABLE.search(name):
             raise CommandError(UNSTORABLE_RULE)
         existing = User.objects.filter(username=User.normalize_username(name)).first()
+        if existing and is_self_named(existing) and not options["existing"] and tenant not in _tenants(existing):
+            raise CommandError(
+                f"Whoever opened an invitation chose the name {existing.username}. The account has roles in: "
+                f"{', '.join(_tenants(existing))}. If it is the person you mean, add --existing."
+            )
         person = existing or _new_person(name)
         give_role(caller, person, role)
         self.stdout.write(f"{person.username} is an {role} of {tenant}.")
         if existing:
-            tenants = ", ".join(known.slug for known in tenants_of(person) if known.role)
+            tenants = ", ".join(_tenants(person))
             self.stdout.write(f"The account existed, and keeps its password. It has roles in: {tenants}.")
+
+
+def _tenants(person: User) -> list[str]:
+    return [known.slug for known in tenants_of(person) if known.role]
 
 
 def _new_person(name: str) -> User:

@@ -1,0 +1,37 @@
+"""A caller is built for one request. One that lasts, such as a download, asks again whether it would be let in."""
+
+from collections.abc import Callable
+from functools import partial
+from uuid import UUID
+
+from django.contrib.auth.models import User
+
+from orgtree import audit
+from orgtree.authentication import caller_of_token
+from orgtree.callers import Caller
+from orgtree.errors import Forbidden
+from orgtree.models import Membership, Token
+
+
+def standing_check(overseer: Caller, action: str) -> Callable[[], None]:
+    """A function that denies once the overseer has lost its access, or its secret or password is replaced."""
+    return partial(_check, overseer, action, _credential(overseer))
+
+
+def _check(overseer: Caller, action: str, credential: str | None) -> None:
+    with audit.acting(overseer, action):
+        if _credential(overseer) != credential:
+            raise Forbidden("the credential was replaced or removed during the request")
+        if overseer.actor.kind == "token":
+            caller_of_token(overseer, UUID(overseer.actor.id))
+        elif not User.objects.filter(pk=overseer.actor.id, is_superuser=True).exists():
+            roles = Membership.objects.filter(tenant=overseer.tenant_id, person=int(overseer.actor.id))
+            if not roles.filter(tenant__suspended=False).exists():
+                raise Forbidden("the role ended, or the tenant was suspended, during the request")
+
+
+def _credential(overseer: Caller) -> str | None:
+    if overseer.actor.kind == "token":
+        tokens = Token.objects.filter(tenant=overseer.tenant_id, id=overseer.actor.id)
+        return tokens.values_list("digest", flat=True).first()
+    return User.objects.filter(pk=overseer.actor.id, is_active=True).values_list("password", flat=True).first()
