@@ -7,9 +7,9 @@ from uuid import UUID
 from django.utils import timezone
 
 from orgtree.actions.common import inspecting
-from orgtree.actions.events import id_before
 from orgtree.callers import Caller
 from orgtree.database import execute, fetch, tenant_transaction
+from orgtree.keys import id_before
 from orgtree.models import Activity, Token
 
 DAYS = 14

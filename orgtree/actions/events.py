@@ -11,7 +11,7 @@ from orgtree.actions.common import inspecting
 from orgtree.callers import Caller
 from orgtree.database import fetch
 from orgtree.errors import Forbidden
-from orgtree.keys import EPOCH, new_id
+from orgtree.keys import EPOCH, LAST_ID, id_after, id_before
 from orgtree.models import Event
 from orgtree.models.events import ROUTINE
 
@@ -19,7 +19,6 @@ from orgtree.models.events import ROUTINE
 # events at most, and its cursor goes on from there.
 WINDOW = 200_000
 MEMORY_WINDOW = 5_000
-_RANDOM_BITS = 2**62 - 1
 
 
 @dataclass(frozen=True)
@@ -109,15 +108,6 @@ def readers_of(caller: Caller, memory_id: UUID, actions: list[str]) -> tuple[lis
         return [Reader(*row[:5]) for row in rows if row[3]], sum(row[5] for row in rows) == MEMORY_WINDOW
 
 
-def id_before(moment: datetime) -> UUID:
-    """Lower than the id of any event from this moment on, and higher than that of any earlier one."""
-    return UUID(int=(new_id(max(moment, EPOCH)).int & ~_RANDOM_BITS) - 1)
-
-
-def _id_after(moment: datetime) -> UUID:
-    return UUID(int=(new_id(max(moment, EPOCH)).int | _RANDOM_BITS) + 1)
-
-
 _NOT_ROUTINE = "NOT (action IN ('commit', 'recall'))"  # spelt as in the index, so that the planner can use it
 _TESTS = {
     "actor": "%(actor)s IN (actor_id, actor_name)",
@@ -144,11 +134,10 @@ def _indexed(wanted: EventFilter) -> str:
 
 
 def _parameters(caller: Caller, wanted: EventFilter) -> dict[str, Any]:
-    last = UUID(int=2**128 - 1)
     return vars(wanted) | {
         "tenant": caller.tenant_id,
         "user": wanted.user and audit.user_digest(caller.tenant_id, wanted.user),
         "after": id_before(wanted.since or EPOCH),
-        "before": min(wanted.cursor or last, _id_after(wanted.until) if wanted.until else last),
+        "before": min(wanted.cursor or LAST_ID, id_after(wanted.until) if wanted.until else LAST_ID),
         "window": MEMORY_WINDOW if wanted.memory else WINDOW,
     }

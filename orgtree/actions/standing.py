@@ -1,7 +1,6 @@
 """A caller is built for one request. One that lasts, such as a download, asks again whether it would be let in."""
 
 from collections.abc import Callable
-from functools import partial
 from uuid import UUID
 
 from django.contrib.auth.models import User
@@ -14,8 +13,9 @@ from orgtree.models import Membership, Token
 
 
 def standing_check(overseer: Caller, action: str) -> Callable[[], None]:
-    """A function that denies once the overseer has lost its access, or its secret or password is replaced."""
-    return partial(_check, overseer, action, _credential(overseer))
+    """For a token or person: a function that denies once their access ends, or their secret is replaced."""
+    credential = _credential(overseer)
+    return lambda: _check(overseer, action, credential)
 
 
 def _check(overseer: Caller, action: str, credential: str | None) -> None:
