@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from django.contrib.auth.models import User
+
 from orgtree import audit
 from orgtree.actions.common import changing, inspecting
 from orgtree.callers import Caller
@@ -11,9 +13,10 @@ from orgtree.trail.period import sign_period
 
 MAX_DAYS = 36_500
 MAX_CAP = 10**12
-SETTINGS = ("memory_retention_days", "event_retention_days", "redact_secrets")
+PERIODS = ("memory_retention_days", "event_retention_days")
+SETTINGS = (*PERIODS, "redact_secrets")
 CAPS = ("max_memories", "max_pending")
-_RANGES = dict.fromkeys(SETTINGS[:2], (1, MAX_DAYS)) | dict.fromkeys(CAPS, (0, MAX_CAP))
+_RANGES = dict.fromkeys(PERIODS, (1, MAX_DAYS)) | dict.fromkeys(CAPS, (0, MAX_CAP))
 
 
 def read_settings(caller: Caller) -> TenantSettings:
@@ -27,8 +30,23 @@ def change_settings(caller: Caller, **changes: Any) -> TenantSettings:
 
 
 def change_caps(caller: Caller, **changes: int | None) -> TenantSettings:
-    """Takes any of CAPS; None lifts one. Only doors that an operator alone can reach may call this."""
+    """Takes any of CAPS; None lifts one."""
+    with audit.acting(caller, "caps.change"):
+        require_operator(caller)
     return _change(caller, "caps.change", CAPS, changes)
+
+
+def require_operator(caller: Caller) -> None:
+    """Whoever can run commands on the server is one."""
+    kind = caller.actor.kind
+    if kind != "command" and not (kind == "person" and User.objects.filter(pk=caller.actor.id, is_superuser=True)):
+        raise Forbidden("needs an operator")
+
+
+def check_ranges(changes: dict[str, Any]) -> None:
+    for name, (least, most) in _RANGES.items():
+        if changes.get(name) is not None and not least <= changes[name] <= most:
+            raise Invalid.field(name, f"Give a number from {least} to {most:,}.")
 
 
 def _change(caller: Caller, action: str, allowed: tuple[str, ...], changes: dict[str, Any]) -> TenantSettings:
@@ -37,9 +55,7 @@ def _change(caller: Caller, action: str, allowed: tuple[str, ...], changes: dict
             raise Forbidden(f"{action} does not set {', '.join(others)}")
         if "memory_retention_days" in changes:
             caller.require_every_user()
-        for name, (least, most) in _RANGES.items():
-            if changes.get(name) is not None and not least <= changes[name] <= most:
-                raise Invalid.field(name, f"Give a number from {least} to {most:,}.")
+        check_ranges(changes)
         tenant = Tenant.objects.get(pk=caller.tenant_id)
         before = {name: getattr(tenant, name) for name in allowed}
         if before | changes != before:

@@ -26,6 +26,11 @@ class Form(forms.Form):
         else:
             self.add_error(None, refusal.message)
 
+    def require_only_if(self, name: str, chosen: bool) -> None:
+        """For a field that belongs to a choice: neither an empty one nor an ignored one may widen that choice."""
+        if name in self.cleaned_data and bool(self.cleaned_data[name]) != chosen:
+            self.add_error(name, f"Name the {name}." if chosen else "Your choice above does not use this. Empty it.")
+
     def offer(self, name: str, options: Iterable[tuple[object, str]]) -> None:
         self.fields[name].widget.options = options
 
@@ -92,6 +97,19 @@ def optional_choice(values: Iterable[str], blank: str = "Any", **options: Any) -
 def optional_time(*, end_of_day: bool = False, **options: Any) -> Checked:
     check = api.Time(date_means=time.max if end_of_day else time.min)
     return Checked(check, required=False, empty_value=None, widget=hinted("YYYY-MM-DD"), **options)
+
+
+def expiry_field() -> Checked:
+    return optional_time(label="Expires", help_text="A date, or a date and time, in UTC. Empty means never.")
+
+
+def selector(**options: Any) -> Checked:
+    """A name taken exactly as typed, so that spaces alone are an error and not the same as none."""
+    return Checked(api.Selector(), strip=False, widget=hinted(""), **options)
+
+
+def one_of(label: str, **choices: str) -> forms.ChoiceField:
+    return forms.ChoiceField(label=label, choices=choices, widget=forms.RadioSelect)
 
 
 def query_field(placeholder: str) -> Checked:

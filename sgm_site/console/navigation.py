@@ -11,14 +11,22 @@ SWITCHER_TENANTS = 12
 # By group: a page's name, title and Material Symbols icon.
 TENANT_SECTIONS = {
     "": [("overview", "Overview", "space_dashboard")],
-    "Memory": [("memories", "Memories", "neurology"), ("recall", "Recall as", "manage_search")],
+    "Memory": [
+        ("memories", "Memories", "neurology"),
+        ("namespaces", "Namespaces", "folder"),
+        ("recall", "Recall as", "manage_search"),
+    ],
     "Access": [
         ("tree", "Org tree", "account_tree"),
         ("tokens", "Tokens", "key"),
         ("grants", "Grants", "share"),
         ("people", "People", "group"),
     ],
-    "Oversight": [("audit", "Audit", "receipt_long")],
+    "Oversight": [
+        ("audit", "Audit", "receipt_long"),
+        ("export", "Export", "download"),
+        ("settings", "Settings", "settings"),
+    ],
 }
 OWN_SECTIONS = [("tenants", "Tenants", "domain"), ("password_change", "Account", "account_circle")]
 

@@ -112,7 +112,7 @@ class FormPage(Page):
     def back(self) -> str:
         return self.url(self.section)
 
-    def submit(self, *args: Any, **values: Any) -> HttpResponse:
+    def submit(self, *args: Any, **values: Any) -> HttpResponseBase:
         raise NotImplementedError
 
     def get(self, request: HttpRequest) -> HttpResponse:
@@ -121,7 +121,7 @@ class FormPage(Page):
         self.prepare(form)
         return self.show_form(form)
 
-    def post(self, request: HttpRequest) -> HttpResponse:
+    def post(self, request: HttpRequest) -> HttpResponseBase:
         form = self.form_class(request.POST)
         self.prepare(form)
         if form.is_valid():
@@ -134,6 +134,13 @@ class FormPage(Page):
     def show_form(self, form: Form, status: int = 200) -> HttpResponse:
         words = {"intro": self.intro, "button": self.button, "dangerous": self.dangerous, "back": self.back()}
         return self.show(status=status, form=form, **words | self.context())
+
+
+class ReadingFormPage(FormPage):
+    """A form that changes nothing, so auditors may send it too."""
+
+    def admit(self) -> None:
+        self.caller.require_oversight()
 
 
 class FilterPage(Page):

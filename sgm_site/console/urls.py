@@ -3,7 +3,22 @@ from django.urls import path, re_path
 from django.views.decorators.cache import never_cache
 
 from sgm_site.console.page import NoSuchPage, Page
-from sgm_site.console.pages import account, audit, grants, memories, overview, people, recall, tenants, tokens, tree
+from sgm_site.console.pages import (
+    account,
+    audit,
+    erasing,
+    export,
+    grants,
+    memories,
+    namespaces,
+    overview,
+    people,
+    recall,
+    settings,
+    tenants,
+    tokens,
+    tree,
+)
 from sgm_site.console.site import scrubbed, site
 
 app_name = "admin"
@@ -34,6 +49,7 @@ TENANT_PAGES: dict[str, tuple[str, type[Page]]] = {
     "token_change": ("tokens/<uuid:token_id>/change/", tokens.ChangeToken),
     "token_rotate": ("tokens/<uuid:token_id>/rotate/", tokens.Rotate),
     "token_revoke": ("tokens/<uuid:token_id>/revoke/", tokens.Revoke),
+    "token_erase": ("tokens/<uuid:token_id>/erase/", erasing.EraseByToken),
     "grants": ("grants/", grants.Grants),
     "grant_new": ("grants/new/", grants.NewGrant),
     "grant_change": ("grants/<uuid:grant_id>/change/", grants.ChangeGrant),
@@ -41,10 +57,22 @@ TENANT_PAGES: dict[str, tuple[str, type[Page]]] = {
     "memories": ("memories/", memories.Memories),
     "memory_new": ("memories/new/", memories.WriteFact),
     "memory": ("memories/<uuid:memory_id>/", memories.MemoryPage),
+    "memory_correct": ("memories/<uuid:memory_id>/correct/", memories.Correct),
     "memory_erase": ("memories/<uuid:memory_id>/erase/", memories.EraseMemory),
+    "erase_place": ("erase/", erasing.ErasePlace),
+    "erase_user": ("erase/user/", erasing.EraseUser),
+    "erase_everything": ("erase/everything/", erasing.EraseEverything),
+    "namespaces": ("namespaces/", namespaces.Namespaces),
+    "namespace_expiry": ("namespaces/expiry/", namespaces.SetExpiry),
     "recall": ("recall/", recall.RecallAs),
     "audit": ("audit/", audit.Trail),
     "audit_csv": ("audit.csv", audit.Download),
+    "audit_verify": ("audit/verify/", audit.Verify),
+    "event": ("audit/<uuid:event_id>/", audit.EventPage),
+    "export": ("export/", export.Export),
+    "settings": ("settings/", settings.Settings),
+    "settings_change": ("settings/change/", settings.ChangeSettings),
+    "caps_change": ("settings/caps/", settings.ChangeCaps),
     "people": ("people/", people.People),
     "person_invite": ("people/invite/", people.Invite),
     "person_uninvite": ("people/invitations/<uuid:invitation_id>/withdraw/", people.Uninvite),

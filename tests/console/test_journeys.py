@@ -9,6 +9,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from orgtree.actions.nodes import change_node
+from orgtree.trail.sealing import seal_all
 from sgm_site.commands.up import SGM, is_ready
 from tests.console.visitors import PASSWORD
 from tests.e2e.server import eventually, free_port
@@ -167,3 +168,42 @@ def test_an_invited_auditor_follows_a_memory(acme, admin, page):
     with page.expect_download() as download:
         follow(page, "Download CSV")
     assert "newcomer,browse" in download.value.path().read_text()
+
+
+def test_a_users_memory_is_corrected_exported_and_erased_with_proof(acme, admin, page):
+    seo = acme.agent("seo")
+    seo.commit("Alice prefers tea", scope={"user": "alice"})
+    seo.commit("The sitemap is stale")
+    sign_in(page, "ada")
+    visit(page, "Memories")
+    follow(page, "Alice prefers tea")
+    follow(page, "Correct")
+    page.get_by_label("Content", exact=True).fill("Alice prefers coffee")
+    press(page, "Commit")
+    expect(page.locator("#versions .content")).to_have_text(["Alice prefers coffee", "Alice prefers tea"])
+
+    visit(page, "Export")
+    page.get_by_label("One user's memories").check()
+    page.get_by_label("User", exact=True).fill("alice")
+    with page.expect_download() as download:
+        press(page, "Download")
+    assert json.loads(download.value.path().read_text().splitlines()[-1])["counts"]["memory"] == 2
+
+    visit(page, "Memories")
+    follow(page, "Erase")
+    follow(page, "A user")
+    page.get_by_label("User", exact=True).fill("alice")
+    press(page, "Count first")
+    expect(page.locator(".figure")).to_have_text("2 memories")
+    page.get_by_label("Type acme to confirm").fill("acme")
+    press(page, "Erase")
+    expect(page.locator("main pre")).to_contain_text('"erased": 2')
+    assert acme.control.contents(cross_scope=True) == ["The sitemap is stale"]
+
+    seal_all(acme.tenant.pk)
+    visit(page, "Audit")
+    follow(page, "Verify")
+    press(page, "Verify")
+    page.get_by_label("A saved head").fill(page.inner_text("#head"))
+    press(page, "Verify")
+    expect(page.locator("#verdict")).to_contain_text("still holds the saved head")

@@ -18,7 +18,7 @@ from tests.console.visitors import Visitor, browser, text_of
 
 MARKER = "quillmark"
 SCRIPT = "</script></pre></option>\"'><img src=x onerror=alert(1)>"
-UNCHANGING = ("orgtree_event", "django_session", "axes_%")
+UNCHANGING = ("orgtree_event", "django_session", "axes_%", "sgm_site_keycheck")  # a new connection fills the last
 
 
 def plant(organization, word):
@@ -48,6 +48,7 @@ def plant(organization, word):
         "token_id": token.id,
         "grant_id": grant.id,
         "memory_id": memory["id"],
+        "event_id": organization.events(action="token.create")[-1].id,
         "membership_id": Membership.objects.get(person=member.person).id,
         "invitation_id": Invitation.objects.get(tenant=caller.tenant_id).id,
         "secret": "no-such-invitation",
@@ -73,6 +74,8 @@ def filled(form_class, ids):
         "confirm": ids["address"].partition(":")[2],
         "query": "locker word",
         "access": "read",
+        "whose": "user",
+        "depth": "task",
         "outcome": "denied",
         "action": "recall",
         "cursor": "ffffffff-ffff-ffff-ffff-ffffffffffff",

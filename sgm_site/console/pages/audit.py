@@ -1,12 +1,16 @@
 from typing import Any
+from uuid import UUID
 
-from django.http import HttpResponseBase
+from django.http import HttpResponse, HttpResponseBase
 
 from orgtree.actions.events import EventFilter, list_actions, list_events
+from orgtree.actions.trail import verify
 from orgtree.api import fields as api
+from orgtree.errors import NotFound
 from orgtree.models import Event
+from orgtree.trail.verifying import Verdict
 from sgm_site.console.forms import Checked, Form, Paged, Picker, hinted, optional_choice, optional_text, optional_time
-from sgm_site.console.page import FilterPage
+from sgm_site.console.page import FilterPage, Page, ReadingFormPage
 from sgm_site.console.spreadsheet import trail_download
 
 SHOWN = 50
@@ -36,3 +40,38 @@ class Trail(FilterPage):
 class Download(Trail):
     def respond(self, form: Form) -> HttpResponseBase:
         return trail_download(self.caller, EventFilter(**form.cleaned_data))
+
+
+class EventPage(Page):
+    template, title, section = "console/event.html", "Event", "audit"
+
+    def load(self, event_id: UUID) -> None:
+        just_after = UUID(int=(event_id.int + 1) % 2**128)
+        self.found = list_events(self.caller, EventFilter(cursor=just_after), 1).events
+        if [event.id for event in self.found] != [event_id]:
+            raise NotFound("no such event")
+
+    def context(self) -> dict[str, Any]:
+        return {"event": self.found[0]}
+
+
+class HeadForm(Form):
+    head = optional_text(
+        label="A saved head",
+        widget=hinted("Optional"),
+        help_text="From an earlier check. Only this shows that the newest events were not cut off.",
+    )
+
+
+class Verify(ReadingFormPage):
+    template, title, section, form_class = "console/verify.html", "Verify the trail", "audit", HeadForm
+    button = "Verify"
+    intro = "This finds a sealed event that was edited, removed or inserted. A long trail can take minutes."
+    verdict: Verdict | None = None
+
+    def context(self) -> dict[str, Any]:
+        return {"verdict": self.verdict}
+
+    def submit(self, head: str) -> HttpResponse:
+        self.verdict = verify(self.caller, head or None)
+        return self.show_form(HeadForm(initial={"head": head}))

@@ -19,6 +19,7 @@ from sgm_site.console.forms import (
     Form,
     Paged,
     Suggesting,
+    expiry_field,
     hinted,
     optional_choice,
     optional_text,
@@ -77,20 +78,36 @@ class MemoryPage(Page):
         }
 
 
-class FactForm(Form):
+class DraftForm(Form):
+    content = Checked(api.Text(limits.CONTENT), strip=False, widget=forms.Textarea({"rows": 6}))
+    tags = Checked(TagList(), required=False, help_text="Separated by commas.")
+    expires_at = expiry_field()
+
+
+class FactForm(DraftForm):
     namespace = Checked(
         api.Address(),
         widget=Suggesting,
         help_text="The organization, for every agent; or a team, for the agents below it.",
     )
-    content = Checked(api.Text(limits.CONTENT), widget=forms.Textarea({"rows": 6}))
     project = optional_text(help_text="Leave it empty for a fact that holds in every project.")
-    tags = Checked(TagList(), required=False, help_text="Separated by commas.")
-    expires_at = optional_time(label="Expires", help_text="A date, or a date and time, in UTC. Empty means never.")
+
+    field_order = ["namespace", "content", "project"]
 
 
-class WriteFact(FormPage):
-    title, section, form_class, action, button = "Write a fact", "memories", FactForm, "commit", "Commit"
+class Committing(FormPage):
+    section, action, button = "memories", "commit", "Commit"
+
+    def commit(self, draft: Draft) -> HttpResponse:
+        [committed] = commit(self.caller, [draft])
+        message = "Committed." if committed.created else "This fact was there already."
+        if committed.redacted:
+            message += f" Secrets in it were replaced: {', '.join(committed.redacted)}."
+        return self.done(message, self.url("memory", committed.record.uuid))
+
+
+class WriteFact(Committing):
+    title, form_class = "Write a fact", FactForm
 
     def initial(self) -> dict[str, Any]:
         return {"namespace": self.caller.root}
@@ -100,11 +117,29 @@ class WriteFact(FormPage):
 
     def submit(self, namespace: str, project: str, tags: list[str], **draft: Any) -> HttpResponse:
         naming = Naming(namespace, levels={"project": project} if project else {})
-        [committed] = commit(self.caller, [Draft(naming=naming, tags=tags or [], **draft)])
-        message = "Committed." if committed.created else "This fact was there already."
-        if committed.redacted:
-            message += f" Secrets in it were replaced: {', '.join(committed.redacted)}."
-        return self.done(message, self.url("memory", committed.record.uuid))
+        return self.commit(Draft(naming=naming, tags=tags or [], **draft))
+
+
+class Correct(Committing):
+    title, form_class = "Correct memory", DraftForm
+    intro = "The new version takes this one's place and metadata. The old text stays in its history until it is erased."
+
+    def load(self, memory_id: UUID) -> None:
+        self.old = read.read_memory(self.caller, memory_id)
+
+    def initial(self) -> dict[str, Any]:
+        return {"content": self.old.content, "tags": ", ".join(self.old.tags), "expires_at": self.old.expires_at}
+
+    def back(self) -> str:
+        return self.url("memory", self.old.uuid)
+
+    def submit(self, tags: list[str], **draft: Any) -> HttpResponse:
+        old = self.old
+        if self.request.POST.get("tags") == self.initial()["tags"]:
+            tags = old.tags  # one of them may hold a comma
+        if old.occurred_at != old.created_at:  # its author gave a time
+            draft["occurred_at"] = old.occurred_at
+        return self.commit(Draft(tags=tags or [], metadata=old.metadata, supersedes=old.uuid, **draft))
 
 
 class EraseMemory(FormPage):
@@ -122,4 +157,4 @@ class EraseMemory(FormPage):
 
     def submit(self) -> HttpResponse:
         receipt = erase.erase_memory(self.caller, self.memory_id)
-        return self.done(f"Erased. The receipt is the event {receipt.event}.", self.url("memories"))
+        return self.done("Erased. This event is the receipt.", self.url("event", receipt.event))

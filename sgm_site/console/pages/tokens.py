@@ -10,7 +10,7 @@ from orgtree.api import fields as api
 from orgtree.errors import Invalid
 from orgtree.models import Role, Token
 from sgm_site.connecting import curl_line, mcp_entry
-from sgm_site.console.forms import Checked, Form, Paged, Picker, hinted, optional_text, optional_time
+from sgm_site.console.forms import Checked, Form, Paged, Picker, expiry_field, hinted, optional_text
 from sgm_site.console.page import FilterPage, FormPage, Page
 from sgm_site.console.pages.tree import addresses
 
@@ -31,7 +31,7 @@ class Tokens(FilterPage):
 
 class SettingsForm(Form):
     name = Checked(api.Text(), widget=hinted("seo bot"))
-    expires_at = optional_time(label="Expires", help_text="A date, or a date and time, in UTC. Empty means never.")
+    expires_at = expiry_field()
     user = optional_text(label="Pin to a user", help_text="It then reads and writes no other user's memories.")
     project = optional_text(label="Pin to a project")
     inherit = forms.BooleanField(required=False, initial=True, label="Inherit team and organization memories")

@@ -3,6 +3,7 @@ from datetime import datetime
 from typing import Any
 
 from django import template
+from django.forms import BoundField
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.html import format_html
@@ -55,6 +56,12 @@ def standing(token: Token) -> str:
     if token.revoked_at:
         return "revoked"
     return "expired" if token.expires_at and token.expires_at <= timezone.now() else "live"
+
+
+@register.filter
+def chosen(field: BoundField) -> str:
+    """What was typed, or the words of the choice that was made."""
+    return dict(getattr(field.field, "choices", ())).get(field.value(), field.value())
 
 
 @register.filter

@@ -1,0 +1,118 @@
+"""Erasing many memories: a dry run, a confirmation of what it counted, and the receipt."""
+
+from typing import Any
+
+from django.http import HttpResponse
+
+from memories.actions.erase import Receipt, erase_by_token, erase_place
+from memories.places import Naming
+from orgtree.addresses import WORKSPACE, kind_of
+from orgtree.api import fields as api
+from sgm_site.console.forms import Checked, Confirmation, Form, Suggesting, one_of, selector
+from sgm_site.console.page import FormPage
+from sgm_site.console.pages.namespaces import known_namespaces
+from sgm_site.console.pages.tokens import TokenFormPage
+
+PATH = ("project", "session", "task")
+
+
+class Erasing(FormPage):
+    template, section, action, button = "console/erase.html", "memories", "erase", "Count first"
+
+    def erase(self, *args: Any, **values: Any) -> Receipt:
+        """Takes `dry_run` and the form's values."""
+        raise NotImplementedError
+
+    def submit(self, **values: Any) -> HttpResponse:
+        asked = "confirm" in self.request.POST
+        confirmation = Confirmation(self.request.POST if asked else None)
+        confirmation.expect(self.tenant.slug)
+        if confirmation.is_valid():
+            receipt = self.erase(dry_run=False, **values)
+            message = f"Erased {receipt.erased:,}, old versions included. This event is the receipt."
+            return self.done(message, self.url("event", receipt.event))
+        return self.show(
+            "console/erase_confirm.html",
+            status=400 if asked else 200,
+            count=self.erase(dry_run=True, **values).erased,
+            counted=self.form_class(self.request.POST),
+            form=confirmation,
+            intro=self.intro,
+            button="Erase",
+            dangerous=True,
+            back=self.back(),
+        )
+
+
+class PlaceForm(Form):
+    """How wide an erase goes is chosen, and never follows from a field left empty."""
+
+    namespace = Checked(api.Address(), widget=Suggesting)
+    whose = one_of(
+        "Users",
+        nobody="Memories with no user, in this namespace alone",
+        user="One user's, in this namespace alone",
+        everybody="All, with or without a user, here and in every namespace below",
+    )
+    user = selector(required=False)
+    depth = one_of("Path", project="One project", session="One session", task="One task", any="Every path")
+    project = selector(required=False)
+    session = selector(required=False)
+    task = selector(required=False)
+
+    def clean(self) -> None:
+        given = self.cleaned_data
+        whose, depth = given.get("whose"), given.get("depth")
+        self.require_only_if("user", whose == "user")
+        if depth:
+            # A level above the chosen one may be empty: a skipped level is a value of its own.
+            for level in PATH[PATH.index(depth) :] if depth in PATH else PATH:
+                self.require_only_if(level, level == depth)
+        if whose == "nobody" and kind_of(given.get("namespace", "")) == WORKSPACE:
+            self.add_error("whose", "A workspace is erased for one user or for all.")
+
+
+class ErasePlace(Erasing):
+    title, form_class = "Erase a place", PlaceForm
+    intro = "This erases what the place contains: a project holds its sessions, and a session its tasks."
+
+    def prepare(self, form: Form) -> None:
+        form.offer_addresses("namespace", known_namespaces(self.caller))
+
+    def erase(self, dry_run: bool, namespace: str, whose: str, depth: str, **levels: str) -> Receipt:
+        naming = Naming(namespace, levels={level: name for level, name in levels.items() if name})
+        cross_scope = whose == "everybody" or kind_of(namespace) == WORKSPACE
+        return erase_place(self.caller, naming, cross_scope=cross_scope, confirm=self.tenant.slug, dry_run=dry_run)
+
+
+class UserForm(Form):
+    user = selector(help_text="The whole name, in the same letter case.")
+
+
+class EraseUser(Erasing):
+    title, form_class = "Erase a user", UserForm
+    intro = "This erases what is stored under one user, in every namespace. Other memories that name them stay."
+
+    def erase(self, dry_run: bool, user: str) -> Receipt:
+        return erase_place(self.caller, Naming(levels={"user": user}), cross_scope=True, dry_run=dry_run)
+
+
+class EraseEverything(Erasing):
+    title = "Erase everything"
+    intro = "This erases every memory in the tenant. Its tree, tokens, grants, people and audit trail stay."
+
+    def erase(self, dry_run: bool) -> Receipt:
+        slug = self.tenant.slug
+        naming = Naming(levels={"organization": slug})
+        return erase_place(self.caller, naming, cross_scope=True, confirm=slug, dry_run=dry_run)
+
+
+class EraseByToken(TokenFormPage, Erasing):
+    template, title = "console/form.html", "Erase the memories of"
+    intro = (
+        "This erases all that the token wrote, in every namespace, and what it had replaced is current again. "
+        "It can go on writing until it is revoked."
+    )
+
+    def erase(self, dry_run: bool) -> Receipt:
+        return erase_by_token(self.caller, self.token.id, dry_run=dry_run)
