@@ -129,6 +129,8 @@ class FormPage(Page):
                 return self.submit(**form.cleaned_data)
             except Refusal as refusal:
                 form.refuse(refusal)
+                if isinstance(refusal, RateLimited):
+                    return self.show_form(form, status=refusal.status)
         return self.show_form(form, status=400)
 
     def show_form(self, form: Form, status: int = 200) -> HttpResponse:

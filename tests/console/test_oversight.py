@@ -6,6 +6,7 @@ import pytest
 
 from orgtree.actions.people import enter
 from orgtree.actions.settings import change_caps, read_settings
+from orgtree.api import long_requests
 from orgtree.errors import Forbidden
 from orgtree.trail.sealing import seal_all
 from tests.console.visitors import shown_once, text_of
@@ -90,3 +91,10 @@ def test_the_filter_offers_and_finds_every_recorded_action(acme, admin):
     for action in recorded:
         assert f'<option value="{action}">' in offered
         assert {event.action for event in admin.page("audit/", action=action).context["events"]} == {action}
+
+
+@pytest.mark.parametrize("path", ["export/", "audit/verify/"])
+def test_a_long_request_waits_its_turn_and_keeps_what_was_typed(admin, monkeypatch, path):
+    monkeypatch.setattr(long_requests, "PER_TENANT", 0)
+    refused = admin.post(path, whose="user", user="typed", head="typed")
+    assert refused.status_code == 429 and 'value="typed"' in text_of(refused)

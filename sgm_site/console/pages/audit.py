@@ -6,6 +6,7 @@ from django.http import HttpResponse, HttpResponseBase
 from orgtree.actions.events import EventFilter, list_actions, list_events
 from orgtree.actions.trail import verify
 from orgtree.api import fields as api
+from orgtree.api.long_requests import long_request
 from orgtree.errors import NotFound
 from orgtree.models import Event
 from orgtree.trail.verifying import Verdict
@@ -73,5 +74,6 @@ class Verify(ReadingFormPage):
         return {"verdict": self.verdict}
 
     def submit(self, head: str) -> HttpResponse:
-        self.verdict = verify(self.caller, head or None)
+        with long_request(self.caller, "audit.verify"):
+            self.verdict = verify(self.caller, head or None)
         return self.show_form(HeadForm(initial={"head": head}))
