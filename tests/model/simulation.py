@@ -1,7 +1,12 @@
 """Plays a seeded, random history against the REST API and the model together, and compares every answer."""
 
+import io
 import random
 from collections import Counter
+from dataclasses import replace
+from tempfile import NamedTemporaryFile
+
+from django.core.management import call_command
 
 from tests.cast import FORBIDDEN, NOT_FOUND, Api, Organization, embed_all
 from tests.model import rules
@@ -24,15 +29,42 @@ class Simulation:
 
     def __init__(self, slug, rng, sql, everyones, tally):
         self.rng, self.sql, self.everyones, self.tally = rng, sql, everyones, tally
-        organization = Organization(slug)
-        self.control, self.tenant_id = organization.control, organization.tenant.pk
         root = Space(f"org:{slug}")
         self.tenant = Tenant(root, {root.address: root} | {address: Space(address) for address in CUSTOM})
-        self.apis = {Token("control", root): organization.control, Token("auditor", root): organization.auditor}
-        self.grant_ids = {}
+        self.create_organization()
         for step, times in ((self.add_node, 12), (self.add_token, 8), (self.grant, 3), (self.commit, 60)):
             for _ in range(times):
                 step()
+
+    def create_organization(self):
+        root = self.tenant.root
+        organization = Organization(root.slug)
+        self.control, self.tenant_id = organization.control, organization.tenant.pk
+        self.apis = {Token("control", root): organization.control, Token("auditor", root): organization.auditor}
+        self.grant_ids = {}
+
+    def emigrate(self):
+        """Exports the tenant and imports it under another slug. The history goes on in the copy, with new tokens."""
+        tenant, root = self.tenant, self.tenant.root
+        agents = [token for token in self.apis if token.role == "agent" and not (token.revoked or token.home.stopped)]
+        with NamedTemporaryFile() as file:
+            file.write(self.control.request("GET", "/export").getvalue())
+            file.flush()
+            del tenant.spaces[root.address]
+            root.address += "-copy"
+            tenant.spaces[root.address] = root
+            self.create_organization()
+            call_command("import", file.name, "--tenant", root.slug, stdout=io.StringIO())
+        tenant.memories = [memory for memory in tenant.memories if not memory.expired]
+        for token in agents:
+            self.issue(replace(token))
+        for grant in self.control.ok("GET", "/grants")["results"]:
+            self.grant_ids[tenant.spaces[grant["node"]], tenant.spaces[grant["namespace"]]] = grant["id"]
+        self.check_storage()
+        self.agree(set(self.grant_ids), set(tenant.grants))
+        for memory in tenant.memories:
+            self.agree_on_memory(self.control.ok("GET", f"/memories/{memory.id}"), memory)
+        self.tally["imported"] += len(tenant.memories)
 
     def step(self):
         weights = {
@@ -252,8 +284,13 @@ class Simulation:
         home = home or self.rng.choice(self.spaces("workspace"))
         settings = self.some_levels(0.2, "user", "project")
         settings |= {"inherit": self.chance(0.85), "cross_scope": self.chance(0.25), "require_user": self.chance(0.1)}
-        issued = self.control.ok("POST", "/tokens", {"name": f"t{len(self.apis)}", "home": home.address} | settings)
-        self.apis[Token("agent", home, **settings)] = Api(issued["token"], issued["id"])
+        self.issue(Token("agent", home, **settings))
+
+    def issue(self, token):
+        body = {name: getattr(token, name) for name in ("user", "project", "inherit", "cross_scope", "require_user")}
+        body = {name: value for name, value in body.items() if value is not None}
+        issued = self.control.ok("POST", "/tokens", {"name": f"t{len(self.apis)}", "home": token.home.address} | body)
+        self.apis[token] = Api(issued["token"], issued["id"])
 
     def revoke(self):
         token = self.rng.choice(list(self.apis))
@@ -311,7 +348,9 @@ def play(seed, steps, sql):
     """Raises Disagreement at the first difference. Returns counts of what was compared."""
     rng, everyones, tally = random.Random(seed), [], Counter()
     tenants = [Simulation(slug, rng, sql, everyones, tally) for slug in ("t0", "t1")]
-    for _ in range(steps):
+    for number in range(steps):
+        if number == steps // 2:
+            max(tenants, key=lambda it: len(it.tenant.memories)).emigrate()
         rng.choice(tenants).step()
     for tenant in tenants:
         tenant.check_storage()

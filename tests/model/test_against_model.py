@@ -17,7 +17,7 @@ STEPS = 500
 def test_nothing_extra_and_nothing_missing(seed, superuser_sql):
     compared = play(seed, STEPS, superuser_sql)
 
-    assert all(compared[outcome] for outcome in ("listed", "searched", "read", 400, 403, 404)), compared
+    assert all(compared[outcome] for outcome in ("listed", "searched", "read", "imported", 400, 403, 404)), compared
 
 
 def _wrapped(owner, name, fault):
