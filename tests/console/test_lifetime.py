@@ -119,6 +119,16 @@ def test_erasing_a_revoked_tokens_memories_brings_back_what_it_replaced(acme, ad
     assert remaining(acme) == {"true"}
 
 
+def test_what_a_deleted_token_wrote_is_erased_from_one_of_its_memories(acme, admin):
+    gone = acme.agent("seo")
+    memory = gone.commit("left behind", scope="TEAM")
+    acme.control.ok("DELETE", "/nodes/workspace:seo")
+    path = f"tokens/{gone.token_id}/erase/"
+    assert path in text_of(admin.page(f"memories/{memory['id']}/"))
+    confirm(admin, admin.submit(path))
+    assert remaining(acme) == set()
+
+
 def test_a_namespaces_expiry_is_set_shown_and_lifted(acme, stocked, admin, auditor):
     def expiring():
         return auditor.page("namespaces/", expiring="on").context["rows"]

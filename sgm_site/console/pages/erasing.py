@@ -1,17 +1,19 @@
 """Erasing many memories: a dry run, a confirmation of what it counted, and the receipt."""
 
 from typing import Any
+from uuid import UUID
 
 from django.http import HttpResponse
 
 from memories.actions.erase import Receipt, erase_by_token, erase_place
 from memories.places import Naming
+from orgtree.actions.tokens import read_token
 from orgtree.addresses import WORKSPACE, kind_of
 from orgtree.api import fields as api
+from orgtree.errors import NotFound
 from sgm_site.console.forms import Checked, Confirmation, Form, Suggesting, one_of, selector
 from sgm_site.console.page import FormPage
 from sgm_site.console.pages.namespaces import known_namespaces
-from sgm_site.console.pages.tokens import TokenFormPage
 
 PATH = ("project", "session", "task")
 
@@ -107,12 +109,19 @@ class EraseEverything(Erasing):
         return erase_place(self.caller, naming, cross_scope=True, confirm=slug, dry_run=dry_run)
 
 
-class EraseByToken(TokenFormPage, Erasing):
+class EraseByToken(Erasing):
     template, title = "console/form.html", "Erase the memories of"
     intro = (
         "This erases all that the token wrote, in every namespace, and what it had replaced is current again. "
         "It can go on writing until it is revoked."
     )
 
+    def load(self, token_id: UUID) -> None:
+        self.token_id = token_id
+        try:
+            self.title += f" {read_token(self.caller, token_id).name}"
+        except NotFound:  # a token goes with its workspace, while what it wrote elsewhere stays
+            self.title += " a deleted token"
+
     def erase(self, dry_run: bool) -> Receipt:
-        return erase_by_token(self.caller, self.token.id, dry_run=dry_run)
+        return erase_by_token(self.caller, self.token_id, dry_run=dry_run)
