@@ -25,7 +25,7 @@ def run(options: argparse.Namespace) -> None:
     for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(stop, _stop)
     home = Home.from_environment()
-    url = f"http://127.0.0.1:{options.port}"
+    url = os.environ.get("SGM_PUBLIC_URL", "").rstrip("/") or f"http://127.0.0.1:{options.port}"
     with Supervisor(home) as supervisor:
         try:
             check_port(options.port)
@@ -45,7 +45,7 @@ def run(options: argparse.Namespace) -> None:
         supervisor.start(Service("beat", [*SGM, "beat"]))
         supervisor.start(Service("web", [*SGM, "web", f"--port={options.port}"], lambda: is_ready(options.port)))
         home.write_state("ports", home.read_state("ports") | {"web": options.port})
-        print(f"SGM is ready at {url} (API reference: {url}/api/v1/docs). Ctrl-C stops it.", flush=True)
+        print(f"SGM is ready at {url} (console: /admin/, API: /api/v1/docs, MCP: /mcp). Ctrl-C stops it.", flush=True)
         supervisor.watch()
 
 

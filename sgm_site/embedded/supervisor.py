@@ -117,7 +117,8 @@ class Supervisor:
                 _kill_group(record["pid"])
             self._stop_orphans(record["pid"])
         for child in self._children.values():
-            child.process.poll()
+            if child.process.poll() is None:  # a stop came between its start and its record
+                _kill_group(child.process.pid)
         self.home.write_state("processes", {})
 
     def _stop_orphans(self, leader: int) -> None:
