@@ -1,9 +1,12 @@
 """Commit, recall and bulk load over HTTP, beside LangGraph's store and mem0 in process; then load and memory."""
 
+import contextlib
 import itertools
 import statistics
 import time
 from concurrent.futures import ThreadPoolExecutor
+
+import psutil
 
 from benchmarks import data
 from benchmarks.contenders import OverHttp, Timed, median_ms, peer_arguments, running_peers, settle, take_turns
@@ -68,8 +71,11 @@ def fairness(server: Server, memories: list[data.Row]) -> None:
 def memory_at_rest(server: Server) -> None:
     time.sleep(5)
     processes = [server.process, *server.process.children(recursive=True)]
-    # The proportional set size counts shared pages, such as PostgreSQL's buffers, once.
-    megabytes = sum(process.memory_full_info().pss for process in processes) / 1e6
+    megabytes = 0.0
+    for process in processes:
+        # The proportional set size counts shared pages, such as PostgreSQL's buffers, once.
+        with contextlib.suppress(psutil.NoSuchProcess):
+            megabytes += process.memory_full_info().pss / 1e6
     print(f"At rest after all this: {megabytes:.0f} MB in {len(processes)} processes")
 
 

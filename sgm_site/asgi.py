@@ -1,6 +1,7 @@
 """The web application: MCP at /mcp and Django everywhere else, both behind the gate."""
 
 import contextlib
+import gc
 import os
 
 import django
@@ -46,6 +47,9 @@ def _warm_up() -> None:
     get_resolver().url_patterns  # noqa: B018
     with contextlib.suppress(DatabaseError):
         serving.ready_encoder(serving.active_model().name)
+    # What is loaded by now lives for good, and most of a request's objects die with it, unexamined.
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 application = Application()

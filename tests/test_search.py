@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from memories.embedding import serving
-from memories.search import queries
+from memories.search import queries, sessions
 from tests.cast import embed_all
 
 NOTES = [
@@ -167,6 +167,21 @@ def test_an_answer_is_found_through_the_question_before_it(seo):
         return score
 
     assert position({"project": "hr", "session": "s1"}) > 2 * position({"project": "hr"})
+
+
+@pytest.mark.parametrize("narrowing", [{}, {"tags": ["even"]}, {"scope": {"session": "s1"}}])
+def test_neighbours_are_the_same_read_ahead_or_looked_up(seo, monkeypatch, narrowing):
+    memories = [
+        {"content": f"{note} ({n})", "scope": {"session": f"s{n % 3}"}, "tags": [] if n % 2 else ["even"]}
+        for n, note in enumerate(NOTES * 5)
+    ]
+    seo.ok("POST", "/commit/batch", {"memories": memories})
+    embed_all()
+    read_ahead = seo.recall("printer tray", limit=100, **narrowing)
+
+    monkeypatch.setattr(sessions, "READ_AHEAD_MEMORIES", 0)
+
+    assert seo.recall("printer tray", limit=100, **narrowing) == read_ahead
 
 
 def test_a_neighbour_that_a_filter_excludes_stays_out(seo):

@@ -120,7 +120,7 @@ def nearest_chunks(selection: Selection, vector: np.ndarray, also: np.ndarray) -
     [row] = fetch(
         f"""
         SELECT array_send(array_agg(memory_id)), array_send(array_agg(-(embedding <#> %(vector)s::halfvec))),
-            array_send(array_agg(length)), array_send(array_agg(start)), array_send(array_agg(stop))
+            array_send(array_agg((length::bigint << 40) | (start::bigint << 20) | stop))
         FROM ({source}) c
         """,
         vector=HalfVector(vector),
@@ -128,7 +128,8 @@ def nearest_chunks(selection: Selection, vector: np.ndarray, also: np.ndarray) -
         shortlist=SHORTLIST_FACTOR * math.isqrt(chunk_estimate),
         **selection.parameters,
     )
-    return Chunks(*map(unpack, row, ("i8", "f8", "i4", "i4", "i4")))
+    ids, cosines, extents = map(unpack, row, ("i8", "f8", "i8"))
+    return Chunks(ids, cosines, extents >> 40, extents >> 20 & 0xFFFFF, extents & 0xFFFFF)
 
 
 def occurred_in(selection: Selection, start: datetime, end: datetime) -> np.ndarray:
@@ -148,29 +149,3 @@ def occurred_in(selection: Selection, start: datetime, end: datetime) -> np.ndar
         **selection.parameters,
     )
     return unpack(packed, "i8")
-
-
-def neighbours(selection: Selection, seeds: np.ndarray) -> fusion.Neighbours:
-    """The memories committed just before and after each seed in its session."""
-    beside = f"""
-        SELECT id, length FROM memory_plugin.memory
-        WHERE shelf_id = seed.shelf AND session = seed.name AND current AND {selection.condition("id")}
-    """
-    reach = fusion.NEIGHBOUR_REACH
-    [row] = fetch(
-        f"""
-        SELECT array_send(array_agg(key)), array_send(array_agg(m.step)), array_send(array_agg(m.id)),
-            array_send(array_agg(m.length))
-        FROM unnest(%(seeds)s::bigint[]) key, LATERAL (
-            SELECT shelf_id AS shelf, session AS name FROM memory_plugin.memory
-            WHERE tenant_id = %(tenant)s AND id = key AND session <> '' LIMIT 1
-        ) seed, LATERAL (
-            SELECT *, -row_number() OVER () AS step FROM ({beside} AND id < key ORDER BY id DESC LIMIT {reach}) m
-            UNION ALL
-            SELECT *, row_number() OVER () FROM ({beside} AND id > key ORDER BY id LIMIT {reach}) m
-        ) m
-        """,
-        seeds=number_array(seeds.tolist()),
-        **selection.parameters,
-    )
-    return fusion.Neighbours(*map(unpack, row, ("i8", "i8", "i8", "i4")))

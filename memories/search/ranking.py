@@ -15,6 +15,7 @@ from memories.search.dates import named_period
 from memories.search.excerpts import best_excerpt
 from memories.search.queries import Chunks, Pending
 from memories.search.selection import Selection
+from memories.search.sessions import neighbour_finder
 from memories.search.terms import memory_terms, query_terms, query_weights
 from memories.storage import records
 from memories.storage.records import Record
@@ -54,14 +55,17 @@ def search(
         return Found([], "hybrid" if encoder else "keyword")
     postings = queries.postings(selection, query_terms(query))
     keywords = fusion.bm25(postings, query_weights(query), memories, terms / memories)
-    nearest = _nearest(selection, pending, encoder, vector, keywords) if encoder else None
+    find_neighbours = neighbour_finder(selection)
     period = named_period(query, timezone.now())
+    dated = queries.occurred_in(selection, *period.window) if period else None
+    # Last, since the query's vector is being made while PostgreSQL answers all the rest.
+    nearest = _nearest(selection, pending, encoder, vector, keywords) if encoder else None
     candidates = fusion.fuse(
         keywords,
         fusion.Cosines(nearest.ids, nearest.cosines, nearest.lengths) if nearest else None,
-        queries.occurred_in(selection, *period.window) if period else None,
+        dated,
     )
-    neighbours = queries.neighbours(selection, candidates.best(fusion.SEEDS)[0])
+    neighbours = find_neighbours(candidates.best(fusion.SEEDS)[0])
     ranking = fusion.add_context(candidates, neighbours)
     if min_similarity is not None:
         close = np.isin(ranking.ids, nearest.ids[nearest.cosines >= min_similarity] if nearest else [])
