@@ -1,9 +1,11 @@
 """Turns text into keyword terms.
 
 Terms are stored, so any change to what a text yields means rebuilding the postings of every memory.
+A query yields only what a right answer would hold, so other spellings and prefixes are added to the memory's terms.
 """
 
 import hashlib
+import re
 import threading
 import unicodedata
 from collections import Counter
@@ -15,6 +17,8 @@ import Stemmer
 MAX_QUERY_TERMS = 64
 CODE_WEIGHT = 3.0
 _LONGEST_STEMMED = 40
+# The lengths to which tools and people shorten a hash.
+_SHORT_HASH_LENGTHS = range(7, 13)
 
 # Words that are also names or nouns (may, will, can, us) stay searchable.
 _STOP_WORDS = frozenset(
@@ -38,6 +42,8 @@ _IRREGULAR_FORMS = """
 """
 _IRREGULAR = {form: base for base, *forms in map(str.split, _IRREGULAR_FORMS.split(",")) for form in forms}
 
+_Token = tuple[str, str, str]  # the groups of _TOKEN
+
 _UNSPACED = (
     r"[[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\u30fc]&&[\p{L}\p{M}\p{Nl}]]"
 )
@@ -49,16 +55,47 @@ _TOKEN = regex.compile(
 _JOINER = regex.compile(r"[-./@_:+#]+")
 _PATH_SEPARATOR = regex.compile(r"[/@:]+")
 _PATH_SEPARATOR_OR_HYPHEN = regex.compile(r"[-/@:]+")
-# Letters and digits together, as in ERR_42, 7.2-rc1 and E1101, but not 3rd or 10am.
-_CODE = regex.compile(r"\P{L}*+\p{L}\D*+\d")
+_CODE = regex.compile(
+    r"^\P{L}*+\p{L}\D*+\d"  # ERR_42, 7.2-rc1 and E1101, but not 3rd or 10am
+    r"|_|::|@"
+    r"|\p{L}{2}\.\p{L}|\p{L}\.\p{L}{2}"  # app.yaml, but not e.g
+    r"|\p{L}{3}/\p{L}{3}|\p{L}/[^/]++/"  # conf/app, but not km/h
+)
+_DIGIT = re.compile(r"\d")
+_FOREIGN_DIGIT = regex.compile(r"[^\D0-9]")
+_THOUSANDS_SEPARATOR = r"[,'_\u2019\u00a0\u2007\u2009\u202f\u066c\uff0c]"
+# 1,234,567 or the Indian 12,34,567, but no part of a list such as 1,2,300.
+_GROUPED_NUMBER = re.compile(
+    rf"(?=\d)(?<![\dA-Za-z_])(?<!\d\.)(?<!\d{_THOUSANDS_SEPARATOR})(?!0)"
+    rf"\d{{1,3}}(?P<separator>{_THOUSANDS_SEPARATOR})(?:\d\d(?P=separator))*+\d{{3}}(?:(?P=separator)\d{{3}})*+"
+    r"(?!\d|(?P=separator)\d)"
+)
+# 2.14, v2.14.3, python3.11 or 10.0.3.17
+_VERSION = re.compile(r"(?<![a-z\d])(?<!\d\.)([a-z]*+)(\d++(?:\.\d++){1,3}+)")
+# What means something only as a whole: the 14 of 2.14 is in 3.14.2 too.
+_INDIVISIBLE = re.compile(r"v?\d++(?:\.\d++)++|(?=[a-f]*+\d)[\da-f]{7,}+", re.IGNORECASE)
+_HEXADECIMAL = re.compile(r"[\da-f]{7,}+", re.IGNORECASE)
+# Digits with letters, or too many to be a number. Nobody shortens a UUID to its last group.
+_HASH = re.compile(r"(?<![a-z\d])(?<!-[\da-f]{4}-)(?=\d++[a-f]|[a-f]++\d|[\da-f]{32})[\da-f]{8,}+(?![a-z])")
+_TWO_CAPITALS = re.compile(r"[A-Z][A-Z]")
+_CAPITAL_WORD = re.compile(r"(?<![A-Za-z\d_])[A-Z]++(?![a-z\d_])")
+_SENTENCE_END = re.compile(r"[.!?:]\s|\n")
 _CLITIC = regex.compile(r"'(?:s|m|d|re|ve|ll)\b", regex.IGNORECASE)
 _CAMEL_HUMP = regex.compile(r"(?<=\p{Ll})(?=\p{Lu})|(?<=[\p{Lu}\d])(?=\p{Lu}\p{Ll}{2})")
 _CHARACTER = regex.compile(r"\P{M}\p{M}*+")
 _IDEOGRAPH = regex.compile(r"\p{Han}")
+# Each group is named for its stemmer. Other words are taken for English.
+_SCRIPT = regex.compile(
+    r"(?P<russian>\p{Cyrillic}+)|(?P<arabic>\p{Arabic}+)|(?P<greek>\p{Greek}+)|(?P<hindi>\p{Devanagari}+)"
+    r"|(?P<tamil>\p{Tamil}+)|(?P<armenian>\p{Armenian}+)"
+)
+# Al-, alone or after wa-, fa-, bi-, ka- or li-. Left to the stemmer, many a noun has one stem with it and one without.
+_ARABIC_ARTICLE = re.compile(r"^(?:\u0627\u0644(?=..)|[\u0648\u0641]?(?:[\u0628\u0643]?\u0627|\u0644)\u0644(?=...))+")
 # Latin, Greek and Cyrillic accents, Hebrew and Arabic vowel points, and invisible characters. The marks of other
-# scripts spell the word.
+# scripts spell the word, and the Russian stemmer needs the breve of a short i.
 _IGNORED = regex.compile(
-    r"[\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u0652\u0640\u00ad\u200c-\u200f\u2060\ufe00-\ufe0f]+"
+    r"[\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u0652\u0640\u00ad\u200c-\u200f\u2060\ufe00-\ufe0f]"
+    r"(?<![\u0418\u0438]\u0306)"
 )
 # Normalization takes quadratic time in a pile of marks, and no script stacks this many.
 # The two ligatures would each expand to a whole phrase.
@@ -67,63 +104,170 @@ _UNDECOMPOSED_LETTERS = str.maketrans(
     {"ø": "o", "ł": "l", "đ": "d", "\u0131": "i", "æ": "ae", "œ": "oe"},
 )
 
-_local = threading.local()
+
+class _Stemmers(threading.local):
+    """A stemmer is not thread-safe, so each thread has its own."""
+
+    def __init__(self) -> None:
+        self.english = Stemmer.Stemmer("english", 0).stemWord
+        self.others = {language: Stemmer.Stemmer(language, 0).stemWord for language in _SCRIPT.groupindex}
+
+
+_stemmers = _Stemmers()
 
 
 def memory_terms(text: str) -> Counter[int]:
     """How often each term occurs. Empty for a text of nothing but punctuation."""
-    return Counter(_terms(text))
+    folded = _fold(text)
+    tokens = _TOKEN.findall(folded)
+    terms = (_terms(tokens) or _stop_words(tokens)) + _acronyms(folded)
+    if _DIGIT.search(folded):
+        terms += _plain_numbers(text)
+        for _, word, _ in tokens:
+            if word and not word.isalpha():
+                terms += _short_forms(word.lower())
+    return Counter(map(_hash, terms))
 
 
 def query_terms(text: str) -> list[int]:
     """The first distinct terms of a query."""
-    return list(dict.fromkeys(_terms(text)))[:MAX_QUERY_TERMS]
+    return list(map(_hash, _read_query(text)[0]))
 
 
 def query_weights(text: str) -> list[float]:
     """A weight for each of `query_terms`. A whole code counts for more, since vectors confuse ERR_42 with ERR_41."""
-    words = (word for _, word, _ in _TOKEN.findall(_fold(text)) if _CODE.match(word))
-    codes = {_hash(whole) for word in words for whole in _word_terms(word)[:1]}
-    return [CODE_WEIGHT if term in codes else 1.0 for term in query_terms(text)]
+    terms, tokens = _read_query(text)
+    codes = {whole for _, word, _ in tokens if _is_code(word) for whole in _word_terms(word)[:1]}
+    codes.update(_hash_starts(tokens))
+    return [CODE_WEIGHT if term in codes else 1.0 for term in terms]
 
 
-def _terms(text: str) -> list[int]:
-    tokens = _TOKEN.findall(_fold(text))
-    terms: list[int] = []
+def word_term(word: str) -> int | None:
+    """The term of one plain lower-case word, or None for a stop word."""
+    if not word.isascii():
+        word = _fold_case(_fold(word))
+    return None if word in _STOP_WORDS else _hash(_stem(word))
+
+
+def _read_query(text: str) -> tuple[list[str], list[_Token]]:
+    has_digits = _DIGIT.search(text)
+    folded = _fold(_ungroup(text) if has_digits else text)
+    tokens = _TOKEN.findall(folded)
+    terms = _terms(tokens, in_query=True) + _acronyms(folded)
+    if has_digits:
+        terms += _hash_starts(tokens)
+    return list(dict.fromkeys(terms or _stop_words(tokens)))[:MAX_QUERY_TERMS], tokens
+
+
+def _terms(tokens: list[_Token], in_query: bool = False) -> list[str]:
+    terms: list[str] = []
     for unspaced, word, pictograph in tokens:
         if word:
-            terms += map(_hash, _word_terms(word))
+            terms += _word_terms(word, in_query)
         elif unspaced:
-            terms += map(_hash, _character_grams(unspaced))
+            terms += _character_grams(unspaced)
         else:
-            terms.append(_hash(pictograph))
-    # "The Who" is nothing but stop words, and should still find itself.
-    return terms or [_hash(word.casefold()) for _, word, _ in tokens]
+            terms.append(pictograph)
+    return terms
+
+
+def _stop_words(tokens: list[_Token]) -> list[str]:
+    """The terms of a text that has no others: "The Who" should still find itself."""
+    return [word.casefold() for _, word, _ in tokens]
+
+
+def _acronyms(text: str) -> list[str]:
+    """Stop words in capitals, such as IT and WHO. They stay in capitals, so that they match no plain "it"."""
+    if not _TWO_CAPITALS.search(text):
+        return []
+    acronyms = []
+    for sentence in _SENTENCE_END.split(text):
+        words = _CAPITAL_WORD.findall(sentence)
+        found = [word for word in words if len(word) > 1 and word.lower() in _STOP_WORDS]
+        shouted = sentence.isupper() and (len(words) > 2 or len(found) > 1)
+        if not shouted:
+            acronyms += found
+    return acronyms
+
+
+def _ungroup(text: str) -> str:
+    """Drop thousands separators. This comes before folding, which turns a thin space into a plain one."""
+    return _GROUPED_NUMBER.sub(lambda number: number[0].replace(number["separator"], ""), text)
+
+
+def _plain_numbers(text: str) -> list[str]:
+    """The terms that a text would gain if its numbers had no thousands separators."""
+    if not _GROUPED_NUMBER.search(text):
+        return []
+    grouped = " ".join(filter(_GROUPED_NUMBER.search, text.split(" ")))
+    plain, written = (Counter(_terms(_TOKEN.findall(_fold(form)))) for form in (_ungroup(grouped), grouped))
+    return list((plain - written).elements())
+
+
+def _short_forms(word: str) -> list[str]:
+    """The other ways to ask for the versions, addresses and hashes in a lower-case word."""
+    if not _DIGIT.search(word):
+        return []
+    forms = []
+    for name, version in _VERSION.findall(word):
+        numbers = version.split(".")
+        is_address = len(numbers) == 4 and not name
+        for lead in ("",) if is_address else ("", name or "v"):
+            forms += [lead + ".".join(numbers[:count]) for count in range(2, len(numbers) + 1)]
+    for digits in _HASH.findall(word):
+        # Stemmed, as a query of nothing but letters will be.
+        forms += [_stem(digits[:length]) for length in _SHORT_HASH_LENGTHS]
+    held = set(_word_terms(word)) if forms else ()
+    return [form for form in dict.fromkeys(forms) if form not in held]
+
+
+def _hash_starts(tokens: list[_Token]) -> list[str]:
+    """The shortest form of each long hash in a query, which a memory holds however it shortened the hash."""
+    shortest, longest = _SHORT_HASH_LENGTHS[0], _SHORT_HASH_LENGTHS[-1]
+    hashes = (digits for _, word, _ in tokens if len(word) > longest for digits in _HASH.findall(word.lower()))
+    return [_stem(digits[:shortest]) for digits in hashes if len(digits) > longest]
+
+
+def _is_code(word: str) -> bool:
+    """Whether a word is a version, a hash or an identifier."""
+    if _HEXADECIMAL.fullmatch(word):
+        return True
+    return not _is_plain(word) and bool(_INDIVISIBLE.fullmatch(word) or _CODE.search(word) or _CAMEL_HUMP.search(word))
+
+
+def _is_plain(word: str) -> bool:
+    return word.isascii() and word.isalpha() and (word.islower() or word.istitle())
 
 
 def _fold(text: str) -> str:
-    """Fold width and accents. Case is kept until CamelCase has been split."""
+    """Fold width, accents and digits. Case is kept until CamelCase has been split."""
     if text.isascii():
         return text
     bare = _IGNORED.sub("", unicodedata.normalize("NFKD", _COSTLY.sub(" ", text)))
-    return unicodedata.normalize("NFC", bare).replace("\u2019", "'").replace("\u2010", "-")
+    bare = _FOREIGN_DIGIT.sub(lambda digit: str(unicodedata.decimal(digit[0], digit[0])), bare)
+    return unicodedata.normalize("NFC", bare).replace("\u2019", "'").replace("\u2010", "-").replace("\u066b", ".")
 
 
-def _word_terms(word: str) -> list[str]:
+def _fold_case(word: str) -> str:
+    return word.casefold().translate(_UNDECOMPOSED_LETTERS)
+
+
+def _word_terms(word: str, in_query: bool = False) -> list[str]:
     """A plain word's stem; for an identifier, the whole and its parts."""
-    if word.isascii() and word.isalpha() and word[1:].islower():
+    if _is_plain(word):
         word = word.lower()
         return [] if word in _STOP_WORDS else [_stem(word)]
     word = _CLITIC.sub("", word).replace("'", "")
-    parts = [part for part in _JOINER.split(word) if part]
+    segments = _PATH_SEPARATOR_OR_HYPHEN.split(word)
+    divisible = [segment for segment in segments if not (in_query and _INDIVISIBLE.fullmatch(segment))]
+    parts = [part for segment in divisible for part in _JOINER.split(segment) if part]
     humps = [hump for part in parts for hump in _CAMEL_HUMP.split(part)]
     # Each level of org.app.FileSystem:42 may be what is asked for: all of it, the class, FileSystem, or "file".
     pieces = [word]
-    for level in (_PATH_SEPARATOR.split(word), _PATH_SEPARATOR_OR_HYPHEN.split(word), parts, humps):
+    for level in (_PATH_SEPARATOR.split(word), segments, parts, humps):
         seen = set(pieces)
         pieces += [piece for piece in level if piece not in seen]
-    folded = (piece.casefold().translate(_UNDECOMPOSED_LETTERS) for piece in pieces)
-    return [_stem(piece) for piece in folded if piece and piece not in _STOP_WORDS]
+    return [_stem(piece) for piece in map(_fold_case, pieces) if piece and piece not in _STOP_WORDS]
 
 
 def _character_grams(run: str) -> Iterator[str]:
@@ -137,11 +281,11 @@ def _character_grams(run: str) -> Iterator[str]:
 
 
 def _stem(word: str) -> str:
-    if len(word) > _LONGEST_STEMMED or not word.isalpha():
+    if len(word) > _LONGEST_STEMMED:
         return word
-    if not hasattr(_local, "stemmer"):  # a stemmer is not thread-safe
-        _local.stemmer = Stemmer.Stemmer("english", 0)
-    return _local.stemmer.stemWord(_IRREGULAR.get(word, word))
+    if not word.isascii() and (script := _SCRIPT.fullmatch(word)):
+        return _stemmers.others[script.lastgroup](_ARABIC_ARTICLE.sub("", word)) or word
+    return _stemmers.english(_IRREGULAR.get(word, word)) if word.isalpha() else word
 
 
 def _hash(term: str) -> int:

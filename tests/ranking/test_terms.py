@@ -1,10 +1,13 @@
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from memories.search.terms import CODE_WEIGHT, MAX_QUERY_TERMS, memory_terms, query_terms, query_weights
+from memories.search.terms import CODE_WEIGHT, MAX_QUERY_TERMS, memory_terms, query_terms, query_weights, word_term
 
 BUILD = "Build 7.2-rc1 fails on C++ (see ERR_42)"
+COMMIT = "3f2a9c1d8e7b6a5f4c3d2e1f0a9b8c7d6e5f4a3b"
+UUID = "550e8400-e29b-41d4-a716-446655440000"
 
 
 @pytest.mark.parametrize(
@@ -25,10 +28,97 @@ BUILD = "Build 7.2-rc1 fails on C++ (see ERR_42)"
         ("창고에서 만나요", "창고"),
         ("बैठक हिन्दी में है", "हिन्दी"),
         ("The Who", "the who"),
+        ("The Who", "THE WHO"),
+        *(("Pinned to v2.14.3", query) for query in ("2.14", "v2.14", "2.14.3", "V2.14.3", "v2")),
+        ("Pinned to 2.14.3", "v2.14"),
+        ("image redis:7.2.4-alpine", "7.2"),
+        ("runs python3.11.7", "python3.11"),
+        ("runs python3.11.7", "3.11"),
+        ("the host is 10.20.3.17:5432", "10.20.3"),
+        *((f"Fixed in {COMMIT}.", COMMIT[:length]) for length in (7, 8, 9, 10, 11, 12, 40)),
+        (f"see repo/commit/{COMMIT.upper()}", COMMIT[:7]),
+        (COMMIT, "3F2a9C1d"),
+        (COMMIT[:12], COMMIT[:7]),
+        ("1234567" + COMMIT[7:], "1234567"),
+        ("acceded" + COMMIT[7:], "ACCEDED"),
+        (UUID, "550E8400"),
+        ("IT owns the laptops", "IT"),
+        ("It is IT's job", "IT"),
+        ("DO NOT REBOOT IT. Ask the WHO first", "WHO"),
+        ("The laptops are in the store", "WHERE ARE THE LAPTOPS"),
+        ("Restart the server", "RESTART THE SERVER"),
+        ("ports 80,443", "443"),
     ],
 )
 def test_every_term_of_the_query_is_found(memory, query):
     assert set() < set(query_terms(query)) <= set(memory_terms(memory))
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        *((f"12{separator}500", "12500") for separator in ",'\u2019_\u2009\u202f\u00a0"),
+        ("$1,234.50", "1234.50"),
+        ("12,34,567", "1,234,567"),
+        ("a 10,000-row cap", "10000-row cap"),
+        ("١٢٬٥٠٠", "12500"),
+        ("१२,५००", "12500"),
+        ("охранника", "Охранник"),
+        ("новый", "нового"),
+        ("ёлка", "елки"),
+        ("الكتاب", "كتاب"),
+        ("الفندق", "فندق"),
+        ("والوزير", "وزير"),
+        ("الوالدة", "والدة"),
+        ("φύλακας", "ΦΥΛΑΚΑ"),
+        ("किताबें", "किताब"),
+        ("புத்தகங்கள்", "புத்தகம்"),
+        ("պահակի", "պահակ"),
+    ],
+)
+def test_two_forms_find_each_other(one, other):
+    assert set() < set(query_terms(one)) <= set(memory_terms(other))
+    assert set() < set(query_terms(other)) <= set(memory_terms(one))
+
+
+@pytest.mark.parametrize(
+    ("memory", "query"),
+    [
+        ("125,000 bytes", "12500"),
+        ("125,000 bytes or 12 of 500", "12,500"),
+        ("1,2,3", "123"),
+        ("1,2,300", "2300"),
+        ("12 500", "12500"),
+        ("v3.14.2", "2.14"),
+        ("v3.14.2", "14.2"),
+        ("v2.140.1", "2.14"),
+        ("order AB12345678", "AB12345679"),
+        ("call 4155550123", "4155550"),
+        ("it is what it is", "IT"),
+        ("DO NOT TURN IT OFF", "IT"),
+    ],
+)
+def test_no_term_is_shared(memory, query):
+    assert set(query_terms(query)).isdisjoint(memory_terms(memory))
+
+
+@pytest.mark.parametrize(("written", "asked"), [(7, 40), (10, 40), (40, 20)])
+def test_a_long_hash_finds_another_length_of_it(written, asked):
+    assert set(query_terms(COMMIT[:asked])) & set(memory_terms(COMMIT[:written])) == set(query_terms(COMMIT[:7]))
+
+
+@pytest.mark.parametrize(("text", "count"), [(COMMIT, 7), (UUID, 7), ("12,500", 3), ("v2.14.3", 7), ("10.2.3.17", 7)])
+def test_other_forms_take_few_rows(text, count):
+    assert memory_terms(text).total() == count
+
+
+@pytest.mark.parametrize("word", ["invoices", "bought", "straße", "café", "новый", "किताबें"])
+def test_a_word_has_the_term_that_a_text_gives_it(word):
+    assert [word_term(word)] == query_terms(word)
+
+
+def test_a_stop_word_has_no_term():
+    assert word_term("the") is None
 
 
 @pytest.mark.parametrize(("memory", "query"), [("C#", "C++"), ("7.2-rc2", "7.2-rc1"), ("काम", "कम"), ("点盘", "盘点")])
@@ -46,6 +136,15 @@ def test_odd_text_gives_signed_64_bit_terms(unit):
         assert all(-(2**63) <= term < 2**63 for term in memory_terms(text))
 
 
+@pytest.mark.parametrize("unit", ["1", "1,", "123,", "12,", "1.", "a1", "a", "IT ", "A", "a/", "ال", "f-", "١"])
+def test_long_runs_take_linear_time(unit):
+    text = unit * (64_000 // len(unit)) + "1z"
+    started = time.process_time()
+    assert memory_terms(text)
+    assert len(query_weights(text)) == len(query_terms(text))
+    assert time.process_time() - started < 3
+
+
 def test_query_terms_are_distinct_and_limited():
     terms = query_terms(" ".join(f"w{n} w{n}" for n in range(200)))
     assert len(terms) == len(set(terms)) == MAX_QUERY_TERMS
@@ -53,6 +152,17 @@ def test_query_terms_are_distinct_and_limited():
 
 def test_only_a_whole_code_has_extra_weight():
     assert query_weights("ERR_42 on the 3rd") == [CODE_WEIGHT, 1, 1, 1]
+
+
+@pytest.mark.parametrize(
+    "code", ["2.14", "v2.14.3", "1234abc", "1234567", "deadbeef", COMMIT, "max_rows", "conf/app", "a.py", "FileSystem"]
+)
+def test_versions_hashes_and_identifiers_are_codes(code):
+    assert query_weights(code)[0] == CODE_WEIGHT
+
+
+def test_prose_has_no_codes():
+    assert set(query_weights("Maria's follow-up and/or NASA, e.g. 12,500 km/h at 10:30 on 5/8/2024")) == {1}
 
 
 def test_stored_terms_do_not_change():
