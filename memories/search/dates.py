@@ -1,9 +1,11 @@
-"""Finds the period that a query names."""
+"""Reads what a query says about time."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta, tzinfo
+
+from memories.search.terms import word_term
 
 DAY = timedelta(days=1)
 # Things are often written down some days after they happen, and seldom before, time zones aside.
@@ -12,8 +14,27 @@ MAX_LAG = 7 * DAY
 
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
 _WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()  # noqa: SIM905
-_COUNTS = {"a": 1, "one": 1, "two": 2, "three": 3, "four": 4, "five": 5, "six": 6, "seven": 7, "few": 4}
-_UNIT_DAYS = {"day": 1, "week": 7, "month": 30, "year": 365}
+_NUMBERS = "one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
+_COUNTS = {"half an": 0.5, "a": 1, "an": 1, "couple": 2, "few": 4} | {word: n for n, word in enumerate(_NUMBERS, 1)}
+_UNITS = {
+    **dict.fromkeys(("minute", "min"), timedelta(minutes=1)),
+    **dict.fromkeys(("hour", "hr", "h"), timedelta(hours=1)),
+    "day": DAY,
+    "week": 7 * DAY,
+    "fortnight": 14 * DAY,
+    "month": 30 * DAY,
+    "year": 365 * DAY,
+}
+_CALENDAR_UNITS = ("day", "week", "month", "year")
+# With these and stop words alone, a query asks for whatever is there. "Commit" and "store" may well be its topic.
+_GENERAL_WORDS = frozenset(
+    """
+    add added all any anything can committed done entries entry everything fact facts find get give going happen
+    happened happening happens item items know learn learned learnt list made memories memory new note noted notes one
+    please recall recorded remember remembered said save saved say show something stored stuff tell thing things told
+    up us down work worked write written wrote
+    """.split()  # noqa: SIM905
+)
 
 _MONTH = (
     r"(?P<month>jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
@@ -21,8 +42,8 @@ _MONTH = (
 )
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?(?: ?(?:-|\u2013|to|and) ?(?P<last_day>\d\d?)(?:st|nd|rd|th)?)?"
 _YEAR = r"(?P<year>(?:19|20)\d\d)"
-_COUNT = rf"(?P<count>\d{{1,3}}|{'|'.join(_COUNTS)})"
-_UNIT = r"(?P<unit>day|week|month|year)"
+_COUNT = rf"(?:a (?=couple|few))?(?P<count>\d{{1,3}}|(?:{'|'.join(_COUNTS)})\b)(?:(?<=couple) of)?"
+_UNIT = rf"(?P<unit>{'|'.join(_UNITS)})"
 _PREPOSITION = r"(?:in|during|since|throughout|(?:start|beginning|middle|end|weeks?|half) of|early|late|mid|last|this)"
 _QUANTITY = r"(?! ?(?:ms|[kmg]i?b|bytes?|bits?|(?:milli)?seconds?|steps?|rows?|lines?|files?|tokens?|chars?)\b)"
 
@@ -54,11 +75,48 @@ _CALENDAR_PATTERNS = [
 _RELATIVE = _standalone(
     rf"(?:(?P<word>today|tonight|this (?:morning|afternoon|evening)|(?:day before )?yesterday|last night)"
     rf"|(?:last|on) (?P<weekday>{'|'.join(_WEEKDAYS)})"
-    rf"|(?:(?P<which>this|last|past) )?(?:{_COUNT} )?{_UNIT}s?(?P<ago> ago)?)"
+    rf"|(?P<within>(?:in|over|during|within|for|from) the (?=last ))?"
+    rf"(?:(?P<which>this|last|past) )?(?:{_COUNT} ?)?{_UNIT}s?(?P<ago> ago)?)"
 )
 _YEAR_RANGE = _standalone(rf"(?:between|from) {_YEAR} (?:and|to) (?P<last_year>(?:19|20)\d\d){_QUANTITY}")
-# Nearly every query has none of these, and is done with after one search.
-_HINT = re.compile(rf"(?:19|20)\d\d|\b{_MONTH}|day|night|week|month|year|morning|afternoon|evening")
+# What comes before "last" as a verb, as in "do sessions last 30 minutes".
+_SUBJECT = re.compile(r"\b(?:does|do|will|should|must)(?: (?!i |we |you )\w+){1,3}(?<! the)(?<! in)(?<! from) $")
+# An idiom ends its clause: "at first, we" and "by noon at the latest", not "at first boot" or "look at the latest run".
+_CLAUSE_END = r"(?! (?!(?:i|we|you|he|she|it|they|the|and|but|or|for|if|so|to)\b)\w)"
+_NEWEST = re.compile(
+    r"(?<![\w:@/=.`-])(?:most recent(?:ly)?|newest"
+    rf"|(?!(?:(?<=at the )|(?<=at the very ))latest{_CLAUSE_END})latest"
+    r"|last(?= (?:\w+ )??(?:notes?|memory|memories|entry|entries|things?)\b)(?! (?:names?|of) )"
+    r"|(?:(?<=\bi )|(?<=\bwe )|(?<=\byou ))last(?= (?:noted?|write|wrote|saved?|commit|committed|learn|learned)\b)"
+    r"|(?:(?<=note )|(?<=save )|(?<=write )|(?<=commit )|(?<=learn )|(?<=happened ))last(?! \w)"
+    r")(?![\w`-]|[./:]\w)"
+)
+_PAST = re.compile(
+    rf"\b(?:originally|previously|formerly|at first{_CLAUSE_END}"
+    r"|before (?:the change|(?:it|that|this|they|we) (?:was |were )?changed)"
+    # Not "the key used to sign" or "get used to it".
+    r"|(?:(?<=\bi )|(?<=\bwe )|(?<=\byou )|(?<=\bhe )|(?<=\bshe )|(?<=\bthey )|(?<=\bwho ))used to"
+    r"|used? to(?= (?:be|have)\b)"
+    r"|(?:(?<=\bthe )|(?<=\bour )|(?<=\bmy ))(?:old|former)(?= \w)"
+    r"|(?:(?<=\bwas the )|(?<=\bwere the ))(?:previous|original|earlier)(?= \w)"
+    r")(?![\w-])"
+)
+# A cut is marked with a NUL, and takes with it the words that led up to it.
+_CUT = re.compile(
+    r"(?:\b(?:in|on|at|from|since|during|over|within|for|between|and|to|until|of|the) ){0,3}\0+(?:['\u2019]s\b)?",
+    re.IGNORECASE,
+)
+_WORD = re.compile(r"(?<!\w['\u2019])\b\w+")  # less the tail of "what's"
+# Nearly every query has none of these, and is done with at once.
+_HINTS = frozenset(
+    """
+    january february march april june july august sept september october november december
+    today tonight yesterday morning afternoon evening day week month year last past ago
+    recent recently latest newest originally previously formerly change changed old former previous original earlier
+    """.split()  # noqa: SIM905
+).union(_MONTHS, _WEEKDAYS)
+_LETTERS = re.compile(r"[a-z]+")
+_OTHER_HINTS = re.compile(r"19\d\d|20\d\d|used?\s+to\b|at\s+first")
 _MAX_QUERY_CHARACTERS = 2000
 
 
@@ -72,26 +130,76 @@ class Period:
     @property
     def window(self) -> tuple[datetime, datetime]:
         """The times at which a memory may be about this period."""
-        return self.start - LEAD, self.end + min(MAX_LAG, (self.end - self.start) * 4)
+        slack = (self.end - self.start) * 4
+        return self.start - min(LEAD, slack), self.end + min(MAX_LAG, slack)
+
+
+@dataclass(frozen=True)
+class QueryTime:
+    """What a query says about time, and what else it says."""
+
+    period: Period | None
+    wants_newest: bool
+    about_past: bool  # it asks for an earlier state, and gives no date
+    topic: str  # the query less its time words; empty if that leaves nothing to search for
+
+
+_Span = tuple[int, int]
+
+
+def read_time(query: str, now: datetime) -> QueryTime:
+    """The period spans all the query's dates, in the time zone of `now`. A date with no year is the latest past one."""
+    head = query[:_MAX_QUERY_CHARACTERS]
+    text = head.lower()
+    if _HINTS.isdisjoint(_LETTERS.findall(text)) and not _OTHER_HINTS.search(text):
+        return QueryTime(None, False, False, query)
+    head = re.sub(r"\s+", " ", head)
+    text = head.replace("\u0130", "I").lower()  # the one letter that grows, which would shift every span
+    calendar, relative = dict(_calendar_periods(text, now)), dict(_relative_periods(text, now))
+    period = _whole_period(list((calendar or relative).values()), text, now)
+    # The "last" of "last week's notes" is taken.
+    undated = _blank(text, [*calendar, *relative])
+    newest, past = ([match.span() for match in pattern.finditer(undated)] for pattern in (_NEWEST, _PAST))
+    spans = [*calendar, *relative, *newest, *past]
+    topic = _topic(_blank(head, spans) + query[_MAX_QUERY_CHARACTERS:]) if spans else query
+    return QueryTime(period, bool(newest), bool(past) and not period, topic)
 
 
 def named_period(query: str, now: datetime) -> Period | None:
-    """The span of all the dates in a query, in the time zone of `now`. A date with no year is the latest past one."""
-    text = query[:_MAX_QUERY_CHARACTERS].lower()
-    if not _HINT.search(text):
-        return None
-    text = " ".join(text.split())
-    periods = list(_calendar_periods(text, now)) or list(_relative_periods(text, now))
+    return read_time(query, now).period
+
+
+def _whole_period(periods: list[Period], text: str, now: datetime) -> Period | None:
     if not periods:
         return None
     start, end = min(period.start for period in periods), max(period.end for period in periods)
     return Period(start, max(end, now) if re.search(r"\bsince\b", text) and len(periods) == 1 else end)
 
 
-def _calendar_periods(text: str, now: datetime) -> Iterator[Period]:
+def _blank(text: str, spans: list[_Span]) -> str:
+    for start, end in spans:
+        text = text[:start] + "\0" * (end - start) + text[end:]
+    return text
+
+
+def _topic(blanked: str) -> str:
+    topic = re.sub(r" (?=[?!.,;](?!\w))", "", " ".join(_CUT.sub(" ", blanked).split())).strip(" ,;:")
+    words = _WORD.findall(topic)
+    if topic.isupper() and len(words) > 2:  # in a shouted query, capitals mark no acronym
+        words = [word.lower() for word in words]
+    return topic if any(map(_is_topical, words)) else ""
+
+
+def _is_topical(word: str) -> bool:
+    if word.lower() in _GENERAL_WORDS:
+        return False
+    return word_term(word.lower()) is not None or (len(word) > 1 and word.isupper())
+
+
+def _calendar_periods(text: str, now: datetime) -> Iterator[tuple[_Span, Period]]:
     if years := _YEAR_RANGE.search(text):
-        for year in years.group("year", "last_year"):
-            yield _months(int(year), 1, 12, now.tzinfo)
+        for group in ("year", "last_year"):
+            yield (years.start(), years.end(group)), _months(int(years[group]), 1, 12, now.tzinfo)
     dates: list[re.Match[str]] = []
     for pattern in _CALENDAR_PATTERNS:
         dates += pattern.finditer(text)
@@ -108,7 +216,7 @@ def _calendar_periods(text: str, now: datetime) -> Iterator[Period]:
                 period = _calendar_period(date, latest.year - 1, now.tzinfo)
         except ValueError:  # no such day
             continue
-        yield period
+        yield match.span(), period
 
 
 def _calendar_period(date: dict[str, str], year: int, zone: tzinfo | None) -> Period:
@@ -134,29 +242,45 @@ def _months(year: int, month: int, count: int, zone: tzinfo | None) -> Period:
     return Period(datetime(year, month, 1, tzinfo=zone), datetime(year + years_on, end_month + 1, 1, tzinfo=zone))
 
 
-def _relative_periods(text: str, now: datetime) -> Iterator[Period]:
-    today = now.replace(hour=0, minute=0, second=0, microsecond=0)
+def _relative_periods(text: str, now: datetime) -> Iterator[tuple[_Span, Period]]:
     for match in _RELATIVE.finditer(text):
-        if match["word"]:
-            days_back = {"yesterday": 1, "last night": 1, "day before yesterday": 2}.get(match["word"], 0)
-            yield _calendar_unit("day", today - days_back * DAY)
-        elif match["weekday"]:
-            days_back = (today.weekday() - _WEEKDAYS.index(match["weekday"])) % 7 or 7
-            yield _calendar_unit("day", today - days_back * DAY)
-        elif match["ago"] and match["count"]:
-            half_unit = _UNIT_DAYS[match["unit"]] // 2 * DAY
-            then = today - _duration(match)
-            yield Period(then - half_unit, then + half_unit + DAY)
-        elif match["which"] == "past" or (match["which"] and match["count"]):
-            yield Period(today - _duration(match), today + DAY)
-        elif match["which"] and not text.startswith(" of ", match.end()):  # not "the last week of term"
-            current = _calendar_unit(match["unit"], today)
-            yield current if match["which"] == "this" else _calendar_unit(match["unit"], current.start - DAY)
+        if period := _relative_period(match, now):
+            yield match.span(), period
 
 
-def _duration(match: re.Match[str]) -> timedelta:
-    count = match["count"] or "one"
-    return (int(count) if count.isdigit() else _COUNTS[count]) * _UNIT_DAYS[match["unit"]] * DAY
+def _relative_period(match: re.Match[str], now: datetime) -> Period | None:
+    today = now.replace(hour=0, minute=0, second=0, microsecond=0)
+    if match["word"]:
+        days_back = {"yesterday": 1, "last night": 1, "day before yesterday": 2}.get(match["word"], 0)
+        return _calendar_unit("day", today - days_back * DAY)
+    if match["weekday"]:
+        days_back = (today.weekday() - _WEEKDAYS.index(match["weekday"])) % 7 or 7
+        return _calendar_unit("day", today - days_back * DAY)
+    which, count, unit = match.group("which", "count", "unit")
+    length = _UNITS[unit] * (int(count) if count and count.isdigit() else _COUNTS[count or "one"])
+    if not length:
+        return None
+    if match["ago"] and count:
+        margin = _UNITS[unit] * (2 if count == "few" else 0.5)
+        if _UNITS[unit] < DAY:  # "40 minutes ago" is a round figure
+            margin = max(margin, length / 4)
+            return Period(now - length - margin, now - length + margin)
+        then, days = today - length.days * DAY, margin.days * DAY
+        return Period(then - days, then + days + DAY)
+    if not which or _is_no_time(match):
+        return None
+    if which == "past" or count or match["within"] or unit not in _CALENDAR_UNITS:
+        return Period(now - length, now + timedelta.resolution)  # which takes in this very moment
+    current = _calendar_unit(unit, today)
+    return current if which == "this" else _calendar_unit(unit, current.start - DAY)
+
+
+def _is_no_time(match: re.Match[str]) -> bool:
+    """Whether it is like "do keys last 24 hours", "the last week of term" or "a last minute change"."""
+    if match["count"]:
+        before = match.string[max(match.start() - 80, 0) : match.start()]
+        return match[0].startswith("last") and bool(_SUBJECT.search(before))
+    return match[0] == "last minute" or (match["which"] != "past" and match.string.startswith(" of ", match.end()))
 
 
 def _calendar_unit(unit: str, day: datetime) -> Period:

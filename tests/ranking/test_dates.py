@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from memories.search.dates import named_period
+from memories.search.dates import Period, QueryTime, named_period, read_time
 
 NOW = datetime(2025, 3, 12, 15, 30, tzinfo=UTC)  # a Wednesday
 
@@ -33,6 +33,10 @@ NOW = datetime(2025, 3, 12, 15, 30, tzinfo=UTC)  # a Wednesday
         ("last week", "2025-03-03", "2025-03-09"),
         ("last month", "2025-02-01", "2025-02-28"),
         ("three days ago", "2025-03-09", "2025-03-09"),
+        ("twelve days ago", "2025-02-28", "2025-02-28"),
+        ("a couple of days ago", "2025-03-10", "2025-03-10"),
+        ("a few days ago", "2025-03-06", "2025-03-10"),
+        ("a fortnight ago", "2025-02-19", "2025-03-05"),
         ("the past 2 weeks", "2025-02-26", "2025-03-12"),
     ],
 )
@@ -60,7 +64,112 @@ def test_named_periods(query, first, last):
         "30 February 2024",
         "a day off each week",
         "the last week of term",
+        "in the last hour of the meeting",
+        "keys are kept for 24 hours",
+        "do sessions last 30 minutes?",
+        "a last minute change",
     ],
 )
 def test_no_period(query):
     assert named_period(query, NOW) is None
+
+
+@pytest.mark.parametrize(
+    ("query", "hours"),
+    [
+        ("last 24 hours", 24),
+        ("last 24h", 24),
+        ("past hour", 1),
+        ("what did I do in the last 30 minutes", 0.5),
+        ("the last couple of hours", 2),
+        ("in the last week", 7 * 24),
+        ("the last fortnight", 14 * 24),
+    ],
+)
+def test_periods_that_run_up_to_now(query, hours):
+    assert named_period(query, NOW) == Period(NOW - timedelta(hours=hours), NOW + timedelta.resolution)
+
+
+@pytest.mark.parametrize(
+    ("query", "first", "last"),
+    [("2 hours ago", "13:00", "14:00"), ("an hour ago", "14:00", "15:00"), ("20 minutes ago", "15:05", "15:15")],
+)
+def test_hours_and_minutes_ago(query, first, last):
+    period = named_period(query, NOW)
+    assert (f"{period.start:%d %H:%M}", f"{period.end:%d %H:%M}") == (f"12 {first}", f"12 {last}")
+
+
+@pytest.mark.parametrize("now", [NOW, NOW.replace(hour=0, minute=10)])
+@pytest.mark.parametrize(("query", "days"), [("what did I note yesterday", 1), ("3 days ago", 3), ("last 24 hours", 0)])
+def test_a_period_holds_one_of_a_fortnights_daily_notes(now, query, days):
+    asked = read_time(query, now)
+    notes = [now - timedelta(days=n, minutes=5) for n in range(14)]
+    assert [note for note in notes if asked.period.start <= note < asked.period.end] == [notes[days]]
+    assert asked.topic == ""
+
+
+@pytest.mark.parametrize(
+    ("query", "topic"),
+    [
+        ("most recent", ""),
+        ("What's the latest?", ""),
+        ("my last note", ""),
+        ("the last thing I saved", ""),
+        ("what did I save last?", ""),
+        ("newest Redis version", "Redis version"),
+        ("look at the latest run", "look run"),
+    ],
+)
+def test_asking_for_the_newest(query, topic):
+    assert read_time(query, NOW) == QueryTime(None, True, False, topic)
+
+
+@pytest.mark.parametrize(
+    ("query", "topic"),
+    [
+        ("What was the cap originally?", "What was the cap?"),
+        ("where we used to deploy", "where we deploy"),
+        ("what did the limit use to be", "what did the limit be"),
+        ("At first, who owned billing", "who owned billing"),
+        ("timeout before the change", "timeout"),
+        ("the old office address", "office address"),
+    ],
+)
+def test_asking_about_the_past(query, topic):
+    assert read_time(query, NOW) == QueryTime(None, False, True, topic)
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "what did I  note",
+        "Dana's last name",
+        "never ship :latest",
+        "runs on ubuntu-latest",
+        "due by noon at the latest",
+        "which key is used to sign builds",
+        "what runs at first boot",
+        "how old is the cluster",
+        "what to do before the migration",
+    ],
+)
+def test_a_query_with_no_time_words_is_its_own_topic(query):
+    assert read_time(query, NOW) == QueryTime(None, False, False, query)
+
+
+@pytest.mark.parametrize(
+    ("query", "topic"),
+    [
+        ("What broke in İzmir on 8 May, 2024?", "What broke in İzmir?"),
+        ("outages between August 11 and August 15 2023", "outages"),
+        ("the old cap in March", "cap"),
+        ("last week's notes", ""),
+        ("what happened in the last 30 minutes?", ""),
+        ("what did IT say yesterday", "what did IT say"),
+        ("yesterday 盘点", "盘点"),
+    ],
+)
+def test_the_topic_of_a_dated_query(query, topic):
+    asked = read_time(query, NOW)
+    assert asked.period
+    assert (asked.wants_newest, asked.about_past, asked.topic) == (False, False, topic)
