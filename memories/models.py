@@ -93,6 +93,9 @@ class Memory(TenantRow):
     supersedes = models.UUIDField(null=True)
     first_version = models.UUIDField()
     current = models.BooleanField()
+    pinned = models.BooleanField(db_default=False)
+    # A `records.Retraction`. Only a memory's last version has one, and that version is not current.
+    retraction = models.JSONField(null=True)
 
     class Meta:
         db_table = '"memory_plugin"."memory"'
@@ -104,6 +107,9 @@ class Memory(TenantRow):
         indexes = [
             models.Index(fields=["shelf", "session", "id"], name="memory_by_session"),
             models.Index(fields=["shelf", "occurred_at", "uuid"], condition=Q(current=True), name="memory_by_time"),
+            models.Index(
+                fields=["shelf", "occurred_at", "uuid"], condition=Q(current=True, pinned=True), name="memory_pinned"
+            ),
             models.Index(fields=["fingerprint"], condition=Q(current=True), name="memory_repeats"),
             models.Index(fields=["first_version"], name="memory_versions"),
             models.Index(fields=["tenant", "expires_at"], condition=Q(expires_at__isnull=False), name="memory_expiry"),

@@ -20,6 +20,31 @@ class Author(NamedTuple):
         return cls(caller.actor, caller.home_id, caller.home)
 
 
+class Retraction(NamedTuple):
+    """Who took a version out of recall without replacing it."""
+
+    at: datetime
+    by: Author
+    reason: str | None = None
+    moved_to: UUID | None = None  # the copy, if it was a move
+
+    @classmethod
+    def from_column(cls, stored: dict[str, Any]) -> "Retraction":
+        by = Author(Actor(stored["kind"], stored["id"], stored["name"]), stored["node_id"], stored["home"])
+        moved_to = stored["moved_to"] and UUID(stored["moved_to"])
+        return cls(datetime.fromisoformat(stored["at"]), by, stored["reason"], moved_to)
+
+    def as_column(self) -> dict[str, Any]:
+        return {
+            "at": self.at.isoformat(),
+            **self.by.actor._asdict(),
+            "node_id": self.by.node_id,
+            "home": self.by.home,
+            "reason": self.reason,
+            "moved_to": self.moved_to and str(self.moved_to),
+        }
+
+
 class Record(NamedTuple):
     """One version of a memory."""
 
@@ -37,6 +62,8 @@ class Record(NamedTuple):
     first_version: UUID
     current: bool
     embedded: bool
+    pinned: bool = False
+    retraction: Retraction | None = None
 
 
 # Whatever has expired is left out here, so no read depends on the sweep that erases it.
@@ -47,7 +74,8 @@ _SELECT = """
         m.supersedes, m.first_version, m.current,
         EXISTS (SELECT FROM memory_plugin.chunk c
                 WHERE c.tenant_id = %(tenant)s AND c.memory_id = m.id
-                  AND c.model_id = (SELECT id FROM memories_embeddingmodel WHERE state = 'active') OFFSET 0)
+                  AND c.model_id = (SELECT id FROM memories_embeddingmodel WHERE state = 'active') OFFSET 0),
+        m.pinned, m.retraction
     FROM unnest(%(keys)s::{type}[]) wanted(key),
         LATERAL (SELECT * FROM memory_plugin.memory WHERE tenant_id = %(tenant)s AND {column} = key OFFSET 0) m,
         LATERAL (SELECT * FROM memory_plugin.shelf WHERE tenant_id = %(tenant)s AND id = m.shelf_id LIMIT 1) s,
@@ -73,7 +101,9 @@ def versions_of(tenant_id: int, record: Record) -> list[Record]:
 
 
 def _records(sql: str, tenant_id: int, keys: object) -> list[Record]:
-    return [
-        Record(Place(*row[:5]), Author(Actor(*row[5:8]), *row[8:10]), *row[10:])
-        for row in fetch(sql, tenant=tenant_id, keys=keys)
-    ]
+    return [_record(*row) for row in fetch(sql, tenant=tenant_id, keys=keys)]
+
+
+def _record(*row: Any) -> Record:
+    record = Record(Place(*row[:5]), Author(Actor(*row[5:8]), *row[8:10]), *row[10:-1])
+    return record._replace(retraction=Retraction.from_column(row[-1])) if row[-1] else record

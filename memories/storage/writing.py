@@ -96,6 +96,7 @@ def _row(new: NewVersion) -> dict[str, Any]:
         "author_name": author.actor.name,
         "author_node_id": author.node_id,
         "author_home": author.home,
+        "retraction": new.record.retraction and new.record.retraction.as_column(),
     }
 
 
@@ -125,7 +126,8 @@ _WRITE_AND_INDEX = """
     SELECT uuid, id FROM written
 """
 _COLUMNS = """uuid, shelf_id, session, task, content, tags, metadata, length, fingerprint, author_kind, author_id,
-    author_name, author_node_id, author_home, created_at, occurred_at, expires_at, supersedes, first_version, current"""
+    author_name, author_node_id, author_home, created_at, occurred_at, expires_at, supersedes, first_version, current,
+    pinned, retraction"""
 _INSERT = _WRITE_AND_INDEX.format(
     write=f"""INSERT INTO memory_plugin.memory (tenant_id, {_COLUMNS})
         SELECT %(tenant)s, {_COLUMNS} FROM json_populate_recordset(NULL::memory_plugin.memory, %(rows)s::json)"""
