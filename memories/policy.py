@@ -1,5 +1,6 @@
 """Who may read, write and erase which places. Every door asks here; docs/scopes.md says the same in prose."""
 
+from dataclasses import replace
 from typing import NamedTuple, NoReturn
 
 from memories.places import GLOBAL, LOCAL, Naming, Place, Region
@@ -15,6 +16,10 @@ class Reach(NamedTuple):
 
     place: Place
     regions: tuple[Region, ...]
+    if_pinned: tuple[Region, ...] = ()  # a listing covers these too, but only their pinned memories
+
+    def covers(self, place: Place, pinned: bool) -> bool:
+        return any(region.holds(place) for region in self.regions + (self.if_pinned if pinned else ()))
 
 
 def may_read(caller: Caller, place: Place) -> bool:
@@ -41,7 +46,7 @@ def _reads(caller: Caller, namespace: str, cross_scope: bool) -> bool:
 def writes(caller: Caller, namespace: str) -> bool:
     if not caller.is_agent:
         return caller.role == Role.CONTROL
-    return namespace in (caller.home, _parent_team(caller)) or caller.grants.get(namespace) == Access.WRITE
+    return namespace in (caller.home, parent_team(caller)) or caller.grants.get(namespace) == Access.WRITE
 
 
 def only_inherits(caller: Caller, namespace: str) -> bool:
@@ -59,6 +64,31 @@ def place_to_commit(caller: Caller, tree: Tree, naming: Naming, superseded: Plac
     return place
 
 
+def require_retract(caller: Caller, tree: Tree, place: Place) -> None:
+    """It takes the right to supersede."""
+    place_to_commit(caller, tree, Naming(), place)
+
+
+def place_to_move(caller: Caller, tree: Tree, naming: Naming, source: Place) -> Place:
+    require_retract(caller, tree, source)
+    place = _resolve(caller, naming)
+    if source.user:
+        if place.user not in ("", source.user):
+            raise Invalid.field("scope.user", "A user's memory stays that user's. Name the same user, or none.")
+        place = place._replace(user=source.user)
+    if place == source:
+        raise Invalid.field("scope", "The memory is there already. Name another place.")
+    _require_write(caller, place)
+    require_live(tree, place)
+    return place
+
+
+def require_pin(caller: Caller, place: Place) -> None:
+    """For changing a stored version's pin, which leaves its author's name on it."""
+    caller.require_control()
+    _require_write(caller, place)
+
+
 def require_live(tree: Tree, place: Place) -> None:
     if kind_of(place.namespace) != CUSTOM and not tree.is_live(place.namespace):
         _deny("no such live node in this tenant", place)
@@ -74,13 +104,14 @@ def reach_to_recall(
         return Reach(place, (contained,))
     own = _resolve(caller, naming)  # unlike a sweep of the tenant, inheritance starts from one namespace
     above = () if kind_of(own.namespace) == CUSTOM else tree.lineage(own.namespace)
-    inherited = frozenset(
-        namespace
-        for namespace in (own.namespace, *above, *caller.grants)
-        if _reads(caller, namespace, cross_scope)
-        and not (listing and kind_of(namespace) == ORG and namespace != own.namespace)
+    namespaces = frozenset(
+        namespace for namespace in (own.namespace, *above, *caller.grants) if _reads(caller, namespace, cross_scope)
     )
-    return Reach(place, (contained, Region(inherited, frozenset({"", own.user}), own.path, with_broader_paths=True)))
+    inherited = Region(namespaces, frozenset({"", own.user}), own.path, with_broader_paths=True)
+    if listing and caller.root in namespaces and caller.root != own.namespace:
+        # The organization's facts would crowd out the caller's own notes, so only the pinned ones are listed.
+        return Reach(place, (contained, replace(inherited, namespaces=namespaces - {caller.root})), (inherited,))
+    return Reach(place, (contained, inherited))
 
 
 def reach_to_erase(caller: Caller, tree: Tree, naming: Naming, *, cross_scope: bool, confirmed: bool) -> Reach:
@@ -182,13 +213,13 @@ def _expand(caller: Caller, shorthand: str) -> str:
         return caller.root
     if not caller.is_agent:
         raise Invalid.field("scope", f"{shorthand} needs a token whose home is a workspace. Name a namespace.")
-    namespace = caller.home if shorthand == LOCAL else _parent_team(caller)
+    namespace = caller.home if shorthand == LOCAL else parent_team(caller)
     if not namespace:
         raise Invalid.field("scope", "TEAM is not available: this workspace is in no team.")
     return namespace
 
 
-def _parent_team(caller: Caller) -> str:
+def parent_team(caller: Caller) -> str:
     parent = caller.lineage[-2]
     return parent if kind_of(parent) == TEAM else ""
 

@@ -95,10 +95,10 @@ _FORMATS = [
 _BY_SIGN = [(sign, known) for known in _FORMATS for sign in known.signs]
 
 
-def redact(text: str) -> Redacted:
+def redact(text: str, limit: int = limits.CONTENT) -> Redacted:
     redacted = _replace(text, r"\g<kept>[redacted:{kind}]")
     # A marker can be longer than its secret. What is stored must stay within the limit, to be sent or imported again.
-    return _replace(text, r"\g<kept>*") if len(text) <= limits.CONTENT < len(redacted.text) else redacted
+    return _replace(text, r"\g<kept>*") if len(text) <= limit < len(redacted.text) else redacted
 
 
 def _replace(text: str, marker: str) -> Redacted:

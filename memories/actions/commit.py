@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from memories import policy
 from memories.actions.expire import settle_replacements
-from memories.actions.read import readable
+from memories.actions.read import readable, why_not_current
 from memories.places import Naming, Place
 from memories.redaction import redact
 from memories.storage import caps, records, shelves, writing
@@ -29,10 +29,13 @@ class Draft:
     occurred_at: datetime | None = None
     expires_at: datetime | None = None
     supersedes: UUID | None = None
+    pinned: bool = False
+    keeps: tuple[str, ...] = ()  # the fields to take from the superseded version instead
 
     def fingerprint(self, place: Place) -> UUID:
         supplied = (self.content, sorted(self.tags), self.metadata, self.occurred_at, self.expires_at, self.supersedes)
-        return writing.fingerprint(place, *supplied)
+        # Stored fingerprints predate pins, so only a pin adds to one.
+        return writing.fingerprint(place, *supplied, *(["pinned"] if self.pinned else []))
 
 
 class Committed(NamedTuple):
@@ -67,7 +70,8 @@ def commit(caller: Caller, drafts: Sequence[Draft]) -> list[Committed]:
         for item in allowed:
             if item.fingerprint not in stored and item.fingerprint not in new:
                 if item.superseded and not writing.retire(caller.tenant_id, item.superseded.id):
-                    raise Conflict.field("supersedes", "That memory has already been replaced.")
+                    latest = records.by_id(caller.tenant_id, [item.superseded.id]).get(item.superseded.id)
+                    raise Conflict.field("supersedes", why_not_current(latest or item.superseded))
                 # A microsecond apart, so that a batch keeps its order.
                 record = _record(caller, item, now + timedelta(microseconds=len(new)))
                 shelf_id = shelf_ids[shelves.ShelfKey.of(item.place)]
@@ -93,11 +97,27 @@ def commit(caller: Caller, drafts: Sequence[Draft]) -> list[Committed]:
     ]
 
 
+def fingerprint_of(version: Record) -> UUID:
+    """That of a commit which would make the version, so that its author's repeats are still recognised."""
+    occurred_at = None if version.occurred_at == version.created_at else version.occurred_at
+    return Draft(
+        version.content,
+        tags=version.tags,
+        metadata=version.metadata,
+        occurred_at=occurred_at,
+        expires_at=version.expires_at,
+        supersedes=version.supersedes,
+        pinned=version.pinned,
+    ).fingerprint(version.place)
+
+
 def _authorize(caller: Caller, tree: Tree, draft: Draft) -> _Allowed:
     superseded = readable(caller, draft.supersedes, draft.naming.levels.get("user", "")) if draft.supersedes else None
     place = policy.place_to_commit(caller, tree, draft.naming, superseded.place if superseded else None)
     if draft.expires_at and draft.expires_at <= timezone.now():
         raise Invalid.field("expires_at", "Give a time in the future.")
+    if superseded:
+        draft = replace(draft, **{name: getattr(superseded, name) for name in draft.keeps})
     # Before the fingerprint, which would otherwise confirm a guess at the secret.
     content, redacted = redact(draft.content) if caller.settings.redact_secrets else (draft.content, [])
     if redacted:
@@ -122,4 +142,5 @@ def _record(caller: Caller, item: _Allowed, created_at: datetime) -> Record:
         first_version=item.superseded.first_version if item.superseded else uuid,
         current=True,
         embedded=False,
+        pinned=draft.pinned,
     )

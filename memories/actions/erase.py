@@ -5,7 +5,7 @@ from memories import policy
 from memories.actions.read import readable
 from memories.models import Memory, Namespace
 from memories.places import Naming, Region
-from memories.storage import erasing, shelves
+from memories.storage import erasing, shelves, writing
 from orgtree import audit
 from orgtree.callers import Caller
 from orgtree.errors import Conflict, NotFound
@@ -16,6 +16,7 @@ from orgtree.tree import Tree
 class Receipt(NamedTuple):
     erased: int
     event: UUID
+    retractions: int = 0  # a token's retractions and moves of others' memories, which are undone
 
 
 def erase_memory(caller: Caller, memory_id: UUID) -> Receipt:
@@ -44,11 +45,12 @@ def erase_place(
 
 
 def erase_by_token(caller: Caller, token_id: UUID, *, dry_run: bool = False) -> Receipt:
-    """Erases all that a token wrote, and brings back what it had replaced."""
+    """Erases all that a token wrote, and brings back what it had replaced, retracted or moved."""
     with audit.acting(caller, "erase"):
         receipt = _erase_reach(caller, policy.reach_to_erase_by_token(caller), dry_run, token=token_id)
         # A token goes with its workspace, while what it wrote elsewhere stays.
-        if not receipt.erased and not Token.objects.filter(tenant=caller.tenant_id, id=token_id).exists():
+        left_traces = receipt.erased or receipt.retractions
+        if not left_traces and not Token.objects.filter(tenant=caller.tenant_id, id=token_id).exists():
             raise NotFound("no such token in this tenant", token=token_id)
         return receipt
 
@@ -71,7 +73,11 @@ def _erase_reach(
     extent = shelves.lock_regions(caller.tenant_id, reach.regions)
     ids = erasing.ids_in(caller.tenant_id, extent, author_node_id=policy.erasable_author(caller), token_id=token)
     detail |= {"namespaces": [reach.place.namespace], "users": [reach.place.user], "token": token}
+    retracted = erasing.retracted_by(caller.tenant_id, extent, token) if token else []
+    if token:
+        detail["retractions"] = len(retracted)
     if dry_run:
-        return Receipt(len(ids), audit.record(caller, "erase.dry_run", erased=len(ids), **detail))
+        return Receipt(len(ids), audit.record(caller, "erase.dry_run", erased=len(ids), **detail), len(retracted))
     erased = erasing.erase(caller.tenant_id, ids, always_restore=token is not None)
-    return Receipt(erased.total, erased.record(caller, "erase", **detail))
+    erased.restored.extend(writing.make_current(caller.tenant_id, memory_id) for memory_id in retracted)
+    return Receipt(erased.total, erased.record(caller, "erase", **detail), len(retracted))

@@ -1,6 +1,7 @@
 """Reading memories by id."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 from uuid import UUID
 
@@ -19,7 +20,7 @@ def read_memory(caller: Caller, memory_id: UUID) -> Record:
     with audit.acting(caller, "read"):
         record = readable(caller, memory_id)
         record_read(caller, "read", [record])
-        return record
+        return as_seen_by(caller, record)
 
 
 def read_history(caller: Caller, memory_id: UUID) -> list[Record]:
@@ -28,7 +29,8 @@ def read_history(caller: Caller, memory_id: UUID) -> list[Record]:
     with audit.acting(caller, "history"):
         versions = records.versions_of(caller.tenant_id, readable(caller, memory_id))
         record_read(caller, "history", versions)
-        return versions
+        replaced = [old._replace(replaced_by=new.uuid) for old, new in pairwise(versions)]
+        return replaced + [as_seen_by(caller, last) for last in versions[-1:]]
 
 
 def readable(caller: Caller, memory_id: UUID, named_user: str = "") -> Record:
@@ -41,6 +43,26 @@ def readable(caller: Caller, memory_id: UUID, named_user: str = "") -> Record:
         place = record.place
         raise NotFound("no read access", memory_ids=[memory_id], namespaces=[place.namespace], users=[place.user])
     return record
+
+
+def as_seen_by(caller: Caller, record: Record) -> Record:
+    """With what became of the version. A move to where the caller may not read looks like any other retraction."""
+    if record.retraction:
+        copy = moved_copy(caller, record)
+        return record._replace(retraction=record.retraction._replace(moved_to=copy.uuid if copy else None))
+    return record if record.current else record._replace(replaced_by=records.next_version(caller.tenant_id, record))
+
+
+def moved_copy(caller: Caller, record: Record) -> Record | None:
+    """The copy that a move made, if it is still stored and the caller may read it."""
+    if not record.retraction or not (copy_id := record.retraction.moved_to):
+        return None
+    copy = records.by_uuid(caller.tenant_id, [copy_id]).get(copy_id)
+    return copy if copy and policy.may_read(caller, copy.place) else None
+
+
+def why_not_current(record: Record) -> str:
+    return "That memory has been retracted." if record.retraction else "That memory has already been replaced."
 
 
 def record_read(caller: Caller, action: str, shown: Sequence[Record], at: Place | None = None, **detail: Any) -> None:

@@ -56,10 +56,10 @@ def recall(caller: Caller, question: Question, on_behalf: Caller | None = None) 
             cross_scope=question.cross_scope,
             listing=not question.query,
         )
-        selection = select(caller.tenant_id, reach.regions, question.filters)
+        selection = select(caller.tenant_id, reach.regions, question.filters, reach.if_pinned)
         if selection.has_expired_replacement:
             settle_replacements(caller.tenant_id)
-            selection = select(caller.tenant_id, reach.regions, question.filters)
+            selection = select(caller.tenant_id, reach.regions, question.filters, reach.if_pinned)
         pending = queries.pending(selection)
         if question.query:
             found = search(
@@ -72,8 +72,7 @@ def recall(caller: Caller, question: Question, on_behalf: Caller | None = None) 
         hits = [
             hit
             for hit in found.hits
-            if any(region.holds(hit.record.place) for region in reach.regions)
-            and policy.may_read(caller, hit.record.place)
+            if reach.covers(hit.record.place, hit.record.pinned) and policy.may_read(caller, hit.record.place)
         ]
         detail = {"mode": found.mode, "cross_scope": question.cross_scope}
         if on_behalf:
@@ -93,5 +92,5 @@ def _list(selection: Selection, question: Question) -> tuple[Found, Position | N
     rows = queries.newest(selection, question.cursor, question.limit + 1)
     page = dict(rows[: question.limit])
     loaded = records.by_id(selection.tenant_id, page)
-    hits = [Hit(loaded[memory_id]) for memory_id in page if memory_id in loaded]
+    hits = [Hit(loaded[memory_id]) for memory_id in page if memory_id in loaded and loaded[memory_id].current]
     return Found(hits, "listing"), rows[-2][1] if len(rows) > question.limit else None

@@ -16,6 +16,7 @@ from orgtree.tree import MAX_DEPTH
 FEATURES = [
     "audit_chain",
     "batch",
+    "briefing",
     "caps",
     "context_headers",
     "expiry",
@@ -24,9 +25,12 @@ FEATURES = [
     "hybrid_search",
     "inherit",
     "mcp",
+    "move",
+    "pinned",
     "redaction",
     "rerank",
     "retention",
+    "retract",
     "supersede",
 ]
 
@@ -54,6 +58,7 @@ class CapabilityList(View):
                 "limits": {
                     "content_characters": limits.CONTENT,
                     "query_characters": limits.QUERY,
+                    "reason_characters": limits.REASON,
                     "metadata_bytes": limits.METADATA_BYTES,
                     "metadata_depth": limits.METADATA_DEPTH,
                     "tags": limits.TAGS,

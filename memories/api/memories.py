@@ -5,7 +5,9 @@ from rest_framework.response import Response
 
 from memories.actions import erase, read
 from memories.actions.commit import Draft, commit
+from memories.actions.move import move
 from memories.actions.recall import recall
+from memories.actions.retract import retract
 from memories.api import output, shapes
 from orgtree.api.fields import Id, Input, Text
 from orgtree.api.views import View, created_or_existing, id_in_url
@@ -13,7 +15,9 @@ from orgtree.errors import Invalid
 
 
 class Erase(shapes.Placed):
-    token = Id(required=False, help_text="Erase all that this token wrote, instead of a place.")
+    token = Id(
+        required=False, help_text="Instead of a place: erase all that this token wrote, and undo its retractions."
+    )
     cross_scope = serializers.BooleanField(required=False)
     confirm = Text(required=False, help_text="The tenant's slug, to erase all of its memories.")
     dry_run = serializers.BooleanField(required=False)
@@ -25,6 +29,10 @@ class Erase(shapes.Placed):
         if not scope:
             raise serializers.ValidationError("May not be empty. Name a level, or leave it out.")
         return scope
+
+
+class Move(shapes.Placed):
+    """Where the memory goes: a scope, a namespace or both."""
 
 
 class Receipt(serializers.Serializer):
@@ -77,6 +85,22 @@ class MemoryHistory(View):
         """A memory's versions, oldest first."""
         versions = read.read_history(self.caller, id_in_url(memory_id))
         return Response({"results": [output.memory_json(record, self.caller.organization) for record in versions]})
+
+
+class MemoryRetract(View):
+    @extend_schema(request=shapes.Retract, responses=output.CommittedMemory)
+    def post(self, request: Request, memory_id: str) -> Response:
+        """Take a memory out of recall. Its history keeps it."""
+        retracted = retract(self.caller, id_in_url(memory_id), **self.body(shapes.Retract))
+        return Response(output.committed_json(retracted, self.caller.organization))
+
+
+class MemoryMove(View):
+    @extend_schema(request=Move, responses={201: output.CommittedMemory, 200: output.CommittedMemory})
+    def post(self, request: Request, memory_id: str) -> Response:
+        """Copy a memory to another place and retract it here. A repeat answers 200 with the existing copy."""
+        moved = move(self.caller, id_in_url(memory_id), **self.body(Move))
+        return created_or_existing(output.committed_json(moved, self.caller.organization), moved.created)
 
 
 class EraseMany(View):

@@ -8,7 +8,7 @@ from rest_framework import serializers
 from memories.actions.commit import Committed
 from memories.actions.recall import Recalled
 from memories.api.shapes import Cursor
-from memories.storage.records import Author, Record
+from memories.storage.records import Author, Record, Retraction
 from orgtree.addresses import CUSTOM, NODE_KINDS, kind_of
 
 _CURSOR = Cursor()
@@ -30,6 +30,18 @@ def memory_json(record: Record, organization: str) -> dict[str, Any]:
         "supersedes": record.supersedes and str(record.supersedes),
         "current": record.current,
         "embedded": record.embedded,
+        "pinned": record.pinned,
+        "replaced_by": record.replaced_by and str(record.replaced_by),
+        "retraction": record.retraction and retraction_json(record.retraction),
+    }
+
+
+def retraction_json(retraction: Retraction) -> dict[str, Any]:
+    return {
+        "at": time_json(retraction.at),
+        "by": author_json(retraction.by),
+        "reason": retraction.reason,
+        "moved_to": retraction.moved_to and str(retraction.moved_to),
     }
 
 
@@ -66,6 +78,13 @@ class MemoryAuthor(serializers.Serializer):
     home = serializers.CharField()
 
 
+class MemoryRetraction(serializers.Serializer):
+    at = serializers.DateTimeField()
+    by = MemoryAuthor()
+    reason = serializers.CharField(allow_null=True)
+    moved_to = serializers.UUIDField(allow_null=True, help_text="The copy that a move made, if the caller may read it.")
+
+
 class Memory(serializers.Serializer):
     id = serializers.UUIDField()
     content = serializers.CharField()
@@ -79,8 +98,11 @@ class Memory(serializers.Serializer):
     occurred_at = serializers.DateTimeField()
     expires_at = serializers.DateTimeField(allow_null=True)
     supersedes = serializers.UUIDField(allow_null=True)
-    current = serializers.BooleanField(help_text="False for a version that has been replaced.")
+    current = serializers.BooleanField(help_text="False for a version that has been replaced or retracted.")
     embedded = serializers.BooleanField()
+    pinned = serializers.BooleanField()
+    replaced_by = serializers.UUIDField(allow_null=True, help_text="The next stored version.")
+    retraction = MemoryRetraction(allow_null=True)
 
 
 class CommittedMemory(Memory):

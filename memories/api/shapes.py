@@ -29,6 +29,7 @@ SCOPE_SCHEMA = {
         },
     ]
 }
+_PINNED = " pinned"  # ends a cursor that stopped among the pinned memories
 
 
 class Levels(Input):
@@ -86,15 +87,17 @@ class Metadata(serializers.Field):
 
 @extend_schema_field(str)
 class Cursor(serializers.Field):
-    """It holds only a time and an id that the caller has seen, so it needs no signature."""
+    """It holds only what the caller has seen of one memory, so it needs no signature."""
 
     def to_representation(self, value: Position) -> str:
-        return base64.urlsafe_b64encode(f"{value.occurred_at.isoformat()} {value.uuid}".encode()).decode()
+        text = f"{value.occurred_at.isoformat()} {value.uuid}{_PINNED if value.pinned else ''}"
+        return base64.urlsafe_b64encode(text.encode()).decode()
 
     def to_internal_value(self, data: Any) -> Position:
         try:
-            moment, uuid = base64.urlsafe_b64decode(data).decode().split(" ")
-            return Position(Time().to_internal_value(moment), UUID(uuid))
+            text = base64.urlsafe_b64decode(data).decode()
+            moment, uuid = text.removesuffix(_PINNED).split(" ")
+            return Position(Time().to_internal_value(moment), UUID(uuid), text.endswith(_PINNED))
         except (TypeError, ValueError, ValidationError):
             raise ValidationError("Give the `next` of an earlier answer.") from None
 
@@ -127,6 +130,11 @@ class Commit(Placed):
     occurred_at = Time(required=False)
     expires_at = Time(required=False)
     supersedes = Id(required=False, help_text="The id of the memory that this one replaces.")
+    pinned = serializers.BooleanField(required=False, help_text="Pinned memories lead a listing.")
+
+
+class Retract(Input):
+    reason = Text(limits.REASON, required=False, help_text="Whoever may read the memory sees it in its history.")
 
 
 class Commits(serializers.ListSerializer):
@@ -147,7 +155,7 @@ class Batch(Input):
 
 
 class Recall(Placed):
-    query = Query(limits.QUERY, required=False, help_text="Without one, the newest memories are listed.")
+    query = Query(limits.QUERY, required=False, help_text="Without one, memories are listed: pinned, then newest.")
     inherit = serializers.BooleanField(required=False)
     cross_scope = serializers.BooleanField(required=False)
     limit = serializers.IntegerField(required=False, min_value=1, max_value=limits.RESULTS)

@@ -8,6 +8,8 @@ urlpatterns = routes(
         "commit/batch": memories.CommitBatch,
         "memories/<str:memory_id>": memories.MemoryDetail,
         "memories/<str:memory_id>/history": memories.MemoryHistory,
+        "memories/<str:memory_id>/retract": memories.MemoryRetract,
+        "memories/<str:memory_id>/move": memories.MemoryMove,
         "erase": memories.EraseMany,
         "export": export.Export,
         "namespaces": namespaces.NamespaceList,

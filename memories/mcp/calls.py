@@ -1,74 +1,61 @@
-"""Runs a tool call through the same input rules and actions as REST."""
+"""Runs a tool call through the same actions as REST."""
 
-import contextlib
-import json
 from collections.abc import Mapping
 from typing import Any
 
 from mcp import types
-from rest_framework import serializers
 
-from memories.actions.commit import Draft, commit
+from memories.actions.brief import brief
+from memories.actions.commit import Committed, Draft, commit
+from memories.actions.move import move
 from memories.actions.read import read_memory
 from memories.actions.recall import recall
+from memories.actions.retract import retract
 from memories.api import shapes
 from memories.mcp import results, tools
+from memories.mcp.arguments import CommitArguments, RecallArguments
+from memories.places import Naming
 from orgtree.api.errors import as_refusal
-from orgtree.api.fields import Id, Input
 from orgtree.authentication import with_context_headers
 from orgtree.callers import Caller
 from orgtree.errors import Invalid
 
-
-class CommitArguments(shapes.Commit):
-    def get_fields(self) -> dict[str, serializers.Field]:
-        return _offered(tools.COMMIT, super().get_fields())
-
-
-class RecallArguments(shapes.Recall):
-    id = Id(required=False)
-    offset = serializers.IntegerField(required=False, min_value=0)
-
-    def get_fields(self) -> dict[str, serializers.Field]:
-        return _offered(tools.RECALL, super().get_fields())
-
-
-def _offered(tool: types.Tool, fields: dict[str, serializers.Field]) -> dict[str, serializers.Field]:
-    return {name: fields[name] for name in tool.input_schema["properties"]}
+# A model that corrects a note sends the new text alone, and cannot see all of these to send them again.
+KEPT_UNLESS_GIVEN = ("tags", "metadata", "expires_at", "pinned")
 
 
 def call_tool(caller: Caller, headers: Mapping[str, str], name: str, arguments: dict[str, Any]) -> types.CallToolResult:
     try:
         caller = with_context_headers(caller, headers)
         if name == tools.COMMIT.name:
-            return _commit(caller, _read(CommitArguments, arguments))
+            return _commit(caller, CommitArguments.read(arguments))
         if name == tools.RECALL.name:
-            return _recall(caller, _read(RecallArguments, arguments))
+            return _recall(caller, RecallArguments.read(arguments))
         raise Invalid(f"No such tool. There are {tools.COMMIT.name} and {tools.RECALL.name}.")
     except Exception as error:
         return tools.tool_error(as_refusal(error).message)
 
 
-def _read(shape: type[Input], arguments: dict[str, Any]) -> dict[str, Any]:
-    """Models often send a list or object as a string of JSON. Only these two fields are read that way."""
-    meant = dict(arguments)
-    for name, opening in (("tags", "["), ("scope", "{")):
-        value = meant.get(name)
-        if isinstance(value, str) and value.lstrip().startswith(opening):
-            with contextlib.suppress(ValueError, RecursionError):
-                meant[name] = json.loads(value)
-    return shape.read(meant)
-
-
 def _commit(caller: Caller, given: dict[str, Any]) -> types.CallToolResult:
-    [committed] = commit(caller, [Draft(**given)])
-    place = committed.record.place
+    if "retracts" in given:
+        return _answer(caller, retract(caller, given["retracts"], given.get("content", "")), retracted=True)
+    if "moves" in given:
+        return _answer(caller, move(caller, given["moves"], given["naming"]), moved_from=str(given["moves"]))
+    keeps = tuple(name for name in KEPT_UNLESS_GIVEN if name not in given)
+    [committed] = commit(caller, [Draft(**given, keeps=keeps)])
+    return _answer(caller, committed)
+
+
+def _answer(caller: Caller, committed: Committed, **more: Any) -> types.CallToolResult:
+    record = committed.record
     answer = {
-        "id": str(committed.record.uuid),
-        "namespace": place.namespace,
-        "scope": place.scope(caller.organization),
+        "id": str(record.uuid),
+        "namespace": record.place.namespace,
+        "scope": record.place.scope(caller.organization),
         "created": committed.created,
         "redacted": committed.redacted,
+        **({"pinned": True} if record.pinned else {}),
+        **more,
     }
     return types.CallToolResult(content=[types.TextContent(text=results.json_line(answer))], structured_content=answer)
 
@@ -79,5 +66,8 @@ def _recall(caller: Caller, given: dict[str, Any]) -> types.CallToolResult:
         return results.page_result(read_memory(caller, memory_id), offset, caller.organization)
     if offset:
         raise Invalid.field("offset", "An offset is for reading one memory. Give its id too.")
+    has_arguments = any(value not in ("", [], Naming()) for value in given.values())
     question = shapes.question_of(given)
-    return results.recalled_result(recall(caller, question), question.query, caller.organization)
+    recalled = recall(caller, question)
+    briefing = None if has_arguments else brief(caller)
+    return results.recalled_result(recalled, question.query, caller.organization, briefing)

@@ -5,6 +5,7 @@ Results come back as packed arrays: building a Python object for each row would 
 """
 
 import math
+from collections import Counter
 from datetime import datetime
 from typing import NamedTuple
 from uuid import UUID
@@ -30,6 +31,7 @@ class Position(NamedTuple):
 
     occurred_at: datetime
     uuid: UUID
+    pinned: bool = False
 
 
 class Pending(NamedTuple):
@@ -46,19 +48,37 @@ class Chunks(NamedTuple):
 
 
 def newest(selection: Selection, after: Position | None, limit: int) -> list[tuple[int, Position]]:
-    condition = selection.filters.condition() + (" AND (occurred_at, uuid) < (%(time)s, %(uuid)s)" if after else "")
-    order = "ORDER BY occurred_at DESC, uuid DESC LIMIT %(limit)s"
-    time, uuid = after or (None, None)
+    """The pinned memories, newest first, and then the others."""
+    columns, live = "id, occurred_at, uuid, pinned", selection.filters.condition()
+    order = "occurred_at DESC, uuid DESC LIMIT %(limit)s"
+    older = " AND (occurred_at, uuid) < (%(time)s, %(uuid)s)" if after else ""
+    if after and not after.pinned:
+        source = memories_in_extent(columns, f"{live} AND NOT pinned{older}", f"ORDER BY {order}")
+    else:
+        pinned = memories_in_extent(columns, f"{live} AND pinned{older}", f"ORDER BY {order}", prefix="pinned_")
+        source = f"{pinned} UNION ALL {memories_in_extent(columns, f'{live} AND NOT pinned', f'ORDER BY {order}')}"
     rows = fetch(
-        f"{memories_in_extent('id, occurred_at, uuid', condition, order)} {order}",
+        f"{source} ORDER BY pinned DESC, {order}",
         tenant=selection.tenant_id,
-        time=time,
-        uuid=uuid,
+        time=after and after.occurred_at,
+        uuid=after and after.uuid,
         limit=limit,
         **selection.extent.parameters(),
+        **selection.pinned_extent.parameters("pinned_"),
         **vars(selection.filters),
     )
     return [(memory_id, Position(*position)) for memory_id, *position in rows]
+
+
+def count_by_shelf(selection: Selection) -> Counter[int]:
+    """How many memories the selection has on each shelf. Whole shelves keep their own counts."""
+    counts = Counter({shelf: selection.shelves[shelf][0] for shelf in selection.whole})
+    counts.subtract([shelf for _, shelf, _ in selection.expired if shelf in counts])
+    if selection.picked[1]:
+        picked = """SELECT shelf_id, count(*) FROM memory_plugin.memory
+            WHERE tenant_id = %(tenant)s AND id = ANY(%(picked)s::bigint[]) GROUP BY shelf_id"""
+        counts.update(dict(fetch(picked, **selection.parameters)))
+    return counts
 
 
 def pending(selection: Selection) -> Pending:

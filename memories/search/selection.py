@@ -38,6 +38,8 @@ class Selection:
     model_id: int
     model_name: str
     extent: Extent = field(default_factory=Extent)
+    pinned_extent: Extent = field(default_factory=Extent)  # where a listing finds pinned memories: `extent`, or more
+    keys: dict[int, ShelfKey] = field(default_factory=dict)  # of the shelves in either extent
     shelves: dict[int, tuple[int, int]] = field(default_factory=dict)  # id to counts of memories and of terms
     expired: list[tuple[int, int, int]] = field(default_factory=list)  # id, shelf, length: hidden, but not yet erased
     has_expired_replacement: bool = False
@@ -97,8 +99,8 @@ class Selection:
         }
 
 
-def select(tenant_id: int, regions: Sequence[Region], filters: Filters) -> Selection:
-    source, parameters = shelves_near(regions)
+def select(tenant_id: int, regions: Sequence[Region], filters: Filters, if_pinned: Sequence[Region] = ()) -> Selection:
+    source, parameters = shelves_near([*regions, *if_pinned])
     [(model_id, model_name, shelves, expired)] = fetch(
         f"""
         SELECT model.id, model.name,
@@ -114,13 +116,19 @@ def select(tenant_id: int, regions: Sequence[Region], filters: Filters) -> Selec
         **parameters,
     )
     selection = Selection(tenant_id, filters, model_id, model_name)
+    if not if_pinned:
+        selection.pinned_extent = selection.extent
     for shelf_id, address, user, project, memory_count, term_count, has_pending in shelves or ():
-        if selection.extent.add(shelf_id, ShelfKey(address, user, project), regions):
+        key = ShelfKey(address, user, project)
+        if if_pinned and selection.pinned_extent.add(shelf_id, key, [*regions, *if_pinned]):
+            selection.keys[shelf_id] = key
+        if selection.extent.add(shelf_id, key, regions):
+            selection.keys[shelf_id] = key
             selection.shelves[shelf_id] = (memory_count, term_count)
             selection.has_pending |= has_pending
     for memory_id, shelf_id, length, current, is_replacement in expired or ():
-        if shelf_id in selection.shelves:
+        if shelf_id in selection.keys:
             selection.has_expired_replacement |= is_replacement
-            if current:
-                selection.expired.append((memory_id, shelf_id, length))
+        if current and shelf_id in selection.shelves:
+            selection.expired.append((memory_id, shelf_id, length))
     return selection

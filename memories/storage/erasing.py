@@ -6,8 +6,9 @@ from uuid import UUID
 
 import numpy as np
 
+from memories.storage import writing
+from memories.storage.records import Identity, Retraction
 from memories.storage.shelves import Extent, memories_in_extent
-from memories.storage.writing import make_current
 from orgtree import audit
 from orgtree.callers import Caller
 from orgtree.database import execute, fetch, number_array, unpack
@@ -33,6 +34,14 @@ class Erased(NamedTuple):
         )
 
 
+class _Replacement(NamedTuple):
+    """An erased version that had replaced another."""
+
+    id: int
+    author: Identity
+    retraction: dict[str, Any] | None  # as stored
+
+
 def ids_in(
     tenant_id: int, extent: Extent, *, author_node_id: int | None = None, token_id: UUID | None = None
 ) -> np.ndarray:
@@ -49,51 +58,68 @@ def ids_in(
     return unpack(packed, "i8")
 
 
+def retracted_by(tenant_id: int, extent: Extent, token_id: UUID) -> list[int]:
+    """Other authors' versions that the token retracted or moved."""
+    condition = """retraction->>'kind' = 'token' AND retraction->>'id' = %(token)s
+        AND NOT (author_kind = 'token' AND author_id = %(token)s)"""
+    rows = fetch(memories_in_extent("id", condition), tenant=tenant_id, token=str(token_id), **extent.parameters())
+    return [memory_id for (memory_id,) in rows]
+
+
 def erase(tenant_id: int, ids: Sequence[int] | np.ndarray, *, always_restore: bool = False) -> Erased:
     """An older version comes back if another author's had replaced it, or whoever's had with `always_restore`."""
     total, shelves = 0, set()
     first_uuids: list[UUID] = []
-    replaced: dict[UUID, list[tuple[int, int]]] = {}
+    replaced: dict[UUID, list[_Replacement]] = {}
     for start in range(0, len(ids), BATCH):
         rows = fetch(_DELETE, tenant=tenant_id, ids=number_array(ids[start : start + BATCH]))
         total += len(rows)
         first_uuids = first_uuids or [uuid for uuid, *_ in rows]
-        for uuid, memory_id, shelf_id, first_version, author_node_id in rows:
+        for uuid, memory_id, shelf_id, first_version, retraction, kind, actor_id, node_id in rows:
             shelves.add(shelf_id)
             if uuid != first_version:
-                replaced.setdefault(first_version, []).append((memory_id, author_node_id))
+                replacement = _Replacement(memory_id, (kind, actor_id, node_id), retraction)
+                replaced.setdefault(first_version, []).append(replacement)
     restored = _restore(tenant_id, replaced, always_restore) if replaced else []
     # A shelf holds a user's and a project's name, which should not outlast their memories.
     execute(_DELETE_EMPTY_SHELVES, tenant=tenant_id, shelves=number_array(shelves))
     return Erased(total, first_uuids, restored)
 
 
-def _restore(tenant_id: int, replaced: dict[UUID, list[tuple[int, int]]], always: bool) -> list[UUID]:
+def _restore(tenant_id: int, replaced: dict[UUID, list[_Replacement]], always: bool) -> list[UUID]:
     restored = []
-    for first_version, survivor_id, author_node_id in fetch(_SURVIVORS, tenant=tenant_id, firsts=list(replaced)):
-        later_authors = {author for erased_id, author in replaced[first_version] if erased_id > survivor_id}
-        if later_authors if always else later_authors - {author_node_id}:
-            restored.append(make_current(tenant_id, survivor_id))
+    for first_version, survivor_id, *author in fetch(_SURVIVORS, tenant=tenant_id, firsts=list(replaced)):
+        later = [erased for erased in replaced[first_version] if erased.id > survivor_id]
+        if not any(always or erased.author != tuple(author) for erased in later):
+            continue
+        stored = next((erased.retraction for erased in later if erased.retraction), None)
+        if stored and not always:
+            # The memory stays withdrawn, and erasing the retractor's token can still undo that. The reason and the
+            # copy belonged to the text that has gone.
+            retraction = Retraction.from_column(stored)
+            writing.retract(tenant_id, survivor_id, Retraction(retraction.at, retraction.by))
+        else:
+            restored.append(writing.make_current(tenant_id, survivor_id))
     return restored
 
 
 _DELETE = """
     WITH gone AS (
         DELETE FROM memory_plugin.memory WHERE tenant_id = %(tenant)s AND id = ANY(%(ids)s::bigint[])
-        RETURNING uuid, id, shelf_id, first_version, author_node_id, current, length
+        RETURNING uuid, id, shelf_id, first_version, retraction, author_kind, author_id, author_node_id, current, length
     ), counts AS (
         UPDATE memory_plugin.shelf s SET memory_count = memory_count - memories, term_count = term_count - terms
         FROM (SELECT shelf_id, count(*) AS memories, sum(length) AS terms FROM gone WHERE current GROUP BY shelf_id) g
         WHERE s.tenant_id = %(tenant)s AND s.id = g.shelf_id
     )
-    SELECT uuid, id, shelf_id, first_version, author_node_id FROM gone
+    SELECT uuid, id, shelf_id, first_version, retraction, author_kind, author_id, author_node_id FROM gone
 """
 _SURVIVORS = """
-    SELECT first, m.id, m.author_node_id FROM unnest(%(firsts)s::uuid[]) first,
-        LATERAL (SELECT * FROM (SELECT id, author_node_id, current FROM memory_plugin.memory
+    SELECT first, m.id, m.author_kind, m.author_id, m.author_node_id FROM unnest(%(firsts)s::uuid[]) first,
+        LATERAL (SELECT * FROM (SELECT * FROM memory_plugin.memory
                                 WHERE tenant_id = %(tenant)s AND first_version = first OFFSET 0) versions
                  ORDER BY id DESC LIMIT 1) m
-    WHERE NOT m.current
+    WHERE NOT m.current AND m.retraction IS NULL
 """
 _DELETE_EMPTY_SHELVES = """
     DELETE FROM memory_plugin.shelf s

@@ -5,9 +5,14 @@ from datetime import datetime
 from typing import Any, NamedTuple
 from uuid import UUID
 
+from django.db.models.functions import Now
+
+from memories.models import Memory
 from memories.places import Place
 from orgtree.callers import Actor, Caller
 from orgtree.database import fetch, number_array
+
+Identity = tuple[str, str, int]  # an actor's kind and id, and its home's id; names can change
 
 
 class Author(NamedTuple):
@@ -18,6 +23,10 @@ class Author(NamedTuple):
     @classmethod
     def of(cls, caller: Caller) -> "Author":
         return cls(caller.actor, caller.home_id, caller.home)
+
+    @property
+    def identity(self) -> Identity:
+        return self.actor.kind, self.actor.id, self.node_id
 
 
 class Retraction(NamedTuple):
@@ -64,6 +73,7 @@ class Record(NamedTuple):
     embedded: bool
     pinned: bool = False
     retraction: Retraction | None = None
+    replaced_by: UUID | None = None  # the next stored version; known only to a read by id or of a history
 
 
 # Whatever has expired is left out here, so no read depends on the sweep that erases it.
@@ -98,6 +108,13 @@ def by_uuid(tenant_id: int, uuids: Iterable[UUID]) -> dict[UUID, Record]:
 def versions_of(tenant_id: int, record: Record) -> list[Record]:
     """Oldest first."""
     return sorted(_records(_BY_FIRST_VERSION, tenant_id, [record.first_version]), key=lambda version: version.id)
+
+
+def next_version(tenant_id: int, record: Record) -> UUID | None:
+    later = Memory.objects.filter(tenant=tenant_id, first_version=record.first_version, id__gt=record.id)
+    # Sorted here: ORDER BY with LIMIT would tempt the planner to walk the primary key.
+    ids = dict(later.exclude(expires_at__lte=Now()).values_list("id", "uuid"))
+    return ids[min(ids)] if ids else None
 
 
 def _records(sql: str, tenant_id: int, keys: object) -> list[Record]:

@@ -44,24 +44,25 @@ class Extent:
         ]
         return bool(parts)
 
-    def parameters(self) -> dict[str, Any]:
+    def parameters(self, prefix: str = "") -> dict[str, Any]:
         shelves, sessions, tasks = zip(*self.parts, strict=True) if self.parts else ((), (), ())
         return {
-            "whole": number_array(self.whole),
-            "part_shelves": number_array(shelves),
-            "part_sessions": list(sessions),
-            "part_tasks": list(tasks),
+            f"{prefix}whole": number_array(self.whole),
+            f"{prefix}part_shelves": number_array(shelves),
+            f"{prefix}part_sessions": list(sessions),
+            f"{prefix}part_tasks": list(tasks),
         }
 
 
-def memories_in_extent(columns: str, condition: str, per_shelf: str = "OFFSET 0") -> str:
-    """SQL for the memories of an `Extent`, given its parameters and `tenant`. All three arguments are SQL."""
+def memories_in_extent(columns: str, condition: str, per_shelf: str = "OFFSET 0", prefix: str = "") -> str:
+    """SQL for the memories of an `Extent`, given its `parameters(prefix)` and `tenant`. The other arguments are SQL."""
     select = f"SELECT {columns} FROM memory_plugin.memory WHERE tenant_id = %(tenant)s AND {condition}"
     return f"""
-        SELECT m.* FROM unnest(%(whole)s::bigint[]) whole(shelf), LATERAL ({select} AND shelf_id = shelf {per_shelf}) m
+        SELECT m.* FROM unnest(%({prefix}whole)s::bigint[]) whole(shelf),
+            LATERAL ({select} AND shelf_id = shelf {per_shelf}) m
         UNION ALL
-        SELECT m.* FROM unnest(%(part_shelves)s::bigint[], %(part_sessions)s::text[], %(part_tasks)s::text[])
-                part(shelf, in_session, in_task),
+        SELECT m.* FROM unnest(%({prefix}part_shelves)s::bigint[], %({prefix}part_sessions)s::text[],
+                               %({prefix}part_tasks)s::text[]) part(shelf, in_session, in_task),
             LATERAL ({select} AND shelf_id = shelf AND session = in_session AND (in_task IS NULL OR task = in_task)
                      {per_shelf}) m
     """

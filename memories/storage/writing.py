@@ -13,8 +13,9 @@ from typing import Any
 from uuid import UUID
 
 from memories.embedding.nudge import nudge_after_commit
+from memories.models import Memory
 from memories.search.terms import memory_terms
-from memories.storage.records import Record
+from memories.storage.records import Record, Retraction
 from orgtree.database import execute, fetch, number_array
 
 
@@ -70,7 +71,7 @@ def insert(tenant_id: int, versions: Sequence[NewVersion]) -> list[Record]:
 
 
 def make_current(tenant_id: int, memory_id: int) -> UUID:
-    """Puts a version that was replaced back into recall."""
+    """Puts a version that was replaced or retracted back into recall."""
     [(uuid, shelf_id, content)] = fetch(
         "SELECT uuid, shelf_id, content FROM memory_plugin.memory WHERE tenant_id = %(tenant)s AND id = %(id)s",
         tenant=tenant_id,
@@ -133,7 +134,8 @@ _INSERT = _WRITE_AND_INDEX.format(
         SELECT %(tenant)s, {_COLUMNS} FROM json_populate_recordset(NULL::memory_plugin.memory, %(rows)s::json)"""
 )
 _MAKE_CURRENT = _WRITE_AND_INDEX.format(
-    write="UPDATE memory_plugin.memory SET current = true WHERE tenant_id = %(tenant)s AND id = %(id)s"
+    write="""UPDATE memory_plugin.memory SET current = true, retraction = NULL
+        WHERE tenant_id = %(tenant)s AND id = %(id)s"""
 )
 
 
@@ -159,3 +161,12 @@ _RETIRE = """
     UPDATE memory_plugin.shelf SET memory_count = memory_count - 1, term_count = term_count - %(length)s
     WHERE tenant_id = %(tenant)s AND id = %(shelf)s
 """
+
+
+def retract(tenant_id: int, memory_id: int, retraction: Retraction) -> None:
+    retire(tenant_id, memory_id)
+    Memory.objects.filter(tenant=tenant_id, id=memory_id).update(retraction=retraction.as_column())
+
+
+def set_pinned(tenant_id: int, memory_id: int, pinned: bool) -> None:
+    Memory.objects.filter(tenant=tenant_id, id=memory_id).update(pinned=pinned)

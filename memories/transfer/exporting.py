@@ -15,6 +15,7 @@ from memories import policy
 from memories.actions.expire import settle_replacements
 from memories.api.output import time_json
 from memories.places import Naming
+from memories.storage.records import Retraction
 from memories.transfer.lines import FORMAT, SCOPE_LEVELS, VERSION
 from orgtree import audit
 from orgtree.callers import Caller
@@ -88,6 +89,11 @@ def _pages(snapshot: psycopg.Connection[Any], sql: str, **parameters: Any) -> It
 
 def _memory_line(row: Line) -> Line:
     scope = {level: name for level in SCOPE_LEVELS if (name := row.pop(level))}
+    by_deleted_home = row.pop("retractor_home_deleted")
+    if row["retraction"]:
+        at, by, reason, moved_to = Retraction.from_column(row["retraction"])
+        author = by.actor._asdict() | {"home": by.home, "home_deleted": by_deleted_home}
+        row["retraction"] = {"at": at, "by": author, "reason": reason, "moved_to": moved_to}
     return {"type": "memory", "id": row["id"], "namespace": row["namespace"], "scope": scope} | row
 
 
@@ -123,7 +129,10 @@ _MEMORIES = """
         m.created_at, m.occurred_at, m.expires_at, m.first_version, m.supersedes, m.current,
         json_build_object('kind', m.author_kind, 'id', m.author_id, 'name', m.author_name, 'home', m.author_home,
             'home_deleted', NOT EXISTS (SELECT FROM orgtree_node WHERE tenant_id = %(tenant)s AND id = m.author_node_id)
-        ) AS author
+        ) AS author,
+        m.pinned, m.retraction,
+        NOT EXISTS (SELECT FROM orgtree_node WHERE tenant_id = %(tenant)s AND id = (m.retraction->>'node_id')::bigint)
+            AS retractor_home_deleted
     FROM memory_plugin.memory m,
         LATERAL (SELECT * FROM memory_plugin.shelf WHERE tenant_id = %(tenant)s AND id = m.shelf_id LIMIT 1) s,
         LATERAL (SELECT * FROM memory_plugin.namespace WHERE tenant_id = %(tenant)s AND id = s.namespace_id LIMIT 1) n

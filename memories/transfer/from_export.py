@@ -8,10 +8,11 @@ from typing import Any
 
 from django.utils import timezone
 
+from memories import limits
 from memories.actions.namespaces import change_namespace
 from memories.models import Namespace, Shelf
 from memories.places import Place
-from memories.storage.records import Author, Record
+from memories.storage.records import Author, Record, Retraction
 from memories.transfer import lines
 from memories.transfer.readers.entries import Entry
 from memories.transfer.restoring import restore, settle_expired
@@ -123,14 +124,22 @@ class _Restorer:
     def _version(self, line: dict[str, Any]) -> Record | None:
         place = Place(self._here(line.pop("namespace")), **line.pop("scope"))
         author = self._author(**line.pop("author"))
+        if retraction := line.get("retraction"):
+            line["retraction"] = Retraction(by=self._author(**retraction.pop("by")), **retraction)
         version = Record(place, author, 0, line.pop("id"), tags=line.pop("tags", []), embedded=False, **line)
         in_expired_namespace = place.namespace in self.expired_namespaces
         if not in_expired_namespace and not (version.expires_at and version.expires_at <= timezone.now()):
-            return version._replace(content=self.run.without_secrets(version.content))
+            return self._without_secrets(version)
         self.run.counts["expired"] += 1
-        if version.current and version.supersedes and not in_expired_namespace:
+        if (version.current or version.retraction) and version.supersedes and not in_expired_namespace:
             self.expired_replacements.append(version._replace(content="", tags=[], metadata={}))
         return None
+
+    def _without_secrets(self, version: Record) -> Record:
+        retraction = version.retraction
+        if retraction and retraction.reason:
+            retraction = retraction._replace(reason=self.run.without_secrets(retraction.reason, limits.REASON))
+        return version._replace(content=self.run.without_secrets(version.content), retraction=retraction)
 
     def _author(self, home: str, home_deleted: bool, **actor: str) -> Author:
         home = self._here(home)

@@ -81,11 +81,13 @@ class _Committer:
 
     def _wanted(self, draft: Draft) -> Draft | None:
         # Commit asks the policy too. Asking first keeps a misplaced row from failing its whole batch.
-        fingerprint = draft.fingerprint(policy.place_to_commit(self.caller, self.tree, draft.naming))
+        place = policy.place_to_commit(self.caller, self.tree, draft.naming)
+        fingerprint = draft.fingerprint(place)
         if draft.expires_at and draft.expires_at <= timezone.now():
             self.run.counts["expired"] += 1
             return None
-        if fingerprint in self.done:
+        # A row that was pinned later, and then came through an export, has a pinned commit's fingerprint.
+        if fingerprint in self.done or replace(draft, pinned=True).fingerprint(place) in self.done:
             self.run.counts["present"] += 1
             return None
         if self.run.dry:
@@ -93,7 +95,7 @@ class _Committer:
         return draft
 
     def _replaced(self) -> set[UUID]:
-        """What was imported and has since been corrected. Commit would take it for new, and bring it back."""
+        """What was imported and has since been corrected, retracted or moved. Commit would bring it back."""
         with tenant_transaction(self.caller.tenant_id):
             rows = fetch(
                 """SELECT fingerprint FROM memory_plugin.memory

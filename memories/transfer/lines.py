@@ -12,7 +12,7 @@ from orgtree.addresses import TEAM, WORKSPACE, is_slug, kind_of, slug_of
 from orgtree.api.fields import Address, Choice, Id, Input, Selector, Slug, Text, Time
 from orgtree.models import Access
 
-FORMAT, VERSION = "sgm", 1
+FORMAT, VERSION = "sgm", 2
 SCOPE_LEVELS = ("user", "project", "session", "task")  # the namespace says the rest, whatever the tenant's slug
 
 
@@ -69,6 +69,13 @@ class LineAuthor(Input):
     home_deleted = serializers.BooleanField()
 
 
+class LineRetraction(Input):
+    at = Time()
+    by = LineAuthor()
+    reason = Text(limits.REASON, allow_null=True)
+    moved_to = VersionId(allow_null=True)
+
+
 class MemoryLine(Input):
     id = VersionId()
     namespace = Address()
@@ -83,12 +90,17 @@ class MemoryLine(Input):
     supersedes = VersionId(allow_null=True)
     current = serializers.BooleanField()
     author = LineAuthor()
+    # Since version 2.
+    pinned = serializers.BooleanField(required=False)
+    retraction = LineRetraction(required=False, allow_null=True)
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
         if (attrs["id"] == attrs["first_version"]) != (attrs["supersedes"] is None):
             raise ValidationError({"supersedes": ["Must be null in a memory's first version, and only there."]})
         if attrs["supersedes"] == attrs["id"]:
             raise ValidationError({"supersedes": ["A version cannot replace itself."]})
+        if attrs["current"] and attrs.get("retraction"):
+            raise ValidationError({"retraction": ["Must be null in a current version."]})
         return attrs
 
 

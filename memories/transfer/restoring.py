@@ -5,7 +5,7 @@ from typing import NamedTuple
 from uuid import UUID
 
 from memories import policy
-from memories.actions.commit import Draft
+from memories.actions.commit import fingerprint_of
 from memories.places import Place
 from memories.redaction import redact
 from memories.storage import caps, erasing, shelves, writing
@@ -23,6 +23,7 @@ class _Known(NamedTuple):
     first_version: UUID
     current: bool
     content: str
+    retracted: bool
 
 
 def restore(caller: Caller, versions: Sequence[Record]) -> int:
@@ -40,7 +41,10 @@ def restore(caller: Caller, versions: Sequence[Record]) -> int:
         caps.require_room(caller, len(lacking), pending=sum(version.current for version in lacking))
         writing.insert(
             caller.tenant_id,
-            [writing.NewVersion(new, shelf_ids[shelves.ShelfKey.of(new.place)], _fingerprint(new)) for new in lacking],
+            [
+                writing.NewVersion(new, shelf_ids[shelves.ShelfKey.of(new.place)], fingerprint_of(new))
+                for new in lacking
+            ],
         )
         audit.record(
             caller,
@@ -55,7 +59,7 @@ def restore(caller: Caller, versions: Sequence[Record]) -> int:
 
 
 def settle_expired(caller: Caller, version: Record) -> None:
-    """For a replacement that has expired since the export: another author's version that it hid is current again."""
+    """For a replacement that has expired since the export: the version that it hid fares as if it had expired here."""
     with audit.acting(caller, "restore"):
         caller.require_control()
         hidden = _known(_NEWEST, caller.tenant_id, {version.first_version})
@@ -66,19 +70,6 @@ def settle_expired(caller: Caller, version: Record) -> None:
             [stored] = writing.insert(caller.tenant_id, [writing.NewVersion(stand_in, shelf_id, stand_in.uuid)])
             if restored := erasing.erase(caller.tenant_id, [stored.id]).restored:
                 audit.record(caller, "restore", namespaces=[version.place.namespace], lasting=True, restored=restored)
-
-
-def _fingerprint(version: Record) -> UUID:
-    """That of the commit which made the version, so that its author's repeats are still recognised."""
-    occurred_at = None if version.occurred_at == version.created_at else version.occurred_at
-    return Draft(
-        version.content,
-        tags=version.tags,
-        metadata=version.metadata,
-        occurred_at=occurred_at,
-        expires_at=version.expires_at,
-        supersedes=version.supersedes,
-    ).fingerprint(version.place)
 
 
 def _lacking(tenant_id: int, versions: Sequence[Record]) -> list[Record]:
@@ -100,7 +91,7 @@ def _lacking(tenant_id: int, versions: Sequence[Record]) -> list[Record]:
             raise Conflict.field("first_version", "This version and the one it follows are of different memories.")
         if before := newest.get(new.first_version):
             _require_follows(new, before)
-        known = _Known(new.place, new.uuid, new.first_version, new.current, new.content)
+        known = _Known(new.place, new.uuid, new.first_version, new.current, new.content, bool(new.retraction))
         by_uuid[new.uuid] = newest[new.first_version] = known
         lacking.append(new)
     return lacking
@@ -113,6 +104,8 @@ def _require_follows(new: Record, before: _Known) -> None:
         raise Conflict.field("id", f"A first version cannot come after {before.uuid}, a later one.")
     if before.current:
         raise Conflict.field("current", f"No version can come after {before.uuid}, the memory's current one.")
+    if before.retracted:
+        raise Conflict.field("retraction", f"No version can come after {before.uuid}, which is retracted.")
 
 
 def _known(sql: str, tenant_id: int, keys: set[UUID]) -> list[_Known]:
@@ -121,7 +114,8 @@ def _known(sql: str, tenant_id: int, keys: set[UUID]) -> list[_Known]:
 
 # Unlike a read, this sees expired versions, whose ids are still taken.
 _SELECT = """
-    SELECT n.address, s."user", s.project, m.session, m.task, m.uuid, m.first_version, m.current, m.content
+    SELECT n.address, s."user", s.project, m.session, m.task, m.uuid, m.first_version, m.current, m.content,
+        m.retraction IS NOT NULL
     FROM unnest(%(keys)s::uuid[]) wanted(key),
         LATERAL (SELECT * FROM (SELECT * FROM memory_plugin.memory WHERE tenant_id = %(tenant)s AND {column} = key
                                 OFFSET 0) versions ORDER BY id DESC LIMIT 1) m,

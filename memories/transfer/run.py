@@ -59,9 +59,9 @@ class Run:
         self.problems += 1
         self.watcher.tell(f"{where}: {cause_of(refusal)}")
 
-    def without_secrets(self, content: str) -> str:
+    def without_secrets(self, content: str, limit: int = limits.CONTENT) -> str:
         """The content as the tenant stores it, which is what a repeat is recognised by."""
-        text, kinds = redact(content) if self.caller.settings.redact_secrets else (content, [])
+        text, kinds = redact(content, limit) if self.caller.settings.redact_secrets else (content, [])
         self.counts["redacted"] += bool(kinds)
         return text
 

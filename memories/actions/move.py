@@ -1,0 +1,69 @@
+from uuid import UUID
+
+from django.utils import timezone
+
+from memories import policy
+from memories.actions.commit import Committed, fingerprint_of
+from memories.actions.expire import settle_replacements
+from memories.actions.read import as_seen_by, moved_copy, readable, why_not_current
+from memories.actions.retract import is_retracted_by
+from memories.places import Naming, Place
+from memories.redaction import redact
+from memories.storage import caps, shelves, writing
+from memories.storage.records import Author, Record, Retraction
+from orgtree import audit
+from orgtree.callers import Caller
+from orgtree.errors import Conflict, Invalid
+from orgtree.keys import new_id
+from orgtree.tree import Tree
+
+
+def move(caller: Caller, memory_id: UUID, naming: Naming) -> Committed:
+    """Commits a copy at the named place and retracts the original. Earlier versions stay behind."""
+    if not naming:
+        raise Invalid.field("scope", "Say where to move it: give a scope or a namespace.")
+    settle_replacements(caller.tenant_id)
+    with audit.acting(caller, "move"):
+        named_user = naming.levels.get("user", "")
+        source = readable(caller, memory_id, named_user).place
+        place = policy.place_to_move(caller, Tree(caller), naming, source)
+        shelf_ids = shelves.lock_to_commit(caller.tenant_id, [source, place])
+        old = readable(caller, memory_id, named_user)  # again, now that nobody else can change it
+        if old.current:
+            moved = _move(caller, old, place, shelf_ids[shelves.ShelfKey.of(place)])
+        elif is_retracted_by(caller, old) and (copy := moved_copy(caller, old)) and copy.place == place:
+            moved = Committed(as_seen_by(caller, copy), False, [])
+        else:
+            raise Conflict(why_not_current(old))
+        audit.record(
+            caller,
+            "move",
+            namespaces=[source.namespace, place.namespace],
+            users=[source.user, place.user],
+            memory_ids=[old.uuid, moved.record.uuid],
+            lasting=True,
+            repeat=not moved.created,
+            redacted=moved.redacted,
+        )
+        return moved
+
+
+def _move(caller: Caller, old: Record, place: Place, shelf_id: int) -> Committed:
+    # It may have been stored while the tenant kept secrets, and is about to get new readers.
+    content, redacted = redact(old.content) if caller.settings.redact_secrets else (old.content, [])
+    now, mover = timezone.now(), Author.of(caller)
+    uuid = new_id(now)
+    copy = old._replace(
+        place=place,
+        author=mover,
+        uuid=uuid,
+        content=content,
+        created_at=now,
+        supersedes=None,
+        first_version=uuid,
+        embedded=False,
+    )
+    writing.retract(caller.tenant_id, old.id, Retraction(now, mover, moved_to=uuid))
+    caps.require_room(caller, 1)
+    [stored] = writing.insert(caller.tenant_id, [writing.NewVersion(copy, shelf_id, fingerprint_of(copy))])
+    return Committed(stored, True, redacted)

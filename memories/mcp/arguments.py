@@ -1,0 +1,84 @@
+"""Reads a tool's arguments by REST's rules, allowing for how models write them."""
+
+import contextlib
+import json
+from dataclasses import replace
+from typing import Any
+
+from mcp import types
+from rest_framework import serializers
+from rest_framework.exceptions import ValidationError
+
+from memories import limits
+from memories.api import shapes
+from memories.mcp import tools
+from orgtree.api.fields import Id, Text
+
+
+class Arguments(shapes.Placed):
+    tool: types.Tool
+
+    # Unlike a level in a scope object, these may be null or "": some clients make a model send every argument.
+    project = Text(required=False)
+    session = Text(required=False)
+    task = Text(required=False)
+
+    @classmethod
+    def read(cls, data: Any) -> dict[str, Any]:
+        """Models often send a list or object as a string. Only `tags` and `scope` are read that way."""
+        meant = dict(data)
+        for name, opening in (("tags", "["), ("scope", "{")):
+            value = meant.get(name)
+            if isinstance(value, str) and value.lstrip().startswith(opening):
+                with contextlib.suppress(ValueError, RecursionError):
+                    meant[name] = json.loads(value)
+            elif isinstance(value, str) and name == "tags":
+                meant[name] = [tag.strip() for tag in value.split(",") if tag.strip()] or value
+        return super().read(meant)
+
+    def get_fields(self) -> dict[str, serializers.Field]:
+        fields = super().get_fields()
+        return {name: fields[name] for name in self.tool.input_schema["properties"]}
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        flat = {level: attrs.pop(level) for level in tools.FLAT_LEVELS if level in attrs}
+        attrs = super().validate(attrs)
+        naming = attrs["naming"]
+        for level, name in flat.items():
+            if naming.levels.get(level, name) != name:
+                raise ValidationError({level: [f"The scope names another {level}. Give it once."]})
+        return attrs | {"naming": replace(naming, levels={**naming.levels, **flat})}
+
+
+class CommitArguments(Arguments, shapes.Commit):
+    tool = tools.COMMIT
+
+    content = Text(limits.CONTENT, required=False)
+    retracts = Id(required=False)
+    moves = Id(required=False)
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        # An empty list or a false flag asks for nothing.
+        asked = {name for name, value in attrs.items() if value}
+        if "retracts" in asked:
+            _refuse(asked - {"retracts", "content"}, "Not with retracts, which takes only content, as the reason.")
+            if len(attrs.get("content", "")) > limits.REASON:
+                _refuse({"content"}, f"As the reason for a retraction, it may have {limits.REASON} characters.")
+        elif "moves" in asked:
+            place = {"scope", "namespace", *tools.FLAT_LEVELS}
+            _refuse(asked - {"moves", *place}, "Not with moves, which takes only the new place. Supersede to edit.")
+        elif "content" not in asked:
+            _refuse({"content"}, "Give the note to save, or else an id as retracts or moves.")
+        return super().validate(attrs)
+
+
+class RecallArguments(Arguments, shapes.Recall):
+    tool = tools.RECALL
+
+    id = Id(required=False)
+    offset = serializers.IntegerField(required=False, min_value=0)
+
+
+def _refuse(names: set[str], problem: str) -> None:
+    if names:
+        raise ValidationError({name: [problem] for name in sorted(names)})
