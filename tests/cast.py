@@ -58,6 +58,15 @@ class Api:
             memories += self.ok("POST", "/commit/batch", {"memories": batch})["memories"]
         return memories
 
+    def retract(self, memory, **fields):
+        return self.ok("POST", f"/memories/{memory['id']}/retract", fields)
+
+    def move(self, memory, **fields):
+        return self.ok("POST", f"/memories/{memory['id']}/move", fields)
+
+    def read(self, memory):
+        return self.ok("GET", f"/memories/{memory['id']}")
+
     def recall(self, query=None, **fields):
         return self.ok("POST", "/recall", {"query": query, **fields})
 

@@ -127,6 +127,12 @@ def mcp(site):
 
 
 @pytest.fixture
+def expire(superuser_sql):
+    sql = "UPDATE memory_plugin.memory SET expires_at = now() WHERE uuid = %(id)s"
+    return lambda memory: superuser_sql.execute(sql, memory)
+
+
+@pytest.fixture
 def stored(superuser_sql):
     """`stored()` is every row that a request could change, apart from the audit trail and tokens' last use."""
     tables = [f"memory_plugin.{name}" for name in ("namespace", "shelf", "memory", "posting", "chunk")]

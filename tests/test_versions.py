@@ -2,8 +2,6 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-import pytest
-
 from tests.cast import FORBIDDEN, NOT_FOUND, embed_all
 
 EARLY, LATE = "Stand-up is at 09:00", "Stand-up is at 10:30"
@@ -12,12 +10,6 @@ FAR_AHEAD = "2999-01-01"
 
 def history(api, memory):
     return [version["content"] for version in api.ok("GET", f"/memories/{memory['id']}/history")["results"]]
-
-
-@pytest.fixture
-def expire(superuser_sql):
-    sql = "UPDATE memory_plugin.memory SET expires_at = now() WHERE uuid = %(id)s"
-    return lambda memory: superuser_sql.execute(sql, memory)
 
 
 def test_only_the_newest_is_recalled_and_history_keeps_each_author(acme):
@@ -115,6 +107,31 @@ def test_an_expired_replacement_does_not_bring_back_its_authors_own_old_version(
     expire(seo.commit(LATE, supersedes=old["id"], expires_at=FAR_AHEAD))
 
     assert seo.contents("stand-up") == []
+
+
+def test_authors_of_one_home_are_told_apart(acme, expire):
+    for first, second in ((acme.control, acme.token("control", "org:acme")), (acme.agent("seo"), acme.agent("seo"))):
+        old = first.commit(EARLY)
+        expire(second.commit(LATE, supersedes=old["id"], expires_at=FAR_AHEAD))
+
+        assert first.contents() == [EARLY]
+
+
+def test_an_old_version_names_the_next_stored_one(acme, mcp):
+    seo, lead = acme.agent("seo"), acme.agent("lead")
+    one = lead.commit("One", scope="TEAM")["id"]
+    two = seo.commit("Two", supersedes=one)["id"]
+    three = lead.commit("Three", supersedes=two)["id"]
+
+    def successors():
+        versions = lead.ok("GET", f"/memories/{one}/history")["results"]
+        assert versions == [lead.ok("GET", f"/memories/{version['id']}") for version in versions]
+        return [version["replaced_by"] for version in versions]
+
+    assert successors() == [two, three, None]
+    assert mcp(seo, "recall_memory", id=one)["structuredContent"]["results"][0]["replaced_by"] == two
+    seo.ok("DELETE", f"/memories/{two}")
+    assert successors() == [three, None]
 
 
 def test_erasing_by_token_undoes_all_that_it_wrote(acme):

@@ -9,7 +9,7 @@ from memories.places import LEVELS
 
 PLACE = ("scope", "namespace")
 RECALL = (*PLACE, "query", "inherit", "limit", "tags", "since", "until")
-COMMIT = (*PLACE, "content", "tags", "expires_at", "supersedes")
+COMMIT = (*PLACE, "content", "tags", "expires_at", "supersedes", "pinned")
 TOKEN = ("name", "user", "project", "require_user", "inherit", "cross_scope", "expires_at")
 # Each with a good body, and the fields to spoil.
 ROUTES = [
@@ -82,7 +82,10 @@ def test_junk_in_a_url(acme):
 
 def test_junk_in_tool_arguments(acme, mcp):
     seo = acme.agent("seo")
-    tools = {"commit_memory": spoilt({"content": "x"}, COMMIT), "recall_memory": spoilt({}, (*RECALL, "id", "offset"))}
+    tools = {
+        "commit_memory": spoilt({"content": "x"}, (*COMMIT, "retracts", "moves", "project")),
+        "recall_memory": spoilt({}, (*RECALL, "id", "offset", "task")),
+    }
 
     @seeded(150)
     @given(st.sampled_from(list(tools)), st.data())

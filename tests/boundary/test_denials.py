@@ -39,6 +39,7 @@ def unreadable(acme, globex):
 
 def test_every_rest_denial_is_the_same(acme, unreadable, stored):
     seo = acme.agent("seo")
+    own = seo.commit("allowed to move")["id"]
     before = stored()
 
     answers = [
@@ -47,6 +48,7 @@ def test_every_rest_denial_is_the_same(acme, unreadable, stored):
         for path, body in (
             ("/commit", target | {"content": "secret"}),
             ("/commit/batch", {"memories": [{"content": "allowed"}, target | {"content": "secret"}]}),
+            (f"/memories/{own}/move", target),
             ("/recall", target),
             ("/recall", target | {"query": "secret", "inherit": True}),
             ("/recall", target | {"cross_scope": True}),
@@ -71,9 +73,11 @@ def test_every_mcp_denial_is_the_same(acme, unreadable, mcp, stored):
     for memory_id in unreadable:
         assert mcp(seo, "recall_memory", id=memory_id) == tool_error("not found")
         assert mcp(seo, "commit_memory", content="x", supersedes=memory_id) == tool_error("not found")
+        assert mcp(seo, "commit_memory", retracts=memory_id) == tool_error("not found")
+        assert mcp(seo, "commit_memory", moves=memory_id, scope="TEAM") == tool_error("not found")
 
     assert stored() == before
-    assert len(acme.events(outcome="denied")) == 2 * len(TARGETS) + 2 * len(unreadable)
+    assert len(acme.events(outcome="denied")) == 2 * len(TARGETS) + 4 * len(unreadable)
 
 
 def test_missing_and_unreadable_ids_get_the_same_404(acme, unreadable):
@@ -82,6 +86,8 @@ def test_missing_and_unreadable_ids_get_the_same_404(acme, unreadable):
     for ask in (
         lambda memory_id: seo.request("GET", f"/memories/{memory_id}"),
         lambda memory_id: seo.request("GET", f"/memories/{memory_id}/history"),
+        lambda memory_id: seo.request("POST", f"/memories/{memory_id}/retract"),
+        lambda memory_id: seo.request("POST", f"/memories/{memory_id}/move", {"scope": "TEAM"}),
         lambda memory_id: seo.request("DELETE", f"/memories/{memory_id}"),
         lambda memory_id: seo.request("POST", "/commit", {"content": "x", "supersedes": memory_id}),
     ):

@@ -21,6 +21,8 @@ ROUTES = [
     ("POST", "/recall", {"cross_scope": True}, 403, 200, 200),
     ("GET", "/memories/{memory}", None, 200, 200, 200),
     ("GET", "/memories/{memory}/history", None, 200, 200, 200),
+    ("POST", "/memories/{memory}/move", {"namespace": "team:sales"}, 403, 403, 201),
+    ("POST", "/memories/{memory}/retract", None, 409, 403, 409),
     ("DELETE", "/memories/{memory}", None, 403, 403, 204),
     ("POST", "/erase", {"namespace": "team:growth"}, 200, 403, 200),
     ("POST", "/erase", {"scope": {"user": "alice"}, "cross_scope": True}, 403, 403, 200),

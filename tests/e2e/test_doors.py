@@ -41,6 +41,11 @@ def test_the_official_client_commits_and_recalls_by_meaning(server, agent, trans
 
             found = (await client.call_tool("recall_memory", {"query": "pet animal"})).structured_content
             assert (found["mode"], found["results"][0]["content"]) == ("hybrid", NOTES[1])
+            assert "supersede" in client.instructions
+            assert (await client.call_tool("recall_memory", {})).structured_content["briefing"]["namespaces"]
+            pet = found["results"][0]["id"]
+            assert (await client.call_tool("commit_memory", {"retracts": pet})).structured_content["retracted"]
+            assert (await client.call_tool("recall_memory", {"id": pet})).structured_content["results"][0]["retraction"]
             for tool, arguments in (("commit_memory", {"content": "x"}), ("recall_memory", {})):
                 denied = await client.call_tool(tool, arguments | {"scope": "GLOBAL"})
                 assert (denied.is_error, [block.text for block in denied.content]) == (True, ["not permitted"])

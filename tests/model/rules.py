@@ -316,6 +316,6 @@ def remove(tenant, doomed, by_token=False):
     for memory in doomed:
         survivors = [version for version in memory.versions if version in tenant.memories]
         replaced_it = survivors and memory.versions.index(memory) > memory.versions.index(survivors[-1])
-        if replaced_it and (by_token or survivors[-1].token.home is not memory.token.home):
+        if replaced_it and (by_token or survivors[-1].token is not memory.token):
             survivors[-1].retired = False
     return len(doomed)

@@ -199,10 +199,13 @@ def test_what_expired_since_the_export_stays_out(empty, run_import, sample):
     assert expired in exported(empty.control)
 
 
-@pytest.mark.parametrize(("author", "recalled"), [("workspace:seo", ["Stand-up is at 09:00"]), ("workspace:lead", [])])
-def test_a_replacement_that_expired_since_hides_no_other_authors_version(empty, run_import, sample, author, recalled):
-    line = line_of(sample, "Stand-up is at 10:30")
-    line["expires_at"], line["author"]["home"] = "2020-01-01", author
+@pytest.mark.parametrize(
+    ("differs", "recalled"),
+    [({"home": "workspace:seo"}, ["Stand-up is at 09:00"]), ({"id": "another"}, ["Stand-up is at 09:00"]), ({}, [])],
+)
+def test_a_replacement_that_expired_since_hides_no_other_authors_version(empty, run_import, sample, differs, recalled):
+    author = line_of(sample, "Stand-up is at 09:00")["author"] | differs
+    line_of(sample, "Stand-up is at 10:30").update(expires_at="2020-01-01", author=author)
     for _ in range(2):
         assert not run_import(empty, sample).failure
         assert empty.agent("seo").contents(scope="TEAM") == recalled
@@ -217,6 +220,6 @@ def test_a_namespace_in_use_does_not_take_the_files_expiry(empty, run_import, sa
 
 def test_a_later_format_or_a_destination_is_refused_at_once(empty, run_import, sample):
     assert "names its own places" in run_import(empty, sample, "--namespace", "org:initech").failure
-    sample[0] |= {"version": 2, "novelty": True}
+    sample[0] |= {"version": 3, "novelty": True}
     assert "Upgrade" in run_import(empty, sample).failure
     assert stored(empty) == []
