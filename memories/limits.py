@@ -8,3 +8,4 @@ METADATA_DEPTH = 8
 TAGS = 32
 BATCH = 500
 RESULTS = 100
+HINT = 300  # of a similar memory's content

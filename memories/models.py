@@ -78,6 +78,7 @@ class Memory(TenantRow):
     task = models.CharField(max_length=MAX_NAME, blank=True)
     content = models.TextField()
     tags = ArrayField(models.TextField())
+    folded_tags = ArrayField(models.TextField(), db_default=[])  # as filters compare them
     metadata = models.JSONField()
     length = models.IntegerField()  # in keyword terms
     fingerprint = models.UUIDField()  # of what the author supplied, to recognise a repeat
@@ -213,3 +214,37 @@ class PendingEmbedding(Derived):
 
     def __str__(self) -> str:
         return "pending embedding"
+
+
+class Chore(Derived):
+    """What else the worker has still to do for a memory. It holds no content either."""
+
+    class Kind(models.TextChoices):
+        LINK = "link"
+        TERMS = "terms"  # they were made by an earlier release
+
+    pk = models.CompositePrimaryKey("memory", "kind")
+    kind = models.CharField(max_length=5, choices=Kind)
+
+    class Meta:
+        indexes = [models.Index(fields=["kind", "tenant", "memory"], name="chore_by_tenant")]
+
+    def __str__(self) -> str:
+        return self.kind
+
+
+class Link(TenantRow):
+    """The worker's guess that one version changes or restates another. It goes when either is erased."""
+
+    pk = models.CompositePrimaryKey("older", "newer")
+    older = _within_tenant(Memory)
+    newer = _within_tenant(Memory)
+    relation = models.CharField(max_length=8)  # changes or restates
+    confidence = models.FloatField()
+
+    class Meta:
+        db_table = '"memory_plugin"."link"'
+        indexes = [models.Index(fields=["newer"], name="link_by_newer")]
+
+    def __str__(self) -> str:
+        return self.relation

@@ -10,6 +10,8 @@ from orgtree.errors import Forbidden, Invalid
 from orgtree.models import Access, Role
 from orgtree.tree import Tree
 
+LINKED_BELOW = 64  # the nodes below a team or the organization whose notes its new ones are compared with
+
 
 class Reach(NamedTuple):
     """The place that a recall or erase is at, and the regions that it covers from there."""
@@ -32,6 +34,11 @@ def may_read(caller: Caller, place: Place) -> bool:
 def may_write(caller: Caller, place: Place) -> bool:
     within_pins = caller.user in ("", place.user) and caller.project in ("", place.project)
     return within_pins and writes(caller, place.namespace)
+
+
+def may_show(caller: Caller, reach: Reach, place: Place, pinned: bool) -> bool:
+    """The SQL is derived from the reach; checking its rows here too keeps a slip there from leaking."""
+    return reach.covers(place, pinned) and may_read(caller, place)
 
 
 def _reads(caller: Caller, namespace: str, cross_scope: bool) -> bool:
@@ -112,6 +119,27 @@ def reach_to_recall(
         # The organization's facts would crowd out the caller's own notes, so only the pinned ones are listed.
         return Reach(place, (contained, replace(inherited, namespaces=namespaces - {caller.root})), (inherited,))
     return Reach(place, (contained, inherited))
+
+
+def reach_to_compare(caller: Caller, tree: Tree, place: Place) -> Reach:
+    """Where to look for memories like one that the caller has just committed at this place: across its sessions and,
+    if the token inherits, wherever else its recalls for that user and project would look."""
+    path = Place(*place[:3]).path
+    if not caller.inherit:
+        return Reach(place, (Region(frozenset({place.namespace}), frozenset({place.user}), path),))
+    above = () if kind_of(place.namespace) == CUSTOM else tree.lineage(place.namespace)
+    near = (place.namespace, *above, *caller.lineage, *caller.grants)
+    namespaces = frozenset(namespace for namespace in near if _reads(caller, namespace, cross_scope=False))
+    return Reach(place, (Region(namespaces, frozenset({"", place.user}), path, with_broader_paths=True),))
+
+
+def region_to_link(tree: Tree, place: Place, author_home: str) -> Region:
+    """What the worker compares a note with: the places that are recalled together with it. The tree alone decides
+    this, never what other places hold. Whether a link counts is decided at each recall."""
+    namespaces = {place.namespace, author_home, tree.root}
+    if kind_of(place.namespace) != CUSTOM:
+        namespaces.update(tree.lineage(place.namespace), tree.nearest_below(place.namespace, LINKED_BELOW))
+    return Region(frozenset(namespaces), frozenset({"", place.user}))
 
 
 def reach_to_erase(caller: Caller, tree: Tree, naming: Naming, *, cross_scope: bool, confirmed: bool) -> Reach:

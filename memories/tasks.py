@@ -2,24 +2,34 @@ import time
 
 from celery import shared_task
 
-from memories.actions import expire
+from memories.actions import expire, upkeep
 from memories.embedding import backlog, nudge
+from memories.storage import chores
 from orgtree.sweeps import take_turns
 
 # A long backlog is worked in turns, so that other tasks get a thread too.
 TURN_SECONDS = 5
+CHORE_SECONDS = 1
 
 
 @shared_task
 def embed_pending() -> None:
+    """Then it links what it has embedded, for a shorter turn, since recalls need the vectors more."""
     nudge.nudge_received()
+    more_to_embed = _embed_for_a_turn()
+    more_chores = take_turns(chores.tenants_with_chores(), upkeep.do_chores, CHORE_SECONDS)
+    if more_to_embed or more_chores:
+        nudge.nudge()
+
+
+def _embed_for_a_turn() -> bool:
     deadline = time.monotonic() + TURN_SECONDS
     for batches, _ in enumerate(backlog.embed_batches(), start=1):
         if batches == 2:
             nudge.nudge()  # there is enough for another thread
         if time.monotonic() > deadline:
-            nudge.nudge()
-            return
+            return True
+    return False
 
 
 @shared_task

@@ -70,6 +70,10 @@ def administrator(tenant: Tenant, actor: Actor, role: str = Role.CONTROL) -> Cal
     return Caller(tenant.pk, tenant.slug, actor, role, root_id, lineage, cross_scope=True, settings=tenant.settings)
 
 
+def system_caller(tenant_id: int) -> Caller:
+    return administrator(Tenant.objects.get(pk=tenant_id), SYSTEM)
+
+
 def command_actor() -> Actor:
     try:
         account = getpass.getuser()

@@ -9,8 +9,11 @@ from collections.abc import Callable, Sequence
 logger = logging.getLogger(__name__)
 
 
-def take_turns(tenant_ids: Sequence[int], batch: Callable[[int], bool], seconds: float) -> None:
-    """Runs a batch for each tenant in turn, until none says that it may have more, or the time is up."""
+def take_turns(tenant_ids: Sequence[int], batch: Callable[[int], bool], seconds: float) -> bool:
+    """Runs a batch for each tenant in turn, until none says that it may have more, or the time is up.
+
+    Says whether there may be more.
+    """
     deadline = time.monotonic() + seconds
     waiting = deque(random.sample(tenant_ids, len(tenant_ids)))  # shuffled, so that nobody is always last
     while waiting and time.monotonic() < deadline:
@@ -20,6 +23,7 @@ def take_turns(tenant_ids: Sequence[int], batch: Callable[[int], bool], seconds:
                 waiting.append(tenant_id)
         except Exception:
             logger.exception("%s failed for tenant %d; the next sweep will try again", batch.__name__, tenant_id)
+    return bool(waiting)
 
 
 def tenant_finder_sql(name: str, condition: str) -> str:

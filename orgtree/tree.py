@@ -17,7 +17,7 @@ class Tree:
     """What the policy asks of the tree. Each answer is one statement, since a move renumbers nodes between two."""
 
     def __init__(self, caller: Caller) -> None:
-        self._caller = caller
+        self._caller, self.root = caller, caller.root
         self._live = dict.fromkeys(caller.lineage, True)
 
     def lineage(self, address: str) -> tuple[str, ...]:
@@ -29,6 +29,10 @@ class Tree:
 
     def subtree(self, address: str) -> tuple[str, ...]:
         return _addresses(self._relatives(address, "lft__gte", "rght__lte"))
+
+    def nearest_below(self, address: str, limit: int) -> tuple[str, ...]:
+        """The first of its subtree, level by level and then by age."""
+        return _addresses(self._relatives(address, "lft__gt", "rght__lt").order_by("level", "id")[:limit])
 
     def is_live(self, address: str) -> bool:
         """The node exists, and neither it nor a team above it is archived."""

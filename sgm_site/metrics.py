@@ -16,6 +16,7 @@ from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
 from memories.embedding.backlog import backlog_summary
+from memories.storage.chores import count_by_kind
 from orgtree.api.errors import error_response
 from orgtree.audit import denial_recorded
 from orgtree.errors import Unauthenticated
@@ -44,7 +45,7 @@ def _count_denial(action: str, **kwargs: Any) -> None:
 class _Backlog(Collector):
     def collect(self) -> Iterator[Metric]:
         try:
-            backlog = backlog_summary()
+            backlog, chores = backlog_summary(), count_by_kind()
         except DatabaseError:
             backlog = None
         yield GaugeMetricFamily("sgm_database_up", "1 if PostgreSQL answers.", backlog is not None)
@@ -52,6 +53,8 @@ class _Backlog(Collector):
             yield GaugeMetricFamily("sgm_backlog_memories", "Memories that wait to be embedded.", backlog.waiting)
             yield GaugeMetricFamily("sgm_backlog_failing", "Those that failed when last tried.", backlog.failing)
             yield GaugeMetricFamily("sgm_backlog_age_seconds", "The longest wait so far.", backlog.age_seconds)
+            yield GaugeMetricFamily("sgm_unlinked_memories", "Memories that wait to be linked.", chores["link"])
+            yield GaugeMetricFamily("sgm_stale_terms_memories", "Those with an older release's terms.", chores["terms"])
 
 
 @require_safe

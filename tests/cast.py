@@ -8,7 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 from django.db import connection
 from django.test import Client
 
+from memories.actions.upkeep import do_chores
 from memories.embedding.backlog import embed_batches
+from memories.storage.chores import tenants_with_chores
 from orgtree.actions.nodes import create_node
 from orgtree.actions.tenants import create_tenant
 from orgtree.actions.tokens import create_token
@@ -99,7 +101,11 @@ class Organization:
 
 def embed_all():
     """Does the worker's job, with the real model."""
-    return sum(embed_batches())
+    embedded = sum(embed_batches())
+    for tenant_id in tenants_with_chores():
+        while do_chores(tenant_id):
+            pass
+    return embedded
 
 
 def answer(response):

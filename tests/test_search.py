@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from memories.embedding import serving
+from memories.embedding.backlog import embed_batches
 from memories.search import queries, sessions
 from tests.cast import embed_all
 
@@ -254,7 +255,7 @@ def test_a_reranker_that_cannot_be_loaded_is_reported(seo, settings, tmp_path):
 def test_the_shortlist_agrees_with_the_exact_scan(acme, monkeypatch):
     seo = acme.agent("seo")
     seo.commit_all([*NOTES, *(f"{routine_notes(8 * n)[-60:]} ({n})" for n in range(1, 300))])
-    embed_all()
+    assert sum(embed_batches()) == 307  # and no links, which can bring in a memory from outside the shortlist
     exact = seo.recall("who signs off on bills?", limit=1)["results"]
     monkeypatch.setattr(queries, "EXACT_SCAN_CHUNKS", 0)
 

@@ -10,7 +10,7 @@ from memories.actions.read import record_read
 from memories.models import Namespace
 from memories.places import Naming, Region
 from memories.search import queries
-from memories.search.ranking import Hit, search
+from memories.search.ranking import Hit, Query, search
 from memories.search.selection import select
 from memories.storage.browsing import Traits, newest
 from orgtree.actions.common import inspecting
@@ -47,7 +47,7 @@ def browse(
         region = _narrowed(caller, reach.regions[0], namespace, kind)
         if query:
             selection = select(caller.tenant_id, [region], traits)
-            found = search(selection, queries.pending(selection), query, PAGE, None, None)
+            found = search(selection, queries.pending(selection), Query(query, PAGE), None)
             browsed = Browsed(found.hits, None, found.mode)
         else:
             listed, following = newest(caller.tenant_id, region, traits, cursor, page=PAGE, window=WINDOW)

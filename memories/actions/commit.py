@@ -9,6 +9,7 @@ from django.utils import timezone
 from memories import policy
 from memories.actions.expire import settle_replacements
 from memories.actions.read import readable, why_not_current
+from memories.actions.similar import find_similar
 from memories.places import Naming, Place
 from memories.redaction import redact
 from memories.storage import caps, records, shelves, writing
@@ -30,6 +31,7 @@ class Draft:
     expires_at: datetime | None = None
     supersedes: UUID | None = None
     pinned: bool = False
+    similar: bool = False  # also say what it may repeat or change
     keeps: tuple[str, ...] = ()  # the fields to take from the superseded version instead
 
     def fingerprint(self, place: Place) -> UUID:
@@ -42,6 +44,7 @@ class Committed(NamedTuple):
     record: Record
     created: bool  # false for a repeat
     redacted: list[str]  # the kinds of secret that were replaced in the draft
+    similar: list[Record] | None = None  # if the draft asked
 
 
 class _Allowed(NamedTuple):
@@ -91,8 +94,16 @@ def commit(caller: Caller, drafts: Sequence[Draft]) -> list[Committed]:
             superseded=superseded,
             redacted=sorted({kind for item in allowed for kind in item.redacted}),
         )
+    # After the transaction, so that no other commit to these shelves waits for the model.
+    asking = {item.fingerprint: stored[item.fingerprint] for item in allowed if item.draft.similar}
+    similar = dict(zip(asking, find_similar(caller, list(asking.values())), strict=True))
     return [
-        Committed(stored[item.fingerprint], new.pop(item.fingerprint, None) is not None, item.redacted)
+        Committed(
+            stored[item.fingerprint],
+            new.pop(item.fingerprint, None) is not None,
+            item.redacted,
+            similar[item.fingerprint] if item.draft.similar else None,
+        )
         for item in allowed
     ]
 

@@ -2,9 +2,8 @@
 
 from memories.storage import due, erasing
 from orgtree import audit
-from orgtree.callers import SYSTEM, Caller, administrator
+from orgtree.callers import system_caller
 from orgtree.database import fetch, tenant_transaction
-from orgtree.models import Tenant
 
 
 def tenants_with_due_memories() -> list[int]:
@@ -15,7 +14,7 @@ def erase_due(tenant_id: int) -> bool:
     """Erases at most a batch for each cause, and says whether there was any. An expired namespace keeps its row."""
     with tenant_transaction(tenant_id):
         if cleared := due.clear_metadata(tenant_id):
-            audit.record(_system(tenant_id), "namespace.expire", namespaces=cleared, lasting=True)
+            audit.record(system_caller(tenant_id), "namespace.expire", namespaces=cleared, lasting=True)
     found = [_erase_batch(tenant_id, due_sql, cause) for cause, due_sql in due.BY_CAUSE.items()]
     return any(found)
 
@@ -29,9 +28,5 @@ def settle_replacements(tenant_id: int) -> None:
 def _erase_batch(tenant_id: int, due_sql: str, cause: str) -> bool:
     with tenant_transaction(tenant_id):
         if ids := due.lock_batch(tenant_id, due_sql):
-            erasing.erase(tenant_id, ids).record(_system(tenant_id), "expire", cause=cause)
+            erasing.erase(tenant_id, ids).record(system_caller(tenant_id), "expire", cause=cause)
         return ids is not None
-
-
-def _system(tenant_id: int) -> Caller:
-    return administrator(Tenant.objects.get(pk=tenant_id), SYSTEM)

@@ -10,7 +10,8 @@ from memories.embedding import serving
 from memories.places import Naming
 from memories.search import queries
 from memories.search.queries import Position
-from memories.search.ranking import Found, Hit, search
+from memories.search.ranking import Found, Hit, Query, search
+from memories.search.relevance import Match
 from memories.search.selection import Filters, Selection, select
 from memories.storage import records
 from orgtree import audit
@@ -28,6 +29,8 @@ class Question:
     filters: Filters = field(default_factory=Filters)
     limit: int = 10
     min_similarity: float | None = None
+    min_relevance: float | None = None
+    fold: bool = False  # restatements into one result
     rerank: bool = False
     cursor: Position | None = None
 
@@ -38,6 +41,11 @@ class Recalled(NamedTuple):
     next: Position | None
     mode: str  # hybrid, keyword (the model is unavailable) or listing
     reranked: bool
+
+    @property
+    def match(self) -> Match | None:
+        """The best result's. A listing has none."""
+        return None if self.mode == "listing" else self.hits[0].match if self.hits else "none"
 
 
 def recall(caller: Caller, question: Question, on_behalf: Caller | None = None) -> Recalled:
@@ -62,18 +70,14 @@ def recall(caller: Caller, question: Question, on_behalf: Caller | None = None) 
             selection = select(caller.tenant_id, reach.regions, question.filters, reach.if_pinned)
         pending = queries.pending(selection)
         if question.query:
-            found = search(
-                selection, pending, question.query, question.limit, question.min_similarity, reranker, vector
+            query = Query(
+                question.query, question.limit, question.min_similarity, question.min_relevance, question.fold
             )
+            found = search(selection, pending, query, reranker, vector)
             following = None
         else:
             found, following = _list(selection, question)
-        # The SQL is derived from the regions; checking its rows against them too keeps a slip there from leaking.
-        hits = [
-            hit
-            for hit in found.hits
-            if reach.covers(hit.record.place, hit.record.pinned) and policy.may_read(caller, hit.record.place)
-        ]
+        hits = [hit for hit in found.hits if policy.may_show(caller, reach, hit.record.place, hit.record.pinned)]
         detail = {"mode": found.mode, "cross_scope": question.cross_scope}
         if on_behalf:
             detail["as_token"] = caller.actor.id
@@ -86,6 +90,8 @@ def _check(question: Question) -> None:
         raise Invalid.field("cursor", "A cursor pages a listing. Leave out the query, or the cursor.")
     if not question.query and question.min_similarity is not None:
         raise Invalid.field("min_similarity", "Similarity needs a query.")
+    if not question.query and question.min_relevance:
+        raise Invalid.field("min_relevance", "Relevance needs a query.")
 
 
 def _list(selection: Selection, question: Question) -> tuple[Found, Position | None]:

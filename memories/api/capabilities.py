@@ -24,13 +24,16 @@ FEATURES = [
     "grants",
     "hybrid_search",
     "inherit",
+    "links",
     "mcp",
     "move",
     "pinned",
     "redaction",
+    "relevance",
     "rerank",
     "retention",
     "retract",
+    "similar",
     "supersede",
 ]
 

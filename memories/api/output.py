@@ -1,13 +1,15 @@
 """Memories as callers see them. The serializers only describe them for OpenAPI: they are too slow to render with."""
 
 from datetime import datetime
-from typing import Any
+from typing import Any, get_args
 
 from rest_framework import serializers
 
+from memories import limits
 from memories.actions.commit import Committed
 from memories.actions.recall import Recalled
 from memories.api.shapes import Cursor
+from memories.search.relevance import Match
 from memories.storage.records import Author, Record, Retraction
 from orgtree.addresses import CUSTOM, NODE_KINDS, kind_of
 
@@ -46,15 +48,39 @@ def retraction_json(retraction: Retraction) -> dict[str, Any]:
 
 
 def committed_json(committed: Committed, organization: str) -> dict[str, Any]:
-    return memory_json(committed.record, organization) | {"redacted": committed.redacted}
+    return memory_json(committed.record, organization) | {"redacted": committed.redacted} | similar_json(committed)
+
+
+def similar_json(committed: Committed) -> dict[str, Any]:
+    if committed.similar is None:
+        return {}
+    return {
+        "similar": [
+            {
+                "id": str(record.uuid),
+                "content": record.content[: limits.HINT],
+                "namespace": record.place.namespace,
+                "occurred_at": time_json(record.occurred_at),
+            }
+            for record in committed.similar
+        ]
+    }
 
 
 def recalled_json(recalled: Recalled, organization: str) -> dict[str, Any]:
     return {
         "results": [
-            memory_json(hit.record, organization) | {"score": hit.score, "similarity": hit.similarity}
+            memory_json(hit.record, organization)
+            | {
+                "score": hit.score,
+                "similarity": hit.similarity,
+                "relevance": hit.relevance,
+                "match": hit.match,
+                "possibly_outdated_by": hit.possibly_outdated_by and str(hit.possibly_outdated_by),
+            }
             for hit in recalled.hits
         ],
+        "match": recalled.match,
         "pending": recalled.pending,
         "next": recalled.next and _CURSOR.to_representation(recalled.next),
         "mode": recalled.mode,
@@ -105,7 +131,15 @@ class Memory(serializers.Serializer):
     retraction = MemoryRetraction(allow_null=True)
 
 
+class SimilarMemory(serializers.Serializer):
+    id = serializers.UUIDField()
+    content = serializers.CharField(help_text=f"Its first {limits.HINT} characters.")
+    namespace = serializers.CharField()
+    occurred_at = serializers.DateTimeField()
+
+
 class CommittedMemory(Memory):
+    similar = SimilarMemory(many=True, required=False, help_text="If asked for: what it may repeat or change.")
     redacted = serializers.ListField(child=serializers.CharField(), help_text="The kinds of secret that were replaced.")
 
 
@@ -120,10 +154,14 @@ class History(serializers.Serializer):
 class ScoredMemory(Memory):
     score = serializers.FloatField(allow_null=True, help_text="0 to 1, relative to the best result. Null in a listing.")
     similarity = serializers.FloatField(allow_null=True, help_text="The cosine to the query, where it is known.")
+    relevance = serializers.FloatField(allow_null=True, help_text="0 to 1, on a fixed scale. Null in a listing.")
+    match = serializers.ChoiceField(get_args(Match), allow_null=True)
+    possibly_outdated_by = serializers.UUIDField(allow_null=True, help_text="A later memory that seems to change it.")
 
 
 class RecallAnswer(serializers.Serializer):
     results = ScoredMemory(many=True)
+    match = serializers.ChoiceField(get_args(Match), allow_null=True, help_text="The best result's. Null in a listing.")
     pending = serializers.IntegerField(help_text="Visible memories that are not embedded yet.")
     next = serializers.CharField(allow_null=True)
     mode = serializers.ChoiceField(["hybrid", "keyword", "listing"], help_text="keyword: the model is unavailable.")

@@ -107,10 +107,14 @@ class Query(Text):
         return "" if isinstance(data, str) and data.isspace() else super().to_internal_value(data)
 
 
-class Similarity(serializers.FloatField):
+class Threshold(serializers.FloatField):
+    def __init__(self, lowest: int, help_text: str) -> None:
+        super().__init__(required=False, min_value=lowest, max_value=1, help_text=help_text)
+        self.lowest = lowest
+
     def to_internal_value(self, data: Any) -> float:
-        if isinstance(data, bool) or not -1 <= (value := super().to_internal_value(data)) <= 1:
-            raise ValidationError("Give a cosine, from -1 to 1.")
+        if isinstance(data, bool) or not self.lowest <= (value := super().to_internal_value(data)) <= 1:
+            raise ValidationError(f"Give a number from {self.lowest} to 1.")
         return value
 
 
@@ -131,6 +135,7 @@ class Commit(Placed):
     expires_at = Time(required=False)
     supersedes = Id(required=False, help_text="The id of the memory that this one replaces.")
     pinned = serializers.BooleanField(required=False, help_text="Pinned memories lead a listing.")
+    similar = serializers.BooleanField(required=False, help_text="List the memories that this may repeat or change.")
 
 
 class Retract(Input):
@@ -162,7 +167,8 @@ class Recall(Placed):
     tags = Tags()
     since = Time(required=False)
     until = Time(required=False, date_means=time.max)
-    min_similarity = Similarity(required=False, min_value=-1, max_value=1)
+    min_similarity = Threshold(-1, "Leave out results with a lower cosine.")
+    min_relevance = Threshold(0, "Leave out results with a lower relevance.")
     rerank = serializers.BooleanField(required=False)
     cursor = Cursor(required=False)
 

@@ -103,7 +103,7 @@ def _embed(tenant_id: int, model_id: int, encoder: Encoder, ids: list[int]) -> i
             logger.exception("A memory could not be embedded; it will be tried again")
             note = f"UPDATE memories_pendingembedding SET failure = %(failure)s WHERE {_THESE}"
             execute(note, tenant=tenant_id, model=model_id, ids=number_array([memory_id]), failure=type(error).__name__)
-    return _store(tenant_id, model_id, embedded)
+    return store_vectors(tenant_id, model_id, embedded)
 
 
 _TEXTS = """
@@ -112,7 +112,8 @@ _TEXTS = """
 """
 
 
-def _store(tenant_id: int, model_id: int, embedded: dict[int, list[Chunk]]) -> int:
+def store_vectors(tenant_id: int, model_id: int, embedded: dict[int, list[Chunk]]) -> int:
+    """Takes the memories off the backlog. One that is no longer on it is left alone."""
     with tenant_transaction(tenant_id):
         # Skips a memory that is being erased or replaced; its backlog row goes, or comes round again.
         held = {row[0]: row for row in fetch(_HOLD, tenant=tenant_id, ids=number_array(embedded))}

@@ -1,13 +1,16 @@
 """Turns queries and memories into unit vectors."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from tokenizers import Tokenizer
 
 from memories.embedding import runtime
+from memories.embedding.calibration import Calibration
 from memories.embedding.chunking import chunk_spans
 from memories.embedding.manifest import TOKENIZER_FILE, Manifest
 from memories.embedding.store import ModelUnavailable, is_prepared, model_folder, prepare
@@ -39,6 +42,11 @@ class Encoder:
             self._embed = runtime.exported_embedder(folder, tokenizer, manifest.window)
         else:
             self._embed = runtime.original_embedder(folder)
+        self.calibration = self._calibration(folder)
+
+    def is_word(self, word: str) -> bool:
+        """Whether the model's vocabulary has it whole, as it has the common words of the languages that it knows."""
+        return len(self._tokenizer.encode(word, add_special_tokens=False)) == 1
 
     def encode_query(self, text: str) -> np.ndarray:
         """The vector of as much of the query as fits the model's window."""
@@ -47,6 +55,14 @@ class Encoder:
     def encode_memories(self, texts: Sequence[str]) -> list[list[Chunk]]:
         """For each text, one or more chunks that cover all of it."""
         return [self._chunks(runtime.tokenizable(text)) for text in texts]
+
+    def _calibration(self, folder: Path) -> Calibration:
+        with suppress(OSError, ValueError):  # not measured yet, or being written
+            return Calibration.read(folder)
+        calibration = Calibration.measure(self.encode_query, partial(self._unit_vector, self.manifest.passage_prefix))
+        with suppress(OSError):  # with a read-only cache, each process measures for itself
+            calibration.write(folder)
+        return calibration
 
     def _chunks(self, text: str) -> list[Chunk]:
         return [

@@ -12,9 +12,11 @@ from memories.actions.read import read_memory
 from memories.actions.recall import recall
 from memories.actions.retract import retract
 from memories.api import shapes
+from memories.api.output import similar_json
 from memories.mcp import results, tools
 from memories.mcp.arguments import CommitArguments, RecallArguments
 from memories.places import Naming
+from memories.search.relevance import WEAK
 from orgtree.api.errors import as_refusal
 from orgtree.authentication import with_context_headers
 from orgtree.callers import Caller
@@ -42,7 +44,7 @@ def _commit(caller: Caller, given: dict[str, Any]) -> types.CallToolResult:
     if "moves" in given:
         return _answer(caller, move(caller, given["moves"], given["naming"]), moved_from=str(given["moves"]))
     keeps = tuple(name for name in KEPT_UNLESS_GIVEN if name not in given)
-    [committed] = commit(caller, [Draft(**given, keeps=keeps)])
+    [committed] = commit(caller, [Draft(**given, similar=True, keeps=keeps)])
     return _answer(caller, committed)
 
 
@@ -56,6 +58,7 @@ def _answer(caller: Caller, committed: Committed, **more: Any) -> types.CallTool
         "redacted": committed.redacted,
         **({"pinned": True} if record.pinned else {}),
         **more,
+        **similar_json(committed),
     }
     return types.CallToolResult(content=[types.TextContent(text=results.json_line(answer))], structured_content=answer)
 
@@ -63,11 +66,11 @@ def _answer(caller: Caller, committed: Committed, **more: Any) -> types.CallTool
 def _recall(caller: Caller, given: dict[str, Any]) -> types.CallToolResult:
     memory_id, offset = given.pop("id", None), given.pop("offset", 0)
     if memory_id is not None:
-        return results.page_result(read_memory(caller, memory_id), offset, caller.organization)
+        return results.page_result(read_memory(caller, memory_id), offset, caller)
     if offset:
         raise Invalid.field("offset", "An offset is for reading one memory. Give its id too.")
     has_arguments = any(value not in ("", [], Naming()) for value in given.values())
-    question = shapes.question_of(given)
+    question = shapes.question_of({"min_relevance": WEAK if given.get("query") else 0, "fold": True} | given)
     recalled = recall(caller, question)
     briefing = None if has_arguments else brief(caller)
-    return results.recalled_result(recalled, question.query, caller.organization, briefing)
+    return results.recalled_result(recalled, question.query, caller, briefing)

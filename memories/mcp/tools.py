@@ -23,6 +23,7 @@ FLAT_LEVELS = ("project", "session", "task")
 _TEXT = {"type": "string"}
 _COUNT = {"type": "integer"}
 _FLAG = {"type": "boolean"}
+_MATCH = {"enum": ["strong", "weak", "none", None]}
 _TIME = "An ISO 8601 date or time."
 _PLACE = {
     "scope": {
@@ -85,6 +86,11 @@ COMMIT = types.Tool(
             "pinned": _FLAG,
             "retracted": _FLAG,
             "moved_from": _TEXT,
+            "similar": {
+                "type": "array",
+                "items": _object(dict.fromkeys(("id", "content", "namespace", "occurred_at"), _TEXT)),
+                "description": "Memories that this one may repeat or change.",
+            },
         },
         *("id", "namespace", "created", "redacted"),
     ),
@@ -99,7 +105,13 @@ _MEMORY = _object(
         "scope": {"type": "object"},
         "author": {"type": "object"},
         "occurred_at": _TEXT,
+        "expires_at": _TEXT,
         "score": {"type": "number"},
+        "relevance": {"type": ["number", "null"]},
+        "match": _MATCH,
+        "possibly_outdated_by": {"type": ["string", "null"]},
+        "copies": _COUNT | {"description": "How many restatements were folded into this one."},
+        "copy_ids": {"type": "array", "items": _TEXT},
         "tags": {"type": "array", "items": _TEXT},
         "pinned": _FLAG,
         "superseded": _FLAG | {"description": "It is no longer current: replaced, or retracted."},
@@ -150,6 +162,12 @@ RECALL = types.Tool(
             "since": _TEXT | {"description": _TIME},
             "until": _TEXT | {"description": _TIME},
             "limit": _COUNT | {"minimum": 1, "maximum": limits.RESULTS, "description": "10 by default."},
+            "min_relevance": {
+                "type": "number",
+                "minimum": 0,
+                "maximum": 1,
+                "description": "0.3 by default. 0.6 gives only strong matches, and 0 the nearest however poor.",
+            },
             "id": _TEXT | {"description": "Read this one memory instead of searching."},
             "offset": _COUNT | {"minimum": 0, "description": "With id, the character to start from."},
         }
@@ -158,6 +176,7 @@ RECALL = types.Tool(
         {
             "notice": _TEXT,
             "results": {"type": "array", "items": _MEMORY},
+            "match": _MATCH,
             "pending": _COUNT,
             "omitted": _COUNT,
             "mode": _TEXT,

@@ -165,10 +165,6 @@ def read_time(query: str, now: datetime) -> QueryTime:
     return QueryTime(period, bool(newest), bool(past) and not period, topic)
 
 
-def named_period(query: str, now: datetime) -> Period | None:
-    return read_time(query, now).period
-
-
 def _whole_period(periods: list[Period], text: str, now: datetime) -> Period | None:
     if not periods:
         return None

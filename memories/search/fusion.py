@@ -1,43 +1,54 @@
-"""Ranking maths: pure functions from what the database found to scored memories.
+"""From what the database found to scored memories.
 
-A recall calls `bm25`, `fuse`, `add_context` on the best `SEEDS` and, if asked to, `mix_reranked` on the best
-`RERANK_DEPTH`. Memory ids are integers that grow with time.
+Scores are on one fixed scale, that of a calibrated cosine: about 0.1 for an unrelated memory, 0.5 for an answer in
+other words, and up to 1 or so when the words match too. Memory ids are integers that grow with time.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
-K1 = 1.2
+K1 = 0.8
 B = 0.5
 # Uncapped, BM25 would bury the one fact in a long document among short notes.
 MAX_RELATIVE_LENGTH = 2
 
-# Cosines must be given for at least this many nearest memories, and for this many of the best by keyword.
-COSINE_DEPTH = 100
+# Cosines must be given for the nearest memories, and for this many of the best by keyword.
 KEYWORD_DEPTH = 100
-KEYWORD_WEIGHT = 0.5
 # Weaker keyword matches than these count only if they also have a cosine or a date.
 MAX_KEYWORD_CANDIDATES = 3000
-# Above 1, so that several weak matches side by side do not add up to a strong one.
-SHARPNESS = 1.5
-DATE_LIFT = 0.5
+
+# The crowd is how near in meaning the tenth nearest memory is. The nearer, the less meaning alone can decide.
+CROWD_RANK = 10
+CROWD_RANGE = (0.2, 0.6)
+USUAL_CROWD = 0.25
+# The weight of keywords grows with the crowd, and with the share of the query's words that any memory uses.
+CROWD_WEIGHT = 1.15
+FAMILIARITY_WEIGHT = 0.15
+OVERLAP = 0.55  # how far shared words are already counted in the cosine
+CODE_LIFT = 0.15
+# For a memory with no vector: the cosine to expect with no word of the query, and what all of them add.
+UNRELATED, MEANING_OF_WORDS = 0.05, 0.6
+
+# A memory of fewer terms than this is less likely to hold an answer, and matches by accident more easily.
+FULL_LENGTH = 30
+BREVITY_COST = 0.05  # for each factor of e that it is shorter; twice that in a conversation
 
 SEEDS = 30
 NEIGHBOUR_REACH = 2
 # How strongly a seed lifts the memories two before it, one before, itself, one after and two after. What follows
 # gets more: an answer comes after the question that has the query's words.
-NEIGHBOUR_LIFTS = np.array([0.15, 0.3, 0.0, 0.45, 0.3])
-# A memory of fewer terms than this is less likely to hold an answer, and matches by accident more easily.
-FULL_LENGTH = 30
+NEIGHBOUR_LIFTS = np.array([0.8, 0.4, 0.0, 1.3, 1.15])
+SEED_FADE = 0.1  # a seed this far behind the best lifts e times less
 
 RERANK_DEPTH = 30
-RERANK_WEIGHT = 0.3
+RERANK_WEIGHT = 0.25
 
 _COMPLETE = 1 - 1e-9  # coverage of every term, allowing for rounding
 _UNKNOWN_LENGTH = FULL_LENGTH / 2
-_NO_IDS: np.ndarray = np.empty(0, dtype=np.int64)
+NO_IDS: np.ndarray = np.empty(0, dtype=np.int64)
 
 
 @dataclass(frozen=True)
@@ -52,7 +63,7 @@ class Postings:
 
 @dataclass(frozen=True)
 class Cosines:
-    """The best chunk's cosine for each of some memories, in any order."""
+    """The best chunk's calibrated cosine for each of some memories, in any order."""
 
     ids: np.ndarray
     values: np.ndarray
@@ -71,7 +82,7 @@ class Neighbours:
 
 @dataclass(frozen=True)
 class Ranking:
-    """Scored memories, by ascending id. Except for BM25's, scores lie in 0..1, relative to the best."""
+    """Scored memories, by ascending id."""
 
     ids: np.ndarray
     scores: np.ndarray
@@ -81,128 +92,151 @@ class Ranking:
         rows = _best_rows(self.scores, limit)
         return self.ids[rows], self.scores[rows]
 
+    def rows(self, ids: np.ndarray) -> np.ndarray:
+        return _rows(self.ids, ids)
+
+    def scores_of(self, ids: Sequence[int]) -> dict[int, float]:
+        """0 for a memory that is not in the ranking."""
+        if not len(self.ids):
+            return dict.fromkeys(ids, 0.0)
+        wanted = np.array(ids, dtype=np.int64)
+        rows = np.minimum(self.rows(wanted), len(self.ids) - 1)
+        return dict(zip(ids, np.where(self.ids[rows] == wanted, self.scores[rows], 0).tolist(), strict=True))
+
+    def rescored(self, scores: np.ndarray) -> Self:
+        return replace(self, scores=scores)
+
 
 @dataclass(frozen=True)
 class KeywordMatches(Ranking):
+    """A score of 1 is every term of the query, once, in a memory of the usual length."""
+
     lengths: np.ndarray
     coverage: np.ndarray  # the share of the query's terms that a memory holds, weighted by rarity
+    codes: np.ndarray  # the share of the query's identifiers that it holds
+    familiarity: float  # the share of the query's terms that any memory holds
+    has_unknown_code: bool
+
+    @property
+    def complete(self) -> np.ndarray:
+        """The ids of the memories that have every term."""
+        return self.ids[self.coverage > _COMPLETE]
 
 
 @dataclass(frozen=True)
 class Candidates(Ranking):
     lengths: np.ndarray
+    crowd: float
 
 
 def bm25(postings: Postings, term_weights: Sequence[float], memory_count: int, mean_length: float) -> KeywordMatches:
-    """Score by keyword. `term_weights` has one entry for each term of the query, found or not."""
+    """Score by keyword. `term_weights` has one entry for each term of the query, found or not; a code's is over 1."""
     terms: np.ndarray = postings.terms.astype(np.intp, copy=False)
     holders = np.bincount(terms, minlength=len(term_weights))
+    is_code = np.asarray(term_weights) > 1
     # The count may have been read a moment before the postings.
     rarity = np.asarray(term_weights) * np.log1p((np.maximum(memory_count - holders, 0) + 0.5) / (holders + 0.5))
-    weights = rarity[terms]
+    shares = rarity / (rarity.sum() or 1)
+    weights = shares[terms]
     damping = K1 * (1 - B + B * np.minimum(postings.lengths / max(mean_length, 1.0), MAX_RELATIVE_LENGTH))
     ids, rows = np.unique(postings.ids.astype(np.int64, copy=False), return_inverse=True)
-    scores = np.bincount(rows, weights * (K1 + 1) * postings.frequencies / (postings.frequencies + damping))
     lengths = np.empty(len(ids))
     lengths[rows] = postings.lengths
-    return KeywordMatches(ids, scores, lengths, np.bincount(rows, weights) / rarity.sum())
+    return KeywordMatches(
+        ids,
+        np.bincount(rows, weights * (K1 + 1) * postings.frequencies / (postings.frequencies + damping)),
+        lengths,
+        coverage=np.bincount(rows, weights),
+        codes=np.bincount(rows, is_code[terms]) / max(is_code.sum(), 1),
+        familiarity=float(shares[holders > 0].sum()),
+        has_unknown_code=bool((is_code & (holders == 0)).any()),
+    )
 
 
-def fuse(keywords: KeywordMatches, cosines: Cosines | None = None, dated: np.ndarray | None = None) -> Candidates:
-    """The first stage. `dated` holds the ids of the memories that occurred in the window of a date in the query."""
+def fuse(keywords: KeywordMatches, cosines: Cosines | None = None, also: np.ndarray = NO_IDS) -> Candidates:
+    """Meaning and keywords together. The memories `also` are among the candidates even if they have neither."""
     if cosines is None:
-        cosines = Cosines(_NO_IDS, np.empty(0), np.empty(0))
-    dated = _NO_IDS if dated is None else dated
+        cosines = Cosines(NO_IDS, np.empty(0), np.empty(0))
     if len(keywords.ids) > MAX_KEYWORD_CANDIDATES:
-        keywords = _contenders(keywords, _union(cosines.ids, dated))
-    ids = _union(keywords.ids, cosines.ids, dated)
+        keywords = _contenders(keywords, _union(cosines.ids, also))
+    ids = _union(keywords.ids, cosines.ids, also)
     keyword_rows, cosine_rows = _rows(ids, keywords.ids), _rows(ids, cosines.ids)
-    by_keyword, by_meaning, lengths = np.zeros(len(ids)), np.zeros(len(ids)), np.full(len(ids), _UNKNOWN_LENGTH)
 
-    by_keyword[keyword_rows] = _relative_to_best(keywords.scores)
+    meaning, lengths = np.full(len(ids), UNRELATED), np.full(len(ids), _UNKNOWN_LENGTH)
     # A good keyword match that comes with no cosine is not embedded yet, so its words stand in for its meaning.
     leaders = _best_rows(keywords.scores, KEYWORD_DEPTH)
-    by_meaning[keyword_rows[leaders]] = by_keyword[keyword_rows[leaders]] * keywords.coverage[leaders]
-    by_meaning[cosine_rows] = _rescale_cosines(cosines.values)
+    meaning[keyword_rows[leaders]] += MEANING_OF_WORDS * keywords.coverage[leaders]
+    meaning[cosine_rows] = cosines.values
     lengths[keyword_rows], lengths[cosine_rows] = keywords.lengths, cosines.lengths
 
-    scores = _relative_to_best(KEYWORD_WEIGHT * by_keyword + (1 - KEYWORD_WEIGHT) * by_meaning) ** SHARPNESS
-    dated_rows = _rows(ids, dated)
-    scores[dated_rows] += DATE_LIFT * (1 + scores[dated_rows])
-    if len(leaders):
-        # A keyword match far ahead of the next, such as an error code, counts for more than its meaning shows.
-        lead = 1 - by_keyword[keyword_rows[leaders[1:2]]].sum()
-        scores[keyword_rows[leaders[0]]] += lead * keywords.coverage[leaders[0]]
-    complete = keyword_rows[keywords.coverage > _COMPLETE]
+    crowd = _crowd(cosines.values)
+    weight = CROWD_WEIGHT * crowd + FAMILIARITY_WEIGHT * keywords.familiarity
+    scores = meaning - _brevity_cost(lengths)
+    scores[keyword_rows] += weight * keywords.scores * (1 - OVERLAP * meaning[keyword_rows])
+    scores[keyword_rows] += CODE_LIFT * keywords.codes * keywords.coverage
+    complete = _rows(ids, keywords.complete)
     if len(complete) == 1:  # the only memory with every term of the query comes first
-        scores[complete] = np.maximum(scores[complete], 1.1 * np.delete(scores, complete).max(initial=0))
-    return Candidates(ids, _relative_to_best(scores), lengths)
+        scores[complete] = max(scores.max() + 0.01, UNRELATED + MEANING_OF_WORDS)
+    return Candidates(ids, scores, lengths, crowd)
 
 
-def add_context(candidates: Candidates, neighbours: Neighbours | None = None) -> Ranking:
-    """The final ranking: seeds lift the memories around them, and memories that say little are lowered.
-
-    Both steps map 0..1 onto itself and leave 1 alone, so nothing overtakes the best direct match.
-    """
-    ids, scores, lengths = candidates.ids, candidates.scores, candidates.lengths
-    if neighbours is not None and len(neighbours.ids):
-        ids = _union(ids, neighbours.ids)
-        known, rows = _rows(ids, candidates.ids), _rows(ids, neighbours.ids)
-        scores, lengths = np.zeros(len(ids)), np.empty(len(ids))
-        scores[known], lengths[known], lengths[rows] = candidates.scores, candidates.lengths, neighbours.lengths
-        scores = _lift_neighbours(ids, scores, neighbours)
-    weighted = scores * np.sqrt(lengths.clip(2, FULL_LENGTH) / FULL_LENGTH)
-    found = scores > 0
-    return Ranking(ids[found], (weighted / (weighted + (1 - scores)))[found])
+def add_context(candidates: Candidates, neighbours: Neighbours) -> Ranking:
+    """Seeds lift the memories around them part of the way to the best direct match, which nothing overtakes."""
+    if not len(neighbours.ids):
+        return Ranking(candidates.ids, candidates.scores)
+    ids = _union(candidates.ids, neighbours.ids)
+    known = _rows(ids, candidates.ids)
+    scores, lengths = np.full(len(ids), min(UNRELATED, candidates.scores.min())), np.empty(len(ids))
+    scores[known], lengths[known] = candidates.scores, candidates.lengths
+    lengths[_rows(ids, neighbours.ids)] = neighbours.lengths
+    best = scores.max()
+    strengths = np.exp((scores - best) / SEED_FADE)
+    lifted = _lift_neighbours(ids, scores, strengths, neighbours)
+    return Ranking(ids, np.where(scores == best, best, lifted - _brevity_cost(lengths)))
 
 
-def mix_reranked(
-    ranking: Ranking, ids: np.ndarray, logits: np.ndarray, neighbours: Neighbours | None = None
-) -> Ranking:
-    """Reorder the ranking's best `ids` by the reranker's logits as well. They stay ahead of the rest.
+def mix_reranked(ranking: Ranking, ids: np.ndarray, logits: np.ndarray, neighbours: Neighbours) -> Ranking:
+    """Reorder the ranking's best `ids` by the reranker's logits as well. They stay ahead, and the best score stays.
 
     `neighbours` are those that `add_context` was given: the reranker reads each memory without its context.
     """
     if not len(ids):
         return ranking
-    all_ids = ranking.ids if neighbours is None else _union(ranking.ids, neighbours.seeds, neighbours.ids)
+    all_ids = _union(ranking.ids, neighbours.seeds, neighbours.ids)
     reranked = _rows(all_ids, ids)
-    relevance = np.zeros(len(all_ids))
-    relevance[reranked] = _relative_to_best(logits - logits.min())
-    if neighbours is not None and len(neighbours.ids):
-        relevance = _lift_neighbours(all_ids, relevance, neighbours)
-    scores = (1 - RERANK_WEIGHT) * ranking.scores
-    scores[_rows(ranking.ids, ids)] += RERANK_WEIGHT * relevance[reranked]
-    return Ranking(ranking.ids, _relative_to_best(scores))
+    merits = np.zeros(len(all_ids))
+    merits[reranked] = (logits - logits.min()) / (np.ptp(logits) or 1)
+    merits = _lift_neighbours(all_ids, merits, merits / 3, neighbours)
+    scores = ranking.scores.copy()
+    scores[ranking.rows(ids)] += RERANK_WEIGHT * merits[reranked]
+    return ranking.rescored(scores - (scores.max() - ranking.scores.max()))
+
+
+def _crowd(cosines: np.ndarray) -> float:
+    if not len(cosines):
+        return USUAL_CROWD
+    # Among a few memories, all may be answers.
+    crowd = np.partition(cosines, -CROWD_RANK)[-CROWD_RANK] if len(cosines) >= CROWD_RANK else -1
+    return float(np.clip(crowd, *CROWD_RANGE))
+
+
+def _brevity_cost(lengths: np.ndarray) -> np.ndarray:
+    return BREVITY_COST * np.log(FULL_LENGTH / lengths.clip(2, FULL_LENGTH))
 
 
 def _contenders(keywords: KeywordMatches, also: np.ndarray) -> KeywordMatches:
     keep = keywords.coverage > _COMPLETE
     keep[_best_rows(keywords.scores, MAX_KEYWORD_CANDIDATES)] = True
-    rows = np.minimum(_rows(keywords.ids, also), len(keep) - 1)
+    rows = np.minimum(keywords.rows(also), len(keep) - 1)
     keep[rows[keywords.ids[rows] == also]] = True
-    return KeywordMatches(keywords.ids[keep], keywords.scores[keep], keywords.lengths[keep], keywords.coverage[keep])
+    columns = ("ids", "scores", "lengths", "coverage", "codes")
+    return replace(keywords, **{name: getattr(keywords, name)[keep] for name in columns})
 
 
-def _lift_neighbours(ids: np.ndarray, scores: np.ndarray, neighbours: Neighbours) -> np.ndarray:
-    """Move each neighbour's score part of the way to 1, by its seeds' scores."""
-    lifts = NEIGHBOUR_LIFTS[neighbours.offsets + NEIGHBOUR_REACH] * scores[_rows(ids, neighbours.seeds)]
-    return scores - (1 - scores) * np.expm1(-np.bincount(_rows(ids, neighbours.ids), lifts, len(ids)))
-
-
-def _rescale_cosines(cosines: np.ndarray) -> np.ndarray:
-    """Map the nearest to 1 and the `COSINE_DEPTH`th to 0, whatever the model's range and however many follow."""
-    if not len(cosines):
-        return cosines
-    depth = min(len(cosines), COSINE_DEPTH)
-    last = float(np.partition(cosines, -depth)[-depth])
-    # The last of a few memories may be nearly as good as the first, so zero lies further below it.
-    floor = last - max(abs(last), 0.01) / depth
-    return _relative_to_best(np.maximum(cosines - floor, 0))
-
-
-def _relative_to_best(scores: np.ndarray) -> np.ndarray:
-    return scores / (scores.max(initial=0) or 1)
+def _lift_neighbours(ids: np.ndarray, scores: np.ndarray, strengths: np.ndarray, neighbours: Neighbours) -> np.ndarray:
+    """Move each neighbour's score part of the way to the best, by its seeds' strengths."""
+    lifts = NEIGHBOUR_LIFTS[neighbours.offsets + NEIGHBOUR_REACH] * strengths[_rows(ids, neighbours.seeds)]
+    return scores - (scores.max() - scores) * np.expm1(-np.bincount(_rows(ids, neighbours.ids), lifts, len(ids)))
 
 
 def _union(*ids: np.ndarray) -> np.ndarray:

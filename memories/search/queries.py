@@ -14,7 +14,9 @@ import numpy as np
 from pgvector import HalfVector
 
 from memories.search import fusion
+from memories.search.dates import Period
 from memories.search.selection import Selection
+from memories.search.timing import Timeline
 from memories.storage.shelves import memories_in_extent
 from orgtree.database import fetch, number_array, unpack
 
@@ -23,7 +25,8 @@ FEW_PENDING = 16
 EXACT_SCAN_CHUNKS = 5000
 TERMS_PER_CHUNK = 100
 SHORTLIST_FACTOR = 4  # times the root of the number of chunks: 400 of 10,000, and 1,264 of 100,000
-DATED_LIMIT = 2000
+TIMELINE_LIMIT = 2000
+MAX_PROBES = 20_000  # of the index by term, for the guesses at one query's typos
 
 
 class Position(NamedTuple):
@@ -65,7 +68,7 @@ def newest(selection: Selection, after: Position | None, limit: int) -> list[tup
         limit=limit,
         **selection.extent.parameters(),
         **selection.pinned_extent.parameters("pinned_"),
-        **vars(selection.filters),
+        **selection.filters.parameters(),
     )
     return [(memory_id, Position(*position)) for memory_id, *position in rows]
 
@@ -114,6 +117,23 @@ def postings(selection: Selection, terms: list[int]) -> fusion.Postings:
     return fusion.Postings(positions, numbers >> 20, numbers >> 14 & 63, numbers & 16383)
 
 
+def holders(selection: Selection, terms: list[int]) -> dict[int, int]:
+    """How many memories have each of the terms that any has. Of very many shelves, the largest are asked."""
+    largest = sorted(selection.shelves, key=selection.shelves.__getitem__, reverse=True)[: MAX_PROBES // len(terms)]
+    rows = fetch(
+        f"""
+        SELECT term, count(*) FROM unnest(%(largest)s::bigint[]) shelf, LATERAL (
+            SELECT term FROM memory_plugin.posting
+            WHERE shelf_id = shelf AND term = ANY(%(terms)s::bigint[]) AND {selection.condition()} OFFSET 0
+        ) p GROUP BY term
+        """,
+        terms=number_array(terms),
+        largest=number_array(largest),
+        **selection.parameters,
+    )
+    return dict(rows)
+
+
 def nearest_chunks(selection: Selection, vector: np.ndarray, also: np.ndarray) -> Chunks:
     """Exact cosines: of every chunk, or in a large selection of the nearest by sign bits and of the memories `also`."""
     memories, terms = selection.size
@@ -152,20 +172,26 @@ def nearest_chunks(selection: Selection, vector: np.ndarray, also: np.ndarray) -
     return Chunks(ids, cosines, extents >> 40, extents >> 20 & 0xFFFFF, extents & 0xFFFFF)
 
 
-def occurred_in(selection: Selection, start: datetime, end: datetime) -> np.ndarray:
-    [(packed,)] = fetch(
+def timeline(selection: Selection, period: Period | None) -> Timeline:
+    """The newest memories in the period and then around it, or the newest of all."""
+    first, last = period.window if period else (None, None)
+    spans = [(period.start, period.end), (first, period.start), (period.end, last)] if period else [(None, None)]
+    order = f"ORDER BY occurred_at DESC, id DESC LIMIT {TIMELINE_LIMIT}"
+    [row] = fetch(
         f"""
-        SELECT array_send(array_agg(id)) FROM (
-            SELECT id FROM unnest(%(shelves)s::bigint[]) shelf, LATERAL (
+        SELECT array_send(array_agg(id)), array_send(array_agg(extract(epoch FROM occurred_at)::float8))
+        FROM unnest(%(starts)s::timestamptz[], %(ends)s::timestamptz[]) span(start, stop), LATERAL (
+            SELECT id, occurred_at FROM unnest(%(shelves)s::bigint[]) shelf, LATERAL (
                 SELECT id, occurred_at FROM memory_plugin.memory
-                WHERE shelf_id = shelf AND current AND occurred_at >= %(start)s AND occurred_at < %(end)s
-                  AND {selection.condition("id")}
-                ORDER BY occurred_at LIMIT {DATED_LIMIT}
-            ) m ORDER BY occurred_at, id LIMIT {DATED_LIMIT}
+                WHERE shelf_id = shelf AND current AND {selection.condition("id")}
+                  AND occurred_at >= coalesce(start, '-infinity') AND occurred_at < coalesce(stop, 'infinity') {order}
+            ) m {order}
         ) m
         """,
-        start=start,
-        end=end,
+        starts=[start for start, _ in spans],
+        ends=[end for _, end in spans],
         **selection.parameters,
     )
-    return unpack(packed, "i8")
+    ids, seconds = map(unpack, row, ("i8", "f8"))
+    newest_first = np.lexsort((ids, seconds))[::-1]
+    return Timeline(ids[newest_first], seconds[newest_first])

@@ -1,7 +1,9 @@
 """One search from start to end: ask PostgreSQL for evidence, fuse it, and load the best memories."""
 
-import logging
+from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
+from uuid import UUID
 
 import numpy as np
 from django.utils import timezone
@@ -10,28 +12,42 @@ from memories.embedding import serving
 from memories.embedding.encoders import Encoder
 from memories.embedding.reranker import Reranker
 from memories.embedding.serving import QueryVector
-from memories.search import fusion, queries
-from memories.search.dates import named_period
+from memories.search import freshness, fusion, nearest, queries, spelling, timing
+from memories.search.dates import read_time
 from memories.search.excerpts import best_excerpt
 from memories.search.queries import Chunks, Pending
+from memories.search.relevance import Match, Scale, match_of
 from memories.search.selection import Selection
 from memories.search.sessions import neighbour_finder
-from memories.search.terms import memory_terms, query_terms, query_weights
-from memories.storage import records
+from memories.search.terms import query_terms, query_weights
+from memories.storage import links, records
 from memories.storage.records import Record
 
-logger = logging.getLogger(__name__)
-
-# How much of a caller's not yet embedded text one recall will embed for itself.
-PENDING_CHARACTERS = 24_000
 RERANK_CHARACTERS = 1000
+FOLDED_DEPTH = 20  # how many more memories are ranked to take the places of folded ones
+
+
+@dataclass(frozen=True)
+class Query:
+    text: str = ""
+    limit: int = 10
+    min_similarity: float | None = None
+    min_relevance: float | None = None
+    fold: bool = False  # restatements into one result
 
 
 class Hit(NamedTuple):
     record: Record
-    score: float | None = None
+    score: float | None = None  # relevance as a share of the best result's
+    relevance: float | None = None
     similarity: float | None = None
     span: tuple[int, int] | None = None  # of the chunk nearest in meaning
+    possibly_outdated_by: UUID | None = None
+    copies: tuple[UUID, ...] = ()
+
+    @property
+    def match(self) -> Match | None:
+        return None if self.relevance is None else match_of(self.relevance)
 
 
 class Found(NamedTuple):
@@ -40,98 +56,101 @@ class Found(NamedTuple):
 
 
 def search(
-    selection: Selection,
-    pending: Pending,
-    query: str,
-    limit: int,
-    min_similarity: float | None,
-    reranker: Reranker | None,
-    started: QueryVector | None = None,
+    selection: Selection, pending: Pending, query: Query, reranker: Reranker | None, started: QueryVector | None = None
 ) -> Found:
-    vector = started or QueryVector(query)
+    vector = started or QueryVector(query.text)
     encoder = serving.ready_encoder(selection.model_name)
-    memories, terms = selection.size
-    if not memories:
+    if not selection.size[0]:
         return Found([], "hybrid" if encoder else "keyword")
-    postings = queries.postings(selection, query_terms(query))
-    keywords = fusion.bm25(postings, query_weights(query), memories, terms / memories)
+
+    text, keywords = _match_words(selection, query.text, encoder)
+    if text != query.text:
+        vector = QueryVector(text)
     find_neighbours = neighbour_finder(selection)
-    period = named_period(query, timezone.now())
-    dated = queries.occurred_in(selection, *period.window) if period else None
+    asked = read_time(text, timezone.now())
+    timeline = queries.timeline(selection, asked.period) if asked.period or asked.wants_newest else None
     # Last, since the query's vector is being made while PostgreSQL answers all the rest.
-    nearest = _nearest(selection, pending, encoder, vector, keywords) if encoder else None
-    candidates = fusion.fuse(
-        keywords,
-        fusion.Cosines(nearest.ids, nearest.cosines, nearest.lengths) if nearest else None,
-        dated,
-    )
+    chunks = cosines = None
+    if encoder:
+        by_keyword, _ = keywords.best(fusion.KEYWORD_DEPTH)
+        if chunks := nearest.to_vector(selection, pending, encoder, partial(vector.by, encoder), by_keyword):
+            cosines = fusion.Cosines(chunks.ids, encoder.calibration.of_query(chunks.cosines), chunks.lengths)
+
+    candidates = fusion.fuse(keywords, cosines, timeline.ids if timeline else fusion.NO_IDS)
+    if timeline:
+        candidates = timing.lift_by_time(candidates, asked, timeline)
     neighbours = find_neighbours(candidates.best(fusion.SEEDS)[0])
     ranking = fusion.add_context(candidates, neighbours)
-    if min_similarity is not None:
-        close = np.isin(ranking.ids, nearest.ids[nearest.cosines >= min_similarity] if nearest else [])
+    if query.min_similarity is not None:
+        close = np.isin(ranking.ids, chunks.ids[chunks.cosines >= query.min_similarity] if chunks else [])
         ranking = fusion.Ranking(ranking.ids[close], ranking.scores[close])
     if reranker:
-        leaders = _hits(selection, ranking, fusion.RERANK_DEPTH, nearest)
-        logits = reranker.score(query, [_matching_part(hit, query) for hit in leaders])
-        ranking = fusion.mix_reranked(ranking, np.array([hit.record.id for hit in leaders]), logits, neighbours)
-    return Found(_hits(selection, ranking, limit, nearest), "hybrid" if nearest else "keyword")
+        ranking = _rerank(selection, reranker, text, ranking, neighbours, chunks)
+
+    leaders = ranking.best(query.limit + FOLDED_DEPTH * query.fold)[0].tolist()
+    literal = keywords.complete if len(text.split()) == 1 else fusion.NO_IDS
+    order = freshness.Order(ranking, leaders, links.around(selection, leaders), asked, set(literal.tolist()))
+    entries = order.entries(query.fold)
+    if query.min_similarity is not None:  # a link may have brought in a memory that fails it
+        entries = [entry for entry in entries if entry.id in ranking.ids]
+    hits = _hits(selection, entries[: query.limit], Scale.of(candidates.crowd, keywords.has_unknown_code), chunks)
+    return Found(
+        [hit for hit in hits if (hit.relevance or 0) >= (query.min_relevance or 0)], "hybrid" if chunks else "keyword"
+    )
 
 
-def _nearest(
-    selection: Selection, pending: Pending, encoder: Encoder, query: QueryVector, keywords: fusion.KeywordMatches
-) -> Chunks | None:
-    """Each memory's nearest chunk, by ascending id. None if the model fails."""
-    unembedded = _unembedded(selection, pending)
-    try:
-        embedded_now = encoder.encode_memories([record.content for record in unembedded])
-        vector = query.by(encoder)
-    except Exception:
-        logger.exception("The model failed on a recall; answering by keyword")
-        return None
-    chunks = queries.nearest_chunks(selection, vector, keywords.best(fusion.KEYWORD_DEPTH)[0])
-    rows = [
-        (record.id, float(chunk.vector @ vector), length, chunk.start, chunk.end)
-        for record, parts in zip(unembedded, embedded_now, strict=True)
-        for length in [memory_terms(record.content).total()]
-        for chunk in parts
+def _match_words(selection: Selection, text: str, encoder: Encoder | None) -> tuple[str, fusion.KeywordMatches]:
+    """The query with its typos mended, and the memories that have its words."""
+    terms = query_terms(text)
+    postings = queries.postings(selection, terms)
+    is_word = encoder.is_word if encoder else spelling.is_short
+    unknown = set(terms) - {terms[index] for index in np.unique(postings.terms)}
+    if guesses := spelling.guess_spellings(text, unknown, is_word):
+        holders = queries.holders(selection, [term for by_term in guesses.values() for term in by_term])
+        if holders:
+            text = spelling.respell(text, guesses, holders, is_word)
+            postings = queries.postings(selection, query_terms(text))
+    memories, length = selection.size
+    return text, fusion.bm25(postings, query_weights(text), memories, length / memories)
+
+
+def _rerank(
+    selection: Selection,
+    reranker: Reranker,
+    text: str,
+    ranking: fusion.Ranking,
+    neighbours: fusion.Neighbours,
+    chunks: Chunks | None,
+) -> fusion.Ranking:
+    leaders = records.by_id(selection.tenant_id, ranking.best(fusion.RERANK_DEPTH)[0].tolist())
+    passages = []
+    for record in leaders.values():
+        _, span = _nearest_chunk(chunks, record.id)
+        start, stop = span or best_excerpt(record.content, text, RERANK_CHARACTERS)
+        passages.append(record.content[start:stop])
+    return fusion.mix_reranked(ranking, np.array(list(leaders)), reranker.score(text, passages), neighbours)
+
+
+def _hits(selection: Selection, entries: list[freshness.Entry], scale: Scale, chunks: Chunks | None) -> list[Hit]:
+    loaded = records.by_id(selection.tenant_id, (entry.id for entry in entries))
+    # One may have been erased or replaced since it was ranked.
+    entries = [entry for entry in entries if entry.id in loaded and loaded[entry.id].current]
+    relevances = [scale.relevance(entry.score) for entry in entries]
+    return [
+        Hit(
+            loaded[entry.id],
+            round(relevance / relevances[0], 6),
+            round(relevance, 4),
+            *_nearest_chunk(chunks, entry.id),
+            entry.outdated_by,
+            entry.copies,
+        )
+        for entry, relevance in zip(entries, relevances, strict=True)
     ]
-    if rows:
-        chunks = Chunks(*map(np.append, chunks, zip(*rows, strict=True)))
-    by_memory = np.lexsort((-chunks.cosines, chunks.ids))
-    best = by_memory[np.diff(chunks.ids[by_memory], prepend=-1) != 0]
-    return Chunks(*(column[best] for column in chunks))
 
 
-def _unembedded(selection: Selection, pending: Pending) -> list[Record]:
-    """What this recall embeds for itself, so that a caller finds its own writes by meaning with no worker."""
-    ids, budget = [], PENDING_CHARACTERS
-    for memory_id, characters in pending.few:
-        if characters <= budget:
-            ids.append(memory_id)
-            budget -= characters
-    return list(records.by_id(selection.tenant_id, ids).values()) if ids else []
-
-
-def _hits(selection: Selection, ranking: fusion.Ranking, limit: int, nearest: Chunks | None) -> list[Hit]:
-    ids, scores = ranking.best(limit)
-    loaded = records.by_id(selection.tenant_id, ids.tolist())
-    hits = []
-    for memory_id, score in zip(ids.tolist(), scores.tolist(), strict=True):
-        record = loaded.get(memory_id)
-        if record is None or not record.current:  # erased or replaced since it was ranked
-            continue
-        hit = Hit(record, round(score, 6))
-        if (
-            nearest
-            and (row := nearest.ids.searchsorted(memory_id)) < len(nearest.ids)
-            and nearest.ids[row] == memory_id
-        ):
-            similarity = round(min(max(float(nearest.cosines[row]), -1), 1), 4)
-            hit = hit._replace(similarity=similarity, span=(int(nearest.starts[row]), int(nearest.stops[row])))
-        hits.append(hit)
-    return hits
-
-
-def _matching_part(hit: Hit, query: str) -> str:
-    start, stop = hit.span or best_excerpt(hit.record.content, query, RERANK_CHARACTERS)
-    return hit.record.content[start:stop]
+def _nearest_chunk(chunks: Chunks | None, memory_id: int) -> tuple[float | None, tuple[int, int] | None]:
+    """Its cosine and span, where they are known."""
+    if not chunks or (row := chunks.ids.searchsorted(memory_id)) == len(chunks.ids) or chunks.ids[row] != memory_id:
+        return None, None
+    return round(min(max(float(chunks.cosines[row]), -1), 1), 4), (int(chunks.starts[row]), int(chunks.stops[row]))

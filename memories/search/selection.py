@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from memories.places import Region
+from memories.search.terms import fold_tags
 from memories.storage.shelves import Extent, ShelfKey, memories_in_extent, shelves_near
 from orgtree.database import fetch, number_array
 
@@ -20,10 +21,14 @@ class Filters:
     def __bool__(self) -> bool:
         return bool(self.tags or self.since or self.until)
 
+    def parameters(self) -> dict[str, Any]:
+        return vars(self) | {"folded_tags": fold_tags(self.tags)}
+
     def condition(self) -> str:
-        """SQL for a memory that is current, unexpired and passes, given this object's fields as parameters."""
+        """SQL for a memory that is current, unexpired and passes, given `parameters`."""
         tests = {
-            "tags": " AND tags @> %(tags)s::text[]",
+            # The second test is for a memory from before an upgrade, until the worker has folded its tags.
+            "tags": " AND (folded_tags @> %(folded_tags)s::text[] OR tags @> %(tags)s::text[])",
             "since": " AND occurred_at >= %(since)s",
             "until": " AND occurred_at <= %(until)s",
         }
@@ -61,7 +66,7 @@ class Selection:
                 FROM ({memories_in_extent("id, length", self.filters.condition())}) m""",
             tenant=self.tenant_id,
             **extent.parameters(),
-            **vars(self.filters),
+            **self.filters.parameters(),
         )
         return row
 

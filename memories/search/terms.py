@@ -9,7 +9,7 @@ import re
 import threading
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import regex
 import Stemmer
@@ -116,8 +116,15 @@ class _Stemmers(threading.local):
 _stemmers = _Stemmers()
 
 
-def memory_terms(text: str) -> Counter[int]:
+def memory_terms(text: str, tags: Sequence[str] = ()) -> Counter[int]:
     """How often each term occurs. Empty for a text of nothing but punctuation."""
+    terms = _counted_terms(text)
+    for tag in tags:
+        terms.update(_counted_terms(tag))
+    return terms
+
+
+def _counted_terms(text: str) -> Counter[int]:
     folded = _fold(text)
     tokens = _TOKEN.findall(folded)
     terms = (_terms(tokens) or _stop_words(tokens)) + _acronyms(folded)
@@ -127,6 +134,11 @@ def memory_terms(text: str) -> Counter[int]:
             if word and not word.isalpha():
                 terms += _short_forms(word.lower())
     return Counter(map(_hash, terms))
+
+
+def fold_tags(tags: list[str]) -> list[str]:
+    """Tags as a filter compares them: `Travel` is `travel`. Accents stay, since they can tell two tags apart."""
+    return [unicodedata.normalize("NFKC", _COSTLY.sub(" ", tag)).casefold() for tag in tags]
 
 
 def query_terms(text: str) -> list[int]:

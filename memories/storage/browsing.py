@@ -32,7 +32,8 @@ def newest(
     tenant_id: int, region: Region, traits: Traits, cursor: UUID | None, *, page: int, window: int
 ) -> tuple[list[Record], UUID | None]:
     """A page, from a look at no more than `window` memories, and the cursor that goes on from there."""
-    parameters = vars(traits) | {"tenant": tenant_id, "before": cursor or LAST_ID, "window": window, "limit": page + 1}
+    parameters = traits.parameters()
+    parameters |= {"tenant": tenant_id, "before": cursor or LAST_ID, "window": window, "limit": page + 1}
     condition, few = traits.condition(), False
     if region != Region(None, None):
         source, wanted = shelves_near([region])

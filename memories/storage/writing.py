@@ -14,7 +14,7 @@ from uuid import UUID
 
 from memories.embedding.nudge import nudge_after_commit
 from memories.models import Memory
-from memories.search.terms import memory_terms
+from memories.search.terms import fold_tags, memory_terms
 from memories.storage.records import Record, Retraction
 from orgtree.database import execute, fetch, number_array
 
@@ -31,7 +31,7 @@ class NewVersion:
 
     @cached_property
     def terms(self) -> Counter[int]:
-        return memory_terms(self.record.content)
+        return memory_terms(self.record.content, self.record.tags)
 
 
 def find_repeats(tenant_id: int, author_node_id: int, fingerprints: Iterable[UUID]) -> dict[UUID, int]:
@@ -72,15 +72,63 @@ def insert(tenant_id: int, versions: Sequence[NewVersion]) -> list[Record]:
 
 def make_current(tenant_id: int, memory_id: int) -> UUID:
     """Puts a version that was replaced or retracted back into recall."""
-    [(uuid, shelf_id, content)] = fetch(
-        "SELECT uuid, shelf_id, content FROM memory_plugin.memory WHERE tenant_id = %(tenant)s AND id = %(id)s",
+    version = Memory.objects.filter(tenant=tenant_id, id=memory_id)
+    uuid, shelf_id, content, tags = version.values_list("uuid", "shelf_id", "content", "tags").get()
+    terms = memory_terms(content, tags)  # it may have been stored with an earlier release's
+    execute(
+        _MAKE_CURRENT,
         tenant=tenant_id,
         id=memory_id,
+        length=terms.total(),
+        folded_tags=fold_tags(tags),
+        entries=json.dumps([_entry(uuid, terms)]),
+        shelves=number_array([shelf_id]),
     )
-    entries = json.dumps([_entry(uuid, memory_terms(content))])
-    execute(_MAKE_CURRENT, tenant=tenant_id, id=memory_id, entries=entries, shelves=number_array([shelf_id]))
     nudge_after_commit()
     return uuid
+
+
+def rebuild_terms(tenant_id: int, ids: Sequence[int]) -> None:
+    """Gives current versions the terms of this release. Most have them already, and are left alone."""
+    for memory_id, content, tags, terms, frequencies in fetch(_STORED_TERMS, tenant=tenant_id, ids=number_array(ids)):
+        wanted = memory_terms(content, tags)
+        if tags or wanted != Counter(dict(zip(terms or (), frequencies or (), strict=True))):
+            execute(_DELETE_POSTINGS, tenant=tenant_id, id=memory_id)
+            execute(
+                _REPLACE_TERMS,
+                tenant=tenant_id,
+                id=memory_id,
+                length=wanted.total(),
+                folded_tags=fold_tags(tags),
+                terms=number_array(wanted),
+                frequencies=number_array(wanted.values()),
+            )
+
+
+_STORED_TERMS = """
+    SELECT key, m.*, p.* FROM unnest(%(ids)s::bigint[]) key,
+        LATERAL (SELECT content, tags FROM memory_plugin.memory
+                 WHERE tenant_id = %(tenant)s AND id = key AND current LIMIT 1) m,
+        LATERAL (SELECT array_agg(term), array_agg(frequency) FROM memory_plugin.posting
+                 WHERE tenant_id = %(tenant)s AND memory_id = key) p
+"""
+_DELETE_POSTINGS = "DELETE FROM memory_plugin.posting WHERE tenant_id = %(tenant)s AND memory_id = %(id)s"
+_REPLACE_TERMS = """
+    WITH old AS (
+        SELECT shelf_id, length FROM memory_plugin.memory WHERE tenant_id = %(tenant)s AND id = %(id)s
+    ), memory AS (
+        UPDATE memory_plugin.memory SET length = %(length)s::int, folded_tags = %(folded_tags)s::text[]
+        WHERE tenant_id = %(tenant)s AND id = %(id)s
+    ), chunks AS (
+        UPDATE memory_plugin.chunk SET length = %(length)s::int WHERE tenant_id = %(tenant)s AND memory_id = %(id)s
+    ), postings AS (
+        INSERT INTO memory_plugin.posting (tenant_id, shelf_id, memory_id, term, frequency, length)
+        SELECT %(tenant)s, shelf_id, %(id)s, term, frequency, %(length)s::int
+        FROM old, unnest(%(terms)s::bigint[], %(frequencies)s::int[]) t(term, frequency)
+    )
+    UPDATE memory_plugin.shelf SET term_count = term_count + %(length)s::int - old.length
+    FROM old WHERE tenant_id = %(tenant)s AND id = old.shelf_id
+"""
 
 
 def _row(new: NewVersion) -> dict[str, Any]:
@@ -91,6 +139,7 @@ def _row(new: NewVersion) -> dict[str, Any]:
         "session": place.session,
         "task": place.task,
         "length": new.terms.total(),
+        "folded_tags": fold_tags(new.record.tags),
         "fingerprint": new.fingerprint,
         "author_kind": author.actor.kind,
         "author_id": author.actor.id,
@@ -119,6 +168,9 @@ _WRITE_AND_INDEX = """
         INSERT INTO memories_pendingembedding (tenant_id, shelf_id, memory_id, model_id, characters)
         SELECT %(tenant)s, shelf_id, new.id, model.id, characters
         FROM new, memories_embeddingmodel model WHERE model.state <> 'retired' ON CONFLICT DO NOTHING
+    ), chores AS (
+        INSERT INTO memories_chore (tenant_id, shelf_id, memory_id, kind)
+        SELECT %(tenant)s, shelf_id, id, 'link' FROM new ON CONFLICT DO NOTHING
     ), counts AS (
         UPDATE memory_plugin.shelf s SET (memory_count, term_count) =
             (SELECT memory_count + count(*), term_count + sum(length) FROM new WHERE shelf_id = s.id)
@@ -128,13 +180,14 @@ _WRITE_AND_INDEX = """
 """
 _COLUMNS = """uuid, shelf_id, session, task, content, tags, metadata, length, fingerprint, author_kind, author_id,
     author_name, author_node_id, author_home, created_at, occurred_at, expires_at, supersedes, first_version, current,
-    pinned, retraction"""
+    pinned, retraction, folded_tags"""
 _INSERT = _WRITE_AND_INDEX.format(
     write=f"""INSERT INTO memory_plugin.memory (tenant_id, {_COLUMNS})
         SELECT %(tenant)s, {_COLUMNS} FROM json_populate_recordset(NULL::memory_plugin.memory, %(rows)s::json)"""
 )
 _MAKE_CURRENT = _WRITE_AND_INDEX.format(
-    write="""UPDATE memory_plugin.memory SET current = true, retraction = NULL
+    write="""UPDATE memory_plugin.memory
+        SET current = true, retraction = NULL, length = %(length)s, folded_tags = %(folded_tags)s::text[]
         WHERE tenant_id = %(tenant)s AND id = %(id)s"""
 )
 
@@ -157,6 +210,7 @@ _RETIRE = """
     WITH memory AS (UPDATE memory_plugin.memory SET current = false WHERE tenant_id = %(tenant)s AND id = %(id)s),
         postings AS (DELETE FROM memory_plugin.posting WHERE tenant_id = %(tenant)s AND memory_id = %(id)s),
         chunks AS (DELETE FROM memory_plugin.chunk WHERE tenant_id = %(tenant)s AND memory_id = %(id)s),
+        chores AS (DELETE FROM memories_chore WHERE tenant_id + 0 = %(tenant)s AND memory_id = %(id)s),
         pending AS (DELETE FROM memories_pendingembedding WHERE tenant_id = %(tenant)s AND memory_id = %(id)s)
     UPDATE memory_plugin.shelf SET memory_count = memory_count - 1, term_count = term_count - %(length)s
     WHERE tenant_id = %(tenant)s AND id = %(shelf)s

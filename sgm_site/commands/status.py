@@ -40,16 +40,18 @@ def _stores() -> Iterator[Check]:
     from memories.embedding.backlog import backlog_summary
     from memories.embedding.encoders import is_prepared
     from memories.embedding.serving import active_model
+    from memories.storage.chores import count_by_kind
 
     yield "redis", redis_answers(settings.REDIS_URL), ""
     try:
-        model, backlog = active_model().name, backlog_summary()
+        model, backlog, chores = active_model().name, backlog_summary(), count_by_kind()
     except DatabaseError as error:
         yield "postgres", False, str(error).partition("\n")[0]
         return
     yield "postgres", True, ""
     yield "model", is_prepared(model, settings.SGM_MODEL_CACHE), model
     yield "backlog", True, f"{backlog.waiting} waiting, {backlog.failing} failing, oldest {backlog.age_seconds:.0f} s"
+    yield "upkeep", True, f"{chores['link']} to link, {chores['terms']} with keyword terms to rebuild"
 
 
 def _supervised(home: Home, processes: dict[str, dict[str, int]]) -> Iterator[Check]:

@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from memories.search.dates import Period, QueryTime, named_period, read_time
+from memories.search.dates import Period, QueryTime, read_time
 
 NOW = datetime(2025, 3, 12, 15, 30, tzinfo=UTC)  # a Wednesday
 
@@ -41,7 +41,7 @@ NOW = datetime(2025, 3, 12, 15, 30, tzinfo=UTC)  # a Wednesday
     ],
 )
 def test_named_periods(query, first, last):
-    period = named_period(query, NOW)
+    period = read_time(query, NOW).period
     assert (str(period.start.date()), str((period.end - timedelta(seconds=1)).date())) == (first, last)
     assert period.window[0] < period.start < period.end < period.window[1]
 
@@ -71,7 +71,7 @@ def test_named_periods(query, first, last):
     ],
 )
 def test_no_period(query):
-    assert named_period(query, NOW) is None
+    assert read_time(query, NOW).period is None
 
 
 @pytest.mark.parametrize(
@@ -87,7 +87,7 @@ def test_no_period(query):
     ],
 )
 def test_periods_that_run_up_to_now(query, hours):
-    assert named_period(query, NOW) == Period(NOW - timedelta(hours=hours), NOW + timedelta.resolution)
+    assert read_time(query, NOW).period == Period(NOW - timedelta(hours=hours), NOW + timedelta.resolution)
 
 
 @pytest.mark.parametrize(
@@ -95,7 +95,7 @@ def test_periods_that_run_up_to_now(query, hours):
     [("2 hours ago", "13:00", "14:00"), ("an hour ago", "14:00", "15:00"), ("20 minutes ago", "15:05", "15:15")],
 )
 def test_hours_and_minutes_ago(query, first, last):
-    period = named_period(query, NOW)
+    period = read_time(query, NOW).period
     assert (f"{period.start:%d %H:%M}", f"{period.end:%d %H:%M}") == (f"12 {first}", f"12 {last}")
 
 

@@ -17,7 +17,9 @@ class Command(ActionCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         verbs = parser.add_subparsers(dest="verb", required=True)
         verbs.add_parser("show", help="print the model in use and how many memories wait for it")
-        ready = verbs.add_parser("prepare", help="download and export the model in use, if that is not done yet")
+        ready = verbs.add_parser(
+            "prepare", help="download, export and calibrate the model in use, if that is not done yet"
+        )
         ready.add_argument("--reranker", action="store_true", help="the reranker too")
         change = verbs.add_parser("switch", help="embed everything with another model, then use it; resumable")
         change.add_argument("name", help="a sentence-transformers model, by hub name or folder")
@@ -43,7 +45,7 @@ class Command(ActionCommand):
         active, wanted = serving.active_model().name, serving.model_name(settings.SGM_EMBEDDING_MODEL)
         if wanted not in (active, settings.SGM_DEFAULT_EMBEDDING_MODEL):
             self.stderr.write(f"This database uses {active}. To change to {wanted}, run: sgm model switch {wanted}")
-        prepare(active, settings.SGM_MODEL_CACHE)
+        load_encoder(active, settings.SGM_MODEL_CACHE)  # which calibrates it too
         if with_reranker:
             prepare(settings.SGM_RERANK_MODEL, settings.SGM_MODEL_CACHE, "reranker")
 

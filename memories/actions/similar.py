@@ -1,0 +1,99 @@
+"""What a commit may repeat or change, so that its author can supersede instead of piling up."""
+
+import logging
+from collections.abc import Sequence
+
+import numpy as np
+
+from memories import policy
+from memories.actions.read import record_read
+from memories.embedding import backlog, serving
+from memories.embedding.encoders import Encoder
+from memories.search import fusion, nearest, queries
+from memories.search.judging import CROWD_RANK, Earlier, judge
+from memories.search.selection import Filters, Selection, select
+from memories.search.terms import query_terms, query_weights
+from memories.storage import records
+from memories.storage.records import Record
+from orgtree import audit
+from orgtree.callers import Caller
+from orgtree.tree import Tree
+
+logger = logging.getLogger(__name__)
+
+HINTS = 3
+NEAR = 0.55  # a calibrated cosine that makes a hint, whatever the wording
+MIN_CONFIDENCE = 0.2
+OPENING_CHARACTERS = 2000  # of a longer note, only the opening is compared
+# The cosine to expect of a memory that has no vector: with none of the note's words, and what all of them add.
+UNRELATED, MEANING_OF_WORDS = 0.2, 0.75
+
+
+def find_similar(caller: Caller, notes: Sequence[Record]) -> list[list[Record]]:
+    """For each note that the caller has just committed, the nearest first."""
+    if not notes:
+        return []
+    model = serving.active_model()
+    encoder = serving.ready_encoder(model.name)
+    vectors = _embed(caller, model.pk, encoder, notes) if encoder else {}
+    with audit.acting(caller, "similar"):
+        tree, found = Tree(caller), []
+        for note in notes:
+            reach = policy.reach_to_compare(caller, tree, note.place)
+            selection = select(caller.tenant_id, reach.regions, Filters())
+            vector = vectors.get(note.id) if selection.model_id == model.pk else None
+            hints = _hints(selection, note, _cosines(selection, note, encoder, vector))
+            found.append([hint for hint in hints if policy.may_show(caller, reach, hint.place, hint.pinned)])
+        if shown := [hint for hints in found for hint in hints]:
+            record_read(caller, "similar", shown)
+        return found
+
+
+def _embed(caller: Caller, model_id: int, encoder: Encoder, notes: Sequence[Record]) -> dict[int, np.ndarray]:
+    """The vectors of short notes are stored too, which spares the worker and the next commit making them again."""
+    try:
+        embedded = encoder.encode_memories([note.content[:OPENING_CHARACTERS] for note in notes])
+    except Exception:
+        logger.exception("The model failed on a commit; comparing by keyword")
+        return {}
+    chunks = {note.id: parts for note, parts in zip(notes, embedded, strict=True)}
+    whole = {note.id: chunks[note.id] for note in notes if len(note.content) <= OPENING_CHARACTERS}
+    backlog.store_vectors(caller.tenant_id, model_id, whole)
+    return {memory_id: parts[0].vector for memory_id, parts in chunks.items()}
+
+
+def _cosines(
+    selection: Selection, note: Record, encoder: Encoder | None, vector: np.ndarray | None
+) -> dict[int, float]:
+    """Calibrated, of the nearest memories. Shared words stand in for the vectors that are missing."""
+    pending, chunks = queries.pending(selection), None
+    if encoder and vector is not None:
+        others = pending._replace(few=[row for row in pending.few if row[0] != note.id])
+        chunks = nearest.to_vector(selection, others, encoder, lambda: vector, fusion.NO_IDS)
+    cosines = {}
+    memories, length = selection.size
+    if memories and (not chunks or pending.count > len(pending.few)):
+        opening = note.content[:OPENING_CHARACTERS]
+        postings = queries.postings(selection, query_terms(opening))
+        keywords = fusion.bm25(postings, query_weights(opening), memories, length / memories)
+        ids, _ = keywords.best(fusion.KEYWORD_DEPTH)
+        ids = ids[~np.isin(ids, chunks.ids)] if chunks else ids
+        estimates = UNRELATED + MEANING_OF_WORDS * keywords.coverage[keywords.rows(ids)]
+        cosines = dict(zip(ids.tolist(), estimates.tolist(), strict=True))
+    if encoder and chunks:
+        ids, values = fusion.Ranking(chunks.ids, chunks.cosines).best(CROWD_RANK + 1)
+        cosines |= dict(zip(ids.tolist(), map(encoder.calibration.of_note, values.tolist()), strict=True))
+    cosines.pop(note.id, None)
+    return cosines
+
+
+def _hints(selection: Selection, note: Record, cosines: dict[int, float]) -> list[Record]:
+    ids = sorted(cosines, key=lambda key: (cosines[key], key), reverse=True)[:CROWD_RANK]
+    loaded = records.by_id(selection.tenant_id, ids)
+    others = [loaded[key] for key in ids if key in loaded and loaded[key].current]
+    verdicts = judge(note.content, [Earlier(other.content, cosines[other.id]) for other in others])
+    return [
+        other
+        for other, verdict in zip(others, verdicts, strict=True)
+        if cosines[other.id] >= NEAR or (verdict and verdict.confidence >= MIN_CONFIDENCE)
+    ][:HINTS]

@@ -1,0 +1,61 @@
+"""The worker's chores: linking a note to those that it seems to change or restate, and rebuilding old terms."""
+
+from functools import cache
+from itertools import groupby
+
+from memories import policy
+from memories.embedding import serving
+from memories.embedding.calibration import Calibration
+from memories.places import Place
+from memories.search.judging import Earlier, Verdict, judge
+from memories.search.terms import query_terms
+from memories.storage import chores, links, records, writing
+from memories.storage.records import Record
+from orgtree.callers import system_caller
+from orgtree.database import tenant_transaction
+from orgtree.tree import Tree
+
+LINK_BATCH = 16
+TERMS_BATCH = 100
+
+
+def do_chores(tenant_id: int) -> bool:
+    """A batch of each kind, each in one transaction, so that a killed worker loses nothing. Says if there was any."""
+    return any([rebuild_terms(tenant_id), link_notes(tenant_id)])
+
+
+def rebuild_terms(tenant_id: int) -> bool:
+    with tenant_transaction(tenant_id):
+        if ids := chores.take_stale_terms(tenant_id, TERMS_BATCH):
+            writing.rebuild_terms(tenant_id, ids)
+        return ids is not None
+
+
+def link_notes(tenant_id: int) -> bool:
+    model = serving.active_model()
+    if not (encoder := serving.encoder(model.name)):
+        return False
+    with tenant_transaction(tenant_id):
+        if not (ids := chores.take_unlinked(tenant_id, model.pk, LINK_BATCH)):
+            return False
+        tree = Tree(system_caller(tenant_id))
+
+        @cache
+        def shelves_to_compare(place: Place, author_home: str) -> list[int]:
+            return links.shelves_in(tenant_id, policy.region_to_link(tree, place, author_home), [place.project, ""])
+
+        for note in records.by_id(tenant_id, ids).values():
+            shelf_ids = shelves_to_compare(Place(*note.place[:3]), note.author.home)
+            nearby = links.nearest_earlier(tenant_id, model.pk, note.id, query_terms(note.content), shelf_ids)
+            links.store(tenant_id, note.id, _verdicts(note, nearby, encoder.calibration))
+        return True
+
+
+def _verdicts(note: Record, nearby: list[links.Nearby], calibration: Calibration) -> dict[int, Verdict]:
+    """Shelf by shelf, so that a link owes nothing to a memory that someone who reads both its ends cannot read."""
+    verdicts: dict[int, Verdict] = {}
+    for _, group in groupby(sorted(nearby), key=lambda other: other.shelf_id):
+        others = list(group)
+        judged = judge(note.content, [Earlier(other.content, calibration.of_note(other.cosine)) for other in others])
+        verdicts |= {other.id: verdict for other, verdict in zip(others, judged, strict=True) if verdict}
+    return verdicts

@@ -1,0 +1,41 @@
+"""Says how well a memory matches, in terms that hold from one query to the next."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+Match = Literal["strong", "weak", "none"]
+
+WEAK, STRONG = 0.3, 0.6  # the least relevance of each match
+
+# The fused scores at which a match begins. A strong one must also stand out from the crowd: a question that many
+# memories resemble and none answers has a high best score too.
+WEAK_SCORE = 0.29
+STRONG_SCORES = (0.42, 0.85)
+TIMES_THE_CROWD = 2.1
+UNKNOWN_CODE_COST = 0.3
+
+
+@dataclass(frozen=True)
+class Scale:
+    """From one query's fused scores to relevance. It keeps their order."""
+
+    strong_score: float
+
+    @classmethod
+    def of(cls, crowd: float, has_unknown_code: bool) -> "Scale":
+        """A query about ERR_43 is not answered by the note on ERR_42, however alike they read."""
+        lowest, highest = STRONG_SCORES
+        return cls(min(max(TIMES_THE_CROWD * crowd, lowest), highest) + UNKNOWN_CODE_COST * has_unknown_code)
+
+    def relevance(self, score: float) -> float:
+        way = (score - WEAK_SCORE) / (self.strong_score - WEAK_SCORE)
+        return 1 / (1 + math.exp(-_logit(WEAK) - way * (_logit(STRONG) - _logit(WEAK))))
+
+
+def match_of(relevance: float) -> Match:
+    return "strong" if relevance >= STRONG else "weak" if relevance >= WEAK else "none"
+
+
+def _logit(share: float) -> float:
+    return math.log(share / (1 - share))

@@ -1,0 +1,56 @@
+"""The queue of what the worker has still to do for a memory, besides embedding it."""
+
+from collections.abc import Sequence
+
+from django.db.models import Count, Exists, OuterRef
+
+from memories.models import Chore
+from memories.storage import shelves
+from orgtree.database import fetch, number_array
+from orgtree.models import Tenant
+
+
+def tenants_with_chores() -> list[int]:
+    waiting = Chore.objects.filter(kind__in=Chore.Kind.values, tenant=OuterRef("pk"))
+    return list(Tenant.objects.filter(Exists(waiting)).values_list("pk", flat=True))
+
+
+def count_by_kind() -> dict[str, int]:
+    """Of all tenants together, for the operator."""
+    return dict.fromkeys(Chore.Kind.values, 0) | dict(Chore.objects.values_list("kind").annotate(Count("memory")))
+
+
+def take_unlinked(tenant_id: int, model_id: int, limit: int) -> list[int]:
+    """Takes the newest notes off the queue, for as long as the transaction holds. A note waits until it and those
+    before it have their vectors, so that its links do not depend on which worker was quicker."""
+    return [memory_id for (memory_id,) in fetch(_TAKE_UNLINKED, tenant=tenant_id, model=model_id, limit=limit)]
+
+
+_PENDING = "FROM memories_pendingembedding WHERE model_id = %(model)s"
+_TAKE_UNLINKED = f"""
+    DELETE FROM memories_chore WHERE tenant_id + 0 = %(tenant)s AND kind || '' = 'link' AND memory_id = ANY(ARRAY(
+        SELECT memory_id FROM memories_chore chore
+        WHERE kind = 'link' AND tenant_id = %(tenant)s
+          AND memory_id < (SELECT coalesce(min(memory_id + 0), 1::bigint << 62) {_PENDING}
+                           AND tenant_id = %(tenant)s AND failure = '' AND attempts < 3)
+          AND NOT EXISTS (SELECT {_PENDING} AND memory_id = chore.memory_id OFFSET 0)
+        ORDER BY memory_id DESC LIMIT %(limit)s FOR UPDATE SKIP LOCKED
+    )) RETURNING memory_id
+"""
+
+
+def take_stale_terms(tenant_id: int, limit: int) -> Sequence[int] | None:
+    """Takes memories with an earlier release's terms off the queue, and locks their shelves. None if there are none."""
+    queued = Chore.objects.filter(kind=Chore.Kind.TERMS, tenant=tenant_id).order_by("-memory_id")
+    shelf_by_id = dict(queued.values_list("memory_id", "shelf_id")[:limit])
+    if not shelf_by_id:
+        return None
+    shelves.lock_shelves(tenant_id, set(shelf_by_id.values()))
+    # While this waited, another worker may have done them.
+    return [memory_id for (memory_id,) in fetch(_TAKE_TERMS, tenant=tenant_id, ids=number_array(shelf_by_id))]
+
+
+_TAKE_TERMS = """
+    DELETE FROM memories_chore
+    WHERE memory_id = ANY(%(ids)s::bigint[]) AND kind || '' = 'terms' AND tenant_id + 0 = %(tenant)s RETURNING memory_id
+"""

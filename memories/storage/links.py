@@ -1,0 +1,149 @@
+"""Links between notes: finding what to compare, storing the guesses, and reading those that a recall covers."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple
+from uuid import UUID
+
+from memories.places import Region
+from memories.search.freshness import End, Link
+from memories.search.judging import Verdict
+from memories.search.selection import Selection
+from memories.storage.shelves import ShelfKey, shelves_near
+from orgtree.addresses import ORG, kind_of
+from orgtree.database import execute, fetch, number_array
+
+# What bounds the work for one note on one shelf, however much the shelf holds.
+RECENT_CHUNKS = 2000
+TERMS = 24
+POSTINGS_A_TERM = 40
+SHORTLIST = 20
+NEAREST = 5
+
+LATER_LINKS = 3  # followed from each memory
+MAX_CHAIN_LINKS = 500
+
+
+class Nearby(NamedTuple):
+    shelf_id: int
+    id: int
+    content: str
+    cosine: float
+
+
+def shelves_in(tenant_id: int, region: Region, projects: Sequence[str]) -> list[int]:
+    source, parameters = shelves_near([region])
+    sql = f"SELECT s.id {source} AND s.project = ANY(%(only)s::text[]) AND s.memory_count > 0"
+    return [shelf_id for (shelf_id,) in fetch(sql, tenant=tenant_id, only=list(projects), **parameters)]
+
+
+def nearest_earlier(
+    tenant_id: int, model_id: int, memory_id: int, terms: Sequence[int], shelf_ids: Sequence[int]
+) -> list[Nearby]:
+    """On each shelf, the notes committed before this one that are nearest to it: among the latest, and among those
+    that share its rarer terms. Shelves are searched apart, so that none can take the place of another's notes."""
+    rows = fetch(
+        _NEAREST_EARLIER,
+        tenant=tenant_id,
+        model=model_id,
+        id=memory_id,
+        terms=number_array(terms[:TERMS]),
+        shelves=number_array(shelf_ids),
+    )
+    return [Nearby(*row) for row in rows]
+
+
+_FIRST_CHUNK = """
+    SELECT embedding, signature FROM memory_plugin.chunk
+    WHERE tenant_id = %(tenant)s AND memory_id = {id} AND model_id + 0 = %(model)s AND start = 0 LIMIT 1
+"""
+_EARLIER = "tenant_id = %(tenant)s AND shelf_id = shelf AND memory_id < %(id)s ORDER BY memory_id DESC"
+_NEAREST_EARLIER = f"""
+    SELECT shelf, near.* FROM ({_FIRST_CHUNK.format(id="%(id)s")}) note, unnest(%(shelves)s::bigint[]) shelf, LATERAL (
+        SELECT key, m.content, -(c.embedding <#> note.embedding) AS cosine FROM (
+            (SELECT memory_id FROM (
+                SELECT memory_id, signature FROM memory_plugin.chunk
+                WHERE model_id = %(model)s AND {_EARLIER} LIMIT {RECENT_CHUNKS}
+            ) recent ORDER BY signature <~> note.signature, memory_id DESC LIMIT {SHORTLIST})
+            UNION
+            (SELECT memory_id FROM unnest(%(terms)s::bigint[]) wanted, LATERAL (
+                SELECT memory_id, count(*) OVER () AS holders FROM (
+                    SELECT memory_id FROM memory_plugin.posting
+                    WHERE term = wanted AND {_EARLIER} LIMIT {POSTINGS_A_TERM}
+                ) p
+            ) p GROUP BY memory_id ORDER BY sum(1000 / holders) DESC, memory_id DESC LIMIT {SHORTLIST})
+        ) shortlist(key),
+            LATERAL ({_FIRST_CHUNK.format(id="key")}) c,
+            LATERAL (SELECT content FROM memory_plugin.memory WHERE tenant_id = %(tenant)s AND id = key
+                     AND (expires_at IS NULL OR expires_at > now()) LIMIT 1) m
+        ORDER BY cosine DESC, key DESC LIMIT {NEAREST}
+    ) near
+"""
+
+
+def store(tenant_id: int, memory_id: int, verdicts: dict[int, Verdict]) -> None:
+    """Links the note to those that the verdicts are on. Which end is the older follows from when they occurred."""
+    if verdicts:
+        execute(
+            _STORE,
+            tenant=tenant_id,
+            id=memory_id,
+            others=number_array(verdicts),
+            relations=[verdict.relation for verdict in verdicts.values()],
+            confidences=[float(verdict.confidence) for verdict in verdicts.values()],
+        )
+
+
+# SKIP LOCKED passes over a memory that is being erased. Waiting for it could deadlock.
+_HELD = """
+    SELECT id, occurred_at FROM memory_plugin.memory
+    WHERE tenant_id = %(tenant)s AND id = {id} FOR KEY SHARE SKIP LOCKED
+"""
+_STORE = f"""
+    INSERT INTO memory_plugin.link (tenant_id, older_id, newer_id, relation, confidence)
+    SELECT %(tenant)s, CASE WHEN in_order THEN other.id ELSE note.id END,
+        CASE WHEN in_order THEN note.id ELSE other.id END, relation, confidence
+    FROM ({_HELD.format(id="%(id)s")}) note,
+        unnest(%(others)s::bigint[], %(relations)s::text[], %(confidences)s::float8[])
+            verdict(key, relation, confidence),
+        LATERAL ({_HELD.format(id="key")}) other, LATERAL (SELECT other.occurred_at <= note.occurred_at AS in_order) o
+    ON CONFLICT DO NOTHING
+"""
+
+
+def around(selection: Selection, ids: Sequence[int]) -> list[Link]:
+    """The links of these memories, and the chains that lead on from them. Both ends of each are in the selection."""
+    if not ids:
+        return []
+    covered = f"""
+        SELECT occurred_at, id, uuid, shelf_id FROM memory_plugin.memory
+        WHERE id = {{id}} AND current AND shelf_id + 0 = ANY(%(shelves)s::bigint[])
+          AND {selection.condition("id")} LIMIT 1
+    """
+    later = f"""
+        SELECT older_id, newer_id, relation, confidence
+        FROM memory_plugin.link, LATERAL ({covered.format(id="newer_id")}) m
+        WHERE link.tenant_id = %(tenant)s AND older_id = key ORDER BY confidence DESC, newer_id DESC LIMIT {LATER_LINKS}
+    """
+    rows = fetch(
+        f"""
+        WITH RECURSIVE chain AS (
+            SELECT l.* FROM unnest(%(ids)s::bigint[]) key, LATERAL ({later}) l
+            UNION SELECT l.* FROM chain before(older, key), LATERAL ({later}) l
+        )
+        SELECT older.*, newer.*, relation, confidence FROM (
+            (SELECT * FROM chain LIMIT {MAX_CHAIN_LINKS})
+            UNION SELECT l.* FROM unnest(%(ids)s::bigint[]) key, LATERAL (
+                SELECT older_id, newer_id, relation, confidence FROM memory_plugin.link
+                WHERE tenant_id = %(tenant)s AND newer_id = key OFFSET 0
+            ) l
+        ) l, LATERAL ({covered.format(id="older_id")}) older, LATERAL ({covered.format(id="newer_id")}) newer
+        """,
+        ids=number_array(ids),
+        **selection.parameters,
+    )
+    return [Link(_end(selection.keys, *row[:4]), _end(selection.keys, *row[4:8]), *row[8:]) for row in rows]
+
+
+def _end(shelves: dict[int, ShelfKey], occurred_at: datetime, memory_id: int, uuid: UUID, shelf_id: int) -> End:
+    return End(occurred_at, memory_id, uuid, is_global=kind_of(shelves[shelf_id].namespace) == ORG)
