@@ -18,7 +18,6 @@ from benchmarks.server import Client, Server
 from sgm_site.embedded.postgres import SUPERUSER
 
 Timed = list[tuple[float, Any]]
-ROWS_A_TURN = 100
 
 
 class Contender(Protocol):
@@ -26,8 +25,8 @@ class Contender(Protocol):
 
 
 class OverHttp:
-    def __init__(self, agents: dict[str, Client]) -> None:
-        self.agents = agents
+    def __init__(self, agents: dict[str, Client], linking: Server | None = None) -> None:
+        self.agents, self.linking = agents, linking
 
     def __call__(self, verb: str, rows: list[data.Row]) -> Timed:
         timed: Timed = []
@@ -40,6 +39,8 @@ class OverHttp:
         if verb == "commit":  # the worker's share must not slow whoever is next
             for workspace in data.by_workspace(rows):
                 self.agents[workspace].wait_until_embedded()
+            if self.linking:
+                self.linking.wait_until_linked()
         return timed
 
 
@@ -74,12 +75,14 @@ def running_peers(server: Server, python: Path) -> Iterator[dict[str, Contender]
         yield {name: peer(name) for name in ("LangGraph", "mem0")}
 
 
-def take_turns(contenders: dict[str, Contender], verb: str, rows: list[data.Row]) -> dict[str, Timed]:
+def take_turns(
+    contenders: dict[str, Contender], verb: str, rows: list[data.Row], rows_a_turn: int = 100
+) -> dict[str, Timed]:
     """In short turns, so that a change in the machine's speed touches all alike."""
     timed: dict[str, Timed] = {name: [] for name in contenders}
-    for start in range(0, len(rows), ROWS_A_TURN):
+    for start in range(0, len(rows), rows_a_turn):
         for name, contender in contenders.items():
-            timed[name] += contender(verb, rows[start : start + ROWS_A_TURN])
+            timed[name] += contender(verb, rows[start : start + rows_a_turn])
     return timed
 
 

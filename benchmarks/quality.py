@@ -21,6 +21,7 @@ def load(server: Server, memories: list[data.Row]) -> dict[str, Client]:
         agents[workspace].commit_all([data.as_commit(row) for row in rows])
     for agent in agents.values():
         agent.wait_until_embedded()
+    server.wait_until_linked()
     return agents
 
 

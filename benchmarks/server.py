@@ -9,14 +9,16 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import psutil
+import psycopg
 
 from sgm_site.commands.up import SGM, is_ready
+from sgm_site.embedded.postgres import SUPERUSER
 from sgm_site.home import Home
 
 
@@ -34,11 +36,12 @@ class Client:
         self.connection = http.client.HTTPConnection("127.0.0.1", port, timeout=timeout)
         self._last_used = time.monotonic()
 
-    def request(self, method: str, path: str, body: Any = None) -> Any:
+    def request(self, method: str, path: str, body: Any = None, root: str = "/api/v1") -> Any:
         if time.monotonic() - self._last_used > 60:  # the server closes idle connections
             self.connection.close()
         headers = {"Authorization": f"Bearer {self.token}", "Content-Type": "application/json"}
-        self.connection.request(method, f"/api/v1{path}", None if body is None else json.dumps(body).encode(), headers)
+        headers["Accept"] = "application/json, text/event-stream"
+        self.connection.request(method, root + path, None if body is None else json.dumps(body).encode(), headers)
         response = self.connection.getresponse()
         answer = response.read()
         self._last_used = time.monotonic()
@@ -48,6 +51,10 @@ class Client:
 
     def post(self, path: str, **body: Any) -> Any:
         return self.request("POST", path, body)
+
+    def tool(self, name: str, **arguments: Any) -> Any:
+        call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": name, "arguments": arguments}}
+        return self.request("POST", "/mcp", call, root="")["result"]
 
     def workspace(self, slug: str) -> "Client":
         """As a control token: makes a workspace, and returns an agent of it."""
@@ -71,9 +78,11 @@ class Server:
     home: Home
     port: int
     process: psutil.Popen | None = None
+    checkout: Path = Path(__file__).parent.parent
 
     def start(self) -> None:
-        self.process = psutil.Popen([*SGM, "up", f"--port={self.port}"], env=self.environment, stdout=subprocess.PIPE)
+        command = [*SGM, "up", f"--port={self.port}"]
+        self.process = psutil.Popen(command, cwd=self.checkout, env=self.environment, stdout=subprocess.PIPE)
         for line in self.process.stdout:
             if line.startswith(b"SGM is ready") and is_ready(self.port):
                 return
@@ -87,13 +96,31 @@ class Server:
     @property
     def environment(self) -> dict[str, str]:
         # The limit is counted as usual, but set beyond what one machine can send.
-        return {"SGM_RATE_LIMIT": "10000000"} | dict(os.environ) | {"SGM_HOME": str(self.home.path)}
+        return (
+            {"SGM_RATE_LIMIT": "10000000"}
+            | dict(os.environ)
+            | {"SGM_HOME": str(self.home.path), "PYTHONPATH": str(self.checkout)}
+        )
 
     def command(self, *arguments: str) -> str:
-        return subprocess.check_output([*SGM, *arguments], env=self.environment, text=True).strip()
+        return subprocess.check_output([*SGM, *arguments], cwd=self.checkout, env=self.environment, text=True).strip()
 
     def tenant(self, slug: str) -> Client:
         return Client(self.port, self.command("tenant", "create", slug))
+
+    def wait_until_linked(self) -> None:
+        with psycopg.connect(self.home.database_url(SUPERUSER), autocommit=True) as admin:
+            while admin.execute("SELECT FROM memories_chore LIMIT 1").rowcount:
+                time.sleep(0.1)
+
+    def megabytes(self) -> float:
+        """Of all its processes. The proportional set size counts shared pages, such as PostgreSQL's buffers, once."""
+        time.sleep(5)
+        total = 0.0
+        for process in [self.process, *self.process.children(recursive=True)]:
+            with suppress(psutil.NoSuchProcess):
+                total += process.memory_full_info().pss / 1e6
+        return total
 
 
 def free_port() -> int:
@@ -102,10 +129,10 @@ def free_port() -> int:
 
 
 @contextmanager
-def throwaway_server() -> Iterator[Server]:
+def throwaway_server(checkout: Path = Server.checkout) -> Iterator[Server]:
     """`sgm up` in a new home."""
     with tempfile.TemporaryDirectory(prefix="sgm-benchmark-") as folder:
-        server = Server(Home(Path(folder)), free_port())
+        server = Server(Home(Path(folder)), free_port(), checkout=checkout)
         try:
             server.start()
             yield server

@@ -1,12 +1,9 @@
 """Commit, recall and bulk load over HTTP, beside LangGraph's store and mem0 in process; then load and memory."""
 
-import contextlib
 import itertools
 import statistics
 import time
 from concurrent.futures import ThreadPoolExecutor
-
-import psutil
 
 from benchmarks import data
 from benchmarks.contenders import OverHttp, Timed, median_ms, peer_arguments, running_peers, settle, take_turns
@@ -68,17 +65,6 @@ def fairness(server: Server, memories: list[data.Row]) -> None:
     bulk.wait_until_embedded()
 
 
-def memory_at_rest(server: Server) -> None:
-    time.sleep(5)
-    processes = [server.process, *server.process.children(recursive=True)]
-    megabytes = 0.0
-    for process in processes:
-        # The proportional set size counts shared pages, such as PostgreSQL's buffers, once.
-        with contextlib.suppress(psutil.NoSuchProcess):
-            megabytes += process.memory_full_info().pss / 1e6
-    print(f"At rest after all this: {megabytes:.0f} MB in {len(processes)} processes")
-
-
 def main() -> None:
     parser = peer_arguments(__doc__)
     parser.add_argument("--set", default="turns")
@@ -88,7 +74,7 @@ def main() -> None:
     with throwaway_server() as server:
         agents = agents_for(server, "speed", memories)
         with running_peers(server, options.peers) as peers:
-            contenders = {"SGM": OverHttp(agents)} | peers
+            contenders = {"SGM": OverHttp(agents, server)} | peers
             commits = take_turns(contenders, "commit", memories)
             report("commit", commits)
             settle(server)
@@ -104,7 +90,7 @@ def main() -> None:
         one, many = (throughput(agents, queries, clients) for clients in (1, CLIENTS))
         print(f"Recalls a second: {one:.0f} for 1 client, {many:.0f} for {CLIENTS} ({many / one:.2f} times), no errors")
         fairness(server, memories)
-        memory_at_rest(server)
+        print(f"At rest after all this: {server.megabytes():.0f} MB")
 
 
 if __name__ == "__main__":

@@ -22,8 +22,8 @@ from orgtree.tree import Tree
 logger = logging.getLogger(__name__)
 
 HINTS = 3
-NEAR = 0.55  # a calibrated cosine that makes a hint, whatever the wording
-MIN_CONFIDENCE = 0.2
+NEAR = 0.58  # a calibrated cosine that makes a hint, whatever the wording
+MIN_CONFIDENCE = 0.28
 OPENING_CHARACTERS = 2000  # of a longer note, only the opening is compared
 # The cosine to expect of a memory that has no vector: with none of the note's words, and what all of them add.
 UNRELATED, MEANING_OF_WORDS = 0.2, 0.75

@@ -17,6 +17,7 @@ from orgtree.tree import Tree
 
 LINK_BATCH = 16
 TERMS_BATCH = 100
+ALIKE = 0.85  # a calibrated cosine
 
 
 def do_chores(tenant_id: int) -> bool:
@@ -38,7 +39,7 @@ def link_notes(tenant_id: int) -> bool:
     with tenant_transaction(tenant_id):
         if not (ids := chores.take_unlinked(tenant_id, model.pk, LINK_BATCH)):
             return False
-        tree = Tree(system_caller(tenant_id))
+        tree, alike = Tree(system_caller(tenant_id)), encoder.calibration.raw_of_note(ALIKE)
 
         @cache
         def shelves_to_compare(place: Place, author_home: str) -> list[int]:
@@ -46,7 +47,7 @@ def link_notes(tenant_id: int) -> bool:
 
         for note in records.by_id(tenant_id, ids).values():
             shelf_ids = shelves_to_compare(Place(*note.place[:3]), note.author.home)
-            nearby = links.nearest_earlier(tenant_id, model.pk, note.id, query_terms(note.content), shelf_ids)
+            nearby = links.nearest_earlier(tenant_id, model.pk, note.id, query_terms(note.content), shelf_ids, alike)
             links.store(tenant_id, note.id, _verdicts(note, nearby, encoder.calibration))
         return True
 
@@ -56,6 +57,10 @@ def _verdicts(note: Record, nearby: list[links.Nearby], calibration: Calibration
     verdicts: dict[int, Verdict] = {}
     for _, group in groupby(sorted(nearby), key=lambda other: other.shelf_id):
         others = list(group)
-        judged = judge(note.content, [Earlier(other.content, calibration.of_note(other.cosine)) for other in others])
+        earlier = [
+            Earlier(other.content, calibration.of_note(other.cosine), other.occurred_at > note.occurred_at)
+            for other in others
+        ]
+        judged = judge(note.content, earlier)
         verdicts |= {other.id: verdict for other, verdict in zip(others, judged, strict=True) if verdict}
     return verdicts

@@ -5,16 +5,25 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from importlib.resources import files
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 # Raise the number when the samples or the marks change, so that models are calibrated again.
 CALIBRATION_FILE = "calibration-1.json"
 
-# Where the scale has the closest twentieth of the unrelated samples, and the mean of the related ones.
-QUERY_MARKS = (0.185, 0.415)
-NOTE_MARKS = (0.23, 0.585)
+
+class Marks(NamedTuple):
+    """Cosines among the samples."""
+
+    unrelated: float  # the median
+    by_chance: float  # one unrelated pair in twenty is nearer
+    related: float  # the mean
+
+
+# The scale is the default model's own.
+QUERY_MARKS = Marks(0.04, 0.185, 0.415)
+NOTE_MARKS = Marks(0.06, 0.23, 0.585)
 
 Embed = Callable[[str], np.ndarray]
 
@@ -50,10 +59,12 @@ class Calibration:
     def of_note(self, cosine: float) -> float:
         return min(self.note[0] * cosine + self.note[1], 1)
 
+    def raw_of_note(self, calibrated: float) -> float:
+        return (calibrated - self.note[1]) / self.note[0]
 
-def _line(cosines: np.ndarray, marks: tuple[float, float]) -> tuple[float, float]:
-    """Related pairs are on the diagonal."""
-    unrelated = float(np.quantile(cosines[~np.eye(len(cosines), dtype=bool)], 0.95))
-    related = float(cosines.diagonal().mean())
-    slope = (marks[1] - marks[0]) / max(related - unrelated, 0.01)
-    return slope, marks[0] - slope * unrelated
+
+def _line(cosines: np.ndarray, wanted: Marks) -> tuple[float, float]:
+    """Related pairs are on the diagonal. The line passes through `by_chance`, near which relevance begins."""
+    unrelated, by_chance = np.quantile(cosines[~np.eye(len(cosines), dtype=bool)], [0.5, 0.95]).tolist()
+    slope = (wanted.related - wanted.unrelated) / max(float(cosines.diagonal().mean()) - unrelated, 0.01)
+    return slope, wanted.by_chance - slope * by_chance

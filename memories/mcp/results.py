@@ -1,8 +1,10 @@
 """Fits memories into a tool result. Each is one line of JSON, so no content can pass for another field or memory."""
 
 import json
+from datetime import datetime, timedelta
 from typing import Any
 
+from django.utils import timezone
 from mcp import types
 
 from memories.actions.brief import Briefing
@@ -55,7 +57,7 @@ def page_result(record: Record, offset: int, caller: Caller) -> types.CallToolRe
 
 
 def json_line(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False).translate(_LINE_BREAKS)
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":")).translate(_LINE_BREAKS)
 
 
 def _result(results: list[dict[str, Any]], shown: list[dict[str, Any]], **summary: Any) -> types.CallToolResult:
@@ -124,14 +126,17 @@ def _ranking(hit: Hit) -> dict[str, Any]:
 def _for_a_model(entry: dict[str, Any], caller: Caller) -> dict[str, Any]:
     """The text form leaves out numbers to rank by, and what goes without saying for the caller's own notes."""
     line = {name: value for name, value in entry.items() if value and name not in _STRUCTURED_ONLY}
-    line["occurred_at"] = entry["occurred_at"][: len("2026-01-05T09:30")].removesuffix("T00:00")
-    if entry["namespace"] == caller.home:
-        del line["namespace"]
+    line["occurred_at"] = _day_or_minute(entry["occurred_at"])
     if entry["author"]["token"] and entry["author"]["home"] == caller.home:
         del line["author"]
     if "scope" in line:
         line["scope"] = {level: name for level, name in line["scope"].items() if level not in _IN_THE_NAMESPACE}
     return line
+
+
+def _day_or_minute(moment: str) -> str:
+    is_recent = abs(timezone.now() - datetime.fromisoformat(moment)) < timedelta(days=7)
+    return moment[: len("2026-01-05T09:30")] + "Z" if is_recent else moment.partition("T")[0]
 
 
 def _size(text: str) -> int:

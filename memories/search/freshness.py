@@ -14,6 +14,7 @@ SURE = 0.6
 # when both answer the query alike, they are likely about one fact.
 BORNE_OUT = 0.75
 BRINGERS = 3  # only so many of the best bring in a memory that the query did not find
+MAX_NEWCOMERS = 2
 _AHEAD = 1e-5
 
 
@@ -58,6 +59,7 @@ class Order:
         self._links = [link for link in sorted(links) if self._counts(link)]  # oldest first
         self._asked, self._literal, self._bringers = asked, literal, set(leaders[:BRINGERS])
         self._put_newer_first()
+        self._keep_few_newcomers(set(leaders))
         self._put_older_first_if_asked()
         self._put_rules_first()
 
@@ -95,6 +97,13 @@ class Order:
                 self._bringers.add(newer)
             if older in self._scores and (newer in self._scores or newer in self._bringers):
                 self._put_ahead(newer, self._scores[older])
+
+    def _keep_few_newcomers(self, leaders: set[int]) -> None:
+        """The ends of chains before their middles, so that guesses never crowd out what the query found."""
+        changed = {link.older.id for link in self._links if link.newer.id in self._scores}
+        newcomers = sorted(self._scores.keys() - leaders, key=lambda key: (key not in changed, self._scores[key], key))
+        for memory_id in newcomers[:-MAX_NEWCOMERS]:
+            del self._scores[memory_id]
 
     def _put_older_first_if_asked(self) -> None:
         for link in reversed(self._links):

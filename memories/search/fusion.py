@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-K1 = 0.8
+K1 = 1.0
 B = 0.5
 # Uncapped, BM25 would bury the one fact in a long document among short notes.
 MAX_RELATIVE_LENGTH = 2
@@ -23,12 +23,12 @@ MAX_KEYWORD_CANDIDATES = 3000
 # The crowd is how near in meaning the tenth nearest memory is. The nearer, the less meaning alone can decide.
 CROWD_RANK = 10
 CROWD_RANGE = (0.2, 0.6)
-USUAL_CROWD = 0.25
+USUAL_CROWD = 0.27
 # The weight of keywords grows with the crowd, and with the share of the query's words that any memory uses.
-CROWD_WEIGHT = 1.15
-FAMILIARITY_WEIGHT = 0.15
+CROWD_WEIGHT, NO_CROWD = 1.5, 0.12
+FAMILIARITY_WEIGHT = 0.2
 OVERLAP = 0.55  # how far shared words are already counted in the cosine
-CODE_LIFT = 0.15
+CODE_LIFT = 0.7  # vectors confuse ERR_42 with ERR_41
 # For a memory with no vector: the cosine to expect with no word of the query, and what all of them add.
 UNRELATED, MEANING_OF_WORDS = 0.05, 0.6
 
@@ -113,7 +113,7 @@ class KeywordMatches(Ranking):
 
     lengths: np.ndarray
     coverage: np.ndarray  # the share of the query's terms that a memory holds, weighted by rarity
-    codes: np.ndarray  # the share of the query's identifiers that it holds
+    codes: np.ndarray  # the part of that which is identifiers
     familiarity: float  # the share of the query's terms that any memory holds
     has_unknown_code: bool
 
@@ -147,7 +147,7 @@ def bm25(postings: Postings, term_weights: Sequence[float], memory_count: int, m
         np.bincount(rows, weights * (K1 + 1) * postings.frequencies / (postings.frequencies + damping)),
         lengths,
         coverage=np.bincount(rows, weights),
-        codes=np.bincount(rows, is_code[terms]) / max(is_code.sum(), 1),
+        codes=np.bincount(rows, weights * is_code[terms]),
         familiarity=float(shares[holders > 0].sum()),
         has_unknown_code=bool((is_code & (holders == 0)).any()),
     )
@@ -170,10 +170,10 @@ def fuse(keywords: KeywordMatches, cosines: Cosines | None = None, also: np.ndar
     lengths[keyword_rows], lengths[cosine_rows] = keywords.lengths, cosines.lengths
 
     crowd = _crowd(cosines.values)
-    weight = CROWD_WEIGHT * crowd + FAMILIARITY_WEIGHT * keywords.familiarity
+    weight = CROWD_WEIGHT * (crowd - NO_CROWD) + FAMILIARITY_WEIGHT * keywords.familiarity
     scores = meaning - _brevity_cost(lengths)
     scores[keyword_rows] += weight * keywords.scores * (1 - OVERLAP * meaning[keyword_rows])
-    scores[keyword_rows] += CODE_LIFT * keywords.codes * keywords.coverage
+    scores[keyword_rows] += CODE_LIFT * keywords.codes
     complete = _rows(ids, keywords.complete)
     if len(complete) == 1:  # the only memory with every term of the query comes first
         scores[complete] = max(scores.max() + 0.01, UNRELATED + MEANING_OF_WORDS)

@@ -9,6 +9,7 @@ from memories.search.wording import MAX_CHARACTERS, Alignment, Wording, align
 Relation = Literal["changes", "restates"]
 
 MIN_COSINE = 0.35
+NEAR_WITHOUT_WORDS = 0.5
 MIN_CONFIDENCE = 0.07
 # Where many notes are near one another, as in a conversation, nearness says little.
 CROWD_RANK = 5
@@ -22,6 +23,7 @@ RESTATED_WORDS = 12
 class Earlier(NamedTuple):
     content: str
     cosine: float
+    occurred_later: bool = False  # though it was committed earlier
 
 
 class Verdict(NamedTuple):
@@ -36,20 +38,24 @@ def judge(content: str, nearest: Sequence[Earlier]) -> list[Verdict | None]:
     """
     cosines = sorted((earlier.cosine for earlier in nearest), reverse=True)
     crowd = max([LEAST_CROWD, *cosines[CROWD_RANK - 1 :]])
-    newer = Wording.of(content)
-    return [_verdict(earlier, content, newer, cosines[0], crowd) for earlier in nearest]
+    wording = Wording.of(content)
+    return [_verdict(earlier, content, wording, cosines[0], crowd) for earlier in nearest]
 
 
-def _verdict(earlier: Earlier, content: str, newer: Wording, best: float, crowd: float) -> Verdict | None:
+def _verdict(earlier: Earlier, content: str, wording: Wording, best: float, crowd: float) -> Verdict | None:
     if earlier.cosine < MIN_COSINE or max(len(content), len(earlier.content)) > MAX_CHARACTERS:
         return Verdict("restates", 1) if earlier.content == content else None
-    older = Wording.of(earlier.content)
-    if (older.words, older.negated) == (newer.words, newer.negated):
+    older, newer = Wording.of(earlier.content), wording
+    if earlier.occurred_later:
+        older, newer = newer, older
+    if older.says_the_same_as(newer):
         return Verdict("restates", 1) if older.words else None
     if older.reports_event or (newer.reports_event and not newer.announces_change):
         return None
     alignment = align(older, newer)
     if alignment.parallel >= PARALLEL and alignment.other_subject:
+        return None
+    if earlier.cosine < NEAR_WITHOUT_WORDS and older.terms.isdisjoint(newer.terms):
         return None
     confidence = _confidence(older, newer, earlier.cosine, best, crowd)
     if alignment.parallel >= SAME_SENTENCE and alignment.differences <= 1 and earlier.cosine >= 0.6 and not older.chats:
@@ -61,6 +67,8 @@ def _verdict(earlier: Earlier, content: str, newer: Wording, best: float, crowd:
 
 def _confidence(older: Wording, newer: Wording, cosine: float, best: float, crowd: float) -> float:
     """That two notes are about one fact. A logistic regression, whose data docs/benchmarks.md describes."""
+    overlap = len(older.terms & newer.terms) / max(len(older.terms), 1)
+    same_values = bool(older.values & newer.values) and not older.has_other_values_than(newer)
     logit = (
         -0.2
         + 16 * (min(cosine, 0.8) - crowd)
@@ -68,9 +76,9 @@ def _confidence(older: Wording, newer: Wording, cosine: float, best: float, crow
         - 2 * math.log(max(len(older.words), 7))
         - 2.7 * older.chats
         + 1.0 * any(word.is_name and word.term in newer.terms for word in older.words)
-        + 0.6 * len(older.terms & newer.terms) / max(len(older.terms), 1)
-        + 2.6 * bool(older.values and newer.values)
-        - 2.2 * older.has_other_values_than(newer)
+        + 0.6 * overlap
+        + 0.4 * bool(older.values and newer.values)
+        + 2.2 * (same_values and overlap >= 0.2)
         + 0.8 * newer.announces_change
     )
     return 1 / (1 + math.exp(-logit))
@@ -82,9 +90,12 @@ def _restates(older: Wording, newer: Wording, alignment: Alignment, cosine: floa
         return False
     if older.names_missing_from(newer) and newer.names_missing_from(older):
         return False
+    if older.particulars != newer.particulars and alignment.parallel >= SAME_SENTENCE:
+        return False
     if older.negated != newer.negated and (alignment.parallel >= PARALLEL or len(older.words) < RESTATED_WORDS):
         return False
     if alignment.parallel >= SAME_SENTENCE:
-        return older.values == newer.values and (older.terms <= newer.terms or cosine >= 0.9)
-    same_values = bool(older.values) and older.values == newer.values
-    return same_values or cosine >= 0.85 or len(older.words) >= RESTATED_WORDS
+        # Someone who rewords a note changes more than one word of it.
+        return not alignment.substitutions or (alignment.differences > 1 and cosine >= 0.85)
+    same_values = bool(older.values) and older.values <= newer.values
+    return (same_values and cosine >= 0.65) or cosine >= 0.85 or len(older.words) >= RESTATED_WORDS

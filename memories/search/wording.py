@@ -10,19 +10,19 @@ from memories.search.terms import word_term
 
 MAX_CHARACTERS = 1000  # a longer note holds many facts, and aligning costs the square of its length
 
-_WORD = re.compile(r"[#@]?\w+(?:[-./:,@'\u2019]\w+)*|[:=]")
+_WORD = re.compile(r"(?:[#@]|(?<!\w)[-+<>$\u20ac\u00a3\u00a5](?=\d))?\w+(?:[-./:,@'\u2019]\w+)*%?|[:=]")
 _NUMBER_WORDS = {
     word: str(number)
     for number, word in enumerate("zero one two three four five six seven eight nine ten eleven twelve".split())  # noqa: SIM905
 }
 _VALUE = re.compile(
-    r"v?\d.*|(?:mon|tues|wednes|thurs|fri|satur|sun)days?|(?:hour|dai|night|week|month|quarter|year)ly"
+    r"[v\W]?\d.*|(?:mon|tues|wednes|thurs|fri|satur|sun)days?|(?:hour|dai|night|week|month|quarter|year)ly"
     r"|january|february|march|april|june|july|august|september|october|november|december|true|false|(?:en|dis)abled"
 )
 _NEGATION = re.compile(r"not?|never|cannot|\w+n't")
 # What comes before one of these says what a note is about.
 _PIVOTS = frozenset(": = is are was were has have must should can may will means".split())  # noqa: SIM905
-_FILLERS = frozenset("he she him her his they them their a an the now currently".split())  # noqa: SIM905
+_FILLERS = frozenset("he she him her his they them their a an the every each now currently".split())  # noqa: SIM905
 # In "Ravi owns billing" the subject comes last, and the name is what changes.
 _ROLE = re.compile(
     r"\w+(?: [A-Z]\w+)? (?:now )?(?:owns|leads|manages|runs|handles|maintains|coordinates|approves|signs|looks after"
@@ -54,6 +54,7 @@ class Word(NamedTuple):
 @dataclass(frozen=True)
 class Wording:
     words: list[Word]
+    written: list[str]  # with the negations and pronouns that `words` leaves out
     negated: bool
     names_role: bool
     announces_change: bool
@@ -66,6 +67,7 @@ class Wording:
         words = list(map(_word, _WORD.finditer(text)))
         return cls(
             [word for word in words if word.text not in _FILLERS and not _NEGATION.fullmatch(word.text)],
+            written=[word.text for word in words if word.text not in ("a", "an", "the")],
             negated=any(_NEGATION.fullmatch(word.text) for word in words),
             names_role=bool(_ROLE.match(text)),
             announces_change=bool(_CHANGE.search(text)),
@@ -81,6 +83,15 @@ class Wording:
     def values(self) -> set[str]:
         return {word.text for word in self.words if word.is_value}
 
+    @cached_property
+    def particulars(self) -> list[str]:
+        """Its names and numbers, in order."""
+        return [word.text for word in self.words if word.is_name or (word.is_value and not word.text.isalpha())]
+
+    def says_the_same_as(self, other: "Wording") -> bool:
+        """But for case, punctuation and articles."""
+        return self.written == other.written
+
     def has_other_values_than(self, other: "Wording") -> bool:
         return bool(self.values - other.values and other.values - self.values)
 
@@ -91,36 +102,44 @@ class Wording:
 class Alignment(NamedTuple):
     parallel: float  # the share of words that line up, whatever their values
     differences: int
+    substitutions: int  # the differences in which each has a word that the other lacks
     other_subject: bool
+
+
+class _Difference(NamedTuple):
+    start: int  # in the older note's words
+    stop: int
+    is_substitution: bool
 
 
 def align(older: Wording, newer: Wording) -> Alignment:
     """Two notes of one pattern give a new value if they differ late, and are about two things if they differ early."""
     old, new = (["#" if word.is_value else word.term or word.text for word in note.words] for note in (older, newer))
     matcher = SequenceMatcher(None, old, new, autojunk=False)
-    differences = [
-        (start, stop)
-        for kind, start, stop, new_start, new_stop in matcher.get_opcodes()
-        if kind != "equal" and any(word.term for word in older.words[start:stop] + newer.words[new_start:new_stop])
-    ]
+    differences = []
+    for kind, start, stop, new_start, new_stop in matcher.get_opcodes():
+        sides = [any(word.term for word in side) for side in (older.words[start:stop], newer.words[new_start:new_stop])]
+        if kind != "equal" and any(sides):
+            differences.append(_Difference(start, stop, is_substitution=all(sides)))
     if older.names_role and newer.names_role:
-        other_subject = any(0 < start < len(old) for start, _ in differences)
+        other_subject = any(difference.start > 0 for difference in differences)
     else:
-        other_subject = _label(older) != _label(newer) or _differ_in_subject(older, differences, newer)
-    return Alignment(matcher.ratio(), len(differences), other_subject)
+        other_subject = _label(older) != _label(newer) or _differ_in_subject(older, newer, differences)
+    substitutions = sum(difference.is_substitution for difference in differences)
+    return Alignment(matcher.ratio(), len(differences), substitutions, other_subject)
 
 
-def _differ_in_subject(older: Wording, differences: list[tuple[int, int]], newer: Wording) -> bool:
+def _differ_in_subject(older: Wording, newer: Wording, differences: list[_Difference]) -> bool:
     if not differences:
         return False
-    start, stop = differences[0]
-    if start == stop == 0 and newer.announces_change:  # such as "Update: " before the old sentence
+    start, stop, is_substitution = differences[0]
+    # An added word makes "the storage quota" another thing than "the quota", but only other values show that.
+    if not is_substitution and (newer.announces_change or not older.has_other_values_than(newer)):
         return False
     pivot = next((index for index, word in enumerate(older.words) if word.text in _PIVOTS or word.is_value), None)
-    if pivot is not None and pivot <= start and pivot < stop:
-        return False
-    something_follows = any(word.term for word in older.words[stop:]) or (pivot is not None and stop <= pivot)
-    return something_follows and (pivot is not None or start == 0 or len(differences) > 1)
+    if pivot is not None:
+        return start < pivot or start == stop == pivot
+    return any(word.term for word in older.words[stop:]) and (start == 0 or len(differences) > 1)
 
 
 def _label(note: Wording) -> str:

@@ -28,6 +28,7 @@ class Nearby(NamedTuple):
     shelf_id: int
     id: int
     content: str
+    occurred_at: datetime
     cosine: float
 
 
@@ -38,15 +39,19 @@ def shelves_in(tenant_id: int, region: Region, projects: Sequence[str]) -> list[
 
 
 def nearest_earlier(
-    tenant_id: int, model_id: int, memory_id: int, terms: Sequence[int], shelf_ids: Sequence[int]
+    tenant_id: int, model_id: int, memory_id: int, terms: Sequence[int], shelf_ids: Sequence[int], alike: float
 ) -> list[Nearby]:
     """On each shelf, the notes committed before this one that are nearest to it: among the latest, and among those
-    that share its rarer terms. Shelves are searched apart, so that none can take the place of another's notes."""
+    that share its rarer terms. Shelves are searched apart, so that none can take the place of another's notes.
+
+    Above the cosine `alike` the latest count as nearest, so that each value in a long series is linked to the next.
+    """
     rows = fetch(
         _NEAREST_EARLIER,
         tenant=tenant_id,
         model=model_id,
         id=memory_id,
+        alike=alike,
         terms=number_array(terms[:TERMS]),
         shelves=number_array(shelf_ids),
     )
@@ -60,7 +65,7 @@ _FIRST_CHUNK = """
 _EARLIER = "tenant_id = %(tenant)s AND shelf_id = shelf AND memory_id < %(id)s ORDER BY memory_id DESC"
 _NEAREST_EARLIER = f"""
     SELECT shelf, near.* FROM ({_FIRST_CHUNK.format(id="%(id)s")}) note, unnest(%(shelves)s::bigint[]) shelf, LATERAL (
-        SELECT key, m.content, -(c.embedding <#> note.embedding) AS cosine FROM (
+        SELECT key, m.*, -(c.embedding <#> note.embedding) AS cosine FROM (
             (SELECT memory_id FROM (
                 SELECT memory_id, signature FROM memory_plugin.chunk
                 WHERE model_id = %(model)s AND {_EARLIER} LIMIT {RECENT_CHUNKS}
@@ -74,9 +79,9 @@ _NEAREST_EARLIER = f"""
             ) p GROUP BY memory_id ORDER BY sum(1000 / holders) DESC, memory_id DESC LIMIT {SHORTLIST})
         ) shortlist(key),
             LATERAL ({_FIRST_CHUNK.format(id="key")}) c,
-            LATERAL (SELECT content FROM memory_plugin.memory WHERE tenant_id = %(tenant)s AND id = key
+            LATERAL (SELECT content, occurred_at FROM memory_plugin.memory WHERE tenant_id = %(tenant)s AND id = key
                      AND (expires_at IS NULL OR expires_at > now()) LIMIT 1) m
-        ORDER BY cosine DESC, key DESC LIMIT {NEAREST}
+        ORDER BY least(-(c.embedding <#> note.embedding), %(alike)s) DESC, key DESC LIMIT {NEAREST}
     ) near
 """
 

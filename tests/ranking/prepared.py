@@ -8,6 +8,7 @@ from sgm_site.home import cache_folder
 
 CACHE = cache_folder() / "models"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+MPNET = "sentence-transformers/all-mpnet-base-v2"
 E5 = "intfloat/e5-small-v2"
 
 

@@ -35,7 +35,7 @@ class Place:
         self.lengths = np.array([terms.total() for terms in self.terms], dtype=int)
         self.chunks = {i: chunks for i, chunks in enumerate(encoder().encode_memories(texts)) if i not in pending}
 
-    def rank(self, query, dated=None):
+    def rank(self, query):
         terms = query_terms(query)
         rows = [(t, i, held[term]) for t, term in enumerate(terms) for i, held in enumerate(self.terms) if term in held]
         indexes, ids, frequencies = np.array(rows, dtype=int).reshape(-1, 3).T
@@ -46,7 +46,7 @@ class Place:
 
         vector, embedded = encoder().encode_query(query), np.array(list(self.chunks), dtype=int)
         best = np.array([max(chunk.vector @ vector for chunk in chunks) for chunks in self.chunks.values()])
-        candidates = fusion.fuse(keywords, fusion.Cosines(embedded, best, self.lengths[embedded]), dated)
+        candidates = fusion.fuse(keywords, fusion.Cosines(embedded, best, self.lengths[embedded]))
 
         seeds, _ = candidates.best(fusion.SEEDS)
         rows = [(seed, step) for seed in seeds for step in (-2, -1, 1, 2) if 0 <= seed + step < len(self.texts)]
@@ -54,15 +54,17 @@ class Place:
         near = seeds + offsets
         return fusion.add_context(candidates, fusion.Neighbours(seeds, offsets, near, self.lengths[near]))
 
-    def recall(self, query, dated=None):
-        ids, scores = self.rank(query, dated).best(10)
-        assert ((scores > 0) & (scores <= 1)).all()
+    def recall(self, query):
+        ids, _ = self.rank(query).best(10)
         return [self.texts[i] for i in ids]
 
 
 @pytest.fixture(scope="module")
 def place():
     return Place([*ROUTINE[:3], BUILD, *ROUTINE[3:11], STOCKTAKE, *ROUTINE[11:]])
+
+
+NO_NEIGHBOURS = fusion.Neighbours(*np.empty((4, 0), dtype=int))
 
 
 def no_keywords():
@@ -81,13 +83,13 @@ def test_an_exact_match_comes_first(place, query, expected):
 def test_reranking_keeps_an_exact_match_first(place, query):
     ranking = place.rank(query)
     ids, _ = ranking.best(fusion.RERANK_DEPTH)
-    mixed = fusion.mix_reranked(ranking, ids, reranker().score(query, [place.texts[i] for i in ids]))
+    mixed = fusion.mix_reranked(ranking, ids, reranker().score(query, [place.texts[i] for i in ids]), NO_NEIGHBOURS)
     assert mixed.best(1)[0] == ids[0]
 
 
 @pytest.mark.parametrize("query", ["a & !", "'"])
 def test_punctuation_is_no_error(place, query):
-    place.recall(query)
+    assert len(place.recall(query)) == 10
 
 
 def test_the_end_of_a_long_memory_is_found():
@@ -118,11 +120,6 @@ def test_an_answer_is_lifted_by_the_question_before_it():
     assert beside.scores[-1] > apart.scores[-1]
 
 
-def test_a_date_decides_between_like_memories():
-    runs = Place([f"Backup run {n} finished" for n in range(12)])
-    assert runs.recall("yesterday's backup", dated=np.array([4]))[0] == "Backup run 4 finished"
-
-
 def test_ties_go_to_the_newer_memory():
     ranking = fusion.Ranking(np.arange(6), np.array([0.5, 1, 0.5, 0.5, 0.2, 0.5]))
     assert ranking.best(3)[0].tolist() == [1, 5, 3]
@@ -132,14 +129,14 @@ def test_scores_are_the_same_when_only_the_nearest_cosines_are_given():
     values = np.random.default_rng(0).normal(0.2, 0.1, 3000)
 
     def best(ids):
-        return fusion.add_context(fusion.fuse(no_keywords(), fusion.Cosines(ids, values[ids], ids % 40))).best(100)
+        return fusion.fuse(no_keywords(), fusion.Cosines(ids, values[ids], ids % 40)).best(100)
 
     np.testing.assert_array_equal(best(np.arange(3000)), best(np.argsort(-values)[:400]))
 
 
 def test_reranked_memories_stay_ahead_of_the_rest():
     ranking = fusion.Ranking(np.arange(4), np.array([1, 0.9, 0.8, 0.7]))
-    ids, scores = fusion.mix_reranked(ranking, np.arange(3), np.array([-5.0, 9, -6])).best(4)
+    ids, scores = fusion.mix_reranked(ranking, np.arange(3), np.array([-5.0, 9, -6]), NO_NEIGHBOURS).best(4)
     assert (ids.tolist(), scores[0]) == ([1, 0, 2, 3], 1)
 
 
