@@ -6,6 +6,7 @@ from sgm_site.console.page import NoSuchPage, Page
 from sgm_site.console.pages import (
     account,
     audit,
+    curating,
     erasing,
     export,
     grants,
@@ -58,6 +59,10 @@ TENANT_PAGES: dict[str, tuple[str, type[Page]]] = {
     "memory_new": ("memories/new/", memories.WriteFact),
     "memory": ("memories/<uuid:memory_id>/", memories.MemoryPage),
     "memory_correct": ("memories/<uuid:memory_id>/correct/", memories.Correct),
+    "memory_pin": ("memories/<uuid:memory_id>/pin/", curating.Pin),
+    "memory_unpin": ("memories/<uuid:memory_id>/unpin/", curating.Unpin),
+    "memory_move": ("memories/<uuid:memory_id>/move/", curating.Move),
+    "memory_retract": ("memories/<uuid:memory_id>/retract/", curating.Retract),
     "memory_erase": ("memories/<uuid:memory_id>/erase/", memories.EraseMemory),
     "erase_place": ("erase/", erasing.ErasePlace),
     "erase_user": ("erase/user/", erasing.EraseUser),

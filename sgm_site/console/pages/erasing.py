@@ -4,6 +4,7 @@ from typing import Any
 from uuid import UUID
 
 from django.http import HttpResponse
+from django.template.defaultfilters import pluralize
 
 from memories.actions.erase import Receipt, erase_by_token, erase_place
 from memories.places import Naming
@@ -31,12 +32,16 @@ class Erasing(FormPage):
         confirmation.expect(self.tenant.slug)
         if confirmation.is_valid():
             receipt = self.erase(dry_run=False, **values)
-            message = f"Erased {receipt.erased:,}, old versions included. This event is the receipt."
-            return self.done(message, self.url("event", receipt.event))
+            message = f"Erased {receipt.erased:,}, old versions included"
+            if undone := receipt.retractions:
+                message += f", and undid {undone:,} retraction{pluralize(undone)}"
+            return self.done(f"{message}. This event is the receipt.", self.url("event", receipt.event))
+        expected = self.erase(dry_run=True, **values)
         return self.show(
             "console/erase_confirm.html",
             status=400 if asked else 200,
-            count=self.erase(dry_run=True, **values).erased,
+            count=expected.erased,
+            retractions=expected.retractions,
             counted=self.form_class(self.request.POST),
             form=confirmation,
             intro=self.intro,
@@ -112,8 +117,8 @@ class EraseEverything(Erasing):
 class EraseByToken(Erasing):
     template, title = "console/form.html", "Erase the memories of"
     intro = (
-        "This erases all that the token wrote, in every namespace, and what it had replaced is current again. "
-        "It can go on writing until it is revoked."
+        "This erases all that the token wrote, in every namespace, and what it had replaced, retracted or moved is "
+        "current again. It can go on writing until it is revoked."
     )
 
     def load(self, token_id: UUID) -> None:

@@ -8,7 +8,8 @@ from memories import limits
 from memories.actions import erase, read
 from memories.actions.access import who_can_read
 from memories.actions.browse import Traits, browse
-from memories.actions.commit import Draft, commit
+from memories.actions.commit import Committed, Draft, commit
+from memories.actions.linked import read_links
 from memories.api.shapes import Tags
 from memories.places import Naming
 from orgtree.actions import events, people
@@ -29,7 +30,12 @@ from sgm_site.console.forms import (
 from sgm_site.console.page import FilterPage, FormPage, Page
 from sgm_site.console.pages.grants import shared_namespaces
 
-READING = ["recall", "read", "history", "browse", "export.read"]
+READING = ["recall", "read", "history", "browse", "similar", "links", "export.read"]
+
+
+def with_redactions(message: str, committed: Committed) -> str:
+    kinds = ", ".join(committed.redacted)
+    return f"{message} Secrets in it were replaced: {kinds}." if kinds else message
 
 
 class TagList(Tags):
@@ -67,9 +73,12 @@ class MemoryPage(Page):
     def context(self) -> dict[str, Any]:
         versions = read.read_history(self.caller, self.memory_id)
         memory = next(version for version in versions if version.uuid == self.memory_id)
+        copy_id = memory.retraction and memory.retraction.moved_to
         readers, partial = events.readers_of(self.caller, memory.uuid, READING)
         return {
             "memory": memory,
+            "moved_to": copy_id and read.read_memory(self.caller, copy_id).place,
+            "linked": read_links(self.caller, memory.uuid),
             "versions": versions[::-1],
             "allowed": who_can_read(self.caller, memory.place).items(),
             "members": people.list_people(self.caller)[0],
@@ -91,6 +100,9 @@ class FactForm(DraftForm):
         help_text="The organization, for every agent; or a team, for the agents below it.",
     )
     project = optional_text(help_text="Leave it empty for a fact that holds in every project.")
+    pinned = forms.BooleanField(
+        required=False, label="Pin it", help_text="It then leads what an agent gets when it recalls with no query."
+    )
 
     field_order = ["namespace", "content", "project"]
 
@@ -100,9 +112,13 @@ class Committing(FormPage):
 
     def commit(self, draft: Draft) -> HttpResponse:
         [committed] = commit(self.caller, [draft])
-        message = "Committed." if committed.created else "This fact was there already."
-        if committed.redacted:
-            message += f" Secrets in it were replaced: {', '.join(committed.redacted)}."
+        message = with_redactions("Committed." if committed.created else "This fact was there already.", committed)
+        if committed.similar:
+            # Shown at once, as the trail recorded it. Sending the form again is a repeat.
+            self.title = "Committed"
+            return self.show(
+                "console/memory_similar.html", outcome=message, memory=committed.record, similar=committed.similar
+            )
         return self.done(message, self.url("memory", committed.record.uuid))
 
 
@@ -117,12 +133,12 @@ class WriteFact(Committing):
 
     def submit(self, namespace: str, project: str, tags: list[str], **draft: Any) -> HttpResponse:
         naming = Naming(namespace, levels={"project": project} if project else {})
-        return self.commit(Draft(naming=naming, tags=tags or [], **draft))
+        return self.commit(Draft(naming=naming, tags=tags or [], similar=True, **draft))
 
 
 class Correct(Committing):
     title, form_class = "Correct memory", DraftForm
-    intro = "The new version takes this one's place and metadata. The old text stays in its history until it is erased."
+    intro = "The new version keeps this one's place, metadata and pin. The old text stays in its history until erased."
 
     def load(self, memory_id: UUID) -> None:
         self.old = read.read_memory(self.caller, memory_id)
@@ -139,7 +155,9 @@ class Correct(Committing):
             tags = old.tags  # one of them may hold a comma
         if old.occurred_at != old.created_at:  # its author gave a time
             draft["occurred_at"] = old.occurred_at
-        return self.commit(Draft(tags=tags or [], metadata=old.metadata, supersedes=old.uuid, **draft))
+        return self.commit(
+            Draft(tags=tags or [], metadata=old.metadata, supersedes=old.uuid, keeps=("pinned",), **draft)
+        )
 
 
 class EraseMemory(FormPage):
