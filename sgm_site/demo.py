@@ -1,5 +1,10 @@
 """Two example tenants, made through the same actions as any other."""
 
+from datetime import timedelta
+from typing import NamedTuple
+
+from django.utils import timezone
+
 from memories.actions.commit import Draft, commit
 from memories.places import Naming
 from orgtree.actions.nodes import create_node
@@ -25,20 +30,40 @@ TREES = {
     },
     "globex": {"team:support": "org:globex", "workspace:helpdesk": "team:support"},
 }
-# By author: the scope and the note.
-NOTES = {
-    "org:acme": [("GLOBAL", "Customer data stays in the EU region. Ask security before adding a subprocessor.")],
+
+
+class Note(NamedTuple):
+    scope: str
+    content: str
+    pinned: bool = False
+    days_ago: int = 0
+
+    def draft(self) -> Draft:
+        occurred_at = timezone.now() - timedelta(self.days_ago) if self.days_ago else None
+        return Draft(self.content, Naming(shorthand=self.scope), pinned=self.pinned, occurred_at=occurred_at)
+
+
+NOTES_BY_AUTHOR = {
+    "org:acme": [
+        Note("GLOBAL", "Customer data stays in the EU region. Ask security before adding a subprocessor."),
+        Note("GLOBAL", "Never email a customer without a person's approval.", pinned=True),
+    ],
     "workspace:lead": [
-        ("TEAM", "We deploy via staging-<sha>, never :latest."),
-        ("TEAM", "The spring campaign targets small agencies; its budget review is on the first Monday of the month."),
+        Note("TEAM", "We deploy via staging-<sha>, never :latest."),
+        Note(
+            "TEAM", "The spring campaign targets small agencies; its budget review is on the first Monday of the month."
+        ),
+        # A fact that changed, and that nobody superseded: the worker links the two.
+        Note("TEAM", "The weekly traffic report goes out on Tuesdays.", days_ago=90),
+        Note("TEAM", "The weekly traffic report now goes out on Thursdays.", days_ago=7),
     ],
     "workspace:seo": [
-        ("LOCAL", "The sitemap generator skips pages marked noindex; that explained the missing blog posts."),
-        ("LOCAL", "The search console export fails with ERR_42 when the range is over 16 months."),
+        Note("LOCAL", "The sitemap generator skips pages marked noindex; that explained the missing blog posts."),
+        Note("LOCAL", "The search console export fails with ERR_42 when the range is over 16 months."),
     ],
-    "workspace:deploy": [("TEAM", "Database migrations run before the new release takes traffic.")],
-    "org:globex": [("GLOBAL", "Refunds over 500 euros need a second approval.")],
-    "workspace:helpdesk": [("TEAM", "We deploy the help centre on Fridays, from the release branch.")],
+    "workspace:deploy": [Note("TEAM", "Database migrations run before the new release takes traffic.")],
+    "org:globex": [Note("GLOBAL", "Refunds over 500 euros need a second approval.")],
+    "workspace:helpdesk": [Note("TEAM", "We deploy the help centre on Fridays, from the release branch.")],
 }
 
 
@@ -78,6 +103,5 @@ def _create(slug: str) -> dict[str, str]:
         if kind_of(home) != TEAM:
             _, secret = create_token(caller, f"{slug_of(home)} bot", _role(home), home)
             secrets[home] = str(secret)
-            drafts = [Draft(note, Naming(shorthand=scope)) for scope, note in NOTES[home]]
-            commit(authenticate(f"Bearer {secret}"), drafts)
+            commit(authenticate(f"Bearer {secret}"), [note.draft() for note in NOTES_BY_AUTHOR[home]])
     return secrets
