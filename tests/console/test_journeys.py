@@ -11,6 +11,7 @@ from playwright.sync_api import expect, sync_playwright
 from orgtree.actions.nodes import change_node
 from orgtree.trail.sealing import seal_all
 from sgm_site.commands.up import SGM, is_ready
+from tests.cast import embed_all
 from tests.console.visitors import PASSWORD
 from tests.e2e.server import eventually, free_port
 
@@ -207,3 +208,34 @@ def test_a_users_memory_is_corrected_exported_and_erased_with_proof(acme, admin,
     page.get_by_label("A saved head").fill(page.inner_text("#head"))
     press(page, "Verify")
     expect(page.locator("#verdict")).to_contain_text("still holds the saved head")
+
+
+def test_a_changed_fact_is_followed_shared_and_pinned_and_the_stale_one_retracted(acme, admin, page):
+    old, new = "The traffic report goes out on Tuesdays", "The traffic report now goes out on Thursdays"
+    lead = acme.agent("lead")
+    lead.commit(old, scope="TEAM")
+    acme.agent("seo").commit(new)
+    embed_all()
+    sign_in(page, "ada")
+    visit(page, "Memories")
+    page.get_by_label("Query").fill("when does the traffic report go out")
+    press(page, "Search")
+    expect(page.locator(".hits .content")).to_have_text([new, old])
+    follow(page, "a later memory")
+    expect(page.locator("#links")).to_contain_text("Seems to change")
+    stale = page.locator("#links .content").get_attribute("href")
+
+    follow(page, "Move")
+    page.get_by_label("Namespace").fill("team:growth")
+    press(page, "Preview")
+    expect(page.locator("#gaining")).to_have_text(lead.caller.actor.name)
+    press(page, "Confirm the move")
+    press(page, "Pin")
+    expect(page.get_by_role("button", name="Unpin")).to_be_visible()
+
+    page.goto(stale)
+    follow(page, "Retract")
+    page.get_by_label("Reason").fill("The day changed")
+    press(page, "Retract")
+    expect(page.locator("#retraction")).to_contain_text("The day changed")
+    assert [(memory["content"], memory["pinned"]) for memory in lead.recall()["results"]] == [(new, True)]

@@ -19,6 +19,12 @@ def text_of(response):
     return response.getvalue().decode()
 
 
+def words_of(response):
+    """What a person reads in the page's main part, on one line."""
+    main = text_of(response).partition("<main")[2]
+    return " ".join(html.unescape(re.sub("<[^>]*>", " ", main)).split())
+
+
 def shown_once(response, element):
     return html.unescape(re.search(rf'<pre id="{element}">(.*?)</pre>', text_of(response), re.S)[1])
 
