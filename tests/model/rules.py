@@ -1,9 +1,12 @@
-"""The access model of docs/scopes.md, over plain objects. It imports nothing from the product.
+"""The rules of docs/scopes.md and docs/lifetime.md, over plain objects. It imports nothing from the product.
 
 Each rule is a question about one memory, where the product builds a filter for all of them.
 """
 
-from dataclasses import dataclass, field
+import itertools
+from dataclasses import dataclass, field, replace
+
+CLOCK = itertools.count(1)
 
 
 class Refused(Exception):
@@ -58,6 +61,13 @@ class Place:
     path: tuple
 
 
+@dataclass(frozen=True)
+class Retraction:
+    token: Token
+    reason: str | None = None
+    copy: "Memory | None" = None
+
+
 @dataclass(eq=False)
 class Memory:
     place: Place
@@ -66,7 +76,16 @@ class Memory:
     id: str | None = None
     expired: bool = False
     versions: list = field(default_factory=list)  # one list, oldest first, shared by all the versions
-    retired: bool = False  # superseded
+    retired: bool = False  # superseded or retracted
+    retraction: Retraction | None = None
+    pinned: bool = False
+    given_time: tuple | None = None  # an `occurred_at` that was supplied, in the form of `occurred`
+    created: int = field(default_factory=CLOCK.__next__)
+
+    @property
+    def occurred(self):
+        """It sorts the dates that commits give, all of them past, before the moments of commits."""
+        return self.given_time or (self.created, "")
 
     @property
     def is_replacement(self):
@@ -218,27 +237,39 @@ class Request:
         if inherit is None:
             inherit = self.token.inherit and not (body.get("scope") or body.get("namespace"))
 
-        def inherits(at):
+        def inherits(memory):
+            at = memory.place
             above = at.space in place.space.lineage and (
                 self.may_address(at.space) or at.space.kind == "org" or body.get("cross_scope")
             )
             return (
                 (above or self.granted(at.space, "read", "write"))
-                and (body.get("query") or at.space.kind != "org" or at.space is place.space)
+                and (body.get("query") or memory.pinned or at.space.kind != "org" or at.space is place.space)
                 and at.user in (None, place.user)
                 and (starts_with(at.path, place.path) or starts_with(place.path, at.path))
             )
 
-        return [
+        found = [
             memory
             for memory in self.tenant.memories
             if is_current(memory)
             and self.may_read(memory)
-            and (contains(memory.place) or (inherit and inherits(memory.place)))
+            and (contains(memory.place) or (inherit and inherits(memory)))
         ]
+        return sorted(found, key=lambda memory: (memory.pinned, memory.occurred, memory.created), reverse=True)
 
-    def read(self, memory):
-        if self.token.require_user and not self.user:
+    def briefing(self):
+        """For each namespace, how many memories a query that names no place would search there."""
+        searched = [memory.place.space for memory in self.recall({"query": "any"})]
+        granted = [space for space in self.tenant.spaces.values() if self.granted(space, "read", "write")]
+        return {space.address: searched.count(space) for space in [*self.home.lineage, *granted]}
+
+    def moved_to(self, memory):
+        copy = memory.retraction and memory.retraction.copy
+        return copy if copy and self.may_read(copy) else None
+
+    def read(self, memory, named_user=None):
+        if self.token.require_user and not (self.user or named_user):
             raise Refused(400)
         if not self.may_read(memory):
             raise Refused(404)
@@ -249,26 +280,69 @@ class Request:
         if self.token.role == "auditor":
             raise Refused(403)
         place = self.place(body)
-        if not self.may_change(place) or place.space.stopped:
-            raise Refused(403)
+        self._require_change(place)
+        given = {
+            "pinned": body.get("pinned", False),
+            "given_time": body.get("occurred_at") and (0, body["occurred_at"]),
+        }
         for memory in self.tenant.memories:
             same = (memory.place, memory.content, memory.token.home) == (place, body["content"], self.home)
+            same &= all(getattr(memory, name) == value for name, value in given.items())
             if same and is_current(memory) and not memory.is_replacement:
                 return memory, False
-        self.tenant.spaces.setdefault(place.space.address, place.space)
-        return self._add(place, body["content"], []), True
+        return self._add(place, body["content"], [], **given), True
 
-    def supersede(self, old, content):
-        self.read(old)
-        if not self.may_change(old.place) or old.place.space.stopped:
-            raise Refused(403)
+    def supersede(self, old, content, pinned):
+        self._require_change(self.read(old).place)
         if not is_current(old):
             raise Refused(409)
         old.retired = True
-        return self._add(old.place, content, old.versions)
+        return self._add(old.place, content, old.versions, pinned=pinned)
 
-    def _add(self, place, content, versions):
-        memory = Memory(place, content, self.token, versions=versions)
+    def retract(self, memory, reason):
+        self._require_change(self.read(memory).place)
+        if is_current(memory):
+            memory.retired, memory.retraction = True, Retraction(self.token, reason)
+        elif not self._retracted(memory) or self.moved_to(memory):
+            raise Refused(409)
+        return memory
+
+    def move(self, old, body):
+        """The copy, and whether it is new."""
+        scope = body.get("scope")
+        if not (scope or body.get("namespace")):
+            raise Refused(400)
+        self._require_change(self.read(old, scope.get("user") if isinstance(scope, dict) else None).place)
+        place = self.place(body)
+        faults = set()
+        if old.place.user:
+            if place.user not in (None, old.place.user):
+                faults.add(400)
+            place = replace(place, user=old.place.user)
+        if place == old.place:
+            faults.add(400)
+        if not self.may_change(place) or place.space.stopped:
+            faults.add(403)
+        if faults:
+            raise Refused(*faults)
+        if is_current(old):
+            copy = self._add(place, old.content, [], pinned=old.pinned, given_time=old.occurred)
+            old.retired, old.retraction = True, Retraction(self.token, copy=copy)
+            return copy, True
+        if self._retracted(old) and (copy := self.moved_to(old)) and copy.place == place:
+            return copy, False
+        raise Refused(409)
+
+    def _retracted(self, memory):
+        return memory.retraction and memory.retraction.token is self.token
+
+    def _require_change(self, place):
+        if not self.may_change(place) or place.space.stopped:
+            raise Refused(403)
+
+    def _add(self, place, content, versions, **given):
+        self.tenant.spaces.setdefault(place.space.address, place.space)
+        memory = Memory(place, content, self.token, versions=versions, **given)
         versions.append(memory)
         self.tenant.memories.append(memory)
         return memory
@@ -296,12 +370,20 @@ class Request:
     def erase_token(self, token):
         if self.token.role != "control":
             raise Refused(403)
-        written = [memory for memory in self.tenant.memories if memory.token is token]
-        return remove(self.tenant, [memory for memory in written if self.user in (None, memory.place.user)], True)
+        within = [memory for memory in self.tenant.memories if self.user in (None, memory.place.user)]
+        for memory in within:
+            if memory.retraction and memory.retraction.token is token:
+                memory.retired, memory.retraction = False, None
+        return remove(self.tenant, [memory for memory in within if memory.token is token], True)
 
 
 def is_current(memory):
     return not memory.retired and not memory.expired
+
+
+def replaced_by(tenant, memory):
+    later = memory.versions[memory.versions.index(memory) + 1 :]
+    return next((version for version in later if version in tenant.memories and not version.expired), None)
 
 
 def expire(tenant, memory):
@@ -316,6 +398,10 @@ def remove(tenant, doomed, by_token=False):
     for memory in doomed:
         survivors = [version for version in memory.versions if version in tenant.memories]
         replaced_it = survivors and memory.versions.index(memory) > memory.versions.index(survivors[-1])
-        if replaced_it and (by_token or survivors[-1].token is not memory.token):
-            survivors[-1].retired = False
+        if replaced_it and not survivors[-1].retraction and (by_token or survivors[-1].token is not memory.token):
+            withdrawn = [gone.retraction for gone in doomed if gone.versions is memory.versions and gone.retraction]
+            if withdrawn and not by_token:
+                survivors[-1].retraction = Retraction(withdrawn[0].token)
+            else:
+                survivors[-1].retired = False
     return len(doomed)

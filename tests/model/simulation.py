@@ -1,9 +1,10 @@
-"""Plays a seeded, random history against the REST API and the model together, and compares every answer."""
+"""Plays a seeded, random history against the API and the model together, and compares every answer."""
 
 import io
 import random
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 from tempfile import NamedTemporaryFile
 
 from django.core.management import call_command
@@ -17,6 +18,7 @@ SLUGS = ("a", "ab", "a_", "b", "c", "d")
 CUSTOM = ("incident:1", "incident:12", "teams:a")
 NAMES = {"user": ("al", "alice"), "project": ("ops", "ops2"), "session": ("s", "ops"), "task": ("t", "s")}
 QUERY = "note"  # in every memory, so that a search returns all that it may
+DATES = ("2020-01-01T00:00:00Z", "2021-01-01T00:00:00Z")
 MOST_MEMORIES = 90  # in a tenant, so that one recall holds them all
 
 
@@ -27,8 +29,8 @@ class Disagreement(AssertionError):
 class Simulation:
     """One tenant. `everyones` collects the memories of all tenants, for requests with a foreign id."""
 
-    def __init__(self, slug, rng, sql, everyones, tally):
-        self.rng, self.sql, self.everyones, self.tally = rng, sql, everyones, tally
+    def __init__(self, slug, rng, sql, mcp, everyones, tally):
+        self.rng, self.sql, self.mcp, self.everyones, self.tally = rng, sql, mcp, everyones, tally
         root = Space(f"org:{slug}")
         self.tenant = Tenant(root, {root.address: root} | {address: Space(address) for address in CUSTOM})
         self.create_organization()
@@ -62,8 +64,7 @@ class Simulation:
             self.grant_ids[tenant.spaces[grant["node"]], tenant.spaces[grant["namespace"]]] = grant["id"]
         self.check_storage()
         self.agree(set(self.grant_ids), set(tenant.grants))
-        for memory in tenant.memories:
-            self.agree_on_memory(self.control.ok("GET", f"/memories/{memory.id}"), memory)
+        self.check_memories(tenant.memories)
         self.tally["imported"] += len(tenant.memories)
 
     def step(self):
@@ -72,9 +73,13 @@ class Simulation:
             self.commit: 30,
             self.read: 16,
             self.supersede: 14,
+            self.retract: 10,
+            self.move_memory: 14,
+            self.page: 6,
+            self.brief: 6,
             self.erase_one: 5,
             self.erase_place: 4,
-            self.erase_token: 1,
+            self.erase_token: 3,
             self.expire: 3,
             self.grant: 4,
             self.withdraw: 1,
@@ -131,7 +136,12 @@ class Simulation:
     def some_memory(self, token):
         near = [memory for memory in self.tenant.memories if memory.place.space in token.home.lineage]
         versions = [memory for memory in near if len(memory.versions) > 1]
-        return self.rng.choice(self.rng.choice([near, near, versions, self.everyones]) or self.everyones)
+        retracted = [memory for memory in self.tenant.memories if memory.retraction]
+        own = [memory for memory in self.tenant.memories if memory.place.space in (token.home, token.home.parent)]
+        return self.rng.choice(self.rng.choice([near, own, own, versions, retracted, self.everyones]) or self.everyones)
+
+    def has_room(self):
+        return len(self.tenant.memories) < MOST_MEMORIES + 10
 
     # Comparing
 
@@ -140,7 +150,8 @@ class Simulation:
         response = self.apis[token].context(**headers).request(method, path, body)
         self.asked = f"{method} {path} {body} by {token} with {headers}"
         try:
-            expected = rule(Request(self.tenant, token, **headers))
+            self.request = Request(self.tenant, token, **headers)
+            expected = rule(self.request)
         except Refused as refused:
             self.agree(response.status_code in refused.statuses, True, response.content)
             self.agree({403: FORBIDDEN, 404: NOT_FOUND}.get(response.status_code, response.content), response.content)
@@ -165,6 +176,36 @@ class Simulation:
             (memory.content, place.space.address, place.space.kind, memory.token.home.address, not memory.retired),
         )
         self.agree(answer["scope"], {level: name for level, name in scope.items() if name})
+        self.agree(answer["pinned"], memory.pinned)
+        successor = rules.replaced_by(self.tenant, memory)
+        self.agree(answer["replaced_by"], successor and successor.id)
+        told, retraction, copy = answer["retraction"], memory.retraction, self.request.moved_to(memory)
+        self.agree(
+            told and (told["by"]["home"], told["reason"], told["moved_to"]),
+            retraction and (retraction.token.home.address, retraction.reason, copy and copy.id),
+        )
+        self.tally["replaced_by"] += bool(successor)
+        self.tally["moved_to"] += bool(copy)
+
+    def agree_on_similar(self, hints, note):
+        """Which are nearest is the ranking's affair. They are readable and current, and a twin is never missed."""
+        others = [memory for memory in self.tenant.memories if rules.is_current(memory) and memory is not note]
+        allowed = {
+            (memory.id, memory.content, memory.place.space.address)
+            for memory in others
+            if self.request.may_read(memory) and memory.place.user in (None, note.place.user)
+        }
+        shown = {(hint["id"], hint["content"], hint["namespace"]) for hint in hints}
+        self.agree((shown - allowed, len(hints)), (set(), min(len(shown), 3)))
+        if any((memory.place, memory.content) == (note.place, note.content) for memory in others):
+            self.agree(bool(hints), True)
+        self.tally["hinted"] += len(hints)
+
+    def check_memories(self, memories):
+        """As `control` reads them by id."""
+        self.request = Request(self.tenant, next(iter(self.apis)))
+        for memory in filter(self.request.may_read, memories):
+            self.agree_on_memory(self.control.ok("GET", f"/memories/{memory.id}"), memory)
 
     def check_storage(self):
         """Shelves count their current memories, and none is left empty."""
@@ -192,10 +233,44 @@ class Simulation:
         if response:
             results = {memory["id"]: memory for memory in response.json()["results"]}
             self.agree(sorted(results), sorted(memory.id for memory in expected), (results, expected))
-            self.agree(response.json()["pending"], sum(not memory["embedded"] for memory in results.values()))
+            waiting = [memory for memory in results.values() if not memory["embedded"]]
+            # A listing need not count the pinned `org:` memories that it inherits.
+            spare = 0 if body["query"] else sum(memory["pinned"] and memory["kind"] == "org" for memory in waiting)
+            self.agree(len(waiting) - spare <= response.json()["pending"] <= len(waiting), True, response.content)
             for memory in expected:
                 self.agree_on_memory(results[memory.id], memory)
+                self.agree(results[memory.id]["possibly_outdated_by"] in (None, *results), True)
+            if not body["query"]:
+                self.agree(list(results), [memory.id for memory in expected])
+                self.tally["pinned"] += sum(memory.pinned for memory in expected)
             self.tally["searched" if body["query"] else "listed"] += len(expected)
+
+    def page(self):
+        token, headers = self.someone()
+        body = {"cross_scope": token.role != "agent", "limit": self.rng.randint(1, 5)}
+        expected, response = self.both(token, headers, lambda request: request.recall(body), "POST", "/recall", body)
+        if response:
+            pages, size = [response.json()], body["limit"]
+            while pages[-1]["next"] and len(pages) < 6:
+                pages.append(self.apis[token].context(**headers).recall(**body, cursor=pages[-1]["next"]))
+            for number, page in enumerate(pages):
+                rest = [memory.id for memory in expected[number * size :]]
+                self.agree([memory["id"] for memory in page["results"]], rest[:size])
+                self.agree(bool(page["next"]), len(rest) > size)
+            self.tally["paged"] += len(pages) - 1
+
+    def brief(self):
+        token, headers = self.someone()
+        expected, response = self.both(token, headers, Request.briefing, "POST", "/recall", {})
+        if response:
+            answer = self.mcp(self.apis[token].context(**headers), "recall_memory")["structuredContent"]
+            briefing, home = answer["briefing"], token.home
+            self.agree({held["namespace"]: held["memories"] for held in briefing["namespaces"]}, expected)
+            self.agree(briefing["workspace"], home.address if home.parent else None)
+            self.agree(briefing["team"], home.parent.address if home.parent and home.parent.kind == "team" else None)
+            listed = self.request.recall({})[:10]
+            self.agree([memory["id"] for memory in answer["results"]], [memory.id for memory in listed])
+            self.tally["briefed"] += sum(expected.values())
 
     def read(self):
         token, headers = self.someone()
@@ -208,22 +283,54 @@ class Simulation:
     def commit(self):
         token, headers = self.someone()
         body = self.some_place(token) | {"content": f"{QUERY} {self.rng.randrange(12)}"}
+        body |= {"pinned": self.chance(0.25), "similar": self.chance(0.2)}
+        if self.chance(0.2):
+            body["occurred_at"] = self.rng.choice(DATES)
         if len(self.tenant.memories) < MOST_MEMORIES:
             expected, response = self.both(token, headers, lambda it: it.commit(body), "POST", "/commit", body)
             if response:
                 memory, new = expected
                 self.agree(response.status_code, 201 if new else 200)
                 self.stored(memory, response)
+                if body["similar"]:
+                    self.agree_on_similar(response.json()["similar"], memory)
 
     def supersede(self):
         token, headers = self.someone()
         old, content = self.some_memory(token), f"{QUERY} version {len(self.everyones)}"
-        body = {"content": content, "supersedes": old.id}
-        if len(self.tenant.memories) < MOST_MEMORIES + 10:
-            new, response = self.both(token, headers, lambda it: it.supersede(old, content), "POST", "/commit", body)
+        pinned = self.chance(0.25)
+        body = {"content": content, "supersedes": old.id, "pinned": pinned}
+        if self.has_room():
+            new, response = self.both(
+                token, headers, lambda it: it.supersede(old, content, pinned), "POST", "/commit", body
+            )
             if response:
                 self.stored(new, response)
                 self.tally["superseded"] += 1
+
+    def retract(self):
+        token, headers = self.someone()
+        memory = self.some_memory(token)
+        path = f"/memories/{memory.id}/retract"
+        for reason in self.rng.sample([None, "wrong", "stale"], self.rng.choice([1, 1, 2])):
+            rule = partial(Request.retract, memory=memory, reason=reason)
+            _, response = self.both(token, headers, rule, "POST", path, {"reason": reason})
+            if response:
+                self.agree_on_memory(response.json(), memory)
+                self.tally["retracted"] += 1
+
+    def move_memory(self):
+        token, headers = self.someone()
+        old, body = self.some_memory(token), self.some_place(token) or {"scope": "TEAM"}
+        path = f"/memories/{old.id}/move"
+        for _ in range(self.rng.choice([1, 1, 2]) if self.has_room() else 0):
+            expected, response = self.both(token, headers, lambda it: it.move(old, body), "POST", path, body)
+            if response:
+                copy, new = expected
+                self.agree(response.status_code, 201 if new else 200)
+                self.stored(copy, response)
+                self.check_memories([old])
+                self.tally["moved"] += new
 
     def stored(self, memory, response):
         self.agree_on_memory(response.json(), memory)
@@ -246,14 +353,20 @@ class Simulation:
 
     def erase_token(self):
         token, headers = self.someone() if self.chance(0.3) else (next(iter(self.apis)), {})
-        writer = self.rng.choice([token for token in self.apis if token.home in self.tenant.spaces.values()])
+        writers = [token for token in self.apis if token.home in self.tenant.spaces.values()]
+        retracted = [memory for memory in self.tenant.memories if memory.retraction]
+        retractors = [memory.retraction.token for memory in retracted if memory.retraction.token is not memory.token]
+        writer = self.rng.choice(writers + [token for token in retractors if token in writers] * 5)
         self.erase(token, headers, lambda request: request.erase_token(writer), {"token": self.apis[writer].token_id})
+        self.tally["undone"] += sum(not memory.retired for memory in retracted if memory in self.tenant.memories)
 
     def erase(self, token, headers, rule, body):
+        retired = [memory for memory in self.tenant.memories if memory.retired]
         erased, response = self.both(token, headers, rule, "POST", "/erase", body)
         if response:
             self.agree(response.json(), {"erased": erased})
             self.tally["erased"] += erased
+            self.check_memories(retired)
         self.check_storage()
 
     def expire(self):
@@ -344,10 +457,10 @@ class Simulation:
             self.add_node(node.address)
 
 
-def play(seed, steps, sql):
+def play(seed, steps, sql, mcp):
     """Raises Disagreement at the first difference. Returns counts of what was compared."""
     rng, everyones, tally = random.Random(seed), [], Counter()
-    tenants = [Simulation(slug, rng, sql, everyones, tally) for slug in ("t0", "t1")]
+    tenants = [Simulation(slug, rng, sql, mcp, everyones, tally) for slug in ("t0", "t1")]
     for number in range(steps):
         if number == steps // 2:
             max(tenants, key=lambda it: len(it.tenant.memories)).emigrate()

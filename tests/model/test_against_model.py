@@ -11,13 +11,14 @@ from orgtree.tree import Tree
 from tests.model.simulation import Disagreement, play
 
 STEPS = 500
+OUTCOMES = ("listed", "searched", "read", "imported", "pinned", "paged", "briefed", "hinted", "retracted", "moved")
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("MODEL_SEEDS", "2"))))
-def test_nothing_extra_and_nothing_missing(seed, superuser_sql):
-    compared = play(seed, STEPS, superuser_sql)
+def test_nothing_extra_and_nothing_missing(seed, superuser_sql, mcp):
+    compared = play(seed, STEPS, superuser_sql, mcp)
 
-    assert all(compared[outcome] for outcome in ("listed", "searched", "read", "imported", 400, 403, 404)), compared
+    assert all(compared[outcome] for outcome in (*OUTCOMES, "replaced_by", "moved_to", 400, 403, 404, 409)), compared
 
 
 def _wrapped(owner, name, fault):
@@ -39,8 +40,8 @@ FAULTS = {
 
 
 @pytest.mark.parametrize("fault", FAULTS)
-def test_the_comparison_catches_a_faulty_policy(fault, monkeypatch, superuser_sql):
+def test_the_comparison_catches_a_faulty_policy(fault, monkeypatch, superuser_sql, mcp):
     monkeypatch.setattr(*FAULTS[fault])
 
     with pytest.raises(Disagreement):
-        play(0, STEPS * 4, superuser_sql)
+        play(0, STEPS * 4, superuser_sql, mcp)
