@@ -129,6 +129,31 @@ def test_a_narrower_note_never_outranks_the_global_rule(acme, seo, rule, note, q
     assert leading(seo, query, limit=1) == [(rule, None)]
 
 
+@pytest.mark.parametrize("embedded", [True, False])
+@pytest.mark.parametrize("rule_first", [True, False])
+@pytest.mark.parametrize("query", ["API rate limit 900 requests?", "900"])
+def test_a_rule_leads_even_where_the_worker_has_not_compared_the_two(acme, seo, embedded, rule_first, query):
+    rule, note = (f"The API rate limit is {number} requests a minute" for number in (100, 900))
+    agent = seo.context(user="alice")
+    commits = [lambda: acme.control.commit(rule, scope="GLOBAL"), lambda: agent.commit(note)]
+    for commit in commits if rule_first else commits[::-1]:
+        commit()
+    if embedded:
+        embed_all()
+
+    assert agent.contents(query, limit=1) == [rule]
+
+
+def test_a_note_that_cannot_be_judged_holds_up_no_other(seo, monkeypatch, link_count, caplog):
+    judge = upkeep.judge
+    monkeypatch.setattr(upkeep, "judge", lambda content, nearest: judge(content, nearest) if content != "?" else 1 / 0)
+    seo.commit_all([OLD, NEW, "?"])
+
+    embed_all()
+
+    assert (link_count(), chores.count_by_kind()["link"], "stays unlinked" in caplog.text) == (1, 0, True)
+
+
 def test_a_global_rule_gives_way_to_a_newer_one(acme, seo):
     _, new = change(acme.control, acme.control, "GLOBAL", "GLOBAL")
     seo.commit(note := "Idempotency keys are kept for 5 hours.")

@@ -6,13 +6,12 @@ from uuid import UUID
 from memories import policy
 from memories.actions.expire import settle_replacements
 from memories.actions.read import readable, record_read
-from memories.search.freshness import End, Link
+from memories.search.freshness import Link
 from memories.search.judging import Relation
 from memories.storage import records
-from memories.storage.linked import OtherEnd, other_ends
+from memories.storage.links import OtherEnd, end_of, other_ends
 from memories.storage.records import Record
 from orgtree.actions.common import inspecting
-from orgtree.addresses import ORG, kind_of
 from orgtree.callers import Caller
 
 MIN_CONFIDENCE = 0.3  # recall weighs a weaker guess against its query; alone, it is noise
@@ -51,9 +50,5 @@ def read_links(caller: Caller, memory_id: UUID) -> Linked:
 
 def _guess(record: Record, other: Record, end: OtherEnd) -> Guess:
     older, newer = (record, other) if end.is_newer else (other, record)
-    link = Link(_end(older), _end(newer), end.relation, end.confidence)
+    link = Link(end_of(older), end_of(newer), end.relation, end.confidence)
     return Guess(other, end.is_newer, end.relation, end.confidence, link.upholds_rule and end.relation == "changes")
-
-
-def _end(record: Record) -> End:
-    return End(record.occurred_at, record.id, record.uuid, is_global=kind_of(record.place.namespace) == ORG)

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from memories.actions.read import record_read
 from memories.embedding import backlog, serving
 from memories.embedding.encoders import Encoder
 from memories.search import fusion, nearest, queries
-from memories.search.judging import CROWD_RANK, Earlier, judge
+from memories.search.judging import CROWD_RANK, Earlier, cosine_by_words, judge
 from memories.search.selection import Filters, Selection, select
 from memories.search.terms import query_terms, query_weights
 from memories.storage import records
@@ -25,8 +26,6 @@ HINTS = 3
 NEAR = 0.58  # a calibrated cosine that makes a hint, whatever the wording
 MIN_CONFIDENCE = 0.28
 OPENING_CHARACTERS = 2000  # of a longer note, only the opening is compared
-# The cosine to expect of a memory that has no vector: with none of the note's words, and what all of them add.
-UNRELATED, MEANING_OF_WORDS = 0.2, 0.75
 
 
 def find_similar(caller: Caller, notes: Sequence[Record]) -> list[list[Record]]:
@@ -38,11 +37,12 @@ def find_similar(caller: Caller, notes: Sequence[Record]) -> list[list[Record]]:
     vectors = _embed(caller, model.pk, encoder, notes) if encoder else {}
     with audit.acting(caller, "similar"):
         tree, found = Tree(caller), []
+        embed = cache(encoder.encode_memory) if encoder else None  # a batch meets the same pending texts each time
         for note in notes:
             reach = policy.reach_to_compare(caller, tree, note.place)
             selection = select(caller.tenant_id, reach.regions, Filters())
             vector = vectors.get(note.id) if selection.model_id == model.pk else None
-            hints = _hints(selection, note, _cosines(selection, note, encoder, vector))
+            hints = _hints(selection, note, _cosines(selection, note, encoder, embed, vector))
             found.append([hint for hint in hints if policy.may_show(caller, reach, hint.place, hint.pinned)])
         if shown := [hint for hints in found for hint in hints]:
             record_read(caller, "similar", shown)
@@ -63,13 +63,13 @@ def _embed(caller: Caller, model_id: int, encoder: Encoder, notes: Sequence[Reco
 
 
 def _cosines(
-    selection: Selection, note: Record, encoder: Encoder | None, vector: np.ndarray | None
+    selection: Selection, note: Record, encoder: Encoder | None, embed: nearest.Embed | None, vector: np.ndarray | None
 ) -> dict[int, float]:
     """Calibrated, of the nearest memories. Shared words stand in for the vectors that are missing."""
     pending, chunks = queries.pending(selection), None
-    if encoder and vector is not None:
+    if embed and vector is not None:
         others = pending._replace(few=[row for row in pending.few if row[0] != note.id])
-        chunks = nearest.to_vector(selection, others, encoder, lambda: vector, fusion.NO_IDS)
+        chunks = nearest.to_vector(selection, others, embed, lambda: vector, fusion.NO_IDS)
     cosines = {}
     memories, length = selection.size
     if memories and (not chunks or pending.count > len(pending.few)):
@@ -78,8 +78,8 @@ def _cosines(
         keywords = fusion.bm25(postings, query_weights(opening), memories, length / memories)
         ids, _ = keywords.best(fusion.KEYWORD_DEPTH)
         ids = ids[~np.isin(ids, chunks.ids)] if chunks else ids
-        estimates = UNRELATED + MEANING_OF_WORDS * keywords.coverage[keywords.rows(ids)]
-        cosines = dict(zip(ids.tolist(), estimates.tolist(), strict=True))
+        estimates = map(cosine_by_words, keywords.coverage[keywords.rows(ids)].tolist())
+        cosines = dict(zip(ids.tolist(), estimates, strict=True))
     if encoder and chunks:
         ids, values = fusion.Ranking(chunks.ids, chunks.cosines).best(CROWD_RANK + 1)
         cosines |= dict(zip(ids.tolist(), map(encoder.calibration.of_note, values.tolist()), strict=True))

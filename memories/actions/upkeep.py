@@ -1,5 +1,6 @@
 """The worker's chores: linking a note to those that it seems to change or restate, and rebuilding old terms."""
 
+import logging
 from functools import cache
 from itertools import groupby
 
@@ -14,6 +15,8 @@ from memories.storage.records import Record
 from orgtree.callers import system_caller
 from orgtree.database import tenant_transaction
 from orgtree.tree import Tree
+
+logger = logging.getLogger(__name__)
 
 LINK_BATCH = 16
 TERMS_BATCH = 100
@@ -48,7 +51,12 @@ def link_notes(tenant_id: int) -> bool:
         for note in records.by_id(tenant_id, ids).values():
             shelf_ids = shelves_to_compare(Place(*note.place[:3]), note.author.home)
             nearby = links.nearest_earlier(tenant_id, model.pk, note.id, query_terms(note.content), shelf_ids, alike)
-            links.store(tenant_id, note.id, _verdicts(note, nearby, encoder.calibration))
+            try:
+                verdicts = _verdicts(note, nearby, encoder.calibration)
+            except Exception:  # trying again would fail again, and hold up the tenant's other notes
+                logger.exception("A note could not be compared with others, and stays unlinked")
+            else:
+                links.store(tenant_id, note.id, verdicts)
         return True
 
 

@@ -54,7 +54,10 @@ class Encoder:
 
     def encode_memories(self, texts: Sequence[str]) -> list[list[Chunk]]:
         """For each text, one or more chunks that cover all of it."""
-        return [self._chunks(runtime.tokenizable(text)) for text in texts]
+        return list(map(self.encode_memory, texts))
+
+    def encode_memory(self, text: str) -> list[Chunk]:
+        return self._chunks(runtime.tokenizable(text))
 
     def _calibration(self, folder: Path) -> Calibration:
         with suppress(OSError, ValueError):  # not measured yet, or being written

@@ -125,7 +125,7 @@ class Order:
             older, newer = link.older, link.newer
             outranks_note = not older.is_global and older.id in rivals and not self._asks_for_older(link)
             follows_rule = older.id in raised and not self._asks_for_older(link)
-            if newer.is_global and (follows_rule or (outranks_note and newer.id in self._scores)):
+            if newer.is_global and (follows_rule or outranks_note):
                 self._put_ahead(newer.id, self._scores[older.id] if follows_rule else rivals[older.id])
                 raised.add(newer.id)
 

@@ -1,6 +1,7 @@
 """Guesses whether a note changes or restates an earlier one, from their calibrated cosine and their wording."""
 
 import math
+import re
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
@@ -18,6 +19,8 @@ PARALLEL = 0.45  # notes whose words line up this well follow one pattern
 SAME_SENTENCE = 0.55
 # A short note that is put in quite other words has usually changed; people repeat the longer lessons.
 RESTATED_WORDS = 12
+
+_PLAIN_WORD = re.compile(r"\b[^\W\d]{3,5}")  # its start, in place of a stem
 
 
 class Earlier(NamedTuple):
@@ -42,12 +45,26 @@ def judge(content: str, nearest: Sequence[Earlier]) -> list[Verdict | None]:
     return [_verdict(earlier, content, wording, cosines[0], crowd) for earlier in nearest]
 
 
+def cosine_by_words(share: float) -> float:
+    """The cosine to expect of two notes that have this share of their words in common, when a vector is missing."""
+    return 0.2 + 0.75 * share
+
+
+def judge_by_words(older: str, newer: str) -> Verdict | None:
+    """Quick for the many pairs that have little in common."""
+    first, second = (set(_PLAIN_WORD.findall(note[:MAX_CHARACTERS].lower())) for note in (older, newer))
+    share = 2 * len(first & second) / max(len(first) + len(second), 1)
+    return judge(newer, [Earlier(older, cosine_by_words(share))])[0] if share >= 0.5 else None
+
+
 def _verdict(earlier: Earlier, content: str, wording: Wording, best: float, crowd: float) -> Verdict | None:
-    if earlier.cosine < MIN_COSINE or max(len(content), len(earlier.content)) > MAX_CHARACTERS:
-        return Verdict("restates", 1) if earlier.content == content else None
+    if earlier.cosine < MIN_COSINE:
+        return None
     older, newer = Wording.of(earlier.content), wording
     if earlier.occurred_later:
         older, newer = newer, older
+    if not (older.is_whole and newer.is_whole):
+        return Verdict("restates", 1) if earlier.content == content else None
     if older.says_the_same_as(newer):
         return Verdict("restates", 1) if older.words else None
     if older.reports_event or (newer.reports_event and not newer.announces_change):
@@ -90,11 +107,11 @@ def _restates(older: Wording, newer: Wording, alignment: Alignment, cosine: floa
         return False
     if older.names_missing_from(newer) and newer.names_missing_from(older):
         return False
-    if older.particulars != newer.particulars and alignment.parallel >= SAME_SENTENCE:
-        return False
-    if older.negated != newer.negated and (alignment.parallel >= PARALLEL or len(older.words) < RESTATED_WORDS):
+    if bool(older.negated) != bool(newer.negated) or newer.reorders_steps_of(older):
         return False
     if alignment.parallel >= SAME_SENTENCE:
+        if (older.particulars, older.negated) != (newer.particulars, newer.negated):
+            return False
         # Someone who rewords a note changes more than one word of it.
         return not alignment.substitutions or (alignment.differences > 1 and cosine >= 0.85)
     same_values = bool(older.values) and older.values <= newer.values

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from memories.embedding.encoders import Encoder
+from memories.embedding.encoders import Chunk
 from memories.search import queries
 from memories.search.queries import Chunks, Pending
 from memories.search.selection import Selection
@@ -18,14 +18,16 @@ logger = logging.getLogger(__name__)
 # How much of a caller's not yet embedded text one recall will embed for itself.
 PENDING_CHARACTERS = 24_000
 
+Embed = Callable[[str], list[Chunk]]
+
 
 def to_vector(
-    selection: Selection, pending: Pending, encoder: Encoder, make_vector: Callable[[], np.ndarray], also: np.ndarray
+    selection: Selection, pending: Pending, embed: Embed, make_vector: Callable[[], np.ndarray], also: np.ndarray
 ) -> Chunks | None:
     """By ascending id, and with the memories `also` however far they are. None if the model fails."""
     unembedded = _unembedded(selection, pending)
     try:
-        embedded_now = encoder.encode_memories([record.content for record in unembedded])
+        embedded_now = [embed(record.content) for record in unembedded]
         vector = make_vector()
     except Exception:
         logger.exception("The model failed on a search; answering by keyword")

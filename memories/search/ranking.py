@@ -1,7 +1,9 @@
 """One search from start to end: ask PostgreSQL for evidence, fuse it, and load the best memories."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import combinations
 from typing import NamedTuple
 from uuid import UUID
 
@@ -15,6 +17,7 @@ from memories.embedding.serving import QueryVector
 from memories.search import freshness, fusion, nearest, queries, spelling, timing
 from memories.search.dates import read_time
 from memories.search.excerpts import best_excerpt
+from memories.search.judging import judge_by_words
 from memories.search.queries import Chunks, Pending
 from memories.search.relevance import Match, Scale, match_of
 from memories.search.selection import Selection
@@ -24,6 +27,7 @@ from memories.storage import links, records
 from memories.storage.records import Record
 
 RERANK_CHARACTERS = 1000
+RULE_DEPTH = 10  # how far down a GLOBAL memory is looked for that the results above it contradict
 FOLDED_DEPTH = 20  # how many more memories are ranked to take the places of folded ones
 
 
@@ -73,7 +77,9 @@ def search(
     chunks = cosines = None
     if encoder:
         by_keyword, _ = keywords.best(fusion.KEYWORD_DEPTH)
-        if chunks := nearest.to_vector(selection, pending, encoder, partial(vector.by, encoder), by_keyword):
+        if chunks := nearest.to_vector(
+            selection, pending, encoder.encode_memory, partial(vector.by, encoder), by_keyword
+        ):
             cosines = fusion.Cosines(chunks.ids, encoder.calibration.of_query(chunks.cosines), chunks.lengths)
 
     candidates = fusion.fuse(keywords, cosines, timeline.ids if timeline else fusion.NO_IDS)
@@ -87,13 +93,20 @@ def search(
     if reranker:
         ranking = _rerank(selection, reranker, text, ranking, neighbours, chunks)
 
-    leaders = ranking.best(query.limit + FOLDED_DEPTH * query.fold)[0].tolist()
+    scale = Scale.of(candidates.crowd, keywords.has_unknown_code)
+    depth = max(query.limit + FOLDED_DEPTH * query.fold, RULE_DEPTH * selection.mixes_global)
+    leaders = ranking.best(depth)[0].tolist()
+    loaded = records.by_id(selection.tenant_id, leaders)
+    best = [loaded[key] for key in leaders[:RULE_DEPTH] if key in loaded]
+    known = [*links.around(selection, leaders), *_challenges_to_rules(best)]
     literal = keywords.complete if len(text.split()) == 1 else fusion.NO_IDS
-    order = freshness.Order(ranking, leaders, links.around(selection, leaders), asked, set(literal.tolist()))
-    entries = order.entries(query.fold)
+    entries = freshness.Order(ranking, leaders, known, asked, set(literal.tolist())).entries(query.fold)
     if query.min_similarity is not None:  # a link may have brought in a memory that fails it
         entries = [entry for entry in entries if entry.id in ranking.ids]
-    hits = _hits(selection, entries[: query.limit], Scale.of(candidates.crowd, keywords.has_unknown_code), chunks)
+    entries = entries[: query.limit]
+    if newcomers := [entry.id for entry in entries if entry.id not in leaders]:
+        loaded |= records.by_id(selection.tenant_id, newcomers)
+    hits = _hits(entries, loaded, scale, chunks)
     return Found(
         [hit for hit in hits if (hit.relevance or 0) >= (query.min_relevance or 0)], "hybrid" if chunks else "keyword"
     )
@@ -131,8 +144,17 @@ def _rerank(
     return fusion.mix_reranked(ranking, np.array(list(leaders)), reranker.score(text, passages), neighbours)
 
 
-def _hits(selection: Selection, entries: list[freshness.Entry], scale: Scale, chunks: Chunks | None) -> list[Hit]:
-    loaded = records.by_id(selection.tenant_id, (entry.id for entry in entries))
+def _challenges_to_rules(best: list[Record]) -> Iterator[freshness.Link]:
+    """Narrower notes that are ahead of a GLOBAL one on the same fact. Rules must lead even where the worker has not
+    compared the two: not yet, or because the rule is newer than the notes of many places."""
+    for note, rule in combinations(best, 2):
+        if rule.is_global and not note.is_global:
+            older, newer = sorted((note, rule), key=links.end_of)
+            if verdict := judge_by_words(older.content, newer.content):
+                yield freshness.Link(links.end_of(older), links.end_of(newer), *verdict)
+
+
+def _hits(entries: list[freshness.Entry], loaded: dict[int, Record], scale: Scale, chunks: Chunks | None) -> list[Hit]:
     # One may have been erased or replaced since it was ranked.
     entries = [entry for entry in entries if entry.id in loaded and loaded[entry.id].current]
     relevances = [scale.relevance(entry.score) for entry in entries]

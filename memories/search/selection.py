@@ -9,6 +9,7 @@ from typing import Any
 from memories.places import Region
 from memories.search.terms import fold_tags
 from memories.storage.shelves import Extent, ShelfKey, memories_in_extent, shelves_near
+from orgtree.addresses import ORG, kind_of
 from orgtree.database import fetch, number_array
 
 
@@ -54,6 +55,11 @@ class Selection:
     def whole(self) -> list[int]:
         """Shelves that search reads without asking of each memory."""
         return [] if self.filters else self.extent.whole
+
+    @property
+    def mixes_global(self) -> bool:
+        """Whether it has both the organization's memories and others."""
+        return len({kind_of(key.namespace) == ORG for key in self.keys.values()}) == 2
 
     @cached_property
     def picked(self) -> tuple[str, int, int]:

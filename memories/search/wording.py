@@ -8,18 +8,20 @@ from typing import NamedTuple
 
 from memories.search.terms import word_term
 
-MAX_CHARACTERS = 1000  # a longer note holds many facts, and aligning costs the square of its length
+# A longer note holds many facts, and aligning it can cost the cube of its length.
+MAX_CHARACTERS, MAX_WORDS = 1000, 100
 
-_WORD = re.compile(r"(?:[#@]|(?<!\w)[-+<>$\u20ac\u00a3\u00a5](?=\d))?\w+(?:[-./:,@'\u2019]\w+)*%?|[:=]")
+_WORD = re.compile(r"(?:[#@]|(?<!\w)[-+<>$\u20ac\u00a3\u00a5](?=\d))?\w+(?:[-./:,@'\u2019]\w+)*%?|[:=<>\u2264\u2265]")
 _NUMBER_WORDS = {
     word: str(number)
     for number, word in enumerate("zero one two three four five six seven eight nine ten eleven twelve".split())  # noqa: SIM905
 }
 _VALUE = re.compile(
-    r"[v\W]?\d.*|(?:mon|tues|wednes|thurs|fri|satur|sun)days?|(?:hour|dai|night|week|month|quarter|year)ly"
+    r"[<>\u2264\u2265]|[v\W]?\d.*|(?:mon|tues|wednes|thurs|fri|satur|sun)days?|(?:hour|dai|night|week|month|quarter|year)ly"
     r"|january|february|march|april|june|july|august|september|october|november|december|true|false|(?:en|dis)abled"
 )
-_NEGATION = re.compile(r"not?|never|cannot|\w+n't")
+_NEGATION = re.compile(r"not?|never|cannot|\w+n't|nothing|nobody|forbidden|banned|prohibited")
+_SEQUENCE = frozenset("first then before after".split())  # noqa: SIM905
 # What comes before one of these says what a note is about.
 _PIVOTS = frozenset(": = is are was were has have must should can may will means".split())  # noqa: SIM905
 _FILLERS = frozenset("he she him her his they them their a an the every each now currently".split())  # noqa: SIM905
@@ -55,7 +57,8 @@ class Word(NamedTuple):
 class Wording:
     words: list[Word]
     written: list[str]  # with the negations and pronouns that `words` leaves out
-    negated: bool
+    negated: list[int | None]  # the term that follows each negation
+    is_whole: bool  # short enough to be read to its end
     names_role: bool
     announces_change: bool
     reports_event: bool
@@ -68,7 +71,12 @@ class Wording:
         return cls(
             [word for word in words if word.text not in _FILLERS and not _NEGATION.fullmatch(word.text)],
             written=[word.text for word in words if word.text not in ("a", "an", "the")],
-            negated=any(_NEGATION.fullmatch(word.text) for word in words),
+            negated=[
+                next((after.term for after in words[index + 1 :] if after.term), None)
+                for index, word in enumerate(words)
+                if _NEGATION.fullmatch(word.text)
+            ],
+            is_whole=len(content) <= MAX_CHARACTERS and len(words) <= MAX_WORDS,
             names_role=bool(_ROLE.match(text)),
             announces_change=bool(_CHANGE.search(text)),
             reports_event=bool(_DATED.match(text)),
@@ -91,6 +99,13 @@ class Wording:
     def says_the_same_as(self, other: "Wording") -> bool:
         """But for case, punctuation and articles."""
         return self.written == other.written
+
+    def reorders_steps_of(self, other: "Wording") -> bool:
+        if not all(_SEQUENCE.intersection(note.written) for note in (self, other)):
+            return False
+        shared = self.terms & other.terms
+        ours, theirs = ([word.term for word in note.words if word.term in shared] for note in (self, other))
+        return ours != theirs
 
     def has_other_values_than(self, other: "Wording") -> bool:
         return bool(self.values - other.values and other.values - self.values)

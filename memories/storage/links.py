@@ -7,8 +7,9 @@ from uuid import UUID
 
 from memories.places import Region
 from memories.search.freshness import End, Link
-from memories.search.judging import Verdict
+from memories.search.judging import Relation, Verdict
 from memories.search.selection import Selection
+from memories.storage.records import Record
 from memories.storage.shelves import ShelfKey, shelves_near
 from orgtree.addresses import ORG, kind_of
 from orgtree.database import execute, fetch, number_array
@@ -152,3 +153,35 @@ def around(selection: Selection, ids: Sequence[int]) -> list[Link]:
 
 def _end(shelves: dict[int, ShelfKey], occurred_at: datetime, memory_id: int, uuid: UUID, shelf_id: int) -> End:
     return End(occurred_at, memory_id, uuid, is_global=kind_of(shelves[shelf_id].namespace) == ORG)
+
+
+def end_of(record: Record) -> End:
+    return End(record.occurred_at, record.id, record.uuid, record.is_global)
+
+
+class OtherEnd(NamedTuple):
+    id: int
+    is_newer: bool
+    relation: Relation
+    confidence: float
+
+
+def other_ends(tenant_id: int, memory_id: int, min_confidence: float, limit: int) -> list[OtherEnd]:
+    """Those that are current and have not expired, the surest first."""
+    rows = fetch(_OTHER_ENDS, tenant=tenant_id, id=memory_id, least=min_confidence, limit=limit)
+    return [OtherEnd(*row) for row in rows]
+
+
+_OTHER_ENDS = """
+    SELECT l.* FROM (
+        SELECT newer_id, true, relation, confidence FROM memory_plugin.link
+        WHERE tenant_id = %(tenant)s AND older_id = %(id)s
+        UNION ALL
+        SELECT older_id, false, relation, confidence FROM memory_plugin.link
+        WHERE tenant_id = %(tenant)s AND newer_id = %(id)s
+    ) l(key, is_newer, relation, confidence), LATERAL (
+        SELECT FROM memory_plugin.memory
+        WHERE tenant_id = %(tenant)s AND id = key AND current AND (expires_at IS NULL OR expires_at > now()) LIMIT 1
+    ) m
+    WHERE confidence >= %(least)s ORDER BY confidence DESC, key DESC LIMIT %(limit)s
+"""

@@ -9,6 +9,7 @@ from django.db.models.functions import Now
 
 from memories.models import Memory
 from memories.places import Place
+from orgtree.addresses import ORG, kind_of
 from orgtree.callers import Actor, Caller
 from orgtree.database import fetch, number_array
 
@@ -74,6 +75,10 @@ class Record(NamedTuple):
     pinned: bool = False
     retraction: Retraction | None = None
     replaced_by: UUID | None = None  # the next stored version; known only to a read by id or of a history
+
+    @property
+    def is_global(self) -> bool:
+        return kind_of(self.place.namespace) == ORG
 
 
 # Whatever has expired is left out here, so no read depends on the sweep that erases it.

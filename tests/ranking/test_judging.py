@@ -27,6 +27,16 @@ def verdict(older, newer):
         ("The freezer must stay at -18 degrees.", "The freezer must stay at 18 degrees."),
         ("The fee is $40.", "The fee is €40."),
         ("The primary is in Oslo and the replica is in Riga.", "The primary is in Riga and the replica is in Oslo."),
+        ("Alert when free disk is < 10 GB.", "Alert when free disk is > 10 GB."),
+        ("Jobs must use the blue cluster, not the green.", "Jobs must not use the blue cluster, the green."),
+        (
+            "Exports of customer data may be shared with outside vendors when they ask for them in writing.",
+            "It is forbidden to hand exports of customer data to external vendors, even if they ask in writing.",
+        ),
+        (
+            "On release day we run the database migrations first, and then restart all of the web servers.",
+            "On release day we restart all of the web servers first, and then run the database migrations.",
+        ),
         ("Der Kurs beginnt um 9 Uhr.", "Der Kurs beginnt um 11 Uhr."),
         ("会议室最多容纳12人", "会议室最多容纳20人"),
     ],
@@ -60,6 +70,7 @@ def test_restatements(older, newer):
         ("Stocktake on 3 May: 412 pallets counted.", "Stocktake on 7 June: 398 pallets counted."),
         ("The printer jams.", "Our cat sleeps on the radiator."),
         ("A long note. " * 100 + "Yes.", "A long note. " * 100 + "No."),
+        ("1 " * 400, "1 1 x " * 150),
         ("👍", "👎"),
     ],
 )
