@@ -31,7 +31,7 @@ def test_a_batch_takes_no_more_than_one_commit(writer, django_assert_num_queries
 
 @pytest.mark.parametrize("limit", [1, 20])
 def test_a_recall(writer, django_assert_num_queries, limit):
-    with django_assert_num_queries(11):
+    with django_assert_num_queries(10):
         assert len(writer.contents("release", limit=limit)) == limit
 
 

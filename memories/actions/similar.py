@@ -13,7 +13,7 @@ from memories.embedding.encoders import Encoder
 from memories.search import fusion, nearest, queries
 from memories.search.judging import CROWD_RANK, Earlier, cosine_by_words, judge
 from memories.search.selection import Filters, Selection, select
-from memories.search.terms import query_terms, query_weights
+from memories.search.terms import weighted_terms
 from memories.storage import records
 from memories.storage.records import Record
 from orgtree import audit
@@ -73,9 +73,9 @@ def _cosines(
     cosines = {}
     memories, length = selection.size
     if memories and (not chunks or pending.count > len(pending.few)):
-        opening = note.content[:OPENING_CHARACTERS]
-        postings = queries.postings(selection, query_terms(opening))
-        keywords = fusion.bm25(postings, query_weights(opening), memories, length / memories)
+        terms = weighted_terms(note.content[:OPENING_CHARACTERS])
+        postings = queries.postings(selection, list(terms))
+        keywords = fusion.bm25(postings, list(terms.values()), memories, length / memories)
         ids, _ = keywords.best(fusion.KEYWORD_DEPTH)
         ids = ids[~np.isin(ids, chunks.ids)] if chunks else ids
         estimates = map(cosine_by_words, keywords.coverage[keywords.rows(ids)].tolist())

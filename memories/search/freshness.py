@@ -1,6 +1,6 @@
 """Puts the current fact first, given the links between the memories that a recall covers."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import NamedTuple
 from uuid import UUID
@@ -51,7 +51,7 @@ class Order:
     """
 
     def __init__(
-        self, ranking: Ranking, leaders: Sequence[int], links: Sequence[Link], asked: QueryTime, literal: set[int]
+        self, ranking: Ranking, leaders: Sequence[int], links: Collection[Link], asked: QueryTime, literal: set[int]
     ) -> None:
         self._ends = {end.id: end for link in links for end in link[:2]}
         self._found = ranking.scores_of([*leaders, *self._ends])

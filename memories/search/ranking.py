@@ -15,19 +15,20 @@ from memories.embedding.encoders import Encoder
 from memories.embedding.reranker import Reranker
 from memories.embedding.serving import QueryVector
 from memories.search import freshness, fusion, nearest, queries, spelling, timing
-from memories.search.dates import read_time
+from memories.search.dates import QueryTime, read_time
 from memories.search.excerpts import best_excerpt
 from memories.search.judging import judge_by_words
 from memories.search.queries import Chunks, Pending
 from memories.search.relevance import Match, Scale, match_of
 from memories.search.selection import Selection
 from memories.search.sessions import neighbour_finder
-from memories.search.terms import query_terms, query_weights
+from memories.search.terms import weighted_terms
 from memories.storage import links, records
 from memories.storage.records import Record
 
 RERANK_CHARACTERS = 1000
 RULE_DEPTH = 10  # how far down a GLOBAL memory is looked for that the results above it contradict
+CHAIN_STEPS = 8
 FOLDED_DEPTH = 20  # how many more memories are ranked to take the places of folded ones
 
 
@@ -93,20 +94,9 @@ def search(
     if reranker:
         ranking = _rerank(selection, reranker, text, ranking, neighbours, chunks)
 
-    scale = Scale.of(candidates.crowd, keywords.has_unknown_code)
-    depth = max(query.limit + FOLDED_DEPTH * query.fold, RULE_DEPTH * selection.mixes_global)
-    leaders = ranking.best(depth)[0].tolist()
-    loaded = records.by_id(selection.tenant_id, leaders)
-    best = [loaded[key] for key in leaders[:RULE_DEPTH] if key in loaded]
-    known = [*links.around(selection, leaders), *_challenges_to_rules(best)]
     literal = keywords.complete if len(text.split()) == 1 else fusion.NO_IDS
-    entries = freshness.Order(ranking, leaders, known, asked, set(literal.tolist())).entries(query.fold)
-    if query.min_similarity is not None:  # a link may have brought in a memory that fails it
-        entries = [entry for entry in entries if entry.id in ranking.ids]
-    entries = entries[: query.limit]
-    if newcomers := [entry.id for entry in entries if entry.id not in leaders]:
-        loaded |= records.by_id(selection.tenant_id, newcomers)
-    hits = _hits(entries, loaded, scale, chunks)
+    entries, loaded = _follow_links(selection, ranking, query, asked, set(literal.tolist()))
+    hits = _hits(entries, loaded, Scale.of(candidates.crowd, keywords.has_unknown_code), chunks)
     return Found(
         [hit for hit in hits if (hit.relevance or 0) >= (query.min_relevance or 0)], "hybrid" if chunks else "keyword"
     )
@@ -114,17 +104,20 @@ def search(
 
 def _match_words(selection: Selection, text: str, encoder: Encoder | None) -> tuple[str, fusion.KeywordMatches]:
     """The query with its typos mended, and the memories that have its words."""
-    terms = query_terms(text)
-    postings = queries.postings(selection, terms)
+    terms = weighted_terms(text)
+    postings = queries.postings(selection, list(terms))
     is_word = encoder.is_word if encoder else spelling.is_short
-    unknown = set(terms) - {terms[index] for index in np.unique(postings.terms)}
+    unknown = {
+        term for term, count in zip(terms, np.bincount(postings.terms, minlength=len(terms)), strict=True) if not count
+    }
     if guesses := spelling.guess_spellings(text, unknown, is_word):
         holders = queries.holders(selection, [term for by_term in guesses.values() for term in by_term])
         if holders:
             text = spelling.respell(text, guesses, holders, is_word)
-            postings = queries.postings(selection, query_terms(text))
+            terms = weighted_terms(text)
+            postings = queries.postings(selection, list(terms))
     memories, length = selection.size
-    return text, fusion.bm25(postings, query_weights(text), memories, length / memories)
+    return text, fusion.bm25(postings, list(terms.values()), memories, length / memories)
 
 
 def _rerank(
@@ -142,6 +135,28 @@ def _rerank(
         start, stop = span or best_excerpt(record.content, text, RERANK_CHARACTERS)
         passages.append(record.content[start:stop])
     return fusion.mix_reranked(ranking, np.array(list(leaders)), reranker.score(text, passages), neighbours)
+
+
+def _follow_links(
+    selection: Selection, ranking: fusion.Ranking, query: Query, asked: QueryTime, literal: set[int]
+) -> tuple[list[freshness.Entry], dict[int, Record]]:
+    """The results in their final order, and their records."""
+    depth = max(query.limit + FOLDED_DEPTH * query.fold, RULE_DEPTH * selection.mixes_global)
+    leaders = ranking.best(depth)[0].tolist()
+    loaded, known = links.records_with_links(selection, leaders)
+    known.update(_challenges_to_rules([loaded[key] for key in leaders[:RULE_DEPTH] if key in loaded]))
+    for _ in range(CHAIN_STEPS):
+        entries = freshness.Order(ranking, leaders, known, asked, literal).entries(query.fold)
+        if query.min_similarity is not None:  # a link may have brought in a memory that fails it
+            entries = [entry for entry in entries if entry.id in ranking.ids]
+        # A memory that a link brings in may be outdated in its turn.
+        newcomers = [entry.id for entry in entries[: query.limit] if entry.id not in loaded]
+        more, further = links.records_with_links(selection, newcomers)
+        loaded |= more
+        if further <= known:
+            break
+        known |= further
+    return entries[: query.limit], loaded
 
 
 def _challenges_to_rules(best: list[Record]) -> Iterator[freshness.Link]:

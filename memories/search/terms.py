@@ -146,12 +146,12 @@ def query_terms(text: str) -> list[int]:
     return list(map(_hash, _read_query(text)[0]))
 
 
-def query_weights(text: str) -> list[float]:
-    """A weight for each of `query_terms`. A whole code counts for more, since vectors confuse ERR_42 with ERR_41."""
+def weighted_terms(text: str) -> dict[int, float]:
+    """`query_terms`, with their weights. A whole code counts for more, since vectors confuse ERR_42 with ERR_41."""
     terms, tokens = _read_query(text)
     codes = {whole for _, word, _ in tokens if _is_code(word) for whole in _word_terms(word)[:1]}
     codes.update(_hash_starts(tokens))
-    return [CODE_WEIGHT if term in codes else 1.0 for term in terms]
+    return {_hash(term): CODE_WEIGHT if term in codes else 1.0 for term in terms}
 
 
 def word_term(word: str) -> int | None:

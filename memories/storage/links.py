@@ -9,8 +9,9 @@ from memories.places import Region
 from memories.search.freshness import End, Link
 from memories.search.judging import Relation, Verdict
 from memories.search.selection import Selection
+from memories.storage import records
 from memories.storage.records import Record
-from memories.storage.shelves import ShelfKey, shelves_near
+from memories.storage.shelves import shelves_near
 from orgtree.addresses import ORG, kind_of
 from orgtree.database import execute, fetch, number_array
 
@@ -21,8 +22,7 @@ POSTINGS_A_TERM = 40
 SHORTLIST = 20
 NEAREST = 5
 
-LATER_LINKS = 3  # followed from each memory
-MAX_CHAIN_LINKS = 500
+LINKS_A_MEMORY = 16  # that a recall reads
 
 
 class Nearby(NamedTuple):
@@ -117,42 +117,35 @@ _STORE = f"""
 """
 
 
-def around(selection: Selection, ids: Sequence[int]) -> list[Link]:
-    """The links of these memories, and the chains that lead on from them. Both ends of each are in the selection."""
-    if not ids:
-        return []
-    covered = f"""
-        SELECT occurred_at, id, uuid, shelf_id FROM memory_plugin.memory
-        WHERE id = {{id}} AND current AND shelf_id + 0 = ANY(%(shelves)s::bigint[])
-          AND {selection.condition("id")} LIMIT 1
+def records_with_links(selection: Selection, ids: Sequence[int]) -> tuple[dict[int, Record], set[Link]]:
+    """The memories, and the links from each to others in the selection."""
+    links_of_memory = f"""
+        SELECT json_agg(json_build_array(is_newer, relation, confidence, occurred_at, id, uuid, shelf_id)) FROM (
+            SELECT * FROM ({_BOTH_WAYS.format(id="m.id")}) l(other_id, is_newer, relation, confidence), LATERAL (
+                SELECT occurred_at, id, uuid, shelf_id FROM memory_plugin.memory
+                WHERE id = other_id AND current AND shelf_id + 0 = ANY(%(shelves)s::bigint[])
+                  AND {selection.condition("id")} LIMIT 1
+            ) other ORDER BY is_newer DESC, confidence DESC, id DESC LIMIT {LINKS_A_MEMORY}
+        ) l
     """
-    later = f"""
-        SELECT older_id, newer_id, relation, confidence
-        FROM memory_plugin.link, LATERAL ({covered.format(id="newer_id")}) m
-        WHERE link.tenant_id = %(tenant)s AND older_id = key ORDER BY confidence DESC, newer_id DESC LIMIT {LATER_LINKS}
-    """
-    rows = fetch(
-        f"""
-        WITH RECURSIVE chain AS (
-            SELECT l.* FROM unnest(%(ids)s::bigint[]) key, LATERAL ({later}) l
-            UNION SELECT l.* FROM chain before(older, key), LATERAL ({later}) l
-        )
-        SELECT older.*, newer.*, relation, confidence FROM (
-            (SELECT * FROM chain LIMIT {MAX_CHAIN_LINKS})
-            UNION SELECT l.* FROM unnest(%(ids)s::bigint[]) key, LATERAL (
-                SELECT older_id, newer_id, relation, confidence FROM memory_plugin.link
-                WHERE tenant_id = %(tenant)s AND newer_id = key OFFSET 0
-            ) l
-        ) l, LATERAL ({covered.format(id="older_id")}) older, LATERAL ({covered.format(id="newer_id")}) newer
-        """,
-        ids=number_array(ids),
-        **selection.parameters,
-    )
-    return [Link(_end(selection.keys, *row[:4]), _end(selection.keys, *row[4:8]), *row[8:]) for row in rows]
+    loaded, links = {}, set()
+    for record, rows in records.by_id_with(links_of_memory, ids, **selection.parameters) if ids else ():
+        loaded[record.id] = record
+        for is_newer, relation, confidence, occurred_at, other_id, uuid, shelf_id in rows or ():
+            is_global = kind_of(selection.keys[shelf_id].namespace) == ORG
+            ends = [end_of(record), End(datetime.fromisoformat(occurred_at), other_id, UUID(uuid), is_global)]
+            older, newer = ends if is_newer else reversed(ends)
+            links.add(Link(older, newer, relation, confidence))
+    return loaded, links
 
 
-def _end(shelves: dict[int, ShelfKey], occurred_at: datetime, memory_id: int, uuid: UUID, shelf_id: int) -> End:
-    return End(occurred_at, memory_id, uuid, is_global=kind_of(shelves[shelf_id].namespace) == ORG)
+_BOTH_WAYS = """
+    SELECT newer_id, true, relation, confidence FROM memory_plugin.link
+    WHERE tenant_id = %(tenant)s AND older_id = {id}
+    UNION ALL
+    SELECT older_id, false, relation, confidence FROM memory_plugin.link
+    WHERE tenant_id = %(tenant)s AND newer_id = {id}
+"""
 
 
 def end_of(record: Record) -> End:
@@ -172,14 +165,8 @@ def other_ends(tenant_id: int, memory_id: int, min_confidence: float, limit: int
     return [OtherEnd(*row) for row in rows]
 
 
-_OTHER_ENDS = """
-    SELECT l.* FROM (
-        SELECT newer_id, true, relation, confidence FROM memory_plugin.link
-        WHERE tenant_id = %(tenant)s AND older_id = %(id)s
-        UNION ALL
-        SELECT older_id, false, relation, confidence FROM memory_plugin.link
-        WHERE tenant_id = %(tenant)s AND newer_id = %(id)s
-    ) l(key, is_newer, relation, confidence), LATERAL (
+_OTHER_ENDS = f"""
+    SELECT l.* FROM ({_BOTH_WAYS.format(id="%(id)s")}) l(key, is_newer, relation, confidence), LATERAL (
         SELECT FROM memory_plugin.memory
         WHERE tenant_id = %(tenant)s AND id = key AND current AND (expires_at IS NULL OR expires_at > now()) LIMIT 1
     ) m

@@ -90,20 +90,26 @@ _SELECT = """
         EXISTS (SELECT FROM memory_plugin.chunk c
                 WHERE c.tenant_id = %(tenant)s AND c.memory_id = m.id
                   AND c.model_id = (SELECT id FROM memories_embeddingmodel WHERE state = 'active') OFFSET 0),
-        m.pinned, m.retraction
+        m.pinned, m.retraction{more}
     FROM unnest(%(keys)s::{type}[]) wanted(key),
         LATERAL (SELECT * FROM memory_plugin.memory WHERE tenant_id = %(tenant)s AND {column} = key OFFSET 0) m,
         LATERAL (SELECT * FROM memory_plugin.shelf WHERE tenant_id = %(tenant)s AND id = m.shelf_id LIMIT 1) s,
         LATERAL (SELECT * FROM memory_plugin.namespace WHERE tenant_id = %(tenant)s AND id = s.namespace_id LIMIT 1) n
     WHERE (m.expires_at IS NULL OR m.expires_at > now()) AND (n.expires_at IS NULL OR n.expires_at > now())
 """
-_BY_ID = _SELECT.format(column="id", type="bigint")
-_BY_UUID = _SELECT.format(column="uuid", type="uuid")
-_BY_FIRST_VERSION = _SELECT.format(column="first_version", type="uuid")
+_BY_ID = _SELECT.format(column="id", type="bigint", more="")
+_BY_UUID = _SELECT.format(column="uuid", type="uuid", more="")
+_BY_FIRST_VERSION = _SELECT.format(column="first_version", type="uuid", more="")
 
 
 def by_id(tenant_id: int, ids: Iterable[int]) -> dict[int, Record]:
     return {record.id: record for record in _records(_BY_ID, tenant_id, number_array(ids))}
+
+
+def by_id_with(column: str, ids: Iterable[int], **parameters: Any) -> list[tuple[Record, Any]]:
+    """Each with one more value, in the same round trip. `column` is SQL about the memory `m`."""
+    sql = _SELECT.format(column="id", type="bigint", more=f", ({column})")
+    return [(_record(*row), more) for *row, more in fetch(sql, keys=number_array(ids), **parameters)]
 
 
 def by_uuid(tenant_id: int, uuids: Iterable[UUID]) -> dict[UUID, Record]:

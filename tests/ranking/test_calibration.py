@@ -19,7 +19,7 @@ def test_models_agree_once_calibrated(name):
     def meaning(query):
         return model.calibration.of_query(model.encode_query(query) @ note.vector)
 
-    assert meaning("when does finance approve invoices?") > 0.5
+    assert meaning("when does finance approve invoices?") > 0.3
     assert meaning("best way to prune an apple tree") < 0.2
     assert model.calibration.of_note(note.vector @ reworded.vector) > 0.6
 

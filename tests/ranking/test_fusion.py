@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from memories.search import fusion
-from memories.search.terms import memory_terms, query_terms, query_weights
+from memories.search.terms import memory_terms, query_terms, weighted_terms
 
 from .prepared import encoder, reranker
 
@@ -41,7 +41,10 @@ class Place:
         indexes, ids, frequencies = np.array(rows, dtype=int).reshape(-1, 3).T
         postings = fusion.Postings(indexes, ids, frequencies, self.lengths[ids])
         keywords = fusion.bm25(
-            postings, query_weights(query), len(self.texts), self.lengths.sum() / max(len(self.texts), 1)
+            postings,
+            list(weighted_terms(query).values()),
+            len(self.texts),
+            self.lengths.sum() / max(len(self.texts), 1),
         )
 
         vector, embedded = encoder().encode_query(query), np.array(list(self.chunks), dtype=int)

@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from memories.search.terms import CODE_WEIGHT, MAX_QUERY_TERMS, memory_terms, query_terms, query_weights, word_term
+from memories.search.terms import CODE_WEIGHT, MAX_QUERY_TERMS, memory_terms, query_terms, weighted_terms, word_term
 
 BUILD = "Build 7.2-rc1 fails on C++ (see ERR_42)"
 COMMIT = "3f2a9c1d8e7b6a5f4c3d2e1f0a9b8c7d6e5f4a3b"
@@ -141,7 +141,7 @@ def test_long_runs_take_linear_time(unit):
     text = unit * (64_000 // len(unit)) + "1z"
     started = time.process_time()
     assert memory_terms(text)
-    assert len(query_weights(text)) == len(query_terms(text))
+    assert len(list(weighted_terms(text).values())) == len(query_terms(text))
     assert time.process_time() - started < 3
 
 
@@ -151,18 +151,20 @@ def test_query_terms_are_distinct_and_limited():
 
 
 def test_only_a_whole_code_has_extra_weight():
-    assert query_weights("ERR_42 on the 3rd") == [CODE_WEIGHT, 1, 1, 1]
+    assert list(weighted_terms("ERR_42 on the 3rd").values()) == [CODE_WEIGHT, 1, 1, 1]
 
 
 @pytest.mark.parametrize(
     "code", ["2.14", "v2.14.3", "1234abc", "1234567", "deadbeef", COMMIT, "max_rows", "conf/app", "a.py", "FileSystem"]
 )
 def test_versions_hashes_and_identifiers_are_codes(code):
-    assert query_weights(code)[0] == CODE_WEIGHT
+    assert next(iter(weighted_terms(code).values())) == CODE_WEIGHT
 
 
 def test_prose_has_no_codes():
-    assert set(query_weights("Maria's follow-up and/or NASA, e.g. 12,500 km/h at 10:30 on 5/8/2024")) == {1}
+    assert set(
+        list(weighted_terms("Maria's follow-up and/or NASA, e.g. 12,500 km/h at 10:30 on 5/8/2024").values())
+    ) == {1}
 
 
 def test_stored_terms_do_not_change():
