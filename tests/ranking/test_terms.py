@@ -162,9 +162,7 @@ def test_versions_hashes_and_identifiers_are_codes(code):
 
 
 def test_prose_has_no_codes():
-    assert set(
-        list(weighted_terms("Maria's follow-up and/or NASA, e.g. 12,500 km/h at 10:30 on 5/8/2024").values())
-    ) == {1}
+    assert set(weighted_terms("Maria's follow-up and/or NASA, e.g. 12,500 km/h at 10:30 on 5/8/2024").values()) == {1}
 
 
 def test_stored_terms_do_not_change():
