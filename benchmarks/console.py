@@ -110,7 +110,7 @@ def main() -> None:
     with throwaway_server() as server:
         os.environ.update(server.environment, DJANGO_SETTINGS_MODULE="sgm_site.settings")
         django.setup()
-        from orgtree.actions.activity import roll_up
+        from orgtree.trail.activity import roll_up
 
         fact = server.tenant("big").post("/commit", content="A fact that every agent inherits")["id"]
         with psycopg.connect(server.home.database_url(SUPERUSER), autocommit=True) as admin:

@@ -20,7 +20,7 @@ from sgm_site.commands.up import SGM
 from sgm_site.embedded.postgres import start_postgres
 from sgm_site.embedded.redis import start_redis
 from sgm_site.embedded.supervisor import Supervisor
-from sgm_site.home import Home
+from sgm_site.installation.home import Home
 
 WORDS, VOCABULARY, MEMORIES_PER_USER = 20, 30_000, 100
 ERASE = """

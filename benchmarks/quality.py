@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks import data
 from benchmarks.server import Client, Server, throwaway_server
-from sgm_site.home import Home
+from sgm_site.installation.home import Home
 
 
 def load(server: Server, memories: list[data.Row]) -> dict[str, Client]:

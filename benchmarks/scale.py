@@ -24,10 +24,10 @@ AGENT = "workspace:agent"
 def empty_shelf(slug: str) -> tuple[int, int]:
     """A new tenant's id, and that of the shelf of its one workspace."""
     from memories.storage.shelves import lock_to_commit
-    from orgtree.actions.nodes import create_node
-    from orgtree.actions.tenants import create_tenant
-    from orgtree.callers import administrator, command_actor
-    from orgtree.database import tenant_transaction
+    from orgtree.core.callers import administrator, command_actor
+    from orgtree.core.tenancy import tenant_transaction
+    from orgtree.tenants.actions import create_tenant
+    from orgtree.tree.nodes import create_node
 
     caller = administrator(create_tenant(command_actor(), slug), command_actor())
     create_node(caller, "workspace", "agent")
@@ -38,9 +38,9 @@ def empty_shelf(slug: str) -> tuple[int, int]:
 
 def share_of_exact_top_ten(tenant_id: int, vectors: np.ndarray, queries: list[np.ndarray]) -> float:
     """Of the vector search alone, before keywords add anything."""
-    from memories.search.queries import nearest_chunks
-    from memories.search.selection import Filters, select
-    from orgtree.database import tenant_transaction
+    from memories.storage.evidence import nearest_chunks
+    from memories.storage.selection import Filters, select
+    from orgtree.core.tenancy import tenant_transaction
 
     shares, everything = [], vectors.astype(np.float32)
     for query in queries:

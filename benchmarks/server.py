@@ -19,7 +19,7 @@ import psycopg
 
 from sgm_site.commands.up import SGM, is_ready
 from sgm_site.embedded.postgres import SUPERUSER
-from sgm_site.home import Home
+from sgm_site.installation.home import Home
 
 
 class Refused(Exception):

@@ -17,7 +17,7 @@ from memories.redaction import _BY_SIGN, redact
 from sgm_site.commands.up import SGM
 from sgm_site.embedded.postgres import start_postgres
 from sgm_site.embedded.supervisor import Supervisor
-from sgm_site.home import Home
+from sgm_site.installation.home import Home
 
 TENANTS = 1000
 EVENTS = (10_000, 100_000)
@@ -58,10 +58,11 @@ def measure_redaction() -> None:
 
 def measure_database() -> None:
     from memories.tasks import erase_expired
-    from orgtree.actions.tenants import create_tenant
-    from orgtree.callers import SYSTEM
-    from orgtree.database import execute, tenant_transaction
+    from orgtree.core.callers import SYSTEM
+    from orgtree.core.tenancy import tenant_transaction
+    from orgtree.storage.sql import execute
     from orgtree.tasks import drop_old_events, seal_events
+    from orgtree.tenants.actions import create_tenant
     from orgtree.trail import retention, sealing, verifying
 
     tenant_ids = [create_tenant(SYSTEM, f"tenant-{number}").pk for number in range(TENANTS)]

@@ -12,8 +12,8 @@ class MemoriesConfig(AppConfig):
         from memories.actions.erase import erase_with_node
         from memories.actions.tenants import erase_with_tenant
         from memories.embedding.serving import choose_first_model
-        from orgtree.actions.nodes import node_deleting
-        from orgtree.actions.tenants import tenant_deleting
+        from orgtree.tenants.actions import tenant_deleting
+        from orgtree.tree.nodes import node_deleting
 
         for dumper in (HalfVectorDumper, HalfVectorBinaryDumper):  # the last is the default
             psycopg.adapters.register_dumper(HalfVector, dumper)

@@ -12,7 +12,7 @@ from django.db.models import Q
 from django.db.models.functions import Now
 from pgvector.django import HalfVectorField
 
-from orgtree.addresses import MAX_NAME
+from orgtree.core.addresses import MAX_NAME
 from orgtree.models import Node, TenantRow
 
 

@@ -4,11 +4,11 @@ from dataclasses import replace
 from typing import NamedTuple, NoReturn
 
 from memories.places import GLOBAL, LOCAL, Naming, Place, Region
-from orgtree.addresses import CUSTOM, ORG, TEAM, WORKSPACE, kind_of
-from orgtree.callers import Caller
-from orgtree.errors import Forbidden, Invalid
+from orgtree.core.addresses import CUSTOM, ORG, TEAM, WORKSPACE, kind_of
+from orgtree.core.callers import Caller
+from orgtree.core.errors import Forbidden, Invalid
 from orgtree.models import Access, Role
-from orgtree.tree import Tree
+from orgtree.tree.lookup import Tree
 
 LINKED_BELOW = 64  # the nodes below a team or the organization whose notes its new ones are compared with
 

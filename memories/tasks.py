@@ -2,10 +2,11 @@ import time
 
 from celery import shared_task
 
+from memories import nudge
+from memories.actions import embed as backlog
 from memories.actions import expire, upkeep
-from memories.embedding import backlog, nudge
 from memories.storage import chores
-from orgtree.sweeps import take_turns
+from orgtree.core.sweeps import take_turns
 
 # A long backlog is worked in turns, so that other tasks get a thread too.
 TURN_SECONDS = 5

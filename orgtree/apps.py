@@ -6,6 +6,6 @@ class OrgtreeConfig(AppConfig):
     name = "orgtree"
 
     def ready(self) -> None:
-        from orgtree.database import refuse_unbound_role
+        from orgtree.core.tenancy import refuse_unbound_role
 
         connection_created.connect(refuse_unbound_role)

@@ -1,9 +1,8 @@
 from celery import shared_task
 
-from orgtree.actions import activity
+from orgtree.core.sweeps import take_turns
 from orgtree.models import Tenant
-from orgtree.sweeps import take_turns
-from orgtree.trail import retention, sealing
+from orgtree.trail import activity, retention, sealing
 
 
 @shared_task

@@ -7,6 +7,6 @@ class SiteConfig(AppConfig):
 
     def ready(self) -> None:
         from sgm_site import celery  # noqa: F401 - makes it the app that tasks are sent through
-        from sgm_site.startup import refuse_other_key
+        from sgm_site.installation.startup import refuse_other_key
 
         connection_created.connect(refuse_other_key)

@@ -1,4 +1,4 @@
-"""The web application: MCP at /mcp and Django everywhere else, both behind the gate."""
+"""The web application: MCP at /mcp and Django everywhere else, both behind the same checks."""
 
 import contextlib
 import gc
@@ -14,14 +14,17 @@ django.setup()
 
 from memories.embedding import serving  # noqa: E402
 from memories.mcp.http import MCPDoor  # noqa: E402
-from sgm_site.gate import Gate  # noqa: E402
-from sgm_site.threads import DjangoDoor, in_thread  # noqa: E402
+from sgm_site.web.request_checks import RequestChecks  # noqa: E402
+from sgm_site.web.threads import (
+    DjangoDoor,
+    in_thread,
+)
 
 
 class Application:
     def __init__(self) -> None:
         self._django, self._mcp = DjangoDoor(), MCPDoor(in_thread)
-        self._http = Gate(self._route)
+        self._http = RequestChecks(self._route)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await (self._lifespan if scope["type"] == "lifespan" else self._http)(scope, receive, send)

@@ -5,7 +5,7 @@ import importlib
 import os
 import sys
 
-from sgm_site.home import SetupError
+from sgm_site.installation.home import SetupError
 
 PROCESS_COMMANDS = {
     "up": "Start everything on this machine, in the foreground",
@@ -71,7 +71,7 @@ def _run_django_command(name: str, arguments: list[str]) -> None:
     from django.core.management import execute_from_command_line
     from django.db import OperationalError
 
-    from orgtree.database import Misconfigured
+    from orgtree.core.tenancy import Misconfigured
 
     if name == "migrate":
         os.environ["SGM_AS_OWNER"] = "1"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import environ
 
-from sgm_site.home import Home, SetupError, cache_folder
+from sgm_site.installation.home import Home, SetupError, cache_folder
 
 env = environ.Env()
 HOME = Home.from_environment()
@@ -109,7 +109,7 @@ INSTALLED_APPS = [
     "sgm_site.console",
 ]
 MIDDLEWARE = [
-    "sgm_site.middleware.name_route",
+    "sgm_site.web.middleware.name_route",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -168,14 +168,14 @@ USE_I18N = False
 DATA_UPLOAD_MAX_MEMORY_SIZE = 8 * 1024 * 1024
 
 REST_FRAMEWORK = {
-    "DEFAULT_AUTHENTICATION_CLASSES": ["orgtree.api.authentication.BearerAuthentication"],
+    "DEFAULT_AUTHENTICATION_CLASSES": ["orgtree.tokens.bearer.BearerAuthentication"],
     "DEFAULT_PERMISSION_CLASSES": [],  # authentication refuses strangers; the policy decides the rest
-    "DEFAULT_PARSER_CLASSES": ["orgtree.api.json.JSONParser"],
+    "DEFAULT_PARSER_CLASSES": ["orgtree.core.api.json.JSONParser"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
-    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "orgtree.api.json.AlwaysJSON",
+    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "orgtree.core.api.json.AlwaysJSON",
     "DEFAULT_METADATA_CLASS": None,
-    "DEFAULT_SCHEMA_CLASS": "orgtree.api.schema.Schema",
-    "EXCEPTION_HANDLER": "orgtree.api.errors.handle_exception",
+    "DEFAULT_SCHEMA_CLASS": "orgtree.core.api.schema.Schema",
+    "EXCEPTION_HANDLER": "orgtree.core.api.errors.handle_exception",
     "UNAUTHENTICATED_USER": None,
     "COMPACT_JSON": False,
 }
@@ -194,7 +194,7 @@ SPECTACULAR_SETTINGS = {
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"scrubbed": {"()": "sgm_site.logs.ScrubbedFormatter"}},
+    "formatters": {"scrubbed": {"()": "sgm_site.monitoring.logs.ScrubbedFormatter"}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "scrubbed"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {

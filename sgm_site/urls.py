@@ -2,13 +2,13 @@ from django.urls import include, path
 from django.views.generic import RedirectView
 from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerSplitView
 
-from orgtree.api.views import routes
-from sgm_site import health
-from sgm_site.metrics import metrics
+from orgtree.core.api.views import routes
+from sgm_site.monitoring import health
+from sgm_site.monitoring.metrics import metrics
 
 urlpatterns = [
     path("api/v1/", include("memories.api.urls")),
-    path("api/v1/", include("orgtree.api.urls")),
+    path("api/v1/", include("orgtree.urls")),
     path("metrics", metrics),
     path("admin/", include("sgm_site.console.urls")),
     *(path(route, RedirectView.as_view(pattern_name="admin:index")) for route in ("", "admin")),
@@ -24,6 +24,6 @@ urlpatterns = [
     ),
 ]
 
-handler400 = "orgtree.api.errors.bad_request"
-handler404 = "orgtree.api.errors.no_such_route"
-handler500 = "orgtree.api.errors.server_error"
+handler400 = "orgtree.core.api.errors.bad_request"
+handler404 = "orgtree.core.api.errors.no_such_route"
+handler500 = "orgtree.core.api.errors.server_error"

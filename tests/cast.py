@@ -8,17 +8,17 @@ from concurrent.futures import ThreadPoolExecutor
 from django.db import connection
 from django.test import Client
 
+from memories.actions.embed import embed_batches
 from memories.actions.upkeep import do_chores
-from memories.embedding.backlog import embed_batches
 from memories.storage.chores import tenants_with_chores
-from orgtree.actions.nodes import create_node
-from orgtree.actions.tenants import create_tenant
-from orgtree.actions.tokens import create_token
-from orgtree.addresses import kind_of, slug_of
-from orgtree.authentication import authenticate
-from orgtree.callers import Actor, administrator
-from orgtree.database import tenant_transaction
+from orgtree.core.addresses import kind_of, slug_of
+from orgtree.core.callers import Actor, administrator
+from orgtree.core.tenancy import tenant_transaction
 from orgtree.models import Event
+from orgtree.tenants.actions import create_tenant
+from orgtree.tokens.actions import create_token
+from orgtree.tokens.authentication import authenticate
+from orgtree.tree.nodes import create_node
 
 TESTER = Actor("command", "0", "tests")
 FORBIDDEN = b'{"error": {"code": "forbidden", "message": "not permitted"}}'

@@ -15,7 +15,7 @@ import pytest
 from sgm_site.embedded.postgres import SUPERUSER, start_postgres
 from sgm_site.embedded.redis import start_redis
 from sgm_site.embedded.supervisor import Supervisor
-from sgm_site.home import Home
+from sgm_site.installation.home import Home
 
 KEPT_SETTINGS = ("SGM_CACHE", "SGM_CONDA_CHANNEL", "SGM_POSTGRES_ACCOUNT")
 

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from memories import policy
 from memories.places import Place
-from orgtree.actions.common import inspecting, named_node
-from orgtree.actions.nodes import check_move, read_node
-from orgtree.addresses import WORKSPACE, kind_of
-from orgtree.callers import Caller
-from orgtree.roster import Roster
+from orgtree.core.addresses import WORKSPACE, kind_of
+from orgtree.core.callers import Caller
+from orgtree.core.guards import inspecting, named_node
+from orgtree.tokens.snapshot import AccessSnapshot
+from orgtree.tree.nodes import check_move, read_node
 
 NONE, READ, WRITE = LEVELS = ("no access", "read", "read and write")
 
@@ -35,21 +35,21 @@ class MovePreview(NamedTuple):
 def who_can_read(caller: Caller, place: Place) -> dict[str, list[Caller]]:
     """The live tokens that can, by the reason why."""
     with inspecting(caller, "access.explain"):
-        roster, readers = Roster(caller), defaultdict(list)
-        for token in roster.live_tokens():
+        snapshot, readers = AccessSnapshot(caller), defaultdict(list)
+        for token in snapshot.live_tokens():
             if policy.may_read(token, place):
-                readers[_why(roster, token, place)].append(token)
+                readers[_why(snapshot, token, place)].append(token)
         return dict(sorted(readers.items()))
 
 
-def _why(roster: Roster, token: Caller, place: Place) -> str:
+def _why(snapshot: AccessSnapshot, token: Caller, place: Place) -> str:
     """Found by taking rights away until the policy says no."""
     if not token.is_agent:
         return f"The {token.role} role reads the whole tenant"
     if token.cross_scope and not policy.may_read(replace(token, cross_scope=False), place):
         return "Has the cross-scope right"
     if token.grants and not policy.may_read(replace(token, cross_scope=False, grants={}), place):
-        return f"A grant to {', '.join(roster.grantees(token.home_id, place.namespace))}"
+        return f"A grant to {', '.join(snapshot.grantees(token.home_id, place.namespace))}"
     if policy.only_inherits(token, place.namespace):
         return "Every agent inherits the organization's facts"
     return "At home in this workspace" if token.home == place.namespace else f"At home below {place.namespace}"
@@ -60,15 +60,15 @@ def preview_move(caller: Caller, address: str, parent: str) -> MovePreview:
     with inspecting(caller, "node.preview"):
         node, destination = read_node(caller, address), named_node(caller, parent)
         check_move(node, destination)
-        roster, preview = Roster(caller), MovePreview([], [], [])
-        above = roster.lineage(destination.pk)
+        snapshot, preview = AccessSnapshot(caller), MovePreview([], [], [])
+        above = snapshot.lineage(destination.pk)
         changes = defaultdict(list)
-        for workspace in roster.nodes.values():
-            old = roster.lineage(workspace.id) if kind_of(workspace.address) == WORKSPACE else []
+        for workspace in snapshot.nodes.values():
+            old = snapshot.lineage(workspace.id) if kind_of(workspace.address) == WORKSPACE else []
             if not any(step.id == node.pk for step in old):
                 continue
             new = above + old[node.level :]
-            before, after = roster.caller_at(old, caller.actor), roster.caller_at(new, caller.actor)
+            before, after = snapshot.caller_at(old, caller.actor), snapshot.caller_at(new, caller.actor)
             for namespace in {*before.lineage, *before.grants, *after.lineage, *after.grants}:
                 had, has = _access(before, namespace), _access(after, namespace)
                 if had != has:

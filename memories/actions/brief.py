@@ -7,11 +7,11 @@ from memories import policy
 from memories.actions.expire import settle_replacements
 from memories.actions.namespaces import list_namespaces
 from memories.places import Naming, Place
-from memories.search.queries import count_by_shelf
-from memories.search.selection import Filters, select
-from orgtree import audit
-from orgtree.callers import Caller
-from orgtree.tree import Tree
+from memories.storage.evidence import count_by_shelf
+from memories.storage.selection import Filters, select
+from orgtree.core import audit
+from orgtree.core.callers import Caller
+from orgtree.tree.lookup import Tree
 
 
 class Holding(NamedTuple):

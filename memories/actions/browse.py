@@ -7,16 +7,16 @@ from uuid import UUID
 from memories import policy
 from memories.actions.expire import settle_replacements
 from memories.actions.read import record_read
+from memories.actions.search import Hit, Query, search
 from memories.models import Namespace
 from memories.places import Naming, Region
-from memories.search import queries
-from memories.search.ranking import Hit, Query, search
-from memories.search.selection import select
+from memories.storage import evidence as queries
 from memories.storage.browsing import Traits, newest
-from orgtree.actions.common import inspecting
-from orgtree.addresses import kind_of
-from orgtree.callers import Caller
-from orgtree.tree import Tree
+from memories.storage.selection import select
+from orgtree.core.addresses import kind_of
+from orgtree.core.callers import Caller
+from orgtree.core.guards import inspecting
+from orgtree.tree.lookup import Tree
 
 PAGE = 25
 WINDOW = 200_000  # the most memories that one page of a listing looks at; its cursor goes on from there

@@ -14,11 +14,11 @@ from memories.places import Naming, Place
 from memories.redaction import redact
 from memories.storage import caps, records, shelves, writing
 from memories.storage.records import Author, Record
-from orgtree import audit
-from orgtree.callers import Caller
-from orgtree.errors import Conflict, Invalid
-from orgtree.keys import new_id
-from orgtree.tree import Tree
+from orgtree.core import audit
+from orgtree.core.callers import Caller
+from orgtree.core.errors import Conflict, Invalid
+from orgtree.core.keys import new_id
+from orgtree.tree.lookup import Tree
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,11 @@ from memories.actions.read import readable
 from memories.models import Memory, Namespace
 from memories.places import Naming, Region
 from memories.storage import erasing, shelves, writing
-from orgtree import audit
-from orgtree.callers import Caller
-from orgtree.errors import Conflict, NotFound
+from orgtree.core import audit
+from orgtree.core.callers import Caller
+from orgtree.core.errors import Conflict, NotFound
 from orgtree.models import Node, Token
-from orgtree.tree import Tree
+from orgtree.tree.lookup import Tree
 
 
 class Receipt(NamedTuple):

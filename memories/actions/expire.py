@@ -1,9 +1,10 @@
 """Erasing what has expired, which reads hide whether or not this has run, and what is past the tenant's retention."""
 
 from memories.storage import due, erasing
-from orgtree import audit
-from orgtree.callers import system_caller
-from orgtree.database import fetch, tenant_transaction
+from orgtree.core import audit
+from orgtree.core.callers import system_caller
+from orgtree.core.tenancy import tenant_transaction
+from orgtree.storage.sql import fetch
 
 
 def tenants_with_due_memories() -> list[int]:

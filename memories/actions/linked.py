@@ -11,8 +11,8 @@ from memories.search.judging import Relation
 from memories.storage import records
 from memories.storage.links import OtherEnd, end_of, other_ends
 from memories.storage.records import Record
-from orgtree.actions.common import inspecting
-from orgtree.callers import Caller
+from orgtree.core.callers import Caller
+from orgtree.core.guards import inspecting
 
 MIN_CONFIDENCE = 0.3  # recall weighs a weaker guess against its query; alone, it is noise
 SHOWN = 20

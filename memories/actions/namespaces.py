@@ -7,11 +7,11 @@ from memories import policy
 from memories.models import Namespace
 from memories.places import Place
 from memories.storage.shelves import ensure_namespace
-from orgtree import audit
-from orgtree.addresses import kind_of
-from orgtree.callers import Caller
+from orgtree.core import audit
+from orgtree.core.addresses import kind_of
+from orgtree.core.callers import Caller
 from orgtree.models import Grant, Node
-from orgtree.tree import Tree
+from orgtree.tree.lookup import Tree
 
 
 class Listed(NamedTuple):

@@ -6,18 +6,18 @@ from django.conf import settings
 from memories import policy
 from memories.actions.expire import settle_replacements
 from memories.actions.read import record_read
+from memories.actions.search import Found, Hit, Query, search
 from memories.embedding import serving
 from memories.places import Naming
-from memories.search import queries
-from memories.search.queries import Position
-from memories.search.ranking import Found, Hit, Query, search
 from memories.search.relevance import Match
-from memories.search.selection import Filters, Selection, select
+from memories.storage import evidence as queries
 from memories.storage import records
-from orgtree import audit
-from orgtree.callers import Caller
-from orgtree.errors import Invalid
-from orgtree.tree import Tree
+from memories.storage.evidence import Position
+from memories.storage.selection import Filters, Selection, select
+from orgtree.core import audit
+from orgtree.core.callers import Caller
+from orgtree.core.errors import Invalid
+from orgtree.tree.lookup import Tree
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ from memories.actions.read import as_seen_by, moved_copy, readable, why_not_curr
 from memories.redaction import redact
 from memories.storage import shelves, writing
 from memories.storage.records import Author, Record, Retraction
-from orgtree import audit
-from orgtree.callers import Caller
-from orgtree.errors import Conflict
-from orgtree.tree import Tree
+from orgtree.core import audit
+from orgtree.core.callers import Caller
+from orgtree.core.errors import Conflict
+from orgtree.tree.lookup import Tree
 
 
 def retract(caller: Caller, memory_id: UUID, reason: str = "") -> Committed:

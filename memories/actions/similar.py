@@ -7,18 +7,21 @@ from functools import cache
 import numpy as np
 
 from memories import policy
+from memories.actions import embed as backlog
+from memories.actions import nearest
 from memories.actions.read import record_read
-from memories.embedding import backlog, serving
+from memories.embedding import serving
 from memories.embedding.encoders import Encoder
-from memories.search import fusion, nearest, queries
+from memories.search import fusion
 from memories.search.judging import CROWD_RANK, Earlier, cosine_by_words, judge
-from memories.search.selection import Filters, Selection, select
 from memories.search.terms import weighted_terms
+from memories.storage import evidence as queries
 from memories.storage import records
 from memories.storage.records import Record
-from orgtree import audit
-from orgtree.callers import Caller
-from orgtree.tree import Tree
+from memories.storage.selection import Filters, Selection, select
+from orgtree.core import audit
+from orgtree.core.callers import Caller
+from orgtree.tree.lookup import Tree
 
 logger = logging.getLogger(__name__)
 

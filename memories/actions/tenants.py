@@ -3,7 +3,7 @@ from typing import Any
 from memories.models import Namespace
 from memories.places import Region
 from memories.storage import erasing, shelves
-from orgtree.callers import Caller
+from orgtree.core.callers import Caller
 
 
 def erase_with_tenant(caller: Caller, **kwargs: Any) -> None:

@@ -12,9 +12,9 @@ from memories.search.judging import Earlier, Verdict, judge
 from memories.search.terms import query_terms
 from memories.storage import chores, links, records, writing
 from memories.storage.records import Record
-from orgtree.callers import system_caller
-from orgtree.database import tenant_transaction
-from orgtree.tree import Tree
+from orgtree.core.callers import system_caller
+from orgtree.core.tenancy import tenant_transaction
+from orgtree.tree.lookup import Tree
 
 logger = logging.getLogger(__name__)
 

@@ -9,9 +9,9 @@ from rest_framework.response import Response
 from memories import limits
 from memories.embedding.serving import active_model
 from memories.places import LEVELS, SHORTHANDS
-from orgtree.addresses import MAX_NAME
-from orgtree.api.views import View
-from orgtree.tree import MAX_DEPTH
+from orgtree.core.addresses import MAX_NAME
+from orgtree.core.api.views import View
+from orgtree.tree.lookup import MAX_DEPTH
 
 FEATURES = [
     "audit_chain",

@@ -4,10 +4,10 @@ from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 
 from memories.transfer.exporting import export
-from orgtree.api.fields import Input, Selector
-from orgtree.api.long_requests import attachment
-from orgtree.api.views import View
-from orgtree.callers import Caller
+from orgtree.core.api.fields import Input, Selector
+from orgtree.core.api.views import View
+from orgtree.core.callers import Caller
+from orgtree.long_requests.turns import attachment
 
 JSON_LINES = "application/x-ndjson"
 

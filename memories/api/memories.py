@@ -8,10 +8,11 @@ from memories.actions.commit import Draft, commit
 from memories.actions.move import move
 from memories.actions.recall import recall
 from memories.actions.retract import retract
-from memories.api import output, shapes
-from orgtree.api.fields import Id, Input, Text
-from orgtree.api.views import View, created_or_existing, id_in_url
-from orgtree.errors import Invalid
+from memories.shapes import answers as output
+from memories.shapes import requests as shapes
+from orgtree.core.api.fields import Id, Input, Text
+from orgtree.core.api.views import View, created_or_existing, id_in_url
+from orgtree.core.errors import Invalid
 
 
 class Erase(shapes.Placed):

@@ -1,5 +1,5 @@
 from memories.api import capabilities, export, memories, namespaces
-from orgtree.api.views import routes
+from orgtree.core.api.views import routes
 
 urlpatterns = routes(
     {

@@ -10,9 +10,9 @@ from rest_framework import serializers
 from rest_framework.exceptions import ValidationError
 
 from memories import limits
-from memories.api import shapes
 from memories.mcp import tools
-from orgtree.api.fields import Id, Text
+from memories.shapes import requests as shapes
+from orgtree.core.api.fields import Id, Text
 
 
 class Arguments(shapes.Placed):

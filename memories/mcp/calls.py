@@ -11,16 +11,16 @@ from memories.actions.move import move
 from memories.actions.read import read_memory
 from memories.actions.recall import recall
 from memories.actions.retract import retract
-from memories.api import shapes
-from memories.api.output import similar_json
 from memories.mcp import results, tools
 from memories.mcp.arguments import CommitArguments, RecallArguments
 from memories.places import Naming
 from memories.search.relevance import WEAK
-from orgtree.api.errors import as_refusal
-from orgtree.authentication import with_context_headers
-from orgtree.callers import Caller
-from orgtree.errors import Invalid
+from memories.shapes import requests as shapes
+from memories.shapes.answers import similar_json
+from orgtree.core.api.errors import as_refusal
+from orgtree.core.callers import Caller
+from orgtree.core.errors import Invalid
+from orgtree.tokens.authentication import with_context_headers
 
 # A model that corrects a note sends the new text alone, and cannot see all of these to send them again.
 KEPT_UNLESS_GIVEN = ("tags", "metadata", "expires_at", "pinned")

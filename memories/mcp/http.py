@@ -16,10 +16,10 @@ from starlette.types import Receive, Scope, Send
 from memories.mcp.calls import call_tool
 from memories.mcp.surrogates import surrogates_as_nul
 from memories.mcp.tools import build_server
-from orgtree.api.asgi import asgi_error, replay
-from orgtree.api.errors import as_refusal
-from orgtree.authentication import authenticate
-from orgtree.errors import Invalid, TooLarge
+from orgtree.core.api.asgi import asgi_error, replay
+from orgtree.core.api.errors import as_refusal
+from orgtree.core.errors import Invalid, TooLarge
+from orgtree.tokens.authentication import authenticate
 
 MAX_VALUES = 100_000  # more than the longest content has characters
 

@@ -1,0 +1,1 @@
+"""Ranking, as pure functions: nothing here touches the database or a model."""

@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 
 from memories.search import fusion
-from memories.search.selection import Selection
-from orgtree.database import fetch, number_array, unpack
+from memories.storage.selection import Selection
+from orgtree.storage.sql import fetch, number_array, unpack
 
 # Reading the order of this many takes about as long as embedding a query, which goes on meanwhile.
 READ_AHEAD_MEMORIES = 1500

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from uuid import UUID
 
 from memories.places import Region
-from memories.search.selection import Filters
 from memories.storage import records
 from memories.storage.records import Record
+from memories.storage.selection import Filters
 from memories.storage.shelves import shelves_near
-from orgtree.database import fetch
-from orgtree.keys import LAST_ID
+from orgtree.core.keys import LAST_ID
+from orgtree.storage.sql import fetch
 
 
 @dataclass(frozen=True)

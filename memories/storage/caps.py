@@ -1,8 +1,8 @@
 """The caps that an operator may put on a tenant. A refusal gives no counts, which would tell of others' memories."""
 
-from orgtree.callers import Caller
-from orgtree.database import execute, fetch
-from orgtree.errors import Conflict, RateLimited
+from orgtree.core.callers import Caller
+from orgtree.core.errors import Conflict, RateLimited
+from orgtree.storage.sql import execute, fetch
 
 RETRY_SECONDS = 5
 

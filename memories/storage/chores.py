@@ -6,8 +6,8 @@ from django.db.models import Count, Exists, OuterRef
 
 from memories.models import Chore
 from memories.storage import shelves
-from orgtree.database import fetch, number_array
 from orgtree.models import Tenant
+from orgtree.storage.sql import fetch, number_array
 
 
 def tenants_with_chores() -> list[int]:

@@ -1,7 +1,7 @@
 """Finding what has expired, or is past the tenant's retention period."""
 
 from memories.storage import erasing, shelves
-from orgtree.database import fetch
+from orgtree.storage.sql import fetch
 
 # Each gives a batch of memories, with their shelves.
 _EXPIRED = """

@@ -9,9 +9,9 @@ import numpy as np
 from memories.storage import writing
 from memories.storage.records import Identity, Retraction
 from memories.storage.shelves import Extent, memories_in_extent
-from orgtree import audit
-from orgtree.callers import Caller
-from orgtree.database import execute, fetch, number_array, unpack
+from orgtree.core import audit
+from orgtree.core.callers import Caller
+from orgtree.storage.sql import execute, fetch, number_array, unpack
 
 BATCH = 1000
 

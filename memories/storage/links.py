@@ -8,12 +8,12 @@ from uuid import UUID
 from memories.places import Region
 from memories.search.freshness import End, Link
 from memories.search.judging import Relation, Verdict
-from memories.search.selection import Selection
 from memories.storage import records
 from memories.storage.records import Record
+from memories.storage.selection import Selection
 from memories.storage.shelves import shelves_near
-from orgtree.addresses import ORG, kind_of
-from orgtree.database import execute, fetch, number_array
+from orgtree.core.addresses import ORG, kind_of
+from orgtree.storage.sql import execute, fetch, number_array
 
 # What bounds the work for one note on one shelf, however much the shelf holds.
 RECENT_CHUNKS = 2000

@@ -9,9 +9,9 @@ from django.db.models.functions import Now
 
 from memories.models import Memory
 from memories.places import Place
-from orgtree.addresses import ORG, kind_of
-from orgtree.callers import Actor, Caller
-from orgtree.database import fetch, number_array
+from orgtree.core.addresses import ORG, kind_of
+from orgtree.core.callers import Actor, Caller
+from orgtree.storage.sql import fetch, number_array
 
 Identity = tuple[str, str, int]  # an actor's kind and id, and its home's id; names can change
 

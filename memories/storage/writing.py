@@ -12,11 +12,11 @@ from functools import cached_property
 from typing import Any
 from uuid import UUID
 
-from memories.embedding.nudge import nudge_after_commit
 from memories.models import Memory
+from memories.nudge import nudge_after_commit
 from memories.search.terms import fold_tags, memory_terms
 from memories.storage.records import Record, Retraction
-from orgtree.database import execute, fetch, number_array
+from orgtree.storage.sql import execute, fetch, number_array
 
 
 def fingerprint(*supplied: Any) -> UUID:

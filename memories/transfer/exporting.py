@@ -13,13 +13,13 @@ from psycopg.rows import dict_row
 
 from memories import policy
 from memories.actions.expire import settle_replacements
-from memories.api.output import time_json
 from memories.places import Naming
+from memories.shapes.answers import time_json
 from memories.storage.records import Retraction
 from memories.transfer.lines import FORMAT, SCOPE_LEVELS, VERSION
-from orgtree import audit
-from orgtree.callers import Caller
-from orgtree.tree import Tree
+from orgtree.core import audit
+from orgtree.core.callers import Caller
+from orgtree.tree.lookup import Tree
 
 PAGE = 500
 _LINE_BREAKS = re.compile("[\x85\u2028\u2029]")  # JSON allows them bare, but some programs end a line there

@@ -10,21 +10,21 @@ from django.utils import timezone
 
 from memories import limits
 from memories.actions.namespaces import change_namespace
+from memories.actions.restore import restore, settle_expired
 from memories.models import Namespace, Shelf
 from memories.places import Place
 from memories.storage.records import Author, Record, Retraction
 from memories.transfer import lines
 from memories.transfer.readers.entries import Entry
-from memories.transfer.restoring import restore, settle_expired
 from memories.transfer.run import Run
-from orgtree.actions.grants import create_grant
-from orgtree.actions.nodes import change_node, create_node
-from orgtree.addresses import ORG, kind_of, slug_of
-from orgtree.callers import Actor
-from orgtree.database import tenant_transaction
-from orgtree.errors import Conflict, Invalid
+from orgtree.core.addresses import ORG, kind_of, slug_of
+from orgtree.core.callers import Actor
+from orgtree.core.errors import Conflict, Invalid
+from orgtree.core.tenancy import tenant_transaction
 from orgtree.models import Node
-from orgtree.tree import nodes_at
+from orgtree.tree.grants import create_grant
+from orgtree.tree.lookup import nodes_at
+from orgtree.tree.nodes import change_node, create_node
 
 
 def import_export(run: Run, entries: Iterable[Entry]) -> None:

@@ -8,14 +8,15 @@ from django.utils import timezone
 
 from memories import policy
 from memories.actions.commit import Draft, commit
-from memories.api.shapes import Commit
 from memories.places import LEVELS, Naming
+from memories.shapes.requests import Commit
 from memories.storage import caps
 from memories.transfer.readers.entries import Entry, Fields, Note, Options
 from memories.transfer.run import Run, cause_of
-from orgtree.database import fetch, tenant_transaction
-from orgtree.errors import Invalid, Refusal
-from orgtree.tree import Tree
+from orgtree.core.errors import Invalid, Refusal
+from orgtree.core.tenancy import tenant_transaction
+from orgtree.storage.sql import fetch
+from orgtree.tree.lookup import Tree
 
 
 def import_rows(run: Run, read: Callable[[], Iterable[Entry | Note]], options: Options) -> None:

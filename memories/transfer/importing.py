@@ -8,8 +8,8 @@ from memories.transfer.from_rows import import_rows
 from memories.transfer.readers import json_files, records, tables
 from memories.transfer.readers.entries import Entry, Note, Options
 from memories.transfer.run import Run
-from orgtree import audit
-from orgtree.errors import Invalid
+from orgtree.core import audit
+from orgtree.core.errors import Invalid
 
 
 def import_file(run: Run, file: TextIO, options: Options) -> None:

@@ -13,9 +13,9 @@ from django.db import transaction
 from memories import limits
 from memories.redaction import redact
 from memories.storage import caps
-from orgtree.callers import Caller
-from orgtree.database import tenant_transaction
-from orgtree.errors import Conflict, Denial, RateLimited, Refusal
+from orgtree.core.callers import Caller
+from orgtree.core.errors import Conflict, Denial, RateLimited, Refusal
+from orgtree.core.tenancy import tenant_transaction
 
 BATCH_CHARACTERS = 2_000_000
 BACKLOG_POLL_SECONDS = 0.5

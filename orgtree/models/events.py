@@ -4,7 +4,7 @@ from django.core.serializers.json import DjangoJSONEncoder
 from django.db import models
 from django.db.models import Q
 
-from orgtree.addresses import MAX_NAME
+from orgtree.core.addresses import MAX_NAME
 from orgtree.models.tenants import TenantRow
 
 ROUTINE = ["commit", "recall"]  # nearly all of a trail

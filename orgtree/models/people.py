@@ -2,8 +2,8 @@ from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
-from orgtree.addresses import MAX_NAME
-from orgtree.keys import new_id
+from orgtree.core.addresses import MAX_NAME
+from orgtree.core.keys import new_id
 from orgtree.models.tenants import TenantRow
 
 

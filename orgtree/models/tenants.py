@@ -4,8 +4,8 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
-from orgtree.addresses import MAX_SLUG
-from orgtree.keys import EPOCH
+from orgtree.core.addresses import MAX_SLUG
+from orgtree.core.keys import EPOCH
 
 EVENT_RETENTION_DAYS = 400
 
@@ -26,7 +26,7 @@ class Tenant(models.Model):
     created_at = models.DateTimeField(default=timezone.now)
     # A deleted tenant keeps its row, for its audit trail to belong to, and gives up its slug.
     deleted_at = models.DateTimeField(null=True, blank=True)
-    # Change these only through `orgtree.actions.settings`, which records the change and signs the event period.
+    # Change these only through `orgtree.tenants.settings`, which records the change and signs the event period.
     memory_retention_days = models.PositiveIntegerField(null=True, blank=True)
     event_retention_days = models.PositiveIntegerField(null=True, blank=True, default=EVENT_RETENTION_DAYS)
     event_retention_set_at = models.DateTimeField(default=EPOCH, editable=False)

@@ -3,7 +3,7 @@ from django.db.models import Q
 from django.utils import timezone
 from mptt.models import MPTTModel, TreeForeignKey
 
-from orgtree.addresses import MAX_NAME, MAX_SLUG, ORG, TEAM, WORKSPACE
+from orgtree.core.addresses import MAX_NAME, MAX_SLUG, ORG, TEAM, WORKSPACE
 from orgtree.models.tenants import TenantRow
 
 

@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 from uuid import UUID
 
-from orgtree.keys import EPOCH, keyed_digest
+from orgtree.core.keys import EPOCH, keyed_digest
 from orgtree.models import Seal
 from orgtree.models.tenants import EVENT_RETENTION_DAYS
 

@@ -4,7 +4,7 @@ import hmac
 
 from django.utils import timezone
 
-from orgtree.keys import keyed_digest
+from orgtree.core.keys import keyed_digest
 from orgtree.models import Tenant
 
 

@@ -4,10 +4,11 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from orgtree import audit
-from orgtree.callers import SYSTEM, administrator
-from orgtree.database import execute, fetch, tenant_transaction
+from orgtree.core import audit
+from orgtree.core.callers import SYSTEM, administrator
+from orgtree.core.tenancy import tenant_transaction
 from orgtree.models import Seal, Tenant
+from orgtree.storage.sql import execute, fetch
 from orgtree.trail import sealing
 
 BATCH_SEALS = 20

@@ -5,9 +5,10 @@ from datetime import datetime, timedelta
 
 from django.utils import timezone
 
-from orgtree.database import execute, fetch, tenant_transaction
-from orgtree.keys import EPOCH
+from orgtree.core.keys import EPOCH
+from orgtree.core.tenancy import tenant_transaction
 from orgtree.models import Seal, Tenant
+from orgtree.storage.sql import execute, fetch
 from orgtree.trail import chain
 from orgtree.trail.chain import Entry
 from orgtree.trail.period import period_is_signed

@@ -6,9 +6,10 @@ from datetime import datetime
 from typing import NamedTuple
 from uuid import UUID
 
-from orgtree.database import fetch, tenant_transaction
-from orgtree.keys import EPOCH
+from orgtree.core.keys import EPOCH
+from orgtree.core.tenancy import tenant_transaction
 from orgtree.models import Event, Seal
+from orgtree.storage.sql import fetch
 from orgtree.trail import chain
 from orgtree.trail.chain import Entry
 

@@ -2,7 +2,7 @@ import argparse
 from pathlib import Path
 
 from sgm_site.embedded.backups import back_up
-from sgm_site.home import Home
+from sgm_site.installation.home import Home
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

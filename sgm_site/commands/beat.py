@@ -1,6 +1,6 @@
 import argparse
 
-from sgm_site.startup import set_up_server
+from sgm_site.installation.startup import set_up_server
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -3,7 +3,7 @@ import asyncio
 import os
 
 from memories.mcp.stdio import forward_stdio
-from sgm_site.home import SetupError
+from sgm_site.installation.home import SetupError
 
 CONTEXT_HEADERS = {"SGM_USER": "SGM-User", "SGM_PROJECT": "SGM-Project"}
 

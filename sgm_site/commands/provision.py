@@ -4,8 +4,8 @@ import os
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
-from sgm_site.database_setup import set_up_database
-from sgm_site.home import SetupError
+from sgm_site.installation.database_setup import set_up_database
+from sgm_site.installation.home import SetupError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

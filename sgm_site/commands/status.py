@@ -9,7 +9,7 @@ from sgm_site.commands.up import is_ready
 from sgm_site.embedded.postgres import has_cluster
 from sgm_site.embedded.redis import redis_answers
 from sgm_site.embedded.supervisor import recorded_process
-from sgm_site.home import Home, SetupError
+from sgm_site.installation.home import Home, SetupError
 
 Check = tuple[str, bool, str]
 
@@ -37,7 +37,7 @@ def _stores() -> Iterator[Check]:
     from django.conf import settings
     from django.db import DatabaseError
 
-    from memories.embedding.backlog import backlog_summary
+    from memories.actions.embed import backlog_summary
     from memories.embedding.encoders import is_prepared
     from memories.embedding.serving import active_model
     from memories.storage.chores import count_by_kind

@@ -3,7 +3,7 @@ import os
 import sys
 from pathlib import Path
 
-from sgm_site.home import SetupError
+from sgm_site.installation.home import SetupError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -10,7 +10,7 @@ from sgm_site.commands.web import port_number
 from sgm_site.embedded.postgres import start_postgres
 from sgm_site.embedded.redis import start_redis
 from sgm_site.embedded.supervisor import Service, Supervisor, check_port
-from sgm_site.home import Home, SetupError
+from sgm_site.installation.home import Home, SetupError
 
 # -P keeps the current folder off the import path.
 SGM = [sys.executable, "-P", "-m", "sgm_site"]

@@ -2,7 +2,7 @@ import argparse
 import os
 import shutil
 
-from sgm_site.home import Home
+from sgm_site.installation.home import Home
 
 
 def port_number(text: str) -> int:
@@ -26,7 +26,7 @@ def run(options: argparse.Namespace) -> None:
     import uvicorn
     from django.conf import settings
 
-    from sgm_site.startup import set_up_server
+    from sgm_site.installation.startup import set_up_server
 
     # Before anything imports the metrics library, which then keeps each process's figures in a file there.
     figures = Home.from_environment().folder("run") / f"metrics-{options.host}-{options.port}"
@@ -42,7 +42,7 @@ def run(options: argparse.Namespace) -> None:
         lifespan="on",
         ws="none",
         log_config=None,
-        access_log=False,  # its lines would hold query strings; sgm_site.gate logs requests instead
+        access_log=False,  # its lines would hold query strings; RequestChecks logs requests instead
         proxy_headers=bool(settings.SGM_PUBLIC_URL),
         forwarded_allow_ips=settings.SGM_TRUSTED_PROXIES,
         server_header=False,

@@ -2,7 +2,7 @@ import argparse
 import os
 import warnings
 
-from sgm_site.startup import set_up_server
+from sgm_site.installation.startup import set_up_server
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -10,8 +10,8 @@ from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 from rest_framework import serializers
 
-from orgtree.api import fields as api
-from orgtree.errors import Denial, Refusal
+from orgtree.core.api import fields as api
+from orgtree.core.errors import Denial, Refusal
 
 QUERY_CHARACTERS = 1000  # it must fit in a URL once sealed
 

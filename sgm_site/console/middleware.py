@@ -6,7 +6,7 @@ from django.contrib.messages.middleware import MessageMiddleware
 from django.contrib.sessions.middleware import SessionMiddleware
 
 from sgm_site.console.site import scrubbed
-from sgm_site.middleware import View
+from sgm_site.web.middleware import View
 
 
 def sign_in_state(get_response: View) -> View:

@@ -5,7 +5,7 @@ from typing import Any
 from django.contrib.auth.models import User
 from django.urls import reverse
 
-from orgtree.actions.people import tenants_of
+from orgtree.people.actions import tenants_of
 
 SWITCHER_TENANTS = 12
 # By group: a page's name, title and Material Symbols icon.

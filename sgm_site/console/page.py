@@ -11,13 +11,13 @@ from django.urls import resolve, reverse
 from django.utils.http import urlencode
 from django.views import View
 
-from orgtree import audit
-from orgtree.actions import people
-from orgtree.callers import Caller
-from orgtree.database import tenant_transaction
-from orgtree.errors import NotFound, RateLimited, Refusal
+from orgtree.core import audit
+from orgtree.core.callers import Caller
+from orgtree.core.errors import NotFound, RateLimited, Refusal
+from orgtree.core.tenancy import tenant_transaction
 from orgtree.models import Role
-from sgm_site.console import sealing
+from orgtree.people import actions as people
+from sgm_site.console import private_filters as sealing
 from sgm_site.console.forms import Form
 from sgm_site.console.navigation import navigation
 from sgm_site.console.site import site

@@ -10,7 +10,7 @@ from django.template.response import SimpleTemplateResponse
 from django.utils.cache import add_never_cache_headers
 from unfold.sites import UnfoldAdminSite
 
-from orgtree.api.errors import as_refusal
+from orgtree.core.api.errors import as_refusal
 
 
 class ConsoleSite(UnfoldAdminSite):

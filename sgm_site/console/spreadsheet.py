@@ -9,10 +9,10 @@ from itertools import chain
 
 from django.http import StreamingHttpResponse
 
-from orgtree.actions.events import EventFilter, export_events
-from orgtree.api.long_requests import attachment
-from orgtree.callers import Caller
+from orgtree.core.callers import Caller
+from orgtree.long_requests.turns import attachment
 from orgtree.models import Event
+from orgtree.trail.events import EventFilter, export_events
 
 HEADER = [
     *("id", "at", "actor_kind", "actor_id", "actor_name", "action", "outcome", "reason"),

@@ -17,7 +17,7 @@ import psycopg
 from sgm_site.embedded.postgres import OWNER, SUPERUSER, accepts_connections, has_cluster, start_postgres
 from sgm_site.embedded.programs import program
 from sgm_site.embedded.supervisor import Supervisor
-from sgm_site.home import Home, SetupError
+from sgm_site.installation.home import Home, SetupError
 
 FORMAT = 1
 MANIFEST, DUMP = "manifest.json", "database.dump"

@@ -12,10 +12,10 @@ from typing import Any
 import psutil
 import psycopg
 
-from sgm_site.database_setup import set_up_database
 from sgm_site.embedded.programs import program
 from sgm_site.embedded.supervisor import Service, Supervisor, assign_port
-from sgm_site.home import Home, SetupError
+from sgm_site.installation.database_setup import set_up_database
+from sgm_site.installation.home import Home, SetupError
 
 SUPERUSER, OWNER, SERVER_ROLE = "postgres", "sgm_owner", "sgm"
 SETTINGS = {

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from sgm_site.home import SetupError, cache_folder
+from sgm_site.installation.home import SetupError, cache_folder
 
 # A data folder opens only with the major version that made it.
 POSTGRES_MAJOR = 18

@@ -16,7 +16,7 @@ from typing import Any, Self
 import psutil
 from filelock import FileLock, Timeout
 
-from sgm_site.home import Home, SetupError
+from sgm_site.installation.home import Home, SetupError
 
 START_SECONDS = 300  # PostgreSQL may have a crash to recover from
 STOP_SECONDS = 15

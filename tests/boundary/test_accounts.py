@@ -4,8 +4,8 @@ from django.contrib.sessions.backends.db import SessionStore
 from django.core.management import CommandError, call_command
 from django.db import OperationalError, connection
 
-from orgtree.actions import people
-from tests.console.visitors import Visitor
+from orgtree.people import actions as people
+from tests.sgm_site.console.visitors import Visitor
 
 
 def test_an_admin_cannot_lie_in_wait_under_the_name_of_another_tenants_person(acme, globex):

@@ -9,11 +9,12 @@ import pytest
 from django.db import IntegrityError, ProgrammingError, connection
 
 from memories import policy
-from memories.embedding import backlog
+from memories.actions import embed as backlog
 from memories.places import Place, Region
-from orgtree.database import execute, fetch, tenant_transaction
+from orgtree.core.tenancy import tenant_transaction
+from orgtree.storage.sql import execute, fetch
 from sgm_site.embedded.postgres import OWNER, SUPERUSER
-from sgm_site.home import Home
+from sgm_site.installation.home import Home
 from tests.cast import NOT_FOUND, embed_all
 
 CONFINED = """

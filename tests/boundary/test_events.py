@@ -5,8 +5,8 @@ from uuid import UUID
 
 import pytest
 
-from orgtree.audit import user_digest
-from sgm_site.logs import ScrubbedFormatter
+from orgtree.core.audit import user_digest
+from sgm_site.monitoring.logs import ScrubbedFormatter
 
 
 def added_by(organization, api, *request):
@@ -92,7 +92,7 @@ def test_a_revoked_token_is_recorded(acme):
 def test_nothing_happens_without_its_event(acme, stored, monkeypatch, asked):
     acme.control.commit("quillfern")
     before = stored()
-    monkeypatch.setattr("orgtree.audit.record", lambda *arguments, **keywords: 1 / 0)
+    monkeypatch.setattr("orgtree.core.audit.record", lambda *arguments, **keywords: 1 / 0)
 
     response = acme.control.request(*asked)
 

@@ -8,13 +8,15 @@ from memories.actions.commit import Draft, commit
 from memories.actions.namespaces import change_namespace
 from memories.places import Naming
 from memories.transfer import exporting
-from orgtree.actions import people, tenants, tokens
-from orgtree.api import long_requests
-from orgtree.errors import Denial, Forbidden
+from orgtree.core.errors import Denial, Forbidden
+from orgtree.long_requests import turns as long_requests
 from orgtree.models import Membership
-from sgm_site.threads import THREADS
+from orgtree.people import actions as people
+from orgtree.tenants import actions as tenants
+from orgtree.tokens import actions as tokens
+from sgm_site.web.threads import THREADS
 from tests.cast import FORBIDDEN, TESTER, Organization
-from tests.console.visitors import Visitor
+from tests.sgm_site.console.visitors import Visitor
 
 
 @pytest.fixture

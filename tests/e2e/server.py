@@ -10,7 +10,7 @@ import httpx2
 import psutil
 
 from sgm_site.embedded.supervisor import Supervisor
-from sgm_site.home import Home
+from sgm_site.installation.home import Home
 
 SGM = [sys.executable, "-m", "sgm_site"]
 

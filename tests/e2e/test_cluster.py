@@ -14,7 +14,7 @@ import pytest
 
 from sgm_site.commands.up import is_ready
 from sgm_site.embedded.postgres import SUPERUSER
-from sgm_site.home import Home
+from sgm_site.installation.home import Home
 from tests.e2e.server import SGM, Server, eventually, free_port
 
 PGBOUNCER = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")

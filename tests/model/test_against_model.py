@@ -7,7 +7,7 @@ import pytest
 
 from memories import policy
 from memories.places import Region
-from orgtree.tree import Tree
+from orgtree.tree.lookup import Tree
 from tests.model.simulation import Disagreement, play
 
 STEPS = 500

@@ -6,8 +6,8 @@ import random
 import pytest
 
 from memories.actions import upkeep
-from memories.search import queries
 from memories.search.judging import Earlier, judge
+from memories.storage import evidence as queries
 from tests.model.twins import GLOBAL, OWN, SIBLING, TEAM, Leak, Observer, Twins, at
 
 

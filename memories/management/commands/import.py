@@ -14,7 +14,7 @@ from memories.transfer.importing import import_file
 from memories.transfer.readers.dates import ORDERS
 from memories.transfer.readers.entries import WRONG_ENCODING, Options, spelling
 from memories.transfer.run import Run, Step
-from orgtree.api.fields import Address, Input
+from orgtree.core.api.fields import Address, Input
 from orgtree.management.base import ActionCommand
 
 

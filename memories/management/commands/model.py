@@ -4,10 +4,11 @@ from django.conf import settings
 from django.core.management import CommandError, CommandParser
 from tqdm import tqdm
 
-from memories.embedding import serving, switch
+from memories.actions import switch_model as switch
+from memories.embedding import serving
 from memories.embedding.encoders import ModelUnavailable, load_encoder, prepare
 from memories.models import EmbeddingModel, PendingEmbedding
-from orgtree.callers import command_actor
+from orgtree.core.callers import command_actor
 from orgtree.management.base import ActionCommand
 
 

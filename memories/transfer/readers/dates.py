@@ -8,7 +8,7 @@ from typing import Any
 from dateutil import parser
 
 from memories.transfer.readers.entries import shown
-from orgtree.errors import Invalid
+from orgtree.core.errors import Invalid
 
 ORDERS = ("dmy", "mdy", "ymd")
 _NUMERIC = re.compile(r"(\d{1,4})[./-] ?(\d{1,2})[./-] ?(\d{1,4})\.?(?=$|[ ,T])")

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from orgtree.errors import Invalid
+from orgtree.core.errors import Invalid
 
 Fields = dict[str, Any]
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any, Literal, TextIO
 
 from memories.transfer.readers.entries import Entry, Fields, Note, require_decoded, shown
-from orgtree.errors import Invalid
+from orgtree.core.errors import Invalid
 
 LOOK_AHEAD = 5  # lines; the first may be the broken one
 LISTS = ("results", "memories")

@@ -9,7 +9,7 @@ from typing import Any
 from memories.places import LEVELS
 from memories.transfer.readers.dates import iso_time
 from memories.transfer.readers.entries import Fields, Options, shown, spelling
-from orgtree.errors import Invalid
+from orgtree.core.errors import Invalid
 
 FIELDS = ("content", "namespace", "scope", *LEVELS, "tags", "metadata", "occurred_at", "expires_at", "supersedes")
 METADATA_KEY = "metadata."

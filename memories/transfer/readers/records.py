@@ -6,7 +6,7 @@ from datetime import date, timedelta
 from memories.transfer.readers import plain
 from memories.transfer.readers.dates import iso_time
 from memories.transfer.readers.entries import Entry, Fields, Note, Options, shown, spelling
-from orgtree.errors import Invalid
+from orgtree.core.errors import Invalid
 
 MEM0_FIELDS = {
     "memory": "content",

@@ -7,7 +7,7 @@ from typing import NamedTuple, TextIO
 
 from memories.transfer.readers import plain
 from memories.transfer.readers.entries import WRONG_ENCODING, Entry, Fields, Note, Options, require_decoded, shown
-from orgtree.errors import Invalid
+from orgtree.core.errors import Invalid
 
 # The first is none at all: in a file of one column, a comma is part of the text.
 SEPARATORS = ("\x1f", ",", ";", "\t", "|")

@@ -3,11 +3,11 @@ from typing import Any
 from django.core.management import CommandError, CommandParser
 from django.db.models import F
 
-from orgtree.actions.trail import read_head, verify
-from orgtree.addresses import is_slug
-from orgtree.callers import administrator, command_actor
+from orgtree.core.addresses import is_slug
+from orgtree.core.callers import administrator, command_actor
 from orgtree.management.base import ActionCommand
 from orgtree.models import Tenant
+from orgtree.trail.checks import read_head, verify
 from orgtree.trail.sealing import seal_all, tenants_with_unsealed_events
 
 VERBS = {

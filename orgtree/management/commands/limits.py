@@ -3,8 +3,8 @@ from typing import Any
 
 from django.core.management import CommandParser
 
-from orgtree.actions.settings import CAPS, change_caps
 from orgtree.management.base import ActionCommand
+from orgtree.tenants.settings import CAPS, change_caps
 
 
 def cap(text: str) -> int | None:

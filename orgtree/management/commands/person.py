@@ -7,10 +7,10 @@ from django.contrib.auth.forms import UserCreationForm
 from django.contrib.auth.models import User
 from django.core.management import CommandError, CommandParser
 
-from orgtree.actions.people import give_role, is_self_named, tenants_of
-from orgtree.api.fields import UNSTORABLE, UNSTORABLE_RULE
+from orgtree.core.api.fields import UNSTORABLE, UNSTORABLE_RULE
 from orgtree.management.base import ActionCommand
 from orgtree.models import PersonRole
+from orgtree.people.actions import give_role, is_self_named, tenants_of
 
 
 class Command(ActionCommand):

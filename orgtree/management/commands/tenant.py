@@ -2,13 +2,13 @@ from typing import Any
 
 from django.core.management import CommandParser
 
-from orgtree.actions.tenants import create_tenant, delete_tenant, set_suspended
-from orgtree.actions.tokens import create_token, rotate_token
-from orgtree.api.fields import Input, Text
-from orgtree.callers import command_actor
-from orgtree.errors import Conflict
+from orgtree.core.api.fields import Input, Text
+from orgtree.core.callers import command_actor
+from orgtree.core.errors import Conflict
 from orgtree.management.base import ActionCommand
 from orgtree.models import Role, Tenant
+from orgtree.tenants.actions import create_tenant, delete_tenant, set_suspended
+from orgtree.tokens.actions import create_token, rotate_token
 
 
 class Naming(Input):

@@ -9,8 +9,8 @@ from django.contrib.auth.views import LoginView
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.urls import reverse
 
-from orgtree.actions import people
-from orgtree.errors import Conflict, NotFound
+from orgtree.core.errors import Conflict, NotFound
+from orgtree.people import actions as people
 from sgm_site.console.page import Page
 from sgm_site.console.site import bare_page, site
 

@@ -3,12 +3,12 @@ from uuid import UUID
 
 from django.http import HttpResponse, HttpResponseBase
 
-from orgtree.actions.events import EventFilter, list_actions, list_events
-from orgtree.actions.trail import verify
-from orgtree.api import fields as api
-from orgtree.api.long_requests import long_request
-from orgtree.errors import NotFound
+from orgtree.core.api import fields as api
+from orgtree.core.errors import NotFound
+from orgtree.long_requests.turns import long_request
 from orgtree.models import Event
+from orgtree.trail.checks import verify
+from orgtree.trail.events import EventFilter, list_actions, list_events
 from orgtree.trail.verifying import Verdict
 from sgm_site.console.forms import Checked, Form, Paged, Picker, hinted, optional_choice, optional_text, optional_time
 from sgm_site.console.page import FilterPage, Page, ReadingFormPage

@@ -13,7 +13,7 @@ from memories.actions.pin import pin
 from memories.actions.read import read_memory
 from memories.actions.retract import retract
 from memories.places import Naming
-from orgtree.api import fields as api
+from orgtree.core.api import fields as api
 from sgm_site.console.forms import Checked, Form, Suggesting, selector
 from sgm_site.console.page import FormPage
 from sgm_site.console.pages.memories import with_redactions

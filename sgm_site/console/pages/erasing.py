@@ -8,10 +8,10 @@ from django.template.defaultfilters import pluralize
 
 from memories.actions.erase import Receipt, erase_by_token, erase_place
 from memories.places import Naming
-from orgtree.actions.tokens import read_token
-from orgtree.addresses import WORKSPACE, kind_of
-from orgtree.api import fields as api
-from orgtree.errors import NotFound
+from orgtree.core.addresses import WORKSPACE, kind_of
+from orgtree.core.api import fields as api
+from orgtree.core.errors import NotFound
+from orgtree.tokens.actions import read_token
 from sgm_site.console.forms import Checked, Confirmation, Form, Suggesting, one_of, selector
 from sgm_site.console.page import FormPage
 from sgm_site.console.pages.namespaces import known_namespaces

@@ -4,12 +4,12 @@ from uuid import UUID
 from django import forms
 from django.http import HttpResponse
 
-from memories.actions.census import count_memories
-from orgtree.actions import grants
-from orgtree.addresses import CUSTOM, kind_of
-from orgtree.api import fields as api
-from orgtree.callers import Caller
+from memories.actions.counts import count_memories
+from orgtree.core.addresses import CUSTOM, kind_of
+from orgtree.core.api import fields as api
+from orgtree.core.callers import Caller
 from orgtree.models import Access
+from orgtree.tree import grants
 from sgm_site.console.forms import Checked, Form, Paged, Picker, Suggesting
 from sgm_site.console.page import FilterPage, FormPage
 from sgm_site.console.pages.tree import addresses

@@ -10,11 +10,12 @@ from memories.actions.access import who_can_read
 from memories.actions.browse import Traits, browse
 from memories.actions.commit import Committed, Draft, commit
 from memories.actions.linked import read_links
-from memories.api.shapes import Tags
 from memories.places import Naming
-from orgtree.actions import events, people
-from orgtree.addresses import CUSTOM, NODE_KINDS
-from orgtree.api import fields as api
+from memories.shapes.requests import Tags
+from orgtree.core.addresses import CUSTOM, NODE_KINDS
+from orgtree.core.api import fields as api
+from orgtree.people import actions as people
+from orgtree.trail import events
 from sgm_site.console.forms import (
     Checked,
     Form,

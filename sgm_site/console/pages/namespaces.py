@@ -5,11 +5,11 @@ from django import forms
 from django.http import HttpResponse
 from django.utils import timezone
 
-from memories.actions.census import count_memories
+from memories.actions.counts import count_memories
 from memories.actions.namespaces import change_namespace, list_namespaces
-from orgtree.api import fields as api
-from orgtree.callers import Caller
-from orgtree.errors import Invalid
+from orgtree.core.api import fields as api
+from orgtree.core.callers import Caller
+from orgtree.core.errors import Invalid
 from sgm_site.console.forms import Checked, Form, Suggesting, expiry_field, hinted, optional_text
 from sgm_site.console.page import FilterPage, FormPage
 

@@ -1,10 +1,10 @@
 from collections import Counter
 from typing import Any
 
-from memories.actions.census import count_memories, read_backlog
-from orgtree.actions import directory
-from orgtree.actions.activity import DAYS, Counts, Summary, summarize
-from orgtree.addresses import CUSTOM, ORG, TEAM, WORKSPACE, kind_of
+from memories.actions.counts import count_memories, read_backlog
+from orgtree.core.addresses import CUSTOM, ORG, TEAM, WORKSPACE, kind_of
+from orgtree.tokens import directory
+from orgtree.trail.activity import DAYS, Counts, Summary, summarize
 from sgm_site.console.page import Page
 
 SCOPES = {WORKSPACE: "Local", TEAM: "Team", ORG: "Global", CUSTOM: "Custom"}

@@ -5,9 +5,9 @@ from django import forms
 from django.http import HttpResponse
 from django.urls import reverse
 
-from orgtree.actions import people
-from orgtree.api import fields as api
+from orgtree.core.api import fields as api
 from orgtree.models import PersonRole
+from orgtree.people import actions as people
 from sgm_site.console.forms import Checked, Form
 from sgm_site.console.page import FormPage, Page
 

@@ -5,11 +5,11 @@ from django import forms
 
 from memories import limits
 from memories.actions.recall import Question
-from memories.actions.rehearse import recall_as
+from memories.actions.recall_as import recall_as
 from memories.places import Naming
-from orgtree.actions.directory import token_names
-from orgtree.api import fields as api
-from orgtree.errors import Invalid
+from orgtree.core.api import fields as api
+from orgtree.core.errors import Invalid
+from orgtree.tokens.directory import token_names
 from sgm_site.console.forms import Checked, Form, Picker, hinted, optional_choice, optional_text, query_field
 from sgm_site.console.page import FilterPage
 

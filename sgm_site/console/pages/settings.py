@@ -4,9 +4,9 @@ from typing import Any
 from django import forms
 from django.http import HttpResponse
 
-from orgtree import audit
-from orgtree.actions import settings
-from orgtree.errors import Invalid
+from orgtree.core import audit
+from orgtree.core.errors import Invalid
+from orgtree.tenants import settings
 from sgm_site.console.forms import Form, hinted, optional_text
 from sgm_site.console.page import FormPage, Page
 

@@ -4,14 +4,15 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect
 from django.urls import reverse
 
-from memories.actions.census import count_memories
-from orgtree import audit
-from orgtree.actions import people, tenants
-from orgtree.actions.events import EventFilter
-from orgtree.api import fields as api
-from orgtree.callers import administrator
-from orgtree.errors import NotFound
+from memories.actions.counts import count_memories
+from orgtree.core import audit
+from orgtree.core.api import fields as api
+from orgtree.core.callers import administrator
+from orgtree.core.errors import NotFound
 from orgtree.models import Role
+from orgtree.people import actions as people
+from orgtree.tenants import actions as tenants
+from orgtree.trail.events import EventFilter
 from sgm_site.console.forms import Checked, Confirmation, Form, hinted, optional_text
 from sgm_site.console.page import FormPage, Page
 from sgm_site.console.spreadsheet import trail_download

@@ -5,14 +5,15 @@ from uuid import UUID
 from django import forms
 from django.http import HttpResponse
 
-from orgtree.actions import directory, tokens
-from orgtree.api import fields as api
-from orgtree.errors import Invalid
+from orgtree.core.api import fields as api
+from orgtree.core.errors import Invalid
 from orgtree.models import Role, Token
-from sgm_site.connecting import curl_line, mcp_entry
+from orgtree.tokens import actions as tokens
+from orgtree.tokens import directory
 from sgm_site.console.forms import Checked, Form, Paged, Picker, expiry_field, hinted, optional_text
 from sgm_site.console.page import FilterPage, FormPage, Page
 from sgm_site.console.pages.tree import addresses
+from sgm_site.web.client_entries import curl_line, mcp_entry
 
 AGENT_SETTINGS = ("user", "project", "require_user", "inherit", "cross_scope")
 

@@ -4,13 +4,14 @@ from django import forms
 from django.http import HttpRequest, HttpResponse
 
 from memories.actions.access import preview_move
-from memories.actions.census import count_memories
-from orgtree.actions import directory, nodes
-from orgtree.addresses import TEAM, WORKSPACE, kind_of
-from orgtree.api import fields as api
-from orgtree.api.views import address_in_url
-from orgtree.callers import Caller
-from orgtree.errors import Refusal
+from memories.actions.counts import count_memories
+from orgtree.core.addresses import TEAM, WORKSPACE, kind_of
+from orgtree.core.api import fields as api
+from orgtree.core.api.views import address_in_url
+from orgtree.core.callers import Caller
+from orgtree.core.errors import Refusal
+from orgtree.tokens import directory
+from orgtree.tree import nodes
 from sgm_site.console.forms import Checked, Confirmation, Form, Picker, hinted, optional_text
 from sgm_site.console.page import FormPage, Page
 

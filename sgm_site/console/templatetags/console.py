@@ -10,7 +10,7 @@ from django.utils.html import format_html
 from django.utils.http import urlencode
 from django.utils.timesince import timesince
 
-from orgtree.addresses import kind_of
+from orgtree.core.addresses import kind_of
 from orgtree.models import Token
 
 register = template.Library()

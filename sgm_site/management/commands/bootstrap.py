@@ -6,7 +6,7 @@ from django.contrib.auth.models import User
 from django.core.management import CommandParser
 
 from orgtree.management.base import ActionCommand
-from sgm_site.demo import set_up_demo
+from sgm_site.installation.demo import set_up_demo
 
 
 class Command(ActionCommand):

@@ -1,0 +1,1 @@
+"""Requests and answers, as every door reads and writes them."""

@@ -1,0 +1,179 @@
+"""The input that REST and MCP share, and how it becomes an action's arguments."""
+
+import base64
+import json
+import math
+from datetime import time
+from typing import Any
+from uuid import UUID
+
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import serializers
+from rest_framework.exceptions import ValidationError
+
+from memories import limits
+from memories.actions.recall import Question
+from memories.places import LEVELS, SHORTHANDS, Naming
+from memories.storage.evidence import Position
+from memories.storage.selection import Filters
+from orgtree.core.addresses import MAX_NAME
+from orgtree.core.api.fields import UNSTORABLE, UNSTORABLE_RULE, Address, Id, Input, Selector, Text, Time
+
+SCOPE_SCHEMA = {
+    "anyOf": [
+        {"type": "string", "enum": list(SHORTHANDS)},
+        {
+            "type": "object",
+            "properties": {level: {"type": "string", "minLength": 1, "maxLength": MAX_NAME} for level in LEVELS},
+            "additionalProperties": False,
+        },
+    ]
+}
+_PINNED = " pinned"  # ends a cursor that stopped among the pinned memories
+
+
+class Levels(Input):
+    def get_fields(self) -> dict[str, serializers.Field]:
+        return {level: Selector(required=False) for level in LEVELS}
+
+
+@extend_schema_field(SCOPE_SCHEMA)
+class Scope(serializers.Field):
+    levels = Levels()
+
+    def to_internal_value(self, data: Any) -> str | dict[str, str]:
+        if isinstance(data, dict):
+            return self.levels.run_validation(data)
+        if isinstance(data, str) and data.upper() in SHORTHANDS:
+            return data.upper()
+        raise ValidationError(f"Give {', '.join(SHORTHANDS)} or an object with any of: {', '.join(LEVELS)}.")
+
+
+class Tags(serializers.ListField):
+    def __init__(self) -> None:
+        super().__init__(child=Text(), required=False, max_length=limits.TAGS)
+
+    def to_internal_value(self, data: Any) -> list[str]:
+        if not isinstance(data, list) or len(data) > limits.TAGS:
+            raise ValidationError(f"Give a list of at most {limits.TAGS} strings.")
+        try:
+            return list(dict.fromkeys(self.child.run_validation(tag) for tag in data))
+        except ValidationError as error:
+            raise ValidationError([f"A tag is not valid. {problem}" for problem in error.detail]) from None
+
+
+@extend_schema_field({"type": "object", "additionalProperties": {}})
+class Metadata(serializers.Field):
+    def to_internal_value(self, data: Any) -> dict[str, Any]:
+        if not isinstance(data, dict):
+            raise ValidationError("Give an object.")
+        too_large = ValidationError(f"May be at most {limits.METADATA_BYTES // 1024} KB as JSON.")
+        level: list[Any] = [data]
+        for _ in range(limits.METADATA_DEPTH):
+            inner = [item for box in level for item in ([*box, *box.values()] if isinstance(box, dict) else box)]
+            if len(inner) > limits.METADATA_BYTES:
+                raise too_large
+            if any(isinstance(item, str) and UNSTORABLE.search(item) for item in inner):
+                raise ValidationError(UNSTORABLE_RULE)
+            if any(isinstance(item, float) and not math.isfinite(item) for item in inner):
+                raise ValidationError("Numbers must be finite.")
+            level = [item for item in inner if isinstance(item, dict | list)]
+        if level:
+            raise ValidationError(f"May be at most {limits.METADATA_DEPTH} levels deep.")
+        if len(json.dumps(data, ensure_ascii=False, separators=(",", ":")).encode()) > limits.METADATA_BYTES:
+            raise too_large
+        return data
+
+
+@extend_schema_field(str)
+class Cursor(serializers.Field):
+    """It holds only what the caller has seen of one memory, so it needs no signature."""
+
+    def to_representation(self, value: Position) -> str:
+        text = f"{value.occurred_at.isoformat()} {value.uuid}{_PINNED if value.pinned else ''}"
+        return base64.urlsafe_b64encode(text.encode()).decode()
+
+    def to_internal_value(self, data: Any) -> Position:
+        try:
+            text = base64.urlsafe_b64decode(data).decode()
+            moment, uuid = text.removesuffix(_PINNED).split(" ")
+            return Position(Time().to_internal_value(moment), UUID(uuid), text.endswith(_PINNED))
+        except (TypeError, ValueError, ValidationError):
+            raise ValidationError("Give the `next` of an earlier answer.") from None
+
+
+class Query(Text):
+    def to_internal_value(self, data: Any) -> str:
+        return "" if isinstance(data, str) and data.isspace() else super().to_internal_value(data)
+
+
+class Threshold(serializers.FloatField):
+    def __init__(self, lowest: int, help_text: str) -> None:
+        super().__init__(required=False, min_value=lowest, max_value=1, help_text=help_text)
+        self.lowest = lowest
+
+    def to_internal_value(self, data: Any) -> float:
+        if isinstance(data, bool) or not self.lowest <= (value := super().to_internal_value(data)) <= 1:
+            raise ValidationError(f"Give a number from {self.lowest} to 1.")
+        return value
+
+
+class Placed(Input):
+    scope = Scope(required=False)
+    namespace = Address(required=False)
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        scope, namespace = attrs.pop("scope", {}), attrs.pop("namespace", "")
+        return attrs | {"naming": Naming(namespace, scope) if isinstance(scope, str) else Naming(namespace, "", scope)}
+
+
+class Commit(Placed):
+    content = Text(limits.CONTENT)
+    tags = Tags()
+    metadata = Metadata(required=False)
+    occurred_at = Time(required=False)
+    expires_at = Time(required=False)
+    supersedes = Id(required=False, help_text="The id of the memory that this one replaces.")
+    pinned = serializers.BooleanField(required=False, help_text="Pinned memories lead a listing.")
+    similar = serializers.BooleanField(required=False, help_text="List the memories that this may repeat or change.")
+
+
+class Retract(Input):
+    reason = Text(limits.REASON, required=False, help_text="Whoever may read the memory sees it in its history.")
+
+
+class Commits(serializers.ListSerializer):
+    def to_internal_value(self, data: Any) -> list[Any]:
+        if not isinstance(data, list) or not 0 < len(data) <= limits.BATCH:
+            raise ValidationError({"": [f"Give a list of 1 to {limits.BATCH} memories."]})
+        commits = []
+        for position, item in enumerate(data):
+            try:
+                commits.append(self.run_child_validation(item))
+            except ValidationError as error:
+                raise ValidationError({str(position): error.detail}) from None
+        return commits
+
+
+class Batch(Input):
+    memories = Commits(child=Commit())
+
+
+class Recall(Placed):
+    query = Query(limits.QUERY, required=False, help_text="Without one, memories are listed: pinned, then newest.")
+    inherit = serializers.BooleanField(required=False)
+    cross_scope = serializers.BooleanField(required=False)
+    limit = serializers.IntegerField(required=False, min_value=1, max_value=limits.RESULTS)
+    tags = Tags()
+    since = Time(required=False)
+    until = Time(required=False, date_means=time.max)
+    min_similarity = Threshold(-1, "Leave out results with a lower cosine.")
+    min_relevance = Threshold(0, "Leave out results with a lower relevance.")
+    rerank = serializers.BooleanField(required=False)
+    cursor = Cursor(required=False)
+
+
+def question_of(given: dict[str, Any]) -> Question:
+    """From what `Recall` has read."""
+    filters = Filters(**{name: given.pop(name) for name in ("tags", "since", "until") if name in given})
+    return Question(filters=filters, **given)

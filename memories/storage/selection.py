@@ -1,0 +1,145 @@
+"""The memories that one recall may return, in a form that the search queries can use."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+from typing import Any
+
+from memories.places import Region
+from memories.search.terms import fold_tags
+from memories.storage.shelves import Extent, ShelfKey, memories_in_extent, shelves_near
+from orgtree.core.addresses import ORG, kind_of
+from orgtree.storage.sql import fetch, number_array
+
+
+@dataclass(frozen=True)
+class Filters:
+    tags: list[str] = field(default_factory=list)
+    since: datetime | None = None
+    until: datetime | None = None
+
+    def __bool__(self) -> bool:
+        return bool(self.tags or self.since or self.until)
+
+    def parameters(self) -> dict[str, Any]:
+        return vars(self) | {"folded_tags": fold_tags(self.tags)}
+
+    def condition(self) -> str:
+        """SQL for a memory that is current, unexpired and passes, given `parameters`."""
+        tests = {
+            # The second test is for a memory from before an upgrade, until the worker has folded its tags.
+            "tags": " AND (folded_tags @> %(folded_tags)s::text[] OR tags @> %(tags)s::text[])",
+            "since": " AND occurred_at >= %(since)s",
+            "until": " AND occurred_at <= %(until)s",
+        }
+        live = "current AND (expires_at IS NULL OR expires_at > now())"
+        return live + "".join(test for name, test in tests.items() if getattr(self, name))
+
+
+@dataclass
+class Selection:
+    tenant_id: int
+    filters: Filters
+    model_id: int
+    model_name: str
+    extent: Extent = field(default_factory=Extent)
+    pinned_extent: Extent = field(default_factory=Extent)  # where a listing finds pinned memories: `extent`, or more
+    keys: dict[int, ShelfKey] = field(default_factory=dict)  # of the shelves in either extent
+    shelves: dict[int, tuple[int, int]] = field(default_factory=dict)  # id to counts of memories and of terms
+    expired: list[tuple[int, int, int]] = field(default_factory=list)  # id, shelf, length: hidden, but not yet erased
+    has_expired_replacement: bool = False
+    has_pending: bool = False
+
+    @property
+    def whole(self) -> list[int]:
+        """Shelves that search reads without asking of each memory."""
+        return [] if self.filters else self.extent.whole
+
+    @property
+    def mixes_global(self) -> bool:
+        """Whether it has both the organization's memories and others."""
+        return len({kind_of(key.namespace) == ORG for key in self.keys.values()}) == 2
+
+    @cached_property
+    def picked(self) -> tuple[str, int, int]:
+        """From the other shelves: the ids as an array, how many there are, and how many terms they have."""
+        extent = self.extent if self.filters else Extent(parts=self.extent.parts)
+        if not extent.whole and not extent.parts:
+            return "{}", 0, 0
+        [row] = fetch(
+            f"""SELECT coalesce(array_agg(id), '{{}}')::text, count(*), coalesce(sum(length), 0)
+                FROM ({memories_in_extent("id, length", self.filters.condition())}) m""",
+            tenant=self.tenant_id,
+            **extent.parameters(),
+            **self.filters.parameters(),
+        )
+        return row
+
+    @cached_property
+    def size(self) -> tuple[int, int]:
+        """How many memories and terms there are: BM25's statistics, from nothing but what the caller may see."""
+        _, memories, terms = self.picked
+        whole = set(self.whole)
+        hidden = [length for _, shelf, length in self.expired if shelf in whole]
+        return (
+            memories + sum(self.shelves[shelf][0] for shelf in whole) - len(hidden),
+            terms + sum(self.shelves[shelf][1] for shelf in whole) - sum(hidden),
+        )
+
+    def condition(self, memory: str = "memory_id") -> str:
+        """SQL for a row with a `shelf_id` and a memory's id that is in the selection, given `parameters`."""
+        # The inner SELECTs hide the arrays' sizes, or else the planner would not hash a long one.
+        sql = "tenant_id = %(tenant)s"
+        if len(self.whole) < len(self.shelves):
+            sql += f""" AND (shelf_id = ANY(%(whole)s::bigint[])
+                             OR {memory} IN (SELECT unnest((SELECT %(picked)s::bigint[]))))"""
+        if self.expired:
+            sql += f" AND {memory} NOT IN (SELECT unnest((SELECT %(expired)s::bigint[])))"
+        return sql
+
+    @cached_property
+    def parameters(self) -> dict[str, Any]:
+        return {
+            "tenant": self.tenant_id,
+            "model": self.model_id,
+            "shelves": number_array(self.shelves),
+            "whole": number_array(self.whole),
+            "picked": self.picked[0],
+            "expired": number_array(memory_id for memory_id, _, _ in self.expired),
+        }
+
+
+def select(tenant_id: int, regions: Sequence[Region], filters: Filters, if_pinned: Sequence[Region] = ()) -> Selection:
+    source, parameters = shelves_near([*regions, *if_pinned])
+    [(model_id, model_name, shelves, expired)] = fetch(
+        f"""
+        SELECT model.id, model.name,
+            (SELECT json_agg(json_build_array(s.id, n.address, s."user", s.project, s.memory_count, s.term_count,
+                EXISTS (SELECT FROM memories_pendingembedding
+                        WHERE shelf_id = s.id AND model_id = model.id AND tenant_id + 0 = %(tenant)s OFFSET 0)))
+             {source} AND (n.expires_at IS NULL OR n.expires_at > now())),
+            (SELECT json_agg(json_build_array(id, shelf_id, length, current, supersedes IS NOT NULL))
+             FROM memory_plugin.memory WHERE tenant_id = %(tenant)s AND expires_at <= now())
+        FROM memories_embeddingmodel model WHERE state = 'active'
+        """,
+        tenant=tenant_id,
+        **parameters,
+    )
+    selection = Selection(tenant_id, filters, model_id, model_name)
+    if not if_pinned:
+        selection.pinned_extent = selection.extent
+    for shelf_id, address, user, project, memory_count, term_count, has_pending in shelves or ():
+        key = ShelfKey(address, user, project)
+        if if_pinned and selection.pinned_extent.add(shelf_id, key, [*regions, *if_pinned]):
+            selection.keys[shelf_id] = key
+        if selection.extent.add(shelf_id, key, regions):
+            selection.keys[shelf_id] = key
+            selection.shelves[shelf_id] = (memory_count, term_count)
+            selection.has_pending |= has_pending
+    for memory_id, shelf_id, length, current, is_replacement in expired or ():
+        if shelf_id in selection.keys:
+            selection.has_expired_replacement |= is_replacement
+        if current and shelf_id in selection.shelves:
+            selection.expired.append((memory_id, shelf_id, length))
+    return selection

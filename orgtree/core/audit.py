@@ -1,0 +1,91 @@
+"""Writing the audit trail. Events hold no memory or query text, and a user's name only as a keyed digest."""
+
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+from uuid import UUID
+
+from django.core.serializers.json import DjangoJSONEncoder
+from django.db import transaction
+from django.dispatch import Signal
+from django.utils import timezone
+
+from orgtree.core.callers import Caller
+from orgtree.core.errors import Denial
+from orgtree.core.keys import keyed_digest, new_id
+from orgtree.core.tenancy import tenant_transaction
+from orgtree.models import Event
+from orgtree.storage.sql import execute
+
+# Sent with `action`, once a denial's event is stored.
+denial_recorded = Signal()
+
+
+@contextmanager
+def acting(caller: Caller, action: str) -> Iterator[None]:
+    """One action's transaction, inside the caller's tenant. A denial is recorded after the rollback."""
+    try:
+        with tenant_transaction(caller.tenant_id, caller.home_id if caller.is_agent else None):
+            yield
+    except Denial as denial:
+        # When actions nest, the outer rollback takes the inner record with it, so exactly one stays.
+        denial.action = denial.action or action
+        record_denial(caller, denial.action, denial)
+        raise
+
+
+def record_denial(caller: Caller, action: str, denial: Denial) -> None:
+    with tenant_transaction(caller.tenant_id):
+        record(caller, action, denied_because=denial.reason, **denial.subject)
+        transaction.on_commit(lambda: denial_recorded.send(Event, action=action))
+
+
+def record(
+    caller: Caller,
+    action: str,
+    *,
+    namespaces: Iterable[str] = (),
+    users: Iterable[str] = (),
+    memory_ids: Iterable[UUID] = (),
+    lasting: bool = False,
+    denied_because: str = "",
+    **detail: Any,
+) -> UUID:
+    """Adds an event to the open transaction, and returns its id."""
+    at = timezone.now()
+    event_id = new_id(at)
+    execute(
+        """
+        INSERT INTO orgtree_event (tenant_id, id, at, actor_kind, actor_id, actor_name, action, outcome, reason,
+                                   namespaces, user_digests, memory_ids, detail, lasting)
+        VALUES (%(tenant)s, %(id)s, %(at)s, %(actor_kind)s, %(actor_id)s, %(actor_name)s, %(action)s, %(outcome)s,
+                %(reason)s, %(namespaces)s::text[], %(users)s::text[], %(memory_ids)s::uuid[], %(detail)s, %(lasting)s)
+        """,
+        tenant=caller.tenant_id,
+        id=event_id,
+        at=at,
+        actor_kind=caller.actor.kind,
+        actor_id=caller.actor.id,
+        actor_name=caller.actor.name,
+        action=action,
+        outcome=(Event.Outcome.DENIED if denied_because else Event.Outcome.ALLOWED).value,
+        reason=denied_because,
+        namespaces=list(dict.fromkeys(namespaces)),
+        users=[user_digest(caller.tenant_id, user) for user in dict.fromkeys([caller.user, *users]) if user],
+        memory_ids=list(memory_ids),
+        detail=json.dumps({"home": caller.home} | detail, cls=DjangoJSONEncoder),
+        lasting=lasting,
+    )
+    return event_id
+
+
+def record_change(
+    caller: Caller, action: str, namespace: str, before: dict[str, Any] | None, after: dict[str, Any] | None
+) -> None:
+    """Changes of access are kept for good, so that "who could see this in March?" has an answer."""
+    record(caller, action, namespaces=[namespace], lasting=True, before=before, after=after)
+
+
+def user_digest(tenant_id: int, user: str) -> str:
+    return keyed_digest("user", f"{tenant_id}:{user}".encode())[:32]

@@ -1,0 +1,73 @@
+"""Entering a tenant, which row-level security requires."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+from django.conf import settings
+from django.db import OperationalError, transaction
+from django.db.backends.base.base import BaseDatabaseWrapper
+
+from orgtree.core.errors import Forbidden
+from orgtree.storage.sql import execute
+
+_entered: ContextVar[int | None] = ContextVar("tenant", default=None)
+_ENTER = """
+    SELECT set_config('sgm.tenant', %(tenant)s::bigint::text, true)
+    WHERE %(home)s::bigint IS NULL OR EXISTS (SELECT FROM orgtree_node WHERE tenant_id = %(tenant)s AND id = %(home)s)
+"""
+
+
+class Misconfigured(OperationalError):
+    """The database answers, but using it would be unsafe. The message says why."""
+
+
+class UnboundRole(Misconfigured):
+    """The database role would pass through row-level security."""
+
+
+@contextmanager
+def tenant_transaction(tenant_id: int, home_id: int | None = None) -> Iterator[None]:
+    """A transaction that sees one tenant's rows. The setting ends with it, so no reused connection inherits it.
+
+    A caller whose `home_id` was deleted while its request waited is turned away: its slug may be another's by now.
+    """
+    outer = _entered.get()
+    if outer not in (None, tenant_id):
+        raise RuntimeError("A transaction cannot enter a second tenant.")
+    _entered.set(tenant_id)
+    try:
+        with transaction.atomic(durable=outer is None):
+            if outer is None and not execute(_ENTER, tenant=tenant_id, home=home_id):
+                raise Forbidden("the token's home was deleted")
+            yield
+    finally:
+        _entered.set(outer)
+
+
+def refuse_unbound_role(connection: BaseDatabaseWrapper, **kwargs: Any) -> None:
+    if settings.SGM_AS_OWNER:
+        return
+    query = "SELECT FROM pg_roles WHERE rolname = current_user AND (rolsuper OR rolbypassrls)"
+    if connection.connection.execute(query).rowcount:
+        connection.close()
+        raise UnboundRole(
+            "the role in DATABASE_URL is a superuser or has BYPASSRLS, so PostgreSQL would not keep tenants apart"
+        )
+
+
+def row_security_sql(table: str) -> str:
+    """For migrations: confines a table to the entered tenant, and to no rows when none is entered."""
+    return f"""
+        ALTER TABLE {table} ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
+        CREATE POLICY tenant ON {table} USING (tenant_id = nullif(current_setting('sgm.tenant', true), '')::bigint);
+    """
+
+
+def same_tenant_sql(table: str, column: str, target: str, on_delete: str = "NO ACTION") -> str:
+    """For migrations: a foreign key that cannot point into another tenant."""
+    return f"""
+        ALTER TABLE {table} ADD CONSTRAINT {column}_in_tenant FOREIGN KEY (tenant_id, {column})
+            REFERENCES {target} (tenant_id, id) ON DELETE {on_delete};
+    """

@@ -1,0 +1,1 @@
+"""Creating, suspending and deleting tenants, and their settings."""

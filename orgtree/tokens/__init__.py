@@ -1,0 +1,1 @@
+"""Issuing tokens, and turning one into a caller."""

@@ -1,0 +1,118 @@
+from typing import Any
+
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from orgtree import models
+from orgtree.core.api.fields import Address, Choice, Id, IdCursor, Input, Selector, Text, Time
+from orgtree.core.api.schema import page_of
+from orgtree.core.api.views import View, created_or_existing, id_in_url, page_response
+from orgtree.tokens import actions as tokens
+
+
+class TokenSwitches(Input):
+    require_user = serializers.BooleanField(required=False)
+    inherit = serializers.BooleanField(required=False)
+    cross_scope = serializers.BooleanField(required=False)
+
+
+class NewToken(TokenSwitches):
+    name = Text()
+    role = Choice(models.Role.values, required=False, help_text="agent by default.")
+    home = Address(required=False, help_text="A workspace for an agent; otherwise the organization (the default).")
+    user = Selector(required=False)
+    project = Selector(required=False)
+    expires_at = Time(required=False)
+
+
+class TokenChange(TokenSwitches):
+    name = Text(required=False)
+    expires_at = Time(required=False, allow_null=True)
+    # Null does not clear a pin, because an unset variable must not widen a token.
+    user = Selector(required=False)
+    project = Selector(required=False)
+
+
+class Pin(serializers.CharField):
+    def to_representation(self, value: str) -> Any:
+        return value or None
+
+
+class Rights(serializers.Serializer):
+    role = serializers.ChoiceField(models.Role.values)
+    home = serializers.CharField()
+    user = Pin(allow_null=True)
+    project = Pin(allow_null=True)
+    require_user = serializers.BooleanField()
+    inherit = serializers.BooleanField()
+    cross_scope = serializers.BooleanField()
+
+
+class Token(Rights):
+    id = Id()
+    name = serializers.CharField()
+    created_at = serializers.DateTimeField()
+    expires_at = serializers.DateTimeField(allow_null=True)
+    revoked_at = serializers.DateTimeField(allow_null=True)
+    last_used_at = serializers.DateTimeField(allow_null=True)
+
+
+class IssuedToken(Token):
+    token = serializers.CharField(help_text="The secret. It is shown only this once.")
+
+
+class Identity(Rights):
+    id = serializers.UUIDField(source="actor.id")
+    name = serializers.CharField(source="actor.name")
+    organization = serializers.CharField()
+
+
+class TokenList(View):
+    @extend_schema(operation_id="tokens_list", parameters=[IdCursor], responses=page_of(Token))
+    def get(self, request: Request) -> Response:
+        """List the tokens that are not revoked."""
+        after = self.parameters(IdCursor).get("cursor")
+        return page_response(Token, tokens.list_tokens(self.caller, after), cursor="id")
+
+    @extend_schema(request=NewToken, responses={201: IssuedToken, 200: Token})
+    def post(self, request: Request) -> Response:
+        """Issue a token. Run again, it answers 200 without the secret."""
+        token, secret = tokens.create_token(self.caller, **self.body(NewToken))
+        return created_or_existing({**Token(token).data, **({"token": secret} if secret else {})}, bool(secret))
+
+
+class TokenDetail(View):
+    @extend_schema(responses=Token)
+    def get(self, request: Request, token_id: str) -> Response:
+        """Read a token."""
+        return Response(Token(tokens.read_token(self.caller, id_in_url(token_id))).data)
+
+    @extend_schema(request=TokenChange, responses=Token)
+    def patch(self, request: Request, token_id: str) -> Response:
+        """Change a token's name, settings, pins or expiry."""
+        return Response(Token(tokens.change_token(self.caller, id_in_url(token_id), **self.body(TokenChange))).data)
+
+    @extend_schema(responses={204: None})
+    def delete(self, request: Request, token_id: str) -> Response:
+        """Revoke a token."""
+        self.body(Input)
+        tokens.revoke_token(self.caller, id_in_url(token_id))
+        return Response(status=204)
+
+
+class TokenRotation(View):
+    @extend_schema(request=None, responses=IssuedToken)
+    def post(self, request: Request, token_id: str) -> Response:
+        """Replace a token's secret. The old one stops at once."""
+        self.body(Input)
+        token, secret = tokens.rotate_token(self.caller, id_in_url(token_id))
+        return Response({**Token(token).data, "token": secret})
+
+
+class WhoAmI(View):
+    @extend_schema(responses=Identity)
+    def get(self, request: Request) -> Response:
+        """The token's role, home and pins."""
+        return Response(Identity(self.caller).data)

@@ -1,0 +1,13 @@
+from rest_framework.authentication import BaseAuthentication
+from rest_framework.request import Request
+
+from orgtree.core.callers import Caller
+from orgtree.tokens.authentication import authenticate, with_context_headers
+
+
+class BearerAuthentication(BaseAuthentication):
+    """Raises for a request without a good token, so no view runs for a stranger."""
+
+    def authenticate(self, request: Request) -> tuple[None, Caller]:
+        headers = request.headers
+        return None, with_context_headers(authenticate(headers.get("Authorization", "")), headers)

@@ -1,0 +1,53 @@
+from datetime import time
+
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from orgtree import models
+from orgtree.core.api.fields import Address, Choice, Id, IdCursor, Selector, Text, Time
+from orgtree.core.api.schema import page_of
+from orgtree.core.api.views import View
+from orgtree.trail.events import EventFilter, list_events
+
+
+class EventQuery(IdCursor):
+    actor = Text(required=False, help_text="The name or id of a token or person.")
+    action = Text(required=False)
+    outcome = Choice(models.Event.Outcome.values, required=False)
+    namespace = Address(required=False)
+    memory = Id(required=False)
+    user = Selector(required=False, help_text="A user's name. Events hold only its digest.")
+    since = Time(required=False)
+    until = Time(required=False, date_means=time.max)
+    limit = serializers.IntegerField(required=False, min_value=1, max_value=1000, help_text="100 by default.")
+
+
+class EventActor(serializers.Serializer):
+    kind = serializers.CharField(source="actor_kind")
+    id = serializers.CharField(source="actor_id")
+    name = serializers.CharField(source="actor_name")
+
+
+class Event(serializers.Serializer):
+    id = serializers.UUIDField()
+    at = serializers.DateTimeField()
+    actor = EventActor(source="*")
+    action = serializers.CharField()
+    outcome = serializers.ChoiceField(models.Event.Outcome.values)
+    reason = serializers.CharField(help_text="Why it was denied.")
+    namespaces = serializers.ListField(child=serializers.CharField())
+    user_digests = serializers.ListField(child=serializers.CharField())
+    memory_ids = serializers.ListField(child=serializers.UUIDField())
+    detail = serializers.JSONField()
+
+
+class EventList(View):
+    @extend_schema(operation_id="audit_list", parameters=[EventQuery], responses=page_of(Event))
+    def get(self, request: Request) -> Response:
+        """The audit trail, newest first. A page may be short or empty: follow `next` until it is null."""
+        given = self.parameters(EventQuery)
+        limit = given.pop("limit", 100)
+        page = list_events(self.caller, EventFilter(**given), limit)
+        return Response({"results": Event(page.events, many=True).data, "next": page.next})

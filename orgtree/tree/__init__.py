@@ -1,0 +1,1 @@
+"""Teams, workspaces, and the grants between them."""

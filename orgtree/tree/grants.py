@@ -1,0 +1,82 @@
+from typing import Any
+from uuid import UUID
+
+from django.db.models import QuerySet
+
+from orgtree.core import audit
+from orgtree.core.addresses import CUSTOM, WORKSPACE, kind_of
+from orgtree.core.callers import Caller
+from orgtree.core.errors import Invalid, NotFound
+from orgtree.core.guards import changing, first_page, inspecting, named_node, require_same
+from orgtree.models import Grant
+
+
+def list_grants(caller: Caller, after: UUID | None = None) -> tuple[list[Grant], bool]:
+    with inspecting(caller, "grant.list"):
+        grants = _grants(caller).order_by("id")
+        return first_page(grants.filter(id__gt=after) if after else grants)
+
+
+def read_grant(caller: Caller, grant_id: UUID) -> Grant:
+    with inspecting(caller, "grant.read"):
+        return _grant(caller, grant_id)
+
+
+def create_grant(caller: Caller, namespace: str, node: str, access: str) -> tuple[Grant, bool]:
+    """The grant, and whether it is new."""
+    with changing(caller, "grant.create"):
+        if kind_of(namespace) == WORKSPACE:
+            raise Invalid.field("namespace", "A workspace's namespace cannot be granted.")
+        target = None if kind_of(namespace) == CUSTOM else named_node(caller, namespace)
+        grantee = named_node(caller, node)
+        if existing := _grants(caller).filter(namespace=namespace, node=grantee).first():
+            require_same(existing, f"A grant on {namespace} to {node}", access=access)
+            return existing, False
+        grant = Grant.objects.create(
+            tenant_id=caller.tenant_id, namespace=namespace, target=target, node=grantee, access=access
+        )
+        audit.record_change(caller, "grant.create", namespace, None, _state(grant))
+        return grant, True
+
+
+def change_grant(caller: Caller, grant_id: UUID, access: str) -> Grant:
+    with changing(caller, "grant.change"):
+        grant = _grant(caller, grant_id)
+        if grant.access != access:
+            before = _state(grant)
+            grant.access = access
+            grant.save(update_fields=["access"])
+            audit.record_change(caller, "grant.change", grant.namespace, before, _state(grant))
+        return grant
+
+
+def delete_grant(caller: Caller, grant_id: UUID) -> None:
+    with changing(caller, "grant.delete"):
+        remove_grant(caller, _grant(caller, grant_id))
+
+
+def remove_grant(caller: Caller, grant: Grant) -> None:
+    """A step of an action that has already checked the caller."""
+    audit.record_change(caller, "grant.delete", grant.namespace, _state(grant), None)
+    grant.delete()
+
+
+def _grants(caller: Caller) -> QuerySet[Grant]:
+    return Grant.objects.filter(tenant=caller.tenant_id).select_related("node")
+
+
+def _grant(caller: Caller, grant_id: UUID) -> Grant:
+    grant = _grants(caller).filter(id=grant_id).first()
+    if grant is None:
+        raise NotFound("no such grant in this tenant", grant=grant_id)
+    return grant
+
+
+def _state(grant: Grant) -> dict[str, Any]:
+    return {
+        "id": grant.id,
+        "namespace": grant.namespace,
+        "node": grant.node.address,
+        "node_id": grant.node.pk,
+        "access": grant.access,
+    }

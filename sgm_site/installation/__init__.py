@@ -1,0 +1,1 @@
+"""The home folder, setting up a database, and the checks at start-up."""

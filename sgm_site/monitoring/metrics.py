@@ -1,0 +1,74 @@
+"""Prometheus metrics, for whoever has the metrics token. No label or value holds anything of a tenant's."""
+
+import hmac
+import os
+from collections.abc import Iterator
+from typing import Any
+
+from django.conf import settings
+from django.db import DatabaseError
+from django.dispatch import receiver
+from django.http import HttpRequest, HttpResponse
+from django.views.decorators.http import require_safe
+from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Counter, Histogram, generate_latest
+from prometheus_client.metrics_core import GaugeMetricFamily, Metric
+from prometheus_client.multiprocess import MultiProcessCollector
+from prometheus_client.registry import Collector
+
+from memories.actions.embed import backlog_summary
+from memories.storage.chores import count_by_kind
+from orgtree.core.api.errors import error_response
+from orgtree.core.audit import denial_recorded
+from orgtree.core.errors import Unauthenticated
+
+METHODS = {"GET", "HEAD", "POST", "PATCH", "DELETE"}
+
+_requests = Histogram(
+    "sgm_request_seconds",
+    "Time to answer an HTTP request.",
+    ["method", "route", "status"],
+    buckets=[0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10],
+    registry=None,
+)
+_denials = Counter("sgm_denials", "Denials written to an audit trail.", ["action"], registry=None)
+
+
+def observe_request(method: str, route: str, status: int, seconds: float) -> None:
+    _requests.labels(method if method in METHODS else "other", route, status).observe(seconds)
+
+
+@receiver(denial_recorded)
+def _count_denial(action: str, **kwargs: Any) -> None:
+    _denials.labels(action).inc()
+
+
+class _Backlog(Collector):
+    def collect(self) -> Iterator[Metric]:
+        try:
+            backlog, chores = backlog_summary(), count_by_kind()
+        except DatabaseError:
+            backlog = None
+        yield GaugeMetricFamily("sgm_database_up", "1 if PostgreSQL answers.", backlog is not None)
+        if backlog is not None:
+            yield GaugeMetricFamily("sgm_backlog_memories", "Memories that wait to be embedded.", backlog.waiting)
+            yield GaugeMetricFamily("sgm_backlog_failing", "Those that failed when last tried.", backlog.failing)
+            yield GaugeMetricFamily("sgm_backlog_age_seconds", "The longest wait so far.", backlog.age_seconds)
+            yield GaugeMetricFamily("sgm_unlinked_memories", "Memories that wait to be linked.", chores["link"])
+            yield GaugeMetricFamily("sgm_stale_terms_memories", "Those with an older release's terms.", chores["terms"])
+
+
+@require_safe
+def metrics(request: HttpRequest) -> HttpResponse:
+    expected = f"Bearer {settings.SGM_METRICS_TOKEN}"
+    if not settings.SGM_METRICS_TOKEN or not hmac.compare_digest(
+        request.headers.get("Authorization", "").encode(), expected.encode()
+    ):
+        return error_response(Unauthenticated())
+    registry = CollectorRegistry()
+    registry.register(_Backlog())
+    if "PROMETHEUS_MULTIPROC_DIR" in os.environ:  # `sgm web` sets it, so that one scrape covers all its processes
+        MultiProcessCollector(registry)
+    else:
+        registry.register(_requests)
+        registry.register(_denials)
+    return HttpResponse(generate_latest(registry), content_type=CONTENT_TYPE_LATEST)

@@ -1,0 +1,135 @@
+"""The backlog, and changing the model."""
+
+import io
+from itertools import islice
+
+import pytest
+from django.core.management import CommandError, call_command
+
+from memories.actions import embed as backlog
+from memories.actions import switch_model as switch
+from memories.embedding import serving
+from memories.models import EmbeddingModel, PendingEmbedding
+from memories.tasks import embed_pending
+from tests.cast import embed_all
+
+WIDE = "sentence-transformers/all-mpnet-base-v2"
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+NOTES = ["The dog needs a walk every morning", "Invoices are approved on Thursdays", "The printer is out of paper"]
+
+
+@pytest.fixture
+def change_model(monkeypatch, settings):
+    monkeypatch.setattr(switch, "GRACE_SECONDS", 0)
+    yield lambda name: call_command("model", "switch", name, stdout=io.StringIO())
+    EmbeddingModel.objects.all().delete()
+    serving.choose_first_model()
+
+
+@pytest.fixture
+def dimensions(superuser_sql):
+    sql = "SELECT vector_dims(embedding), count(*) FROM memory_plugin.chunk GROUP BY 1"
+    return lambda: dict(superuser_sql.execute(sql).fetchall())
+
+
+def test_the_task_embeds_every_tenants_memories(acme, globex):
+    agents = [acme.agent("seo"), globex.agent("seo")]
+    for agent in agents:
+        agent.commit_all(NOTES)
+
+    embed_pending()
+
+    for agent in agents:
+        answer = agent.recall()
+        assert (answer["pending"], [memory["embedded"] for memory in answer["results"]]) == (0, [True] * 3)
+
+
+def test_one_tenants_backlog_does_not_hold_up_another(acme, globex):
+    bulk, other = acme.agent("seo"), globex.agent("seo")
+    bulk.commit_all([f"Row {number}" for number in range(300)])
+    other.commit(NOTES[0])
+
+    list(islice(backlog.embed_batches(), 2))
+
+    assert (other.recall()["pending"], bulk.recall()["pending"]) == (0, 300 - backlog.BATCH_MEMORIES)
+
+
+def test_a_text_that_fails_blocks_no_other_and_is_tried_again(acme, monkeypatch):
+    seo, encode = acme.agent("seo"), serving.Encoder.encode_memories
+    seo.commit_all(["poison", *NOTES])
+    with monkeypatch.context() as patch:
+        patch.setattr(serving.Encoder, "encode_memories", lambda self, t: 1 / 0 if t == ["poison"] else encode(self, t))
+        assert embed_all() == 3
+
+    waiting = PendingEmbedding.objects.get()
+    assert (waiting.failure, waiting.attempts, embed_all()) == ("ZeroDivisionError", 1, 0)
+    PendingEmbedding.objects.update(due_at=waiting.queued_at)
+    assert embed_all() == 1
+
+
+@pytest.mark.parametrize("change", ["erase", "supersede"])
+def test_a_memory_that_goes_while_it_is_being_embedded_leaves_no_vector(acme, monkeypatch, dimensions, change):
+    seo, encode = acme.agent("seo"), serving.Encoder.encode_memories
+    memory = seo.commit(NOTES[0])
+
+    def encode_and_change(self, texts):
+        if change == "erase":
+            seo.ok("DELETE", f"/memories/{memory['id']}")
+        else:
+            seo.commit(NOTES[1], supersedes=memory["id"])
+        return encode(self, texts)
+
+    monkeypatch.setattr(serving.Encoder, "encode_memories", encode_and_change)
+
+    assert next(backlog.embed_batches()) == 0
+    assert dimensions() == {}
+
+
+def test_an_interrupted_change_of_dimension_resumes_and_recall_works_throughout(acme, change_model, dimensions):
+    seo = acme.agent("seo")
+    seo.commit_all([*NOTES, *(f"Routine check {number}" for number in range(45))])
+    embed_all()
+
+    switch.begin(WIDE)
+    next(backlog.embed_batches())
+    assert dimensions() == {384: 48, 768: backlog.BATCH_MEMORIES}
+    seo.commit("Pallet 88 is in bay four")
+    assert seo.contents("puppy exercise")[0] == NOTES[0]
+    assert seo.ok("GET", "/capabilities")["embedding_model"] != WIDE
+
+    change_model(WIDE)
+
+    assert dimensions() == {768: 49}
+    assert seo.ok("GET", "/capabilities")["embedding_model"] == WIDE
+    assert seo.contents("puppy exercise")[0] == NOTES[0]
+    assert seo.contents("warehouse cargo location")[0] == "Pallet 88 is in bay four"
+    assert not PendingEmbedding.objects.exists()
+
+
+def test_with_a_multilingual_model_a_german_query_finds_an_english_note(acme, change_model):
+    seo = acme.agent("seo")
+    seo.commit_all(NOTES)
+    embed_all()
+
+    change_model(MULTILINGUAL)
+
+    questions = ["Wann muss der Hund raus?", "Wann werden Rechnungen genehmigt?", "Was fehlt dem Drucker?"]
+    assert [seo.contents(question)[0] for question in questions] == NOTES
+
+
+def test_changing_back_to_the_model_in_use_cancels_a_change(acme, change_model, dimensions, settings):
+    acme.agent("seo").commit_all(NOTES)
+    switch.begin(WIDE)
+    embed_all()
+
+    change_model(settings.SGM_EMBEDDING_MODEL)
+
+    assert dimensions() == {384: 3}
+    assert [model.state for model in EmbeddingModel.objects.all()] == ["active"]
+
+
+def test_a_model_that_does_not_load_changes_nothing(change_model, tmp_path, settings):
+    with pytest.raises(CommandError, match="Cannot prepare the model"):
+        change_model(str(tmp_path))
+
+    assert [model.name for model in EmbeddingModel.objects.all()] == [settings.SGM_EMBEDDING_MODEL]

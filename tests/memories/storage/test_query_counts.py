@@ -1,0 +1,66 @@
+"""Round trips are most of a request's time. BEGIN and COMMIT are counted too."""
+
+import pytest
+from django.db import connection
+
+from memories.actions.commit import Draft, commit
+from memories.actions.erase import erase_place
+from memories.places import Naming
+from orgtree.core.tenancy import tenant_transaction
+from orgtree.storage.sql import fetch
+from tests.cast import embed_all
+
+
+@pytest.fixture
+def writer(acme):
+    agent = acme.agent("writer")
+    for scope in ("LOCAL", "TEAM"):
+        agent.commit_all([f"Release note {number}" for number in range(12)], scope=scope)
+    embed_all()
+    return agent
+
+
+def test_a_commit(writer, django_assert_num_queries):
+    with django_assert_num_queries(8):
+        writer.commit("One more note")
+
+
+def test_a_batch_takes_no_more_than_one_commit(writer, django_assert_num_queries):
+    with django_assert_num_queries(8):
+        writer.commit_all([f"Another note {number}" for number in range(100)])
+
+
+@pytest.mark.parametrize("limit", [1, 20])
+def test_a_recall(writer, django_assert_num_queries, limit):
+    with django_assert_num_queries(10):
+        assert len(writer.contents("release", limit=limit)) == limit
+
+
+def test_a_listing(writer, django_assert_num_queries):
+    with django_assert_num_queries(8):
+        assert len(writer.contents()) == 10
+
+
+def test_filling_a_new_database_reads_a_few_rows_a_memory(acme, superuser_sql):
+    # As new: no pages, and none of the statistics that other tests left.
+    superuser_sql.execute("ANALYZE; TRUNCATE memory_plugin.memory CASCADE; DELETE FROM pg_statistic")
+    caller = acme.agent("seo").caller
+    rows_read = """
+        SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class
+        WHERE relnamespace = 'memory_plugin'::regnamespace OR relname ~ 'pending'
+    """
+
+    connection.close()  # so that no plan is cached
+    with tenant_transaction(caller.tenant_id):
+        [(before,)] = fetch(rows_read)
+        commit(caller, [Draft(f"Later note {number}") for number in range(500)])
+        erase_place(caller, Naming(shorthand="LOCAL"))
+        [(after,)] = fetch(rows_read)
+
+    assert after - before < 500 * 60
+
+
+def test_a_lost_connection_is_replaced_without_the_caller_noticing(writer, superuser_sql):
+    superuser_sql.execute("SELECT pg_terminate_backend(%(pid)s, 5000)", {"pid": connection.connection.info.backend_pid})
+
+    assert len(writer.contents("release")) == 10

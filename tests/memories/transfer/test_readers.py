@@ -1,0 +1,132 @@
+"""Files as people and spreadsheets really save them."""
+
+import csv
+import io
+import json
+from pathlib import Path
+
+import pytest
+
+from memories.transfer.readers.dates import iso_time
+from orgtree.core.errors import Invalid
+from tests.memories.transfer.exports import stored
+
+NOTES = (Path(__file__).parent / "samples" / "notes.csv").read_text("utf-8")
+HEADER, _, BODY = NOTES.partition("\n")
+TO_SEO = ("--namespace", "workspace:seo")
+CLEAN = [
+    ("Café opens at 8, closes at 6", {"user": "alice", "project": "site"}, ["hours", "food"], "2025-03-14T00:00:00Z"),
+    ('She said "ship it"', {"user": "bob", "project": "api"}, ["release"], "2025-11-02T09:30:00Z"),
+    ("Pallet 88 is in bay four", {"user": "007"}, [], "2025-12-25T00:00:00Z"),
+]
+ROWS = [{name: cell or None for name, cell in row.items()} for row in csv.DictReader(io.StringIO(NOTES))]
+
+
+def saved(**dialect):
+    text = io.StringIO()
+    csv.writer(text, **dialect).writerows(csv.reader(io.StringIO(NOTES)))
+    return text.getvalue()
+
+
+SAME_AS_CLEAN = {
+    "semicolons": "sep=;\n" + saved(delimiter=";"),
+    "tabs and a byte-order mark": "\ufeff" + saved(delimiter="\t"),
+    "carriage returns": saved(lineterminator="\r", quoting=csv.QUOTE_ALL),
+    "a title": f"Content\nExported 3 March,,,\n\n{NOTES}",
+    "empty rows": f"{HEADER}\n,,,,,\n\n  \n{BODY},,,,,\n",
+    "a final separator": NOTES.replace("\n", ",\n"),
+    "a typed header": f" Content ,USER, Project,Tags,Occurred At,Metadata\n{BODY}",
+    "spaces": NOTES.replace(",alice,site,", ", alice , site, "),
+    "two files joined": f"{NOTES}\ufeff{NOTES}",
+    "other dates": NOTES.replace("2025-03-14", "14.03.2025").replace("2025-12-25", "25 Dec 2025"),
+    "tags as JSON": NOTES.replace('"hours,food"', '"[""hours"", ""food""]"'),
+    "JSON Lines": "\ufeff" + "\r\n\r\n".join(map(json.dumps, ROWS)),
+    "a JSON list": json.dumps(ROWS, indent=2),
+    "a batch, a row a line": '{"memories": [\n' + ",\n".join(map(json.dumps, ROWS)) + "\n]}",
+}
+
+
+@pytest.mark.parametrize("form", SAME_AS_CLEAN)
+def test_the_form_of_a_file_does_not_change_its_memories(acme, run_import, form):
+    assert not run_import(acme, SAME_AS_CLEAN[form], *TO_SEO).failure
+    assert stored(acme, "content", "scope", "tags", "occurred_at") == CLEAN
+    assert stored(acme, "metadata")[0] == ({"floor": 2},)
+
+
+def test_in_one_column_a_comma_is_text(acme, run_import):
+    assert not run_import(acme, 'content\nOne, two; three\n"Two\r\nlines"\n', *TO_SEO).failure
+    assert stored(acme) == ["One, two; three", "Two\nlines"]
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        ("One, two,alice,tag", "line 4: A cell has no column name"),
+        ("Total: 1 row", "line 4: The row has 1 of the header's 3 cells"),
+        ('"Never closed,alice,\nMore,bob,', "lines 4 to 5: A quote is not closed"),
+        ("Rounded,1.23E+11,", "line 4: user: A spreadsheet has rounded"),
+        ("Whose?,NULL,", "line 4: user: 'NULL' may mean no value"),
+        ("Python's,alice,['a']", "line 4: tags: Not JSON"),
+        (f'"{"a" * 200_000}\nSmuggled,bob,\n",alice,', "line 4: content: Ensure"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_row_that_could_be_misread_is_refused(acme, run_import, row, cause):
+    [message] = run_import(acme, f'content,user,tags\n"Two\nlines",alice,\n{row}\n', *TO_SEO).messages
+    assert message.startswith(cause)
+    assert stored(acme) == ["Two\nlines"]
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ('{"content": "a", "user": "alice", "user": "bob"}', "'user' is given twice"),
+        ('{"content": "a", "user": "alice", "scope": {"user": "bob"}}', "'user' is given twice"),
+        ('{"content": "a", "metadata": {"n": NaN}}', "must be finite"),
+        ('{"memory": "a", "owner": "alice"}', "Unknown field 'owner'"),
+        ('{"text": "a"}', "--rename OLD=content"),
+        ('{"type": "entities", "name": "a"}', "not entity or relation"),
+        ('{"type": "entity", "name": "a", "observations": "abc"}', "list of strings"),
+        ('{"content": "a", "\\u001b[2J": 1}', "'\\x1b[2J'"),
+    ],
+)
+def test_a_bad_json_line_names_its_cause(acme, run_import, line, cause):
+    [message] = run_import(acme, line + '\n{"content": "Good"}', *TO_SEO, "--allow-blank-user").messages
+    assert message.startswith("line 1: ") and cause in message
+
+
+@pytest.mark.parametrize(
+    ("text", "order", "meant"),
+    [
+        ("2025/3/4", "dmy", "2025-03-04T00:00:00"),
+        ("3/14/2025 9:30 PM", "", "2025-03-14T21:30:00"),
+        ("04.04.2025", "", "2025-04-04T00:00:00"),
+        ("01/02/25", "mdy", "2025-01-02T00:00:00"),
+        ("01/02/2025, 9:30", "dmy", "2025-02-01T09:30:00"),
+        ("March 4, 2025", "", "2025-03-04T00:00:00"),
+        ("04-Mar-25", "", "2025-03-04T00:00:00"),
+        ("Tue, 04 Mar 2025 09:30:00 GMT", "", "2025-03-04T09:30:00+00:00"),
+        ("Mar 4 2025 09:30 GMT+0100", "", "2025-03-04T08:30:00+00:00"),
+        ("2025-03-04 9:30 UTC-8", "", "2025-03-04T17:30:00+00:00"),
+        ("2025-03-04 09:30:00 +0530", "", "2025-03-04T04:00:00+00:00"),
+    ],
+)
+def test_a_time_is_read_as_meant(text, order, meant):
+    assert iso_time("occurred_at", text, order) == meant
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        *("01/02/2025", "25/12/24", "March 2025", "4 March", "09:30", "45730", "1741080600", "1741080600000"),
+        *("2025-02-30", "2025-03-04 09:30 CST", "14.03.2025 09.30", "0001-01-01T00:00+09:00", "soon", 1741080600),
+    ],
+)
+def test_a_time_is_never_guessed(value):
+    with pytest.raises(Invalid, match=str(value).replace("+", r"\+")):
+        iso_time("occurred_at", value, "")
+
+
+def test_a_date_that_contradicts_the_given_order_is_refused():
+    with pytest.raises(Invalid, match="in the order dmy"):
+        iso_time("occurred_at", "12/25/2025", "dmy")
