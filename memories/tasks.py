@@ -3,9 +3,8 @@ import time
 from celery import shared_task
 
 from memories import nudge
-from memories.actions import embed as backlog
-from memories.actions import expire, upkeep
-from memories.storage import chores
+from memories.actions import embed, expire, upkeep
+from memories.storage import chores, due
 from orgtree.core.sweeps import take_turns
 
 # A long backlog is worked in turns, so that other tasks get a thread too.
@@ -25,7 +24,7 @@ def embed_pending() -> None:
 
 def _embed_for_a_turn() -> bool:
     deadline = time.monotonic() + TURN_SECONDS
-    for batches, _ in enumerate(backlog.embed_batches(), start=1):
+    for batches, _ in enumerate(embed.embed_batches(), start=1):
         if batches == 2:
             nudge.nudge()  # there is enough for another thread
         if time.monotonic() > deadline:
@@ -35,4 +34,4 @@ def _embed_for_a_turn() -> bool:
 
 @shared_task
 def erase_expired() -> None:
-    take_turns(expire.tenants_with_due_memories(), expire.erase_due, TURN_SECONDS)
+    take_turns(due.tenants_with_due_memories(), expire.erase_due, TURN_SECONDS)

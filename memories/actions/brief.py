@@ -7,7 +7,7 @@ from memories import policy
 from memories.actions.expire import settle_replacements
 from memories.actions.namespaces import list_namespaces
 from memories.places import Naming, Place
-from memories.storage.evidence import count_by_shelf
+from memories.storage.listing import count_by_shelf
 from memories.storage.selection import Filters, select
 from orgtree.core import audit
 from orgtree.core.callers import Caller

@@ -7,11 +7,14 @@ from uuid import UUID
 from memories import policy
 from memories.actions.expire import settle_replacements
 from memories.actions.read import record_read
-from memories.actions.search import Hit, Query, search
+from memories.actions.recalling.finding import find
+from memories.actions.recalling.loading import Hit, load
+from memories.embedding.serving import QueryVector
 from memories.models import Namespace
 from memories.places import Naming, Region
-from memories.storage import evidence as queries
+from memories.search.ranking import rank
 from memories.storage.browsing import Traits, newest
+from memories.storage.evidence import count_pending
 from memories.storage.selection import select
 from orgtree.core.addresses import kind_of
 from orgtree.core.callers import Caller
@@ -47,8 +50,8 @@ def browse(
         region = _narrowed(caller, reach.regions[0], namespace, kind)
         if query:
             selection = select(caller.tenant_id, [region], traits)
-            found = search(selection, queries.pending(selection), Query(query, PAGE), None)
-            browsed = Browsed(found.hits, None, found.mode)
+            evidence = find(selection, count_pending(selection), QueryVector(query))
+            browsed = Browsed(load(selection, evidence, rank(evidence), PAGE), None, evidence.mode)
         else:
             listed, following = newest(caller.tenant_id, region, traits, cursor, page=PAGE, window=WINDOW)
             browsed = Browsed([Hit(record) for record in listed], following, "listing")

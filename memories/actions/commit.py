@@ -65,7 +65,7 @@ def commit(caller: Caller, drafts: Sequence[Draft]) -> list[Committed]:
         # With the shelves locked, simultaneous repeats and replacements take turns.
         shelf_ids = shelves.lock_to_commit(caller.tenant_id, (item.place for item in allowed))
         repeats = writing.find_repeats(caller.tenant_id, caller.home_id, (item.fingerprint for item in allowed))
-        repeated = records.by_id(caller.tenant_id, repeats.values()) if repeats else {}
+        repeated = records.by_id(caller.tenant_id, repeats.values())
         stored = {fingerprint: repeated[memory_id] for fingerprint, memory_id in repeats.items()}
 
         now = timezone.now()

@@ -4,11 +4,6 @@ from memories.storage import due, erasing
 from orgtree.core import audit
 from orgtree.core.callers import system_caller
 from orgtree.core.tenancy import tenant_transaction
-from orgtree.storage.sql import fetch
-
-
-def tenants_with_due_memories() -> list[int]:
-    return [tenant_id for (tenant_id,) in fetch("SELECT * FROM tenants_with_due_memories()")]
 
 
 def erase_due(tenant_id: int) -> bool:
@@ -16,18 +11,21 @@ def erase_due(tenant_id: int) -> bool:
     with tenant_transaction(tenant_id):
         if cleared := due.clear_metadata(tenant_id):
             audit.record(system_caller(tenant_id), "namespace.expire", namespaces=cleared, lasting=True)
-    found = [_erase_batch(tenant_id, due_sql, cause) for cause, due_sql in due.BY_CAUSE.items()]
-    return any(found)
+    return any([_erase_batch(tenant_id, cause) for cause in due.CAUSES])  # noqa: C419 - every cause gets its turn
+
+
+def _erase_batch(tenant_id: int, cause: due.Cause) -> bool:
+    with tenant_transaction(tenant_id):
+        if ids := due.lock_batch(tenant_id, cause):
+            erasing.erase(tenant_id, ids).record(system_caller(tenant_id), "expire", cause=cause)
+        return ids is not None
 
 
 def settle_replacements(tenant_id: int) -> None:
-    """An expired version may be hiding another author's, which should come back now and not at the next sweep."""
-    while _erase_batch(tenant_id, due.EXPIRED_REPLACEMENTS, "expiry"):
-        pass
-
-
-def _erase_batch(tenant_id: int, due_sql: str, cause: str) -> bool:
-    with tenant_transaction(tenant_id):
-        if ids := due.lock_batch(tenant_id, due_sql):
-            erasing.erase(tenant_id, ids).record(system_caller(tenant_id), "expire", cause=cause)
-        return ids is not None
+    """An expired version may be hiding another author's, which comes back now. Erasing is left to the sweep."""
+    while True:
+        with tenant_transaction(tenant_id):
+            if (ids := due.lock_batch(tenant_id, "expired replacement")) is None:
+                return
+            if restored := erasing.give_way(tenant_id, ids):
+                audit.record(system_caller(tenant_id), "restore", lasting=True, restored=restored, cause="expiry")

@@ -37,7 +37,7 @@ def read_links(caller: Caller, memory_id: UUID) -> Linked:
     with inspecting(caller, "links"):
         record = readable(caller, memory_id)
         ends = other_ends(caller.tenant_id, record.id, MIN_CONFIDENCE, SHOWN + 1) if record.current else []
-        loaded = records.by_id(caller.tenant_id, (end.id for end in ends))
+        loaded = records.by_id(caller.tenant_id, [end.id for end in ends])
         guesses = [
             _guess(record, other, end)
             for end in ends

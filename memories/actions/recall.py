@@ -6,14 +6,16 @@ from django.conf import settings
 from memories import policy
 from memories.actions.expire import settle_replacements
 from memories.actions.read import record_read
-from memories.actions.search import Found, Hit, Query, search
+from memories.actions.recalling.finding import find
+from memories.actions.recalling.loading import Hit, load
+from memories.actions.recalling.reranking import rerank
 from memories.embedding import serving
 from memories.places import Naming
+from memories.search.ranking import rank
 from memories.search.relevance import Match
-from memories.storage import evidence as queries
-from memories.storage import records
-from memories.storage.evidence import Position
-from memories.storage.selection import Filters, Selection, select
+from memories.storage.evidence import count_pending
+from memories.storage.listing import Position, newest
+from memories.storage.selection import Filters, select
 from orgtree.core import audit
 from orgtree.core.callers import Caller
 from orgtree.core.errors import Invalid
@@ -51,9 +53,10 @@ class Recalled(NamedTuple):
 def recall(caller: Caller, question: Question, on_behalf: Caller | None = None) -> Recalled:
     """What `caller` gets. With `on_behalf`, someone who oversees the tenant is looking, and the event is theirs."""
     _check(question)
-    vector = serving.QueryVector(question.query) if question.query else None
+    vector = serving.QueryVector(question.query) if question.query else None  # starts on another thread
     reranker = serving.reranker(settings.SGM_RERANK_MODEL) if question.rerank and question.query else None
     with audit.acting(on_behalf or caller, "recall"):
+        # Decide.
         if on_behalf:
             on_behalf.require_oversight()
         reach = policy.reach_to_recall(
@@ -68,21 +71,28 @@ def recall(caller: Caller, question: Question, on_behalf: Caller | None = None) 
         if selection.has_expired_replacement:
             settle_replacements(caller.tenant_id)
             selection = select(caller.tenant_id, reach.regions, question.filters, reach.if_pinned)
-        pending = queries.pending(selection)
-        if question.query:
-            query = Query(
-                question.query, question.limit, question.min_similarity, question.min_relevance, question.fold
-            )
-            found = search(selection, pending, query, reranker, vector)
-            following = None
+        pending = count_pending(selection)
+
+        # Find, rank and load.
+        if vector:
+            evidence = find(selection, pending, vector)
+            ranked = rank(evidence, question.min_similarity)
+            if reranker:
+                ranked = rerank(caller.tenant_id, reranker, evidence, ranked)
+            hits = load(selection, evidence, ranked, question.limit, question.fold)
+            hits = [hit for hit in hits if (hit.relevance or 0) >= (question.min_relevance or 0)]
+            mode, following = evidence.mode, None
         else:
-            found, following = _list(selection, question)
-        hits = [hit for hit in found.hits if policy.may_show(caller, reach, hit.record.place, hit.record.pinned)]
-        detail = {"mode": found.mode, "cross_scope": question.cross_scope}
+            listed, following = newest(selection, question.cursor, question.limit)
+            mode, hits = "listing", [Hit(record) for record in listed]
+        hits = [hit for hit in hits if policy.may_show(caller, reach, hit.record.place, hit.record.pinned)]
+
+        # Record.
+        detail = {"mode": mode, "cross_scope": question.cross_scope}
         if on_behalf:
             detail["as_token"] = caller.actor.id
         record_read(on_behalf or caller, "recall", [hit.record for hit in hits], at=reach.place, **detail)
-        return Recalled(hits, pending.count, following, found.mode, reranker is not None)
+        return Recalled(hits, pending.count, following, mode, reranker is not None)
 
 
 def _check(question: Question) -> None:
@@ -92,11 +102,3 @@ def _check(question: Question) -> None:
         raise Invalid.field("min_similarity", "Similarity needs a query.")
     if not question.query and question.min_relevance:
         raise Invalid.field("min_relevance", "Relevance needs a query.")
-
-
-def _list(selection: Selection, question: Question) -> tuple[Found, Position | None]:
-    rows = queries.newest(selection, question.cursor, question.limit + 1)
-    page = dict(rows[: question.limit])
-    loaded = records.by_id(selection.tenant_id, page)
-    hits = [Hit(loaded[memory_id]) for memory_id in page if memory_id in loaded and loaded[memory_id].current]
-    return Found(hits, "listing"), rows[-2][1] if len(rows) > question.limit else None

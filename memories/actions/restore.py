@@ -1,29 +1,16 @@
 """The action that stores exported versions as they were: with their ids, authors, times and history."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
-from uuid import UUID
 
 from memories import policy
 from memories.actions.commit import fingerprint_of
-from memories.places import Place
 from memories.redaction import redact
-from memories.storage import caps, erasing, shelves, writing
+from memories.storage import caps, erasing, history, shelves, writing
 from memories.storage.records import Record
 from orgtree.core import audit
 from orgtree.core.callers import Caller
 from orgtree.core.errors import Conflict, Forbidden
 from orgtree.core.keys import new_id
-from orgtree.storage.sql import fetch
-
-
-class _Known(NamedTuple):
-    place: Place
-    uuid: UUID
-    first_version: UUID
-    current: bool
-    content: str
-    retracted: bool
 
 
 def restore(caller: Caller, versions: Sequence[Record]) -> int:
@@ -62,7 +49,7 @@ def settle_expired(caller: Caller, version: Record) -> None:
     """For a replacement that has expired since the export: the version that it hid fares as if it had expired here."""
     with audit.acting(caller, "restore"):
         caller.require_control()
-        hidden = _known(_NEWEST, caller.tenant_id, {version.first_version})
+        hidden = history.newest(caller.tenant_id, {version.first_version}).values()
         if any(known.place == version.place and not known.current for known in hidden):
             # Stored and erased at once, so that the rule stays in one place: erasure's.
             [shelf_id] = shelves.lock_to_commit(caller.tenant_id, [version.place]).values()
@@ -75,9 +62,9 @@ def settle_expired(caller: Caller, version: Record) -> None:
 def _lacking(tenant_id: int, versions: Sequence[Record]) -> list[Record]:
     """The versions that are not stored yet. Each must be able to follow those that are, and those before it here."""
     named = {uuid for new in versions for uuid in (new.uuid, new.first_version, new.supersedes) if uuid}
-    by_uuid = {known.uuid: known for known in _known(_BY_UUID, tenant_id, named)}
+    by_uuid = history.by_uuid(tenant_id, named)
     firsts = {new.first_version for new in versions}
-    newest = {known.first_version: known for known in _known(_NEWEST, tenant_id, firsts)}
+    newest = history.newest(tenant_id, firsts)
     lacking = []
     for new in versions:
         if same := by_uuid.get(new.uuid):
@@ -91,13 +78,13 @@ def _lacking(tenant_id: int, versions: Sequence[Record]) -> list[Record]:
             raise Conflict.field("first_version", "This version and the one it follows are of different memories.")
         if before := newest.get(new.first_version):
             _require_follows(new, before)
-        known = _Known(new.place, new.uuid, new.first_version, new.current, new.content, bool(new.retraction))
+        known = history.Version(new.place, new.uuid, new.first_version, new.current, new.content, bool(new.retraction))
         by_uuid[new.uuid] = newest[new.first_version] = known
         lacking.append(new)
     return lacking
 
 
-def _require_follows(new: Record, before: _Known) -> None:
+def _require_follows(new: Record, before: history.Version) -> None:
     if new.place != before.place:
         raise Conflict.field("scope", f"Versions share a place, and {before.uuid} is in another.")
     if new.supersedes is None:
@@ -106,21 +93,3 @@ def _require_follows(new: Record, before: _Known) -> None:
         raise Conflict.field("current", f"No version can come after {before.uuid}, the memory's current one.")
     if before.retracted:
         raise Conflict.field("retraction", f"No version can come after {before.uuid}, which is retracted.")
-
-
-def _known(sql: str, tenant_id: int, keys: set[UUID]) -> list[_Known]:
-    return [_Known(Place(*row[:5]), *row[5:]) for row in fetch(sql, tenant=tenant_id, keys=list(keys))]
-
-
-# Unlike a read, this sees expired versions, whose ids are still taken.
-_SELECT = """
-    SELECT n.address, s."user", s.project, m.session, m.task, m.uuid, m.first_version, m.current, m.content,
-        m.retraction IS NOT NULL
-    FROM unnest(%(keys)s::uuid[]) wanted(key),
-        LATERAL (SELECT * FROM (SELECT * FROM memory_plugin.memory WHERE tenant_id = %(tenant)s AND {column} = key
-                                OFFSET 0) versions ORDER BY id DESC LIMIT 1) m,
-        LATERAL (SELECT * FROM memory_plugin.shelf WHERE tenant_id = %(tenant)s AND id = m.shelf_id LIMIT 1) s,
-        LATERAL (SELECT * FROM memory_plugin.namespace WHERE tenant_id = %(tenant)s AND id = s.namespace_id LIMIT 1) n
-"""
-_BY_UUID = _SELECT.format(column="uuid")
-_NEWEST = _SELECT.format(column="first_version")

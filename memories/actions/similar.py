@@ -7,20 +7,19 @@ from functools import cache
 import numpy as np
 
 from memories import policy
-from memories.actions import embed as backlog
-from memories.actions import nearest
 from memories.actions.read import record_read
+from memories.actions.recalling import finding
 from memories.embedding import serving
 from memories.embedding.encoders import Encoder
 from memories.search import fusion
 from memories.search.judging import CROWD_RANK, Earlier, cosine_by_words, judge
-from memories.search.terms import weighted_terms
-from memories.storage import evidence as queries
-from memories.storage import records
+from memories.storage import backlog, records
+from memories.storage.evidence import count_pending
 from memories.storage.records import Record
 from memories.storage.selection import Filters, Selection, select
 from orgtree.core import audit
 from orgtree.core.callers import Caller
+from orgtree.core.tenancy import tenant_transaction
 from orgtree.tree.lookup import Tree
 
 logger = logging.getLogger(__name__)
@@ -61,24 +60,22 @@ def _embed(caller: Caller, model_id: int, encoder: Encoder, notes: Sequence[Reco
         return {}
     chunks = {note.id: parts for note, parts in zip(notes, embedded, strict=True)}
     whole = {note.id: chunks[note.id] for note in notes if len(note.content) <= OPENING_CHARACTERS}
-    backlog.store_vectors(caller.tenant_id, model_id, whole)
+    with tenant_transaction(caller.tenant_id):
+        backlog.store_vectors(caller.tenant_id, model_id, whole)
     return {memory_id: parts[0].vector for memory_id, parts in chunks.items()}
 
 
 def _cosines(
-    selection: Selection, note: Record, encoder: Encoder | None, embed: nearest.Embed | None, vector: np.ndarray | None
+    selection: Selection, note: Record, encoder: Encoder | None, embed: finding.Embed | None, vector: np.ndarray | None
 ) -> dict[int, float]:
     """Calibrated, of the nearest memories. Shared words stand in for the vectors that are missing."""
-    pending, chunks = queries.pending(selection), None
+    pending, chunks = count_pending(selection), None
     if embed and vector is not None:
-        others = pending._replace(few=[row for row in pending.few if row[0] != note.id])
-        chunks = nearest.to_vector(selection, others, embed, lambda: vector, fusion.NO_IDS)
+        others = pending._replace(few={key: size for key, size in pending.few.items() if key != note.id})
+        chunks = finding.by_meaning(selection, others, embed, lambda: vector, fusion.NO_IDS)
     cosines = {}
-    memories, length = selection.size
-    if memories and (not chunks or pending.count > len(pending.few)):
-        terms = weighted_terms(note.content[:OPENING_CHARACTERS])
-        postings = queries.postings(selection, list(terms))
-        keywords = fusion.bm25(postings, list(terms.values()), memories, length / memories)
+    if not chunks or pending.count > len(pending.few):
+        keywords = finding.by_keyword(selection, note.content[:OPENING_CHARACTERS])
         ids, _ = keywords.best(fusion.KEYWORD_DEPTH)
         ids = ids[~np.isin(ids, chunks.ids)] if chunks else ids
         estimates = map(cosine_by_words, keywords.coverage[keywords.rows(ids)].tolist())

@@ -10,13 +10,13 @@ from django.db import transaction
 from django.db.models import Max
 
 from memories import nudge
-from memories.actions import embed as backlog
+from memories.actions import embed
 from memories.models import Chunk, EmbeddingModel, PendingEmbedding, Shelf
+from memories.storage import backlog
 from orgtree.core import audit
 from orgtree.core.callers import Actor, administrator
 from orgtree.core.tenancy import tenant_transaction
 from orgtree.models import Tenant
-from orgtree.storage.sql import execute
 
 State = EmbeddingModel.State
 
@@ -28,26 +28,16 @@ def begin(name: str) -> EmbeddingModel | None:
     """The model to fill, with every memory queued for it; None if it is in use already."""
     with transaction.atomic():
         # Waits for commits that queued for the old model alone. Later ones queue for both.
-        execute("LOCK TABLE memories_pendingembedding IN SHARE ROW EXCLUSIVE MODE")
+        backlog.wait_for_commits()
         EmbeddingModel.objects.filter(state=State.NEXT).exclude(name=name).update(state=State.RETIRED)
         if EmbeddingModel.objects.filter(state=State.ACTIVE, name=name).exists():
             return None
         model, _ = EmbeddingModel.objects.get_or_create(state=State.NEXT, name=name)
     for tenant_id, shelf_id in _shelves():
         with tenant_transaction(tenant_id):
-            execute(_QUEUE, tenant=tenant_id, shelf=shelf_id, model=model.pk)
+            backlog.queue_shelf(tenant_id, shelf_id, model.pk)
     nudge.nudge()
     return model
-
-
-_QUEUE = """
-    INSERT INTO memories_pendingembedding (tenant_id, shelf_id, memory_id, model_id, characters)
-    SELECT tenant_id, shelf_id, id, %(model)s::int, length(content) FROM memory_plugin.memory m
-    WHERE tenant_id = %(tenant)s AND shelf_id = %(shelf)s AND current AND NOT EXISTS (
-        SELECT FROM memory_plugin.chunk WHERE tenant_id = %(tenant)s AND memory_id = m.id AND model_id = %(model)s::int
-    )
-    FOR KEY SHARE OF m ON CONFLICT DO NOTHING
-"""
 
 
 def fill(model: EmbeddingModel) -> Iterator[int]:
@@ -57,7 +47,7 @@ def fill(model: EmbeddingModel) -> Iterator[int]:
     while left := waiting.count():
         yield left
         until = time.monotonic() + 1
-        for _ in backlog.embed_batches():
+        for _ in embed.embed_batches():
             if time.monotonic() > until:
                 break
         else:

@@ -8,14 +8,13 @@ from memories.actions.commit import Draft, commit
 from memories.actions.move import move
 from memories.actions.recall import recall
 from memories.actions.retract import retract
-from memories.shapes import answers as output
-from memories.shapes import requests as shapes
+from memories.shapes import answers, requests
 from orgtree.core.api.fields import Id, Input, Text
 from orgtree.core.api.views import View, created_or_existing, id_in_url
 from orgtree.core.errors import Invalid
 
 
-class Erase(shapes.Placed):
+class Erase(requests.Placed):
     token = Id(
         required=False, help_text="Instead of a place: erase all that this token wrote, and undo its retractions."
     )
@@ -32,7 +31,7 @@ class Erase(shapes.Placed):
         return scope
 
 
-class Move(shapes.Placed):
+class Move(requests.Placed):
     """Where the memory goes: a scope, a namespace or both."""
 
 
@@ -41,36 +40,36 @@ class Receipt(serializers.Serializer):
 
 
 class CommitOne(View):
-    @extend_schema(request=shapes.Commit, responses={201: output.CommittedMemory, 200: output.CommittedMemory})
+    @extend_schema(request=requests.Commit, responses={201: answers.CommittedMemory, 200: answers.CommittedMemory})
     def post(self, request: Request) -> Response:
         """Store a memory. A repeat answers 200 with the existing one."""
-        [committed] = commit(self.caller, [Draft(**self.body(shapes.Commit))])
-        return created_or_existing(output.committed_json(committed, self.caller.organization), committed.created)
+        [committed] = commit(self.caller, [Draft(**self.body(requests.Commit))])
+        return created_or_existing(answers.committed_json(committed, self.caller.organization), committed.created)
 
 
 class CommitBatch(View):
-    @extend_schema(request=shapes.Batch, responses={201: output.CommittedBatch, 200: output.CommittedBatch})
+    @extend_schema(request=requests.Batch, responses={201: answers.CommittedBatch, 200: answers.CommittedBatch})
     def post(self, request: Request) -> Response:
         """Store several memories, all or none. It answers 200 if every one is a repeat."""
-        batch = commit(self.caller, [Draft(**given) for given in self.body(shapes.Batch)["memories"]])
-        memories = [output.committed_json(committed, self.caller.organization) for committed in batch]
+        batch = commit(self.caller, [Draft(**given) for given in self.body(requests.Batch)["memories"]])
+        memories = [answers.committed_json(committed, self.caller.organization) for committed in batch]
         return created_or_existing({"memories": memories}, any(committed.created for committed in batch))
 
 
 class Recall(View):
-    @extend_schema(request=shapes.Recall, responses=output.RecallAnswer)
+    @extend_schema(request=requests.Recall, responses=answers.RecallAnswer)
     def post(self, request: Request) -> Response:
         """Find memories by meaning and keyword, or list the newest."""
-        recalled = recall(self.caller, shapes.question_of(self.body(shapes.Recall)))
-        return Response(output.recalled_json(recalled, self.caller.organization))
+        recalled = recall(self.caller, requests.question_of(self.body(requests.Recall)))
+        return Response(answers.recalled_json(recalled, self.caller.organization))
 
 
 class MemoryDetail(View):
-    @extend_schema(responses=output.Memory)
+    @extend_schema(responses=answers.Memory)
     def get(self, request: Request, memory_id: str) -> Response:
         """Read a memory."""
         record = read.read_memory(self.caller, id_in_url(memory_id))
-        return Response(output.memory_json(record, self.caller.organization))
+        return Response(answers.memory_json(record, self.caller.organization))
 
     @extend_schema(responses={204: None})
     def delete(self, request: Request, memory_id: str) -> Response:
@@ -81,27 +80,27 @@ class MemoryDetail(View):
 
 
 class MemoryHistory(View):
-    @extend_schema(responses=output.History)
+    @extend_schema(responses=answers.History)
     def get(self, request: Request, memory_id: str) -> Response:
         """A memory's versions, oldest first."""
         versions = read.read_history(self.caller, id_in_url(memory_id))
-        return Response({"results": [output.memory_json(record, self.caller.organization) for record in versions]})
+        return Response({"results": [answers.memory_json(record, self.caller.organization) for record in versions]})
 
 
 class MemoryRetract(View):
-    @extend_schema(request=shapes.Retract, responses=output.CommittedMemory)
+    @extend_schema(request=requests.Retract, responses=answers.CommittedMemory)
     def post(self, request: Request, memory_id: str) -> Response:
         """Take a memory out of recall. Its history keeps it."""
-        retracted = retract(self.caller, id_in_url(memory_id), **self.body(shapes.Retract))
-        return Response(output.committed_json(retracted, self.caller.organization))
+        retracted = retract(self.caller, id_in_url(memory_id), **self.body(requests.Retract))
+        return Response(answers.committed_json(retracted, self.caller.organization))
 
 
 class MemoryMove(View):
-    @extend_schema(request=Move, responses={201: output.CommittedMemory, 200: output.CommittedMemory})
+    @extend_schema(request=Move, responses={201: answers.CommittedMemory, 200: answers.CommittedMemory})
     def post(self, request: Request, memory_id: str) -> Response:
         """Copy a memory to another place and retract it here. A repeat answers 200 with the existing copy."""
         moved = move(self.caller, id_in_url(memory_id), **self.body(Move))
-        return created_or_existing(output.committed_json(moved, self.caller.organization), moved.created)
+        return created_or_existing(answers.committed_json(moved, self.caller.organization), moved.created)
 
 
 class EraseMany(View):

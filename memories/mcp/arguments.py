@@ -11,11 +11,11 @@ from rest_framework.exceptions import ValidationError
 
 from memories import limits
 from memories.mcp import tools
-from memories.shapes import requests as shapes
+from memories.shapes import requests
 from orgtree.core.api.fields import Id, Text
 
 
-class Arguments(shapes.Placed):
+class Arguments(requests.Placed):
     tool: types.Tool
 
     # Unlike a level in a scope object, these may be null or "": some clients make a model send every argument.
@@ -50,7 +50,7 @@ class Arguments(shapes.Placed):
         return attrs | {"naming": replace(naming, levels={**naming.levels, **flat})}
 
 
-class CommitArguments(Arguments, shapes.Commit):
+class CommitArguments(Arguments, requests.Commit):
     tool = tools.COMMIT
 
     content = Text(limits.CONTENT, required=False)
@@ -72,7 +72,7 @@ class CommitArguments(Arguments, shapes.Commit):
         return super().validate(attrs)
 
 
-class RecallArguments(Arguments, shapes.Recall):
+class RecallArguments(Arguments, requests.Recall):
     tool = tools.RECALL
 
     id = Id(required=False)

@@ -15,7 +15,7 @@ from memories.mcp import results, tools
 from memories.mcp.arguments import CommitArguments, RecallArguments
 from memories.places import Naming
 from memories.search.relevance import WEAK
-from memories.shapes import requests as shapes
+from memories.shapes import requests
 from memories.shapes.answers import similar_json
 from orgtree.core.api.errors import as_refusal
 from orgtree.core.callers import Caller
@@ -70,7 +70,7 @@ def _recall(caller: Caller, given: dict[str, Any]) -> types.CallToolResult:
     if offset:
         raise Invalid.field("offset", "An offset is for reading one memory. Give its id too.")
     has_arguments = any(value not in ("", [], Naming()) for value in given.values())
-    question = shapes.question_of({"min_relevance": WEAK if given.get("query") else 0, "fold": True} | given)
+    question = requests.question_of({"min_relevance": WEAK if given.get("query") else 0, "fold": True} | given)
     recalled = recall(caller, question)
     briefing = None if has_arguments else brief(caller)
     return results.recalled_result(recalled, question.query, caller, briefing)

@@ -9,7 +9,7 @@ from mcp import types
 
 from memories.actions.brief import Briefing
 from memories.actions.recall import Recalled
-from memories.actions.search import Hit
+from memories.actions.recalling.loading import Hit
 from memories.search.excerpts import best_excerpt
 from memories.shapes.answers import author_json, retraction_json, time_json
 from memories.storage.records import Record

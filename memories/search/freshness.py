@@ -37,7 +37,7 @@ class Link(NamedTuple):
         return self.older.is_global and not self.newer.is_global
 
 
-class Entry(NamedTuple):
+class Result(NamedTuple):
     id: int
     score: float
     outdated_by: UUID | None
@@ -63,20 +63,20 @@ class Order:
         self._put_older_first_if_asked()
         self._put_rules_first()
 
-    def entries(self, fold: bool) -> list[Entry]:
+    def results(self, fold: bool) -> list[Result]:
         """Best first. With `fold`, only the first of each group of restatements, with the others as its copies."""
         changes = [link for link in self._links if link.relation == "changes" and not link.upholds_rule]
         outdated_by = {link.older.id: link.newer for link in changes}
         groups = self._restatements() if fold else {}
-        entries: list[Entry] = []
+        results: list[Result] = []
         folded: set[int] = set()
         for memory_id in sorted(self._scores, key=lambda key: (self._scores[key], key), reverse=True):
             if memory_id not in folded:
                 folded |= (group := groups.get(memory_id, {memory_id}))
                 later = [end for member in group if (end := outdated_by.get(member)) and end.id not in group]
                 copies = tuple(self._ends[member].uuid for member in sorted(group - {memory_id}))
-                entries.append(Entry(memory_id, self._scores[memory_id], max(later).uuid if later else None, copies))
-        return entries
+                results.append(Result(memory_id, self._scores[memory_id], max(later).uuid if later else None, copies))
+        return results
 
     def _counts(self, link: Link) -> bool:
         if link.confidence >= SURE:

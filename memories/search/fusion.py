@@ -4,7 +4,7 @@ Scores are on one fixed scale, that of a calibrated cosine: about 0.1 for an unr
 other words, and up to 1 or so when the words match too. Memory ids are integers that grow with time.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -115,6 +115,7 @@ class KeywordMatches(Ranking):
     coverage: np.ndarray  # the share of the query's terms that a memory holds, weighted by rarity
     codes: np.ndarray  # the part of that which is identifiers
     familiarity: float  # the share of the query's terms that any memory holds
+    unknown_terms: set[int]  # that no memory holds
     has_unknown_code: bool
 
     @property
@@ -129,13 +130,14 @@ class Candidates(Ranking):
     crowd: float
 
 
-def bm25(postings: Postings, term_weights: Sequence[float], memory_count: int, mean_length: float) -> KeywordMatches:
-    """Score by keyword. `term_weights` has one entry for each term of the query, found or not; a code's is over 1."""
+def bm25(postings: Postings, query: Mapping[int, float], memory_count: int, mean_length: float) -> KeywordMatches:
+    """Score by keyword. `query` has the weight of each of its terms, found or not; a code's is over 1."""
+    term_weights = np.array(list(query.values()))
     terms: np.ndarray = postings.terms.astype(np.intp, copy=False)
     holders = np.bincount(terms, minlength=len(term_weights))
-    is_code = np.asarray(term_weights) > 1
+    is_code = term_weights > 1
     # The count may have been read a moment before the postings.
-    rarity = np.asarray(term_weights) * np.log1p((np.maximum(memory_count - holders, 0) + 0.5) / (holders + 0.5))
+    rarity = term_weights * np.log1p((np.maximum(memory_count - holders, 0) + 0.5) / (holders + 0.5))
     shares = rarity / (rarity.sum() or 1)
     weights = shares[terms]
     damping = K1 * (1 - B + B * np.minimum(postings.lengths / max(mean_length, 1.0), MAX_RELATIVE_LENGTH))
@@ -149,6 +151,7 @@ def bm25(postings: Postings, term_weights: Sequence[float], memory_count: int, m
         coverage=np.bincount(rows, weights),
         codes=np.bincount(rows, weights * is_code[terms]),
         familiarity=float(shares[holders > 0].sum()),
+        unknown_terms={term for term, count in zip(query, holders.tolist(), strict=True) if not count},
         has_unknown_code=bool((is_code & (holders == 0)).any()),
     )
 

@@ -14,7 +14,7 @@ from rest_framework.exceptions import ValidationError
 from memories import limits
 from memories.actions.recall import Question
 from memories.places import LEVELS, SHORTHANDS, Naming
-from memories.storage.evidence import Position
+from memories.storage.listing import Position
 from memories.storage.selection import Filters
 from orgtree.core.addresses import MAX_NAME
 from orgtree.core.api.fields import UNSTORABLE, UNSTORABLE_RULE, Address, Id, Input, Selector, Text, Time

@@ -1,10 +1,12 @@
 """Listing a whole tenant's memories in the order of their commits."""
 
 from dataclasses import dataclass
+from typing import Any
 from uuid import UUID
 
 from memories.places import Region
 from memories.storage import records
+from memories.storage.planning import IN_TENANT, PER_ROW, WHOLE_TENANT, hashed
 from memories.storage.records import Record
 from memories.storage.selection import Filters
 from memories.storage.shelves import shelves_near
@@ -19,6 +21,9 @@ class Traits(Filters):
 
     def __bool__(self) -> bool:
         return super().__bool__() or bool(self.session or self.author)
+
+    def parameters(self) -> dict[str, Any]:
+        return super().parameters() | {"session": self.session, "author": self.author}
 
     def condition(self) -> str:
         tests = {
@@ -44,7 +49,7 @@ def newest(
             tenant=tenant_id,
             **wanted,
         )
-        condition += " AND shelf_id IN (SELECT unnest((SELECT %(shelves)s::bigint[])))"
+        condition += f" AND shelf_id IN {hashed('shelves')}"
         few = count <= window // 10
     # A few shelves are read whole. Otherwise matches are dense enough to meet by walking back through the tenant.
     candidates = _ON_SHELVES if few else f"SELECT * {_OLDER} LIMIT %(window)s"
@@ -56,16 +61,15 @@ def newest(
     else:
         edge = [] if few else fetch(f"SELECT uuid {_OLDER} OFFSET %(window)s - 1 LIMIT 1", **parameters)
         following = edge[0][0] if edge else None
-    loaded = records.by_id(tenant_id, (memory_id for memory_id, _ in rows[:page]))
+    loaded = records.by_id(tenant_id, [memory_id for memory_id, _ in rows[:page]])
     return [loaded[memory_id] for memory_id, _ in rows if memory_id in loaded], following
 
 
-# "length >= 0" opens the index by tenant.
-_OLDER = """
-    FROM memory_plugin.memory WHERE tenant_id = %(tenant)s AND length >= 0 AND uuid < %(before)s ORDER BY uuid DESC
+_OLDER = f"""
+    FROM memory_plugin.memory WHERE tenant_id = %(tenant)s AND {WHOLE_TENANT} AND uuid < %(before)s ORDER BY uuid DESC
 """
-_ON_SHELVES = """
+_ON_SHELVES = f"""
     SELECT m.* FROM unnest(%(shelves)s::bigint[]) shelf,
-        LATERAL (SELECT * FROM memory_plugin.memory WHERE shelf_id = shelf AND tenant_id + 0 = %(tenant)s OFFSET 0) m
+        LATERAL (SELECT * FROM memory_plugin.memory WHERE shelf_id = shelf AND {IN_TENANT} {PER_ROW}) m
     WHERE uuid < %(before)s
 """

@@ -6,6 +6,7 @@ from django.db.models import Count, Exists, OuterRef
 
 from memories.models import Chore
 from memories.storage import shelves
+from memories.storage.planning import IN_TENANT, PER_ROW, unindexed
 from orgtree.models import Tenant
 from orgtree.storage.sql import fetch, number_array
 
@@ -28,12 +29,12 @@ def take_unlinked(tenant_id: int, model_id: int, limit: int) -> list[int]:
 
 _PENDING = "FROM memories_pendingembedding WHERE model_id = %(model)s"
 _TAKE_UNLINKED = f"""
-    DELETE FROM memories_chore WHERE tenant_id + 0 = %(tenant)s AND kind || '' = 'link' AND memory_id = ANY(ARRAY(
+    DELETE FROM memories_chore WHERE tenant_id = %(tenant)s AND kind = 'link' AND memory_id = ANY(ARRAY(
         SELECT memory_id FROM memories_chore chore
         WHERE kind = 'link' AND tenant_id = %(tenant)s
-          AND memory_id < (SELECT coalesce(min(memory_id + 0), 1::bigint << 62) {_PENDING}
+          AND memory_id < (SELECT coalesce(min({unindexed("memory_id")}), 1::bigint << 62) {_PENDING}
                            AND tenant_id = %(tenant)s AND failure = '' AND attempts < 3)
-          AND NOT EXISTS (SELECT {_PENDING} AND memory_id = chore.memory_id OFFSET 0)
+          AND NOT EXISTS (SELECT {_PENDING} AND memory_id = chore.memory_id {PER_ROW})
         ORDER BY memory_id DESC LIMIT %(limit)s FOR UPDATE SKIP LOCKED
     )) RETURNING memory_id
 """
@@ -50,7 +51,7 @@ def take_stale_terms(tenant_id: int, limit: int) -> Sequence[int] | None:
     return [memory_id for (memory_id,) in fetch(_TAKE_TERMS, tenant=tenant_id, ids=number_array(shelf_by_id))]
 
 
-_TAKE_TERMS = """
+_TAKE_TERMS = f"""
     DELETE FROM memories_chore
-    WHERE memory_id = ANY(%(ids)s::bigint[]) AND kind || '' = 'terms' AND tenant_id + 0 = %(tenant)s RETURNING memory_id
+    WHERE memory_id = ANY(%(ids)s::bigint[]) AND kind = 'terms' AND tenant_id = %(tenant)s RETURNING memory_id
 """

@@ -1,25 +1,31 @@
 """Finding what has expired, or is past the tenant's retention period."""
 
+from typing import Literal
+
 from memories.storage import erasing, shelves
+from memories.storage.planning import PER_ROW, WHOLE_TENANT
 from orgtree.storage.sql import fetch
+
+Cause = Literal["expiry", "namespace expiry", "retention", "expired replacement"]
+CAUSES: tuple[Cause, ...] = ("expiry", "namespace expiry", "retention")  # that a sweep takes in turn
 
 # Each gives a batch of memories, with their shelves.
 _EXPIRED = """
     SELECT id, shelf_id FROM memory_plugin.memory
     WHERE tenant_id = %(tenant)s AND expires_at <= now() {and_also} ORDER BY expires_at LIMIT %(batch)s
 """
-EXPIRED_REPLACEMENTS = _EXPIRED.format(and_also="AND supersedes IS NOT NULL")
-BY_CAUSE = {
+_DUE: dict[Cause, str] = {
+    "expired replacement": _EXPIRED.format(and_also="AND supersedes IS NOT NULL"),
     "expiry": _EXPIRED.format(and_also=""),
-    "namespace expiry": """
+    "namespace expiry": f"""
         SELECT m.id, s.id FROM memory_plugin.namespace n JOIN memory_plugin.shelf s ON s.namespace_id = n.id,
-            LATERAL (SELECT id FROM memory_plugin.memory WHERE tenant_id = %(tenant)s AND shelf_id = s.id OFFSET 0) m
+            LATERAL (SELECT id FROM memory_plugin.memory WHERE tenant_id = %(tenant)s AND shelf_id = s.id {PER_ROW}) m
         WHERE n.tenant_id = %(tenant)s AND s.tenant_id = %(tenant)s AND n.expires_at <= now() LIMIT %(batch)s
     """,
     # Oldest first, so that no version comes back only to be erased in the next batch.
-    "retention": """
+    "retention": f"""
         SELECT id, shelf_id FROM memory_plugin.memory
-        WHERE tenant_id = %(tenant)s AND length >= 0 AND created_at <= now() - (
+        WHERE tenant_id = %(tenant)s AND {WHOLE_TENANT} AND created_at <= now() - (
             SELECT make_interval(days => memory_retention_days) FROM orgtree_tenant WHERE id = %(tenant)s)
         ORDER BY created_at LIMIT %(batch)s
     """,
@@ -30,14 +36,18 @@ _CLEAR_METADATA = """
 """
 
 
-def lock_batch(tenant_id: int, due_sql: str) -> list[int] | None:
+def tenants_with_due_memories() -> list[int]:
+    return [tenant_id for (tenant_id,) in fetch("SELECT * FROM tenants_with_due_memories()")]
+
+
+def lock_batch(tenant_id: int, cause: Cause) -> list[int] | None:
     """The ids of a batch, with their shelves locked; None if nothing was due."""
-    locked = {shelf_id for _, shelf_id in fetch(due_sql, tenant=tenant_id, batch=erasing.BATCH)}
+    locked = {shelf_id for _, shelf_id in fetch(_DUE[cause], tenant=tenant_id, batch=erasing.BATCH)}
     if not locked:
         return None
     shelves.lock_shelves(tenant_id, locked)
     # While this waited, another sweep may have erased them, or an admin lifted the expiry.
-    due = fetch(due_sql, tenant=tenant_id, batch=erasing.BATCH)
+    due = fetch(_DUE[cause], tenant=tenant_id, batch=erasing.BATCH)
     return [memory_id for memory_id, shelf_id in due if shelf_id in locked]
 
 

@@ -1,5 +1,6 @@
 """Removing versions. Postings, vectors and backlog rows follow by cascade. Callers hold the shelves' locks."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 from uuid import UUID
@@ -7,7 +8,8 @@ from uuid import UUID
 import numpy as np
 
 from memories.storage import writing
-from memories.storage.records import Identity, Retraction
+from memories.storage.planning import PER_ROW
+from memories.storage.records import IN_HISTORY, Identity, Retraction
 from memories.storage.shelves import Extent, memories_in_extent
 from orgtree.core import audit
 from orgtree.core.callers import Caller
@@ -34,12 +36,22 @@ class Erased(NamedTuple):
         )
 
 
-class _Replacement(NamedTuple):
-    """An erased version that had replaced another."""
+class _Ended(NamedTuple):
+    """A version that has been erased, or has given way."""
 
+    uuid: UUID
     id: int
-    author: Identity
+    shelf_id: int
+    first_version: UUID
+    is_replacement: bool
     retraction: dict[str, Any] | None  # as stored
+    author_kind: str
+    author_id: str
+    author_node_id: int
+
+    @property
+    def author(self) -> Identity:
+        return self.author_kind, self.author_id, self.author_node_id
 
 
 def ids_in(
@@ -68,26 +80,31 @@ def retracted_by(tenant_id: int, extent: Extent, token_id: UUID) -> list[int]:
 
 def erase(tenant_id: int, ids: Sequence[int] | np.ndarray, *, always_restore: bool = False) -> Erased:
     """An older version comes back if another author's had replaced it, or whoever's had with `always_restore`."""
-    total, shelves = 0, set()
+    total, shelves = 0, set[int]()
     first_uuids: list[UUID] = []
-    replaced: dict[UUID, list[_Replacement]] = {}
+    replacements: list[_Ended] = []
     for start in range(0, len(ids), BATCH):
-        rows = fetch(_DELETE, tenant=tenant_id, ids=number_array(ids[start : start + BATCH]))
-        total += len(rows)
-        first_uuids = first_uuids or [uuid for uuid, *_ in rows]
-        for uuid, memory_id, shelf_id, first_version, retraction, kind, actor_id, node_id in rows:
-            shelves.add(shelf_id)
-            if uuid != first_version:
-                replacement = _Replacement(memory_id, (kind, actor_id, node_id), retraction)
-                replaced.setdefault(first_version, []).append(replacement)
-    restored = _restore(tenant_id, replaced, always_restore) if replaced else []
+        gone = [_Ended(*row) for row in fetch(_DELETE, tenant=tenant_id, ids=number_array(ids[start : start + BATCH]))]
+        total += len(gone)
+        first_uuids = first_uuids or [version.uuid for version in gone]
+        shelves.update(version.shelf_id for version in gone)
+        replacements += [version for version in gone if version.is_replacement]
+    restored = _restore(tenant_id, replacements, always_restore) if replacements else []
     # A shelf holds a user's and a project's name, which should not outlast their memories.
     execute(_DELETE_EMPTY_SHELVES, tenant=tenant_id, shelves=number_array(shelves))
     return Erased(total, first_uuids, restored)
 
 
-def _restore(tenant_id: int, replaced: dict[UUID, list[_Replacement]], always: bool) -> list[UUID]:
-    restored = []
+def give_way(tenant_id: int, ids: Sequence[int]) -> list[UUID]:
+    """Takes expired replacements out of their histories, and brings back what erasing them would. They stay stored."""
+    ended = [_Ended(*row) for row in fetch(_LEAVE_HISTORY, tenant=tenant_id, ids=number_array(ids))]
+    return _restore(tenant_id, ended, always=False)
+
+
+def _restore(tenant_id: int, replacements: list[_Ended], always: bool) -> list[UUID]:
+    restored, replaced = [], defaultdict(list)
+    for version in replacements:
+        replaced[version.first_version].append(version)
     for first_version, survivor_id, *author in fetch(_SURVIVORS, tenant=tenant_id, firsts=list(replaced)):
         later = [erased for erased in replaced[first_version] if erased.id > survivor_id]
         if not any(always or erased.author != tuple(author) for erased in later):
@@ -103,26 +120,33 @@ def _restore(tenant_id: int, replaced: dict[UUID, list[_Replacement]], always: b
     return restored
 
 
-_DELETE = """
+_ENDED = "uuid, id, shelf_id, first_version, supersedes IS NOT NULL, retraction, author_kind, author_id, author_node_id"
+_LEAVE_HISTORY = f"""
+    UPDATE memory_plugin.memory SET supersedes = NULL WHERE tenant_id = %(tenant)s AND id = ANY(%(ids)s::bigint[])
+    RETURNING {_ENDED}
+"""
+_DELETE = f"""
     WITH gone AS (
         DELETE FROM memory_plugin.memory WHERE tenant_id = %(tenant)s AND id = ANY(%(ids)s::bigint[])
-        RETURNING uuid, id, shelf_id, first_version, retraction, author_kind, author_id, author_node_id, current, length
+        RETURNING uuid, id, shelf_id, first_version, supersedes, retraction, author_kind, author_id, author_node_id,
+            current, length
     ), counts AS (
         UPDATE memory_plugin.shelf s SET memory_count = memory_count - memories, term_count = term_count - terms
         FROM (SELECT shelf_id, count(*) AS memories, sum(length) AS terms FROM gone WHERE current GROUP BY shelf_id) g
         WHERE s.tenant_id = %(tenant)s AND s.id = g.shelf_id
     )
-    SELECT uuid, id, shelf_id, first_version, retraction, author_kind, author_id, author_node_id FROM gone
+    SELECT {_ENDED} FROM gone
 """
-_SURVIVORS = """
+_SURVIVORS = f"""
     SELECT first, m.id, m.author_kind, m.author_id, m.author_node_id FROM unnest(%(firsts)s::uuid[]) first,
-        LATERAL (SELECT * FROM (SELECT * FROM memory_plugin.memory
-                                WHERE tenant_id = %(tenant)s AND first_version = first OFFSET 0) versions
+        LATERAL (SELECT * FROM (
+            SELECT * FROM memory_plugin.memory
+            WHERE tenant_id = %(tenant)s AND first_version = first AND {IN_HISTORY} {PER_ROW}) versions
                  ORDER BY id DESC LIMIT 1) m
     WHERE NOT m.current AND m.retraction IS NULL
 """
-_DELETE_EMPTY_SHELVES = """
+_DELETE_EMPTY_SHELVES = f"""
     DELETE FROM memory_plugin.shelf s
     WHERE tenant_id = %(tenant)s AND id = ANY(%(shelves)s::bigint[]) AND memory_count = 0
-      AND NOT EXISTS (SELECT FROM memory_plugin.memory WHERE tenant_id = %(tenant)s AND shelf_id = s.id OFFSET 0)
+      AND NOT EXISTS (SELECT FROM memory_plugin.memory WHERE tenant_id = %(tenant)s AND shelf_id = s.id {PER_ROW})
 """

@@ -1,23 +1,20 @@
-"""The SQL of a recall. Every query starts from the caller's shelves, so its cost follows what the caller sees.
+"""The evidence for a query. Every query starts from the caller's shelves, so its cost follows what the caller sees.
 
 Results come back as packed arrays: building a Python object for each row would take longer than finding it.
-`OFFSET 0` keeps the planner from flattening a subquery, so that each stays one index look-up per outer row.
 """
 
 import math
-from collections import Counter
-from datetime import datetime
 from typing import NamedTuple
-from uuid import UUID
 
 import numpy as np
 from pgvector import HalfVector
 
 from memories.search import fusion
 from memories.search.dates import Period
+from memories.search.ranking import Chunks
 from memories.search.timing import Timeline
+from memories.storage.planning import PER_ROW
 from memories.storage.selection import Selection
-from memories.storage.shelves import memories_in_extent
 from orgtree.storage.sql import fetch, number_array, unpack
 
 FEW_PENDING = 16
@@ -29,64 +26,14 @@ TIMELINE_LIMIT = 2000
 MAX_PROBES = 20_000  # of the index by term, for the guesses at one query's typos
 
 
-class Position(NamedTuple):
-    """Where a listing stopped."""
-
-    occurred_at: datetime
-    uuid: UUID
-    pinned: bool = False
-
-
 class Pending(NamedTuple):
     count: int  # type: ignore[assignment]
-    few: list[tuple[int, int]]  # id and characters, newest first; empty if there are more than FEW_PENDING
+    few: dict[int, int]  # characters by id, newest first; empty if there are more than FEW_PENDING
 
 
-class Chunks(NamedTuple):
-    ids: np.ndarray
-    cosines: np.ndarray
-    lengths: np.ndarray
-    starts: np.ndarray
-    stops: np.ndarray
-
-
-def newest(selection: Selection, after: Position | None, limit: int) -> list[tuple[int, Position]]:
-    """The pinned memories, newest first, and then the others."""
-    columns, live = "id, occurred_at, uuid, pinned", selection.filters.condition()
-    order = "occurred_at DESC, uuid DESC LIMIT %(limit)s"
-    older = " AND (occurred_at, uuid) < (%(time)s, %(uuid)s)" if after else ""
-    if after and not after.pinned:
-        source = memories_in_extent(columns, f"{live} AND NOT pinned{older}", f"ORDER BY {order}")
-    else:
-        pinned = memories_in_extent(columns, f"{live} AND pinned{older}", f"ORDER BY {order}", prefix="pinned_")
-        source = f"{pinned} UNION ALL {memories_in_extent(columns, f'{live} AND NOT pinned', f'ORDER BY {order}')}"
-    rows = fetch(
-        f"{source} ORDER BY pinned DESC, {order}",
-        tenant=selection.tenant_id,
-        time=after and after.occurred_at,
-        uuid=after and after.uuid,
-        limit=limit,
-        **selection.extent.parameters(),
-        **selection.pinned_extent.parameters("pinned_"),
-        **selection.filters.parameters(),
-    )
-    return [(memory_id, Position(*position)) for memory_id, *position in rows]
-
-
-def count_by_shelf(selection: Selection) -> Counter[int]:
-    """How many memories the selection has on each shelf. Whole shelves keep their own counts."""
-    counts = Counter({shelf: selection.shelves[shelf][0] for shelf in selection.whole})
-    counts.subtract([shelf for _, shelf, _ in selection.expired if shelf in counts])
-    if selection.picked[1]:
-        picked = """SELECT shelf_id, count(*) FROM memory_plugin.memory
-            WHERE tenant_id = %(tenant)s AND id = ANY(%(picked)s::bigint[]) GROUP BY shelf_id"""
-        counts.update(dict(fetch(picked, **selection.parameters)))
-    return counts
-
-
-def pending(selection: Selection) -> Pending:
+def count_pending(selection: Selection) -> Pending:
     if not selection.has_pending:
-        return Pending(0, [])
+        return Pending(0, {})
     [(count, few)] = fetch(
         f"""
         SELECT count(*), CASE WHEN count(*) <= {FEW_PENDING} THEN array_agg(ARRAY[memory_id, characters]) END
@@ -95,7 +42,7 @@ def pending(selection: Selection) -> Pending:
         """,
         **selection.parameters,
     )
-    return Pending(count, sorted(map(tuple, few or ()), reverse=True))
+    return Pending(count, dict(sorted(few or (), reverse=True)))
 
 
 def postings(selection: Selection, terms: list[int]) -> fusion.Postings:
@@ -124,7 +71,7 @@ def holders(selection: Selection, terms: list[int]) -> dict[int, int]:
         f"""
         SELECT term, count(*) FROM unnest(%(largest)s::bigint[]) shelf, LATERAL (
             SELECT term FROM memory_plugin.posting
-            WHERE shelf_id = shelf AND term = ANY(%(terms)s::bigint[]) AND {selection.condition()} OFFSET 0
+            WHERE shelf_id = shelf AND term = ANY(%(terms)s::bigint[]) AND {selection.condition()} {PER_ROW}
         ) p GROUP BY term
         """,
         terms=number_array(terms),
@@ -139,10 +86,10 @@ def nearest_chunks(selection: Selection, vector: np.ndarray, also: np.ndarray) -
     memories, terms = selection.size
     chunk_estimate = max(memories, terms // TERMS_PER_CHUNK)
     chunks = "SELECT * FROM memory_plugin.chunk WHERE model_id = %(model)s"
-    of_memory = f"LATERAL ({chunks} AND tenant_id = %(tenant)s AND memory_id = key OFFSET 0) c"
+    of_memory = f"LATERAL ({chunks} AND tenant_id = %(tenant)s AND memory_id = key {PER_ROW}) c"
     if chunk_estimate <= EXACT_SCAN_CHUNKS:
         source = f"{chunks} AND shelf_id = ANY(%(whole)s::bigint[]) AND {selection.condition()}"
-        if selection.picked[1]:
+        if selection.picked.memories:
             source += f" UNION ALL SELECT c.* FROM unnest(%(picked)s::bigint[]) key, {of_memory}"
     else:
         # Distance and id share one number, which PostgreSQL sorts faster than a row. The newer wins a tie.

@@ -9,6 +9,7 @@ from memories.places import Region
 from memories.search.freshness import End, Link
 from memories.search.judging import Relation, Verdict
 from memories.storage import records
+from memories.storage.planning import unindexed
 from memories.storage.records import Record
 from memories.storage.selection import Selection
 from memories.storage.shelves import shelves_near
@@ -59,9 +60,9 @@ def nearest_earlier(
     return [Nearby(*row) for row in rows]
 
 
-_FIRST_CHUNK = """
+_FIRST_CHUNK = f"""
     SELECT embedding, signature FROM memory_plugin.chunk
-    WHERE tenant_id = %(tenant)s AND memory_id = {id} AND model_id + 0 = %(model)s AND start = 0 LIMIT 1
+    WHERE tenant_id = %(tenant)s AND memory_id = {{id}} AND {unindexed("model_id")} = %(model)s AND start = 0 LIMIT 1
 """
 _EARLIER = "tenant_id = %(tenant)s AND shelf_id = shelf AND memory_id < %(id)s ORDER BY memory_id DESC"
 _NEAREST_EARLIER = f"""
@@ -123,7 +124,7 @@ def records_with_links(selection: Selection, ids: Sequence[int]) -> tuple[dict[i
         SELECT json_agg(json_build_array(is_newer, relation, confidence, occurred_at, id, uuid, shelf_id)) FROM (
             SELECT * FROM ({_BOTH_WAYS.format(id="m.id")}) l(other_id, is_newer, relation, confidence), LATERAL (
                 SELECT occurred_at, id, uuid, shelf_id FROM memory_plugin.memory
-                WHERE id = other_id AND current AND shelf_id + 0 = ANY(%(shelves)s::bigint[])
+                WHERE id = other_id AND current AND {unindexed("shelf_id")} = ANY(%(shelves)s::bigint[])
                   AND {selection.condition("id")} LIMIT 1
             ) other ORDER BY is_newer DESC, confidence DESC, id DESC LIMIT {LINKS_A_MEMORY}
         ) l

@@ -1,6 +1,6 @@
 """Reading memories whole."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import datetime
 from typing import Any, NamedTuple
 from uuid import UUID
@@ -9,6 +9,7 @@ from django.db.models.functions import Now
 
 from memories.models import Memory
 from memories.places import Place
+from memories.storage.planning import PER_ROW
 from orgtree.core.addresses import ORG, kind_of
 from orgtree.core.callers import Actor, Caller
 from orgtree.storage.sql import fetch, number_array
@@ -81,29 +82,43 @@ class Record(NamedTuple):
         return kind_of(self.place.namespace) == ORG
 
 
+PLACE_OF_MEMORY = """
+    LATERAL (SELECT * FROM memory_plugin.shelf WHERE tenant_id = %(tenant)s AND id = m.shelf_id LIMIT 1) s,
+    LATERAL (SELECT * FROM memory_plugin.namespace WHERE tenant_id = %(tenant)s AND id = s.namespace_id LIMIT 1) n
+"""
+UNEXPIRED = "(m.expires_at IS NULL OR m.expires_at > now()) AND (n.expires_at IS NULL OR n.expires_at > now())"
+# Not an expired replacement that has already given way, and only waits for the sweep.
+IN_HISTORY = "(supersedes IS NOT NULL OR uuid = first_version)"
+
 # Whatever has expired is left out here, so no read depends on the sweep that erases it.
-_SELECT = """
+_SELECT = f"""
     SELECT n.address, s."user", s.project, m.session, m.task,
         m.author_kind, m.author_id, m.author_name, m.author_node_id, m.author_home,
         m.id, m.uuid, m.content, m.tags, m.metadata, m.created_at, m.occurred_at, m.expires_at,
         m.supersedes, m.first_version, m.current,
         EXISTS (SELECT FROM memory_plugin.chunk c
                 WHERE c.tenant_id = %(tenant)s AND c.memory_id = m.id
-                  AND c.model_id = (SELECT id FROM memories_embeddingmodel WHERE state = 'active') OFFSET 0),
-        m.pinned, m.retraction{more}
-    FROM unnest(%(keys)s::{type}[]) wanted(key),
-        LATERAL (SELECT * FROM memory_plugin.memory WHERE tenant_id = %(tenant)s AND {column} = key OFFSET 0) m,
-        LATERAL (SELECT * FROM memory_plugin.shelf WHERE tenant_id = %(tenant)s AND id = m.shelf_id LIMIT 1) s,
-        LATERAL (SELECT * FROM memory_plugin.namespace WHERE tenant_id = %(tenant)s AND id = s.namespace_id LIMIT 1) n
-    WHERE (m.expires_at IS NULL OR m.expires_at > now()) AND (n.expires_at IS NULL OR n.expires_at > now())
+                  AND c.model_id = (SELECT id FROM memories_embeddingmodel WHERE state = 'active') {PER_ROW}),
+        m.pinned, m.retraction{{more}}
+    FROM unnest(%(keys)s::{{type}}[]) wanted(key),
+        LATERAL (SELECT * FROM memory_plugin.memory WHERE tenant_id = %(tenant)s AND {{column}} = key {PER_ROW}) m,
+        {PLACE_OF_MEMORY}
+    WHERE {UNEXPIRED}
 """
 _BY_ID = _SELECT.format(column="id", type="bigint", more="")
 _BY_UUID = _SELECT.format(column="uuid", type="uuid", more="")
 _BY_FIRST_VERSION = _SELECT.format(column="first_version", type="uuid", more="")
 
 
-def by_id(tenant_id: int, ids: Iterable[int]) -> dict[int, Record]:
-    return {record.id: record for record in _records(_BY_ID, tenant_id, number_array(ids))}
+def by_id(tenant_id: int, ids: Collection[int]) -> dict[int, Record]:
+    return {record.id: record for record in _records(_BY_ID, tenant_id, number_array(ids))} if ids else {}
+
+
+def contents(tenant_id: int, ids: Iterable[int]) -> dict[int, str]:
+    """Expired ones too."""
+    sql = """SELECT key, content FROM unnest(%(ids)s::bigint[]) key,
+        LATERAL (SELECT content FROM memory_plugin.memory WHERE tenant_id = %(tenant)s AND id = key LIMIT 1) m"""
+    return dict(fetch(sql, tenant=tenant_id, ids=number_array(ids)))
 
 
 def by_id_with(column: str, ids: Iterable[int], **parameters: Any) -> list[tuple[Record, Any]]:

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from memories.places import Region
 from memories.search.terms import fold_tags
+from memories.storage.planning import IN_TENANT, PER_ROW, hashed
 from memories.storage.shelves import Extent, ShelfKey, memories_in_extent, shelves_near
 from orgtree.core.addresses import ORG, kind_of
 from orgtree.storage.sql import fetch, number_array
@@ -23,7 +24,7 @@ class Filters:
         return bool(self.tags or self.since or self.until)
 
     def parameters(self) -> dict[str, Any]:
-        return vars(self) | {"folded_tags": fold_tags(self.tags)}
+        return {"tags": self.tags, "folded_tags": fold_tags(self.tags), "since": self.since, "until": self.until}
 
     def condition(self) -> str:
         """SQL for a memory that is current, unexpired and passes, given `parameters`."""
@@ -37,6 +38,25 @@ class Filters:
         return live + "".join(test for name, test in tests.items() if getattr(self, name))
 
 
+class Size(NamedTuple):
+    memories: int
+    terms: int
+
+
+class Expired(NamedTuple):
+    """Hidden, but not yet erased."""
+
+    id: int
+    shelf_id: int
+    terms: int
+
+
+class Picked(NamedTuple):
+    ids: str  # as an array parameter
+    memories: int
+    terms: int
+
+
 @dataclass
 class Selection:
     tenant_id: int
@@ -46,8 +66,8 @@ class Selection:
     extent: Extent = field(default_factory=Extent)
     pinned_extent: Extent = field(default_factory=Extent)  # where a listing finds pinned memories: `extent`, or more
     keys: dict[int, ShelfKey] = field(default_factory=dict)  # of the shelves in either extent
-    shelves: dict[int, tuple[int, int]] = field(default_factory=dict)  # id to counts of memories and of terms
-    expired: list[tuple[int, int, int]] = field(default_factory=list)  # id, shelf, length: hidden, but not yet erased
+    shelves: dict[int, Size] = field(default_factory=dict)
+    expired: list[Expired] = field(default_factory=list)
     has_expired_replacement: bool = False
     has_pending: bool = False
 
@@ -62,11 +82,11 @@ class Selection:
         return len({kind_of(key.namespace) == ORG for key in self.keys.values()}) == 2
 
     @cached_property
-    def picked(self) -> tuple[str, int, int]:
-        """From the other shelves: the ids as an array, how many there are, and how many terms they have."""
+    def picked(self) -> Picked:
+        """The memories of the other shelves that are in the selection."""
         extent = self.extent if self.filters else Extent(parts=self.extent.parts)
         if not extent.whole and not extent.parts:
-            return "{}", 0, 0
+            return Picked("{}", 0, 0)
         [row] = fetch(
             f"""SELECT coalesce(array_agg(id), '{{}}')::text, count(*), coalesce(sum(length), 0)
                 FROM ({memories_in_extent("id, length", self.filters.condition())}) m""",
@@ -74,28 +94,26 @@ class Selection:
             **extent.parameters(),
             **self.filters.parameters(),
         )
-        return row
+        return Picked(*row)
 
     @cached_property
-    def size(self) -> tuple[int, int]:
-        """How many memories and terms there are: BM25's statistics, from nothing but what the caller may see."""
-        _, memories, terms = self.picked
-        whole = set(self.whole)
-        hidden = [length for _, shelf, length in self.expired if shelf in whole]
-        return (
-            memories + sum(self.shelves[shelf][0] for shelf in whole) - len(hidden),
-            terms + sum(self.shelves[shelf][1] for shelf in whole) - sum(hidden),
+    def size(self) -> Size:
+        """BM25's statistics, from nothing but what the caller may see."""
+        whole = {shelf_id: self.shelves[shelf_id] for shelf_id in self.whole}
+        hidden = [expired.terms for expired in self.expired if expired.shelf_id in whole]
+        return Size(
+            self.picked.memories + sum(size.memories for size in whole.values()) - len(hidden),
+            self.picked.terms + sum(size.terms for size in whole.values()) - sum(hidden),
         )
 
     def condition(self, memory: str = "memory_id") -> str:
         """SQL for a row with a `shelf_id` and a memory's id that is in the selection, given `parameters`."""
-        # The inner SELECTs hide the arrays' sizes, or else the planner would not hash a long one.
         sql = "tenant_id = %(tenant)s"
         if len(self.whole) < len(self.shelves):
             sql += f""" AND (shelf_id = ANY(%(whole)s::bigint[])
-                             OR {memory} IN (SELECT unnest((SELECT %(picked)s::bigint[]))))"""
+                             OR {memory} IN {hashed("picked")})"""
         if self.expired:
-            sql += f" AND {memory} NOT IN (SELECT unnest((SELECT %(expired)s::bigint[])))"
+            sql += f" AND {memory} NOT IN {hashed('expired')}"
         return sql
 
     @cached_property
@@ -105,8 +123,8 @@ class Selection:
             "model": self.model_id,
             "shelves": number_array(self.shelves),
             "whole": number_array(self.whole),
-            "picked": self.picked[0],
-            "expired": number_array(memory_id for memory_id, _, _ in self.expired),
+            "picked": self.picked.ids,
+            "expired": number_array(expired.id for expired in self.expired),
         }
 
 
@@ -117,7 +135,7 @@ def select(tenant_id: int, regions: Sequence[Region], filters: Filters, if_pinne
         SELECT model.id, model.name,
             (SELECT json_agg(json_build_array(s.id, n.address, s."user", s.project, s.memory_count, s.term_count,
                 EXISTS (SELECT FROM memories_pendingembedding
-                        WHERE shelf_id = s.id AND model_id = model.id AND tenant_id + 0 = %(tenant)s OFFSET 0)))
+                        WHERE shelf_id = s.id AND model_id = model.id AND {IN_TENANT} {PER_ROW})))
              {source} AND (n.expires_at IS NULL OR n.expires_at > now())),
             (SELECT json_agg(json_build_array(id, shelf_id, length, current, supersedes IS NOT NULL))
              FROM memory_plugin.memory WHERE tenant_id = %(tenant)s AND expires_at <= now())
@@ -135,11 +153,11 @@ def select(tenant_id: int, regions: Sequence[Region], filters: Filters, if_pinne
             selection.keys[shelf_id] = key
         if selection.extent.add(shelf_id, key, regions):
             selection.keys[shelf_id] = key
-            selection.shelves[shelf_id] = (memory_count, term_count)
+            selection.shelves[shelf_id] = Size(memory_count, term_count)
             selection.has_pending |= has_pending
     for memory_id, shelf_id, length, current, is_replacement in expired or ():
         if shelf_id in selection.keys:
             selection.has_expired_replacement |= is_replacement
         if current and shelf_id in selection.shelves:
-            selection.expired.append((memory_id, shelf_id, length))
+            selection.expired.append(Expired(memory_id, shelf_id, length))
     return selection

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from memories.places import Place, Region
+from memories.storage.planning import PER_ROW
 from orgtree.core.addresses import CUSTOM, kind_of, slug_of
 from orgtree.core.errors import Conflict, Forbidden
 from orgtree.storage.sql import execute, fetch, number_array
@@ -54,7 +55,7 @@ class Extent:
         }
 
 
-def memories_in_extent(columns: str, condition: str, per_shelf: str = "OFFSET 0", prefix: str = "") -> str:
+def memories_in_extent(columns: str, condition: str, per_shelf: str = PER_ROW, prefix: str = "") -> str:
     """SQL for the memories of an `Extent`, given its `parameters(prefix)` and `tenant`. The other arguments are SQL."""
     select = f"SELECT {columns} FROM memory_plugin.memory WHERE tenant_id = %(tenant)s AND {condition}"
     return f"""

@@ -15,6 +15,7 @@ from uuid import UUID
 from memories.models import Memory
 from memories.nudge import nudge_after_commit
 from memories.search.terms import fold_tags, memory_terms
+from memories.storage.planning import IN_TENANT, PER_ROW
 from memories.storage.records import Record, Retraction
 from orgtree.storage.sql import execute, fetch, number_array
 
@@ -37,10 +38,10 @@ class NewVersion:
 def find_repeats(tenant_id: int, author_node_id: int, fingerprints: Iterable[UUID]) -> dict[UUID, int]:
     """Ids of this author's current, unexpired memories, by fingerprint."""
     rows = fetch(
-        """
+        f"""
         SELECT m.fingerprint, m.id FROM unnest(%(fingerprints)s::uuid[]) wanted(key),
             LATERAL (SELECT * FROM memory_plugin.memory WHERE tenant_id = %(tenant)s AND fingerprint = key AND current
-                     OFFSET 0) m
+                     {PER_ROW}) m
         WHERE m.author_node_id = %(author)s AND (m.expires_at IS NULL OR m.expires_at > now())
         """,
         tenant=tenant_id,
@@ -206,11 +207,11 @@ def retire(tenant_id: int, memory_id: int) -> bool:
     return bool(rows)
 
 
-_RETIRE = """
+_RETIRE = f"""
     WITH memory AS (UPDATE memory_plugin.memory SET current = false WHERE tenant_id = %(tenant)s AND id = %(id)s),
         postings AS (DELETE FROM memory_plugin.posting WHERE tenant_id = %(tenant)s AND memory_id = %(id)s),
         chunks AS (DELETE FROM memory_plugin.chunk WHERE tenant_id = %(tenant)s AND memory_id = %(id)s),
-        chores AS (DELETE FROM memories_chore WHERE tenant_id + 0 = %(tenant)s AND memory_id = %(id)s),
+        chores AS (DELETE FROM memories_chore WHERE {IN_TENANT} AND memory_id = %(id)s),
         pending AS (DELETE FROM memories_pendingembedding WHERE tenant_id = %(tenant)s AND memory_id = %(id)s)
     UPDATE memory_plugin.shelf SET memory_count = memory_count - 1, term_count = term_count - %(length)s
     WHERE tenant_id = %(tenant)s AND id = %(shelf)s

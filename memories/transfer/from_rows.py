@@ -10,12 +10,11 @@ from memories import policy
 from memories.actions.commit import Draft, commit
 from memories.places import LEVELS, Naming
 from memories.shapes.requests import Commit
-from memories.storage import caps
+from memories.storage import caps, history
 from memories.transfer.readers.entries import Entry, Fields, Note, Options
 from memories.transfer.run import Run, cause_of
 from orgtree.core.errors import Invalid, Refusal
 from orgtree.core.tenancy import tenant_transaction
-from orgtree.storage.sql import fetch
 from orgtree.tree.lookup import Tree
 
 
@@ -98,10 +97,4 @@ class _Committer:
     def _replaced(self) -> set[UUID]:
         """What was imported and has since been corrected, retracted or moved. Commit would bring it back."""
         with tenant_transaction(self.caller.tenant_id):
-            rows = fetch(
-                """SELECT fingerprint FROM memory_plugin.memory
-                   WHERE tenant_id = %(tenant)s AND author_node_id = %(author)s AND NOT current""",
-                tenant=self.caller.tenant_id,
-                author=self.caller.home_id,
-            )
-        return {fingerprint for (fingerprint,) in rows}
+            return history.ended_fingerprints(self.caller.tenant_id, self.caller.home_id)

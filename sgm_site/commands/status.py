@@ -37,9 +37,9 @@ def _stores() -> Iterator[Check]:
     from django.conf import settings
     from django.db import DatabaseError
 
-    from memories.actions.embed import backlog_summary
     from memories.embedding.encoders import is_prepared
     from memories.embedding.serving import active_model
+    from memories.storage.backlog import backlog_summary
     from memories.storage.chores import count_by_kind
 
     yield "redis", redis_answers(settings.REDIS_URL), ""

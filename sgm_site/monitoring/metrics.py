@@ -15,7 +15,7 @@ from prometheus_client.metrics_core import GaugeMetricFamily, Metric
 from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
-from memories.actions.embed import backlog_summary
+from memories.storage.backlog import backlog_summary
 from memories.storage.chores import count_by_kind
 from orgtree.core.api.errors import error_response
 from orgtree.core.audit import denial_recorded

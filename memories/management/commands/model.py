@@ -4,7 +4,7 @@ from django.conf import settings
 from django.core.management import CommandError, CommandParser
 from tqdm import tqdm
 
-from memories.actions import switch_model as switch
+from memories.actions import switch_model
 from memories.embedding import serving
 from memories.embedding.encoders import ModelUnavailable, load_encoder, prepare
 from memories.models import EmbeddingModel, PendingEmbedding
@@ -52,12 +52,12 @@ class Command(ActionCommand):
 
     def _switch(self, name: str) -> None:
         dimensions = load_encoder(name, settings.SGM_MODEL_CACHE).dimensions  # nothing changes unless it loads
-        if model := switch.begin(name):
+        if model := switch_model.begin(name):
             with tqdm(desc="Embedding", unit=" memories", mininterval=1) as progress:
-                for left in switch.fill(model):
+                for left in switch_model.fill(model):
                     progress.total = progress.total or left
                     progress.update(progress.total - left - progress.n)
-            if not switch.activate(model, command_actor()):
+            if not switch_model.activate(model, command_actor()):
                 raise CommandError("Another change of model has replaced this one.")
-        switch.drop_retired()
+        switch_model.drop_retired()
         self.stdout.write(f"Recall uses {name} ({dimensions} dimensions).")

@@ -8,8 +8,8 @@ import pytest
 
 from memories.actions.embed import embed_batches
 from memories.embedding import serving
-from memories.search import sessions
 from memories.storage import evidence as queries
+from memories.storage import sessions
 from tests.cast import embed_all
 
 NOTES = [

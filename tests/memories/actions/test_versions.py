@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+from memories.tasks import erase_expired
 from tests.cast import FORBIDDEN, NOT_FOUND, embed_all
 
 EARLY, LATE = "Stand-up is at 09:00", "Stand-up is at 10:30"
@@ -99,6 +100,27 @@ def test_an_expired_replacement_gives_way_to_another_authors_version_at_once(acm
     expire(seo.commit(LATE, supersedes=old["id"], expires_at=FAR_AHEAD))
 
     assert lead.contents("stand-up") == [EARLY]
+
+
+def test_a_read_erases_nothing_and_the_sweep_then_changes_nothing_else(acme, expire, superuser_sql):
+    seo, lead = acme.agent("seo"), acme.agent("lead")
+    old = lead.commit(EARLY, scope="TEAM")
+    expire(seo.commit(LATE, supersedes=old["id"], expires_at=FAR_AHEAD))
+
+    def stored_versions():
+        return superuser_sql.execute("SELECT count(*) FROM memory_plugin.memory").fetchone()[0]
+
+    assert lead.ok("GET", f"/memories/{old['id']}")["current"]
+    assert (lead.contents("stand-up"), stored_versions(), acme.events(action="expire")) == ([EARLY], 2, [])
+    assert [event.detail["restored"] for event in acme.events(action="restore")] == [[old["id"]]]
+    newer = seo.commit("Stand-up is at noon", supersedes=old["id"])
+    seo.ok("DELETE", f"/memories/{newer['id']}")
+    assert lead.contents() == [EARLY]
+    lead.commit("Stand-up is cancelled", supersedes=old["id"])
+
+    erase_expired()
+
+    assert (lead.contents(), stored_versions()) == (["Stand-up is cancelled"], 2)
 
 
 def test_an_expired_replacement_does_not_bring_back_its_authors_own_old_version(acme, expire):

@@ -41,7 +41,7 @@ class Place:
         postings = fusion.Postings(indexes, ids, frequencies, self.lengths[ids])
         keywords = fusion.bm25(
             postings,
-            list(weighted_terms(query).values()),
+            weighted_terms(query),
             len(self.texts),
             self.lengths.sum() / max(len(self.texts), 1),
         )
@@ -70,7 +70,7 @@ NO_NEIGHBOURS = fusion.Neighbours(*np.empty((4, 0), dtype=int))
 
 
 def no_keywords():
-    return fusion.bm25(fusion.Postings(*np.empty((4, 0), dtype=int)), [], 0, 0)
+    return fusion.bm25(fusion.Postings(*np.empty((4, 0), dtype=int)), {}, 0, 0)
 
 
 @pytest.mark.parametrize(
@@ -153,7 +153,7 @@ def test_dropping_weak_keyword_matches_leaves_the_best_alone(monkeypatch):
     random = np.random.default_rng(0)
     ids = np.arange(10_000)
     keywords = fusion.bm25(
-        fusion.Postings(ids % 2, ids, random.integers(1, 9, len(ids)), ids % 40 + 9), [1, 1], 10**5, 20
+        fusion.Postings(ids % 2, ids, random.integers(1, 9, len(ids)), ids % 40 + 9), {7: 1, 8: 1}, 10**5, 20
     )
     near = np.union1d(random.choice(20_000, 400), keywords.best(fusion.KEYWORD_DEPTH)[0])
     cosines = fusion.Cosines(near, random.random(len(near)), near % 40 + 9)

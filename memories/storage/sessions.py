@@ -17,7 +17,7 @@ _STEPS = np.array([step for step in range(-fusion.NEIGHBOUR_REACH, fusion.NEIGHB
 
 def neighbour_finder(selection: Selection) -> Callable[[np.ndarray], fusion.Neighbours]:
     """From seeds to their neighbours. For small shelves, the database's part is done before the seeds are known."""
-    if sum(memories for memories, _ in selection.shelves.values()) > READ_AHEAD_MEMORIES:
+    if sum(size.memories for size in selection.shelves.values()) > READ_AHEAD_MEMORIES:
         return partial(_look_up, selection)
     [row] = fetch(
         f"""
