@@ -6,7 +6,8 @@ ARG TORCH_INDEX_URL=""
 RUN if [ -n "$TORCH_INDEX_URL" ]; then pip config set global.extra-index-url "$TORCH_INDEX_URL"; fi
 
 COPY . /source
-RUN pip install --no-cache-dir /source \
+RUN grep == /source/requirements.txt > /source/pins.txt \
+    && pip install --no-cache-dir --constraint /source/pins.txt /source \
     && rm -r /source \
     && useradd --create-home sgm \
     && install -d -o sgm /home/sgm/cache

@@ -1,4 +1,7 @@
-"""Starts a throwaway PostgreSQL and Redis. Tests run as the server's own role, with real commits, as in production."""
+"""Gives each process that runs tests a throwaway PostgreSQL and Redis.
+
+Tests run as the server's own role, with real commits, as in production.
+"""
 
 import contextlib
 import json
@@ -11,6 +14,7 @@ from pathlib import Path
 import django
 import psycopg
 import pytest
+from django.conf import settings
 
 from sgm_site.embedded.postgres import SUPERUSER, start_postgres
 from sgm_site.embedded.redis import start_redis
@@ -21,6 +25,8 @@ KEPT_SETTINGS = ("SGM_CACHE", "SGM_CONDA_CHANNEL", "SGM_POSTGRES_ACCOUNT")
 
 
 def pytest_configure(config):
+    if config.option.numprocesses and not config.option.collectonly:
+        return  # this process only hands tests to the workers
     stack = contextlib.ExitStack()
     config.add_cleanup(stack.close)
     for name in list(os.environ):
@@ -28,11 +34,14 @@ def pytest_configure(config):
             del os.environ[name]
     home = Home(Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="sgm-test-"))))
     os.environ.update(SGM_HOME=str(home.path), DJANGO_SETTINGS_MODULE="sgm_site.settings")
-    supervisor = stack.enter_context(Supervisor(home))
-    start_postgres(supervisor, fsync="off", shared_buffers="32MB")
-    start_redis(supervisor)
-    subprocess.run([sys.executable, "-m", "sgm_site", "migrate", "--verbosity=0"], check=True)
+    if not (config.option.pure or config.option.collectonly):
+        supervisor = stack.enter_context(Supervisor(home))
+        start_postgres(supervisor, fsync="off", shared_buffers="32MB")
+        start_redis(supervisor)
+        subprocess.run([sys.executable, "-m", "sgm_site", "migrate", "--verbosity=0"], check=True)
     django.setup()
+    # Finds a static file when it is asked for. Otherwise every new test client begins by listing them all.
+    settings.WHITENOISE_AUTOREFRESH = True
 
 
 @pytest.fixture(scope="session")
@@ -43,17 +52,21 @@ def superuser_sql():
 
 
 @pytest.fixture(scope="session", autouse=True)
-def prepared_model():
-    from django.conf import settings
+def prepared_model(pytestconfig):
+    if not pytestconfig.option.pure:
+        from memories.embedding.encoders import prepare
 
-    from memories.embedding.encoders import prepare
-
-    prepare(settings.SGM_EMBEDDING_MODEL, settings.SGM_MODEL_CACHE)
+        prepare(settings.SGM_EMBEDDING_MODEL, settings.SGM_MODEL_CACHE)
 
 
 @pytest.fixture(autouse=True)
-def database(django_db_blocker, superuser_sql):
+def database(request, django_db_blocker):
     """Replaces pytest-django's `db`, whose wrapping transaction would hide a tenant that was never entered."""
+    if request.node.get_closest_marker("pure"):
+        assert "superuser_sql" not in request.fixturenames, "a pure test cannot use the database"
+        yield  # with Django's connections still blocked
+        return
+    superuser_sql = request.getfixturevalue("superuser_sql")
     with django_db_blocker.unblock():
         yield
     kept = ["django_migrations", "django_content_type", "auth_permission", "memories_embeddingmodel"]
