@@ -34,7 +34,9 @@ def pytest_configure(config):
             del os.environ[name]
     home = Home(Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="sgm-test-"))))
     os.environ.update(SGM_HOME=str(home.path), DJANGO_SETTINGS_MODULE="sgm_site.settings")
-    if not (config.option.pure or config.option.collectonly):
+    if config.option.pure:
+        os.environ["SGM_CACHE"] = os.devnull  # so that a pure test that loads a model fails
+    elif not config.option.collectonly:
         supervisor = stack.enter_context(Supervisor(home))
         start_postgres(supervisor, fsync="off", shared_buffers="32MB")
         start_redis(supervisor)

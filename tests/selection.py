@@ -24,7 +24,6 @@ def pytest_xdist_auto_num_workers(config):
     return 0 if config.option.pure or (first.is_file() and not others) else None
 
 
-@pytest.hookimpl(tryfirst=True)  # before xdist reads the groups
 def pytest_collection_modifyitems(config, items):
     if config.option.pure:
         config.hook.pytest_deselected(items=[item for item in items if not item.get_closest_marker("pure")])
