@@ -13,7 +13,7 @@ from rest_framework import serializers
 from orgtree.core.api import fields as api
 from orgtree.core.errors import Denial, Refusal
 
-QUERY_CHARACTERS = 1000  # it must fit in a URL once sealed
+QUERY_CHARACTERS = 1000  # it must fit in a URL once encrypted
 
 
 class Form(forms.Form):

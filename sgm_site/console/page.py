@@ -17,7 +17,7 @@ from orgtree.core.errors import NotFound, RateLimited, Refusal
 from orgtree.core.tenancy import tenant_transaction
 from orgtree.models import Role
 from orgtree.people import actions as people
-from sgm_site.console import private_filters as sealing
+from sgm_site.console import private_filters
 from sgm_site.console.forms import Form
 from sgm_site.console.navigation import navigation
 from sgm_site.console.site import site
@@ -146,7 +146,7 @@ class ReadingFormPage(FormPage):
 
 
 class FilterPage(Page):
-    """A list with a form above it. The form is posted, and comes back as a URL in which private values are sealed."""
+    """A list with a form above it. The form is posted, and comes back as a URL with private values encrypted."""
 
     form_class: type[Form]
 
@@ -167,7 +167,7 @@ class FilterPage(Page):
         return self.show(status=400, form=form)
 
     def get(self, request: HttpRequest) -> HttpResponseBase:
-        form = self.bound(sealing.unseal(request))
+        form = self.bound(private_filters.from_query_string(request))
         if form.is_valid():
             try:
                 return self.respond(form)
@@ -191,7 +191,7 @@ class FilterPage(Page):
 
     def query_string(self, form: Form) -> str:
         given = {name: form.data[name] for name in form.fields if name != "cursor" and form.data.get(name)}
-        return sealing.seal(self.request, given)
+        return private_filters.to_query_string(self.request, given)
 
 
 class NoSuchPage(Page):

@@ -13,20 +13,19 @@ from orgtree.core.keys import keyed_digest
 PRIVATE = ("query", "user")
 
 
-def seal(request: HttpRequest, values: dict[str, str]) -> str:
-    """A query string."""
+def to_query_string(request: HttpRequest, values: dict[str, str]) -> str:
     plain = {name: value for name, value in values.items() if name not in PRIVATE}
     if private := {name: value for name, value in values.items() if name in PRIVATE}:
-        plain["sealed"] = _cipher(request).encrypt(json.dumps(private, ensure_ascii=False).encode()).decode()
+        plain["encrypted"] = _cipher(request).encrypt(json.dumps(private, ensure_ascii=False).encode()).decode()
     return urlencode(plain)
 
 
-def unseal(request: HttpRequest) -> dict[str, str]:
+def from_query_string(request: HttpRequest) -> dict[str, str]:
     values = {name: str(value) for name, value in request.GET.items()}
-    if "sealed" not in values:
+    if "encrypted" not in values:
         return values
     try:
-        return values | json.loads(_cipher(request).decrypt(values["sealed"].encode()))
+        return values | json.loads(_cipher(request).decrypt(values["encrypted"].encode()))
     except InvalidToken:
         raise Invalid("This search belongs to another sign-in. Please type it again.") from None
 

@@ -52,7 +52,7 @@ def ago(value: datetime | None) -> str:
 
 
 @register.filter
-def standing(token: Token) -> str:
+def token_status(token: Token) -> str:
     if token.revoked_at:
         return "revoked"
     return "expired" if token.expires_at and token.expires_at <= timezone.now() else "live"

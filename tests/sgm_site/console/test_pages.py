@@ -54,7 +54,7 @@ def test_a_search_is_by_meaning_is_recorded_and_stays_out_of_the_url(acme, stock
     response = auditor.submit("memories/", query="favourite hot drink", user="alice")
     [(url, _)] = response.redirect_chain
     assert "drink" not in url and "alice" not in url
-    assert admin.client.get(url).status_code == 400  # sealed for one sign-in
+    assert admin.client.get(url).status_code == 400  # encrypted for one sign-in
     assert contents(auditor.submit("memories/", query="favourite hot drink"))[0] == "Alice prefers tea"
     event = acme.events(action="browse")[0]
     assert (event.actor_name, event.memory_ids) == ("otto", [response.context["hits"][0].record.uuid])

@@ -1,4 +1,4 @@
-"""The routes that describe the service, and the gate in front of all routes."""
+"""The routes that describe the service, and the checks in front of all routes."""
 
 from django.core.management import call_command
 
