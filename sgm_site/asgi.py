@@ -15,10 +15,7 @@ django.setup()
 from memories.embedding import serving  # noqa: E402
 from memories.mcp.http import MCPDoor  # noqa: E402
 from sgm_site.web.request_checks import RequestChecks  # noqa: E402
-from sgm_site.web.threads import (
-    DjangoDoor,
-    in_thread,
-)
+from sgm_site.web.threads import DjangoDoor, in_thread  # noqa: E402
 
 
 class Application:

@@ -1,1 +1,1 @@
-"""The home folder, setting up a database, and the checks at start-up."""
+"""Setting SGM up: the home folder, the database, the checks at start-up, the demo and examples for clients."""

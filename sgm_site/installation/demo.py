@@ -14,8 +14,8 @@ from orgtree.tenants.actions import create_tenant, find_tenant
 from orgtree.tokens.actions import create_token
 from orgtree.tokens.authentication import authenticate, token_digest
 from orgtree.tree.nodes import create_node
+from sgm_site.installation.client_examples import curl_line, mcp_entry
 from sgm_site.installation.home import Home
-from sgm_site.web.client_entries import curl_line, mcp_entry
 
 DEMO = Actor("command", "demo", "demo")
 

@@ -13,7 +13,7 @@ from orgtree.tokens import directory
 from sgm_site.console.forms import Checked, Form, Paged, Picker, expiry_field, hinted, optional_text
 from sgm_site.console.page import FilterPage, FormPage, Page
 from sgm_site.console.pages.tree import addresses
-from sgm_site.web.client_entries import curl_line, mcp_entry
+from sgm_site.installation.client_examples import curl_line, mcp_entry
 
 AGENT_SETTINGS = ("user", "project", "require_user", "inherit", "cross_scope")
 
