@@ -1,9 +1,13 @@
+import sys
 from typing import Any
 
 from celery import Celery
 from celery.signals import setup_logging
 
+# Celery's Django support puts the current folder first on the import path, which web processes would inherit.
+_import_path = sys.path.copy()
 app = Celery("sgm")
+sys.path[:] = _import_path
 app.config_from_object("django.conf:settings", namespace="CELERY")
 app.set_default()
 app.autodiscover_tasks()
