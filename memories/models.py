@@ -12,6 +12,7 @@ from django.db.models import Q
 from django.db.models.functions import Now
 from pgvector.django import HalfVectorField
 
+from memories.migrations._frozen import VaryingBits
 from orgtree.core.addresses import MAX_NAME
 from orgtree.models import Node, TenantRow
 
@@ -167,11 +168,6 @@ class EmbeddingModel(models.Model):
 
     def __str__(self) -> str:
         return self.name
-
-
-class VaryingBits(models.TextField):
-    def db_type(self, connection: Any) -> str:
-        return "varbit"
 
 
 class Chunk(Derived):

@@ -4,7 +4,7 @@ import django.db.models.functions.datetime
 import pgvector.django.halfvec
 from django.db import migrations, models
 
-import memories.models
+from memories.migrations._frozen import VaryingBits
 
 
 class Migration(migrations.Migration):
@@ -248,7 +248,7 @@ class Migration(migrations.Migration):
                 ("start", models.IntegerField()),
                 ("stop", models.IntegerField()),
                 ("length", models.IntegerField()),
-                ("signature", memories.models.VaryingBits()),
+                ("signature", VaryingBits()),
                 ("embedding", pgvector.django.halfvec.HalfVectorField()),
                 (
                     "tenant",

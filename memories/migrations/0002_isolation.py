@@ -1,6 +1,6 @@
 from django.db import migrations
 
-from orgtree.core.tenancy import row_security_sql, same_tenant_sql
+from orgtree.migrations._frozen import row_security_sql, same_tenant_sql
 
 NAMESPACE, SHELF, MEMORY, POSTING, CHUNK = TABLES = [
     f"memory_plugin.{name}" for name in ("namespace", "shelf", "memory", "posting", "chunk")

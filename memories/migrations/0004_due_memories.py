@@ -1,6 +1,6 @@
 from django.db import migrations
 
-from orgtree.core.sweeps import tenant_finder_sql
+from orgtree.migrations._frozen import tenant_finder_sql
 
 DUE = """
     EXISTS (SELECT FROM memory_plugin.memory WHERE tenant_id = t.id AND expires_at <= now())

@@ -24,24 +24,3 @@ def take_turns(tenant_ids: Sequence[int], batch: Callable[[int], bool], seconds:
         except Exception:
             logger.exception("%s failed for tenant %d; the next sweep will try again", batch.__name__, tenant_id)
     return bool(waiting)
-
-
-def tenant_finder_sql(name: str, condition: str) -> str:
-    """For migrations: a function that lists the tenants `t` for which the condition holds. It enters each in turn,
-    so it needs no right to pass row-level security, and a sweep with nothing to do costs one round trip."""
-    return f"""
-        CREATE FUNCTION {name}() RETURNS SETOF bigint LANGUAGE plpgsql
-        SET enable_seqscan = off SET enable_bitmapscan = off SET plan_cache_mode = force_generic_plan AS $$
-        DECLARE
-            t record;
-            entered text := current_setting('sgm.tenant', true);
-        BEGIN
-            FOR t IN SELECT * FROM orgtree_tenant ORDER BY id LOOP
-                PERFORM set_config('sgm.tenant', t.id::text, true);
-                IF {condition} THEN
-                    RETURN NEXT t.id;
-                END IF;
-            END LOOP;
-            PERFORM set_config('sgm.tenant', coalesce(entered, ''), true);
-        END $$;
-    """

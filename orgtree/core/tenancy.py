@@ -55,19 +55,3 @@ def refuse_unbound_role(connection: BaseDatabaseWrapper, **kwargs: Any) -> None:
         raise UnboundRole(
             "the role in DATABASE_URL is a superuser or has BYPASSRLS, so PostgreSQL would not keep tenants apart"
         )
-
-
-def row_security_sql(table: str) -> str:
-    """For migrations: confines a table to the entered tenant, and to no rows when none is entered."""
-    return f"""
-        ALTER TABLE {table} ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
-        CREATE POLICY tenant ON {table} USING (tenant_id = nullif(current_setting('sgm.tenant', true), '')::bigint);
-    """
-
-
-def same_tenant_sql(table: str, column: str, target: str, on_delete: str = "NO ACTION") -> str:
-    """For migrations: a foreign key that cannot point into another tenant."""
-    return f"""
-        ALTER TABLE {table} ADD CONSTRAINT {column}_in_tenant FOREIGN KEY (tenant_id, {column})
-            REFERENCES {target} (tenant_id, id) ON DELETE {on_delete};
-    """

@@ -6,7 +6,7 @@ import django.utils.timezone
 import mptt.fields
 from django.db import migrations, models
 
-import orgtree.core.keys
+from orgtree.migrations._frozen import new_id
 
 
 class Migration(migrations.Migration):
@@ -74,7 +74,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="Grant",
             fields=[
-                ("id", models.UUIDField(default=orgtree.core.keys.new_id, primary_key=True, serialize=False)),
+                ("id", models.UUIDField(default=new_id, primary_key=True, serialize=False)),
                 ("namespace", models.CharField(max_length=200)),
                 ("access", models.CharField(choices=[("read", "Read"), ("write", "Write")], max_length=5)),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
@@ -141,7 +141,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="Token",
             fields=[
-                ("id", models.UUIDField(default=orgtree.core.keys.new_id, primary_key=True, serialize=False)),
+                ("id", models.UUIDField(default=new_id, primary_key=True, serialize=False)),
                 ("name", models.CharField(max_length=200)),
                 (
                     "role",

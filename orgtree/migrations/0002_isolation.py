@@ -1,6 +1,6 @@
 from django.db import migrations
 
-from orgtree.core.tenancy import row_security_sql, same_tenant_sql
+from orgtree.migrations._frozen import row_security_sql, same_tenant_sql
 
 
 class Migration(migrations.Migration):

@@ -3,7 +3,7 @@ import datetime
 import django.db.models.deletion
 from django.db import migrations, models
 
-from orgtree.core.tenancy import row_security_sql
+from orgtree.migrations._frozen import row_security_sql
 
 
 class Migration(migrations.Migration):

@@ -1,6 +1,6 @@
 from django.db import migrations
 
-from orgtree.core.sweeps import tenant_finder_sql
+from orgtree.migrations._frozen import tenant_finder_sql
 
 APPEND_ONLY = """
     CREATE FUNCTION refuse_trail_change() RETURNS trigger LANGUAGE plpgsql AS $$

@@ -3,8 +3,7 @@ import django.utils.timezone
 from django.conf import settings
 from django.db import migrations, models
 
-import orgtree.core.keys
-from orgtree.core.tenancy import row_security_sql
+from orgtree.migrations._frozen import new_id, row_security_sql
 
 # Under row-level security PostgreSQL will not use the GIN index, since `@>` is not leakproof. This runs as the owner
 # instead, and confines itself to the entered tenant. It is planned for each memory: one may be in no event, or in most.
@@ -68,7 +67,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="Invitation",
             fields=[
-                ("id", models.UUIDField(default=orgtree.core.keys.new_id, primary_key=True, serialize=False)),
+                ("id", models.UUIDField(default=new_id, primary_key=True, serialize=False)),
                 ("name", models.CharField(max_length=200)),
                 ("role", models.CharField(choices=[("admin", "Admin"), ("auditor", "Auditor")], max_length=7)),
                 ("digest", models.CharField(max_length=64)),
@@ -78,7 +77,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="Membership",
             fields=[
-                ("id", models.UUIDField(default=orgtree.core.keys.new_id, primary_key=True, serialize=False)),
+                ("id", models.UUIDField(default=new_id, primary_key=True, serialize=False)),
                 ("role", models.CharField(choices=[("admin", "Admin"), ("auditor", "Auditor")], max_length=7)),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
             ],

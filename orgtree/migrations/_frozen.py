@@ -1,0 +1,53 @@
+"""What released migrations import. Add to it, but never change or move what is here."""
+
+import secrets
+from datetime import UTC, datetime, timedelta
+from uuid import UUID
+
+from django.utils import timezone
+
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+# A column's default, which must be the same function in its model and its migration.
+def new_id(at: datetime | None = None) -> UUID:
+    """A version 7 UUID. It sorts by the microsecond and, unlike a counter, says nothing of other tenants' activity."""
+    milliseconds, microseconds = divmod(((at or timezone.now()) - EPOCH) // timedelta(microseconds=1), 1000)
+    return UUID(int=milliseconds << 80 | 7 << 76 | microseconds * 4 << 64 | 2 << 62 | secrets.randbits(62))
+
+
+def row_security_sql(table: str) -> str:
+    """Confines a table to the entered tenant, and to no rows when none is entered."""
+    return f"""
+        ALTER TABLE {table} ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
+        CREATE POLICY tenant ON {table} USING (tenant_id = nullif(current_setting('sgm.tenant', true), '')::bigint);
+    """
+
+
+def same_tenant_sql(table: str, column: str, target: str, on_delete: str = "NO ACTION") -> str:
+    """A foreign key that cannot point into another tenant."""
+    return f"""
+        ALTER TABLE {table} ADD CONSTRAINT {column}_in_tenant FOREIGN KEY (tenant_id, {column})
+            REFERENCES {target} (tenant_id, id) ON DELETE {on_delete};
+    """
+
+
+def tenant_finder_sql(name: str, condition: str) -> str:
+    """A function that lists the tenants `t` for which the condition holds. It enters each in turn,
+    so it needs no right to pass row-level security, and a sweep with nothing to do costs one round trip."""
+    return f"""
+        CREATE FUNCTION {name}() RETURNS SETOF bigint LANGUAGE plpgsql
+        SET enable_seqscan = off SET enable_bitmapscan = off SET plan_cache_mode = force_generic_plan AS $$
+        DECLARE
+            t record;
+            entered text := current_setting('sgm.tenant', true);
+        BEGIN
+            FOR t IN SELECT * FROM orgtree_tenant ORDER BY id LOOP
+                PERFORM set_config('sgm.tenant', t.id::text, true);
+                IF {condition} THEN
+                    RETURN NEXT t.id;
+                END IF;
+            END LOOP;
+            PERFORM set_config('sgm.tenant', coalesce(entered, ''), true);
+        END $$;
+    """
