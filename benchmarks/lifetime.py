@@ -26,8 +26,8 @@ WORDS, VOCABULARY, MEMORIES_PER_USER = 20, 30_000, 100
 ERASE = """
 from memories.actions.erase import erase_place
 from memories.places import Naming
-from orgtree.actions.tenants import find_tenant
-from orgtree.callers import administrator, command_actor
+from orgtree.tenants.actions import find_tenant
+from orgtree.core.callers import administrator, command_actor
 caller = administrator(find_tenant({slug!r}), command_actor())
 print(erase_place(caller, Naming(caller.root), cross_scope=True, confirm={slug!r}).erased)
 """

@@ -1,7 +1,7 @@
 from celery import shared_task
 
+from orgtree.core.models import Tenant
 from orgtree.core.sweeps import take_turns
-from orgtree.models import Tenant
 from orgtree.trail import activity, retention, sealing
 
 

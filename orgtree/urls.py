@@ -1,24 +1,22 @@
 from orgtree.core.api.views import routes
-from orgtree.tenants import settings_api as settings
-from orgtree.tokens import api as tokens
-from orgtree.trail import checks_api as trail
-from orgtree.trail import events_api as events
-from orgtree.tree import grants_api as grants
-from orgtree.tree import nodes_api as nodes
+from orgtree.tenants import settings_api
+from orgtree.tokens.api import TokenDetail, TokenList, TokenRotation, WhoAmI
+from orgtree.trail import checks_api, events_api
+from orgtree.tree import grants_api, nodes_api
 
 urlpatterns = routes(
     {
-        "whoami": tokens.WhoAmI,
-        "peers": nodes.PeerList,
-        "nodes": nodes.NodeList,
-        "nodes/<str:address>": nodes.NodeDetail,
-        "tokens": tokens.TokenList,
-        "tokens/<str:token_id>": tokens.TokenDetail,
-        "tokens/<str:token_id>/rotate": tokens.TokenRotation,
-        "grants": grants.GrantList,
-        "grants/<str:grant_id>": grants.GrantDetail,
-        "audit": events.EventList,
-        "settings": settings.SettingsDetail,
-        "audit/verify": trail.TrailCheck,
+        "whoami": WhoAmI,
+        "peers": nodes_api.PeerList,
+        "nodes": nodes_api.NodeList,
+        "nodes/<str:address>": nodes_api.NodeDetail,
+        "tokens": TokenList,
+        "tokens/<str:token_id>": TokenDetail,
+        "tokens/<str:token_id>/rotate": TokenRotation,
+        "grants": grants_api.GrantList,
+        "grants/<str:grant_id>": grants_api.GrantDetail,
+        "audit": events_api.EventList,
+        "settings": settings_api.SettingsDetail,
+        "audit/verify": checks_api.TrailCheck,
     }
 )

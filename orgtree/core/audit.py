@@ -15,7 +15,6 @@ from orgtree.core.callers import Caller
 from orgtree.core.errors import Denial
 from orgtree.core.keys import keyed_digest, new_id
 from orgtree.core.tenancy import tenant_transaction
-from orgtree.models import Event
 from orgtree.storage.sql import execute
 
 # Sent with `action`, once a denial's event is stored.
@@ -38,7 +37,7 @@ def acting(caller: Caller, action: str) -> Iterator[None]:
 def record_denial(caller: Caller, action: str, denial: Denial) -> None:
     with tenant_transaction(caller.tenant_id):
         record(caller, action, denied_because=denial.reason, **denial.subject)
-        transaction.on_commit(lambda: denial_recorded.send(Event, action=action))
+        transaction.on_commit(lambda: denial_recorded.send(Denial, action=action))
 
 
 def record(
@@ -69,7 +68,7 @@ def record(
         actor_id=caller.actor.id,
         actor_name=caller.actor.name,
         action=action,
-        outcome=(Event.Outcome.DENIED if denied_because else Event.Outcome.ALLOWED).value,
+        outcome="denied" if denied_because else "allowed",
         reason=denied_because,
         namespaces=list(dict.fromkeys(namespaces)),
         users=[user_digest(caller.tenant_id, user) for user in dict.fromkeys([caller.user, *users]) if user],

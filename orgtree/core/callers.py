@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from orgtree.core.addresses import ORG
 from orgtree.core.errors import Forbidden
-from orgtree.models import Node, Role, Tenant, TenantSettings
+from orgtree.core.models import Node, Role, Tenant, TenantSettings
 
 
 class Actor(NamedTuple):

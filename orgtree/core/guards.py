@@ -7,10 +7,10 @@ from typing import Any
 from django.db.models import Model, QuerySet
 
 from orgtree.core import audit
+from orgtree.core.addresses import kind_of, slug_of
 from orgtree.core.callers import Caller
 from orgtree.core.errors import Conflict, Forbidden
-from orgtree.models import Node, Tenant
-from orgtree.tree.lookup import nodes_at
+from orgtree.core.models import Node, Tenant
 
 PAGE_SIZE = 1000
 
@@ -31,6 +31,10 @@ def inspecting(caller: Caller, action: str) -> Iterator[None]:
     with audit.acting(caller, action):
         caller.require_oversight()
         yield
+
+
+def nodes_at(tenant_id: int, address: str) -> QuerySet[Node]:
+    return Node.objects.filter(tenant=tenant_id, kind=kind_of(address), slug=slug_of(address))
 
 
 def named_node(caller: Caller, address: str) -> Node:

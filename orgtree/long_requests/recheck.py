@@ -8,8 +8,9 @@ from django.contrib.auth.models import User
 from orgtree.core import audit
 from orgtree.core.callers import Caller
 from orgtree.core.errors import Forbidden
-from orgtree.models import Membership, Token
+from orgtree.people.models import Membership
 from orgtree.tokens.authentication import caller_of_token
+from orgtree.tokens.models import Token
 
 
 def access_recheck(overseer: Caller, action: str) -> Callable[[], None]:

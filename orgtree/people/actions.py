@@ -16,7 +16,8 @@ from orgtree.core.callers import Actor, Caller, administrator
 from orgtree.core.errors import Conflict, Forbidden, NotFound
 from orgtree.core.guards import changing, inspecting
 from orgtree.core.keys import keyed_digest
-from orgtree.models import Invitation, Membership, Node, PersonRole, Role, Tenant
+from orgtree.core.models import Node, Role, Tenant
+from orgtree.people.models import Invitation, Membership, PersonRole
 
 INVITATION_LIFE = timedelta(days=7)
 SELF_NAMED = "joined by invitation"  # a group with no rights

@@ -11,10 +11,14 @@ from orgtree.core.addresses import ORG, SLUG_RULE, is_slug
 from orgtree.core.callers import Actor, administrator
 from orgtree.core.errors import Conflict, Invalid
 from orgtree.core.guards import changing
+from orgtree.core.models import Node, Tenant
 from orgtree.core.tenancy import tenant_transaction
-from orgtree.models import Activity, Grant, Invitation, Membership, Node, Tenant, Token
 from orgtree.people.actions import remove_member
+from orgtree.people.models import Invitation, Membership
 from orgtree.storage.sql import execute, fetch
+from orgtree.tokens.models import Token
+from orgtree.trail.models import Activity
+from orgtree.tree.models import Grant
 
 # Sent inside the deleting transaction with `caller`. A receiver erases all that it keeps for the tenant.
 tenant_deleting = Signal()

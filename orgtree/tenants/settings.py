@@ -8,7 +8,7 @@ from orgtree.core import audit
 from orgtree.core.callers import Caller
 from orgtree.core.errors import Forbidden, Invalid
 from orgtree.core.guards import changing, inspecting
-from orgtree.models import Tenant, TenantSettings
+from orgtree.core.models import Tenant, TenantSettings
 from orgtree.trail.period import sign_period
 
 MAX_DAYS = 36_500

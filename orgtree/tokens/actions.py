@@ -11,8 +11,9 @@ from orgtree.core.addresses import ORG, WORKSPACE
 from orgtree.core.callers import Caller
 from orgtree.core.errors import Conflict, Invalid, NotFound
 from orgtree.core.guards import changing, first_page, inspecting, named_node, require_same
-from orgtree.models import Role, Token
+from orgtree.core.models import Node, Role
 from orgtree.tokens.authentication import token_digest
+from orgtree.tokens.models import Token
 
 SETTINGS = ("user", "project", "require_user", "inherit", "cross_scope", "expires_at")
 
@@ -85,10 +86,11 @@ def revoke_token(caller: Caller, token_id: UUID) -> None:
             audit.record_change(caller, "token.revoke", token.home.address, before, _state(token))
 
 
-def remove_token(caller: Caller, token: Token) -> None:
-    """A step of deleting its home."""
-    audit.record_change(caller, "token.delete", token.home.address, _state(token), None)
-    token.delete()
+def delete_with_home(caller: Caller, node: Node, **kwargs: Any) -> None:
+    """Receives `home_deleting`."""
+    for token in Token.objects.filter(tenant=caller.tenant_id, home=node):
+        audit.record_change(caller, "token.delete", node.address, _state(token), None)
+        token.delete()
 
 
 def _tokens(caller: Caller) -> QuerySet[Token]:

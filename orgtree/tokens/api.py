@@ -5,11 +5,11 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from orgtree import models
 from orgtree.core.api.fields import Address, Choice, Id, IdCursor, Input, Selector, Text, Time
 from orgtree.core.api.schema import page_of
 from orgtree.core.api.views import View, created_or_existing, id_in_url, page_response
-from orgtree.tokens import actions as tokens
+from orgtree.core.models import Role
+from orgtree.tokens import actions
 
 
 class TokenSwitches(Input):
@@ -20,7 +20,7 @@ class TokenSwitches(Input):
 
 class NewToken(TokenSwitches):
     name = Text()
-    role = Choice(models.Role.values, required=False, help_text="agent by default.")
+    role = Choice(Role.values, required=False, help_text="agent by default.")
     home = Address(required=False, help_text="A workspace for an agent; otherwise the organization (the default).")
     user = Selector(required=False)
     project = Selector(required=False)
@@ -41,7 +41,7 @@ class Pin(serializers.CharField):
 
 
 class Rights(serializers.Serializer):
-    role = serializers.ChoiceField(models.Role.values)
+    role = serializers.ChoiceField(Role.values)
     home = serializers.CharField()
     user = Pin(allow_null=True)
     project = Pin(allow_null=True)
@@ -74,12 +74,12 @@ class TokenList(View):
     def get(self, request: Request) -> Response:
         """List the tokens that are not revoked."""
         after = self.parameters(IdCursor).get("cursor")
-        return page_response(Token, tokens.list_tokens(self.caller, after), cursor="id")
+        return page_response(Token, actions.list_tokens(self.caller, after), cursor="id")
 
     @extend_schema(request=NewToken, responses={201: IssuedToken, 200: Token})
     def post(self, request: Request) -> Response:
         """Issue a token. Run again, it answers 200 without the secret."""
-        token, secret = tokens.create_token(self.caller, **self.body(NewToken))
+        token, secret = actions.create_token(self.caller, **self.body(NewToken))
         return created_or_existing({**Token(token).data, **({"token": secret} if secret else {})}, bool(secret))
 
 
@@ -87,18 +87,18 @@ class TokenDetail(View):
     @extend_schema(responses=Token)
     def get(self, request: Request, token_id: str) -> Response:
         """Read a token."""
-        return Response(Token(tokens.read_token(self.caller, id_in_url(token_id))).data)
+        return Response(Token(actions.read_token(self.caller, id_in_url(token_id))).data)
 
     @extend_schema(request=TokenChange, responses=Token)
     def patch(self, request: Request, token_id: str) -> Response:
         """Change a token's name, settings, pins or expiry."""
-        return Response(Token(tokens.change_token(self.caller, id_in_url(token_id), **self.body(TokenChange))).data)
+        return Response(Token(actions.change_token(self.caller, id_in_url(token_id), **self.body(TokenChange))).data)
 
     @extend_schema(responses={204: None})
     def delete(self, request: Request, token_id: str) -> Response:
         """Revoke a token."""
         self.body(Input)
-        tokens.revoke_token(self.caller, id_in_url(token_id))
+        actions.revoke_token(self.caller, id_in_url(token_id))
         return Response(status=204)
 
 
@@ -107,7 +107,7 @@ class TokenRotation(View):
     def post(self, request: Request, token_id: str) -> Response:
         """Replace a token's secret. The old one stops at once."""
         self.body(Input)
-        token, secret = tokens.rotate_token(self.caller, id_in_url(token_id))
+        token, secret = actions.rotate_token(self.caller, id_in_url(token_id))
         return Response({**Token(token).data, "token": secret})
 
 

@@ -14,9 +14,10 @@ from orgtree.core.addresses import MAX_NAME
 from orgtree.core.callers import Actor, Caller
 from orgtree.core.errors import Forbidden, Invalid, NotFound, Unauthenticated
 from orgtree.core.keys import keyed_digest
-from orgtree.models import Role, TenantSettings, Token
+from orgtree.core.models import Role, TenantSettings
 from orgtree.storage.sql import fetch, fetch_first
 from orgtree.tokens import rate_limit
+from orgtree.tokens.models import Token
 
 LAST_USE_PRECISION = timedelta(minutes=1)
 _CREDENTIAL = re.compile(r"(?i:bearer|token) +(sgm_[A-Za-z0-9_-]{1,100}) *")

@@ -2,47 +2,35 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from orgtree.core.callers import Actor, Caller
-from orgtree.models import Access, Grant, Node, Role
+from orgtree.core.models import Role
 from orgtree.storage.sql import fetch
-
-
-class Entry(NamedTuple):
-    id: int
-    address: str
-    name: str
-    parent: int | None
-    archived: bool
-
-
-def entries(tenant_id: int) -> list[Entry]:
-    """Every node, parents first."""
-    rows = Node.objects.filter(tenant=tenant_id).values_list("id", "kind", "slug", "name", "parent", "archived")
-    return [Entry(pk, f"{kind}:{slug}", name, parent, archived) for pk, kind, slug, name, parent, archived in rows]
+from orgtree.tree.lookup import NodeSummary, all_nodes
+from orgtree.tree.models import Access, Grant
 
 
 class AccessSnapshot:
     def __init__(self, overseer: Caller) -> None:
         self._overseer = overseer
-        self.nodes = {entry.id: entry for entry in entries(overseer.tenant_id)}
-        self._lineages: dict[int | None, list[Entry]] = {}
-        for entry in self.nodes.values():
-            self._lineages[entry.id] = [*self.lineage(entry.parent), entry]
+        self.nodes = {node.id: node for node in all_nodes(overseer.tenant_id)}
+        self._lineages: dict[int | None, list[NodeSummary]] = {}
+        for node in self.nodes.values():
+            self._lineages[node.id] = [*self.lineage(node.parent), node]
         self._grants: dict[int, dict[str, str]] = defaultdict(dict)
         grants = Grant.objects.filter(tenant=overseer.tenant_id).values_list("node", "namespace", "access")
         for node_id, namespace, access in grants:
             self._grants[node_id][namespace] = access
 
-    def lineage(self, node_id: int | None) -> list[Entry]:
+    def lineage(self, node_id: int | None) -> list[NodeSummary]:
         """From the organization down to the node."""
         return self._lineages.get(node_id, [])
 
     def grantees(self, home_id: int, namespace: str) -> list[str]:
         return [node.address for node in self.lineage(home_id) if namespace in self._grants.get(node.id, ())]
 
-    def caller_at(self, lineage: list[Entry], actor: Actor, role: str = Role.AGENT, **settings: Any) -> Caller:
+    def caller_at(self, lineage: list[NodeSummary], actor: Actor, role: str = Role.AGENT, **settings: Any) -> Caller:
         grants: dict[str, str] = {}
         for node in lineage if role == Role.AGENT else ():
             for namespace, access in self._grants.get(node.id, {}).items():

@@ -10,8 +10,9 @@ from orgtree.core.callers import Caller
 from orgtree.core.guards import inspecting
 from orgtree.core.keys import id_before
 from orgtree.core.tenancy import tenant_transaction
-from orgtree.models import Activity, Token
 from orgtree.storage.sql import execute, fetch
+from orgtree.tokens.models import Token
+from orgtree.trail.models import Activity
 
 DAYS = 14
 BUSIEST = 8

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from uuid import UUID
 
 from orgtree.core.keys import EPOCH, keyed_digest
-from orgtree.models import Seal
-from orgtree.models.tenants import EVENT_RETENTION_DAYS
+from orgtree.core.models import EVENT_RETENTION_DAYS
+from orgtree.trail.models import Seal
 
 SEAL_EVENTS = 1000  # at most, in one seal
 

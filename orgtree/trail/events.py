@@ -11,9 +11,8 @@ from orgtree.core.callers import Caller
 from orgtree.core.errors import Forbidden
 from orgtree.core.guards import inspecting
 from orgtree.core.keys import EPOCH, LAST_ID, id_after, id_before
-from orgtree.models import Event
-from orgtree.models.events import ROUTINE
 from orgtree.storage.sql import fetch
+from orgtree.trail.models import ROUTINE, Event
 
 # Every index on events would cost each recall, so most filters have none. Instead, one page looks at this many
 # events at most, and its cursor goes on from there.

@@ -5,10 +5,10 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from orgtree import models
 from orgtree.core.api.fields import Address, Choice, Id, IdCursor, Selector, Text, Time
 from orgtree.core.api.schema import page_of
 from orgtree.core.api.views import View
+from orgtree.trail import models
 from orgtree.trail.events import EventFilter, list_events
 
 

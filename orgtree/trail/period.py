@@ -5,7 +5,7 @@ import hmac
 from django.utils import timezone
 
 from orgtree.core.keys import keyed_digest
-from orgtree.models import Tenant
+from orgtree.core.models import Tenant
 
 
 def sign_period(tenant: Tenant) -> None:

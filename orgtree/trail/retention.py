@@ -6,10 +6,11 @@ from django.utils import timezone
 
 from orgtree.core import audit
 from orgtree.core.callers import SYSTEM, administrator
+from orgtree.core.models import Tenant
 from orgtree.core.tenancy import tenant_transaction
-from orgtree.models import Seal, Tenant
 from orgtree.storage.sql import execute, fetch
 from orgtree.trail import sealing
+from orgtree.trail.models import Seal
 
 BATCH_SEALS = 20
 

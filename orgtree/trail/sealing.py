@@ -6,11 +6,12 @@ from datetime import datetime, timedelta
 from django.utils import timezone
 
 from orgtree.core.keys import EPOCH
+from orgtree.core.models import Tenant
 from orgtree.core.tenancy import tenant_transaction
-from orgtree.models import Seal, Tenant
 from orgtree.storage.sql import execute, fetch
 from orgtree.trail import chain
 from orgtree.trail.chain import Entry
+from orgtree.trail.models import Seal
 from orgtree.trail.period import period_is_signed
 
 logger = logging.getLogger(__name__)

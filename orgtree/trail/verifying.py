@@ -8,10 +8,10 @@ from uuid import UUID
 
 from orgtree.core.keys import EPOCH
 from orgtree.core.tenancy import tenant_transaction
-from orgtree.models import Event, Seal
 from orgtree.storage.sql import fetch
 from orgtree.trail import chain
 from orgtree.trail.chain import Entry
+from orgtree.trail.models import Event, Seal
 
 PAGE_SEALS = 50
 

@@ -8,7 +8,7 @@ from orgtree.core.addresses import CUSTOM, WORKSPACE, kind_of
 from orgtree.core.callers import Caller
 from orgtree.core.errors import Invalid, NotFound
 from orgtree.core.guards import changing, first_page, inspecting, named_node, require_same
-from orgtree.models import Grant
+from orgtree.tree.models import Grant
 
 
 def list_grants(caller: Caller, after: UUID | None = None) -> tuple[list[Grant], bool]:

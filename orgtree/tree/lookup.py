@@ -1,16 +1,28 @@
 """Reading one tenant's tree."""
 
+from typing import NamedTuple
+
 from django.db.models import Exists, OuterRef, QuerySet, Subquery
 
-from orgtree.core.addresses import kind_of, slug_of
 from orgtree.core.callers import Caller
-from orgtree.models import Node
+from orgtree.core.guards import nodes_at
+from orgtree.core.models import Node
 
 MAX_DEPTH = 32  # levels below the organization
 
 
-def nodes_at(tenant_id: int, address: str) -> QuerySet[Node]:
-    return Node.objects.filter(tenant=tenant_id, kind=kind_of(address), slug=slug_of(address))
+class NodeSummary(NamedTuple):
+    id: int
+    address: str
+    name: str
+    parent: int | None
+    archived: bool
+
+
+def all_nodes(tenant_id: int) -> list[NodeSummary]:
+    """Every node, parents first."""
+    rows = Node.objects.filter(tenant=tenant_id).values_list("id", "kind", "slug", "name", "parent", "archived")
+    return [NodeSummary(pk, f"{kind}:{slug}", name, up, archived) for pk, kind, slug, name, up, archived in rows]
 
 
 class Tree:

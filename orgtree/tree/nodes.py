@@ -1,4 +1,4 @@
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.db.models import Max, Q, QuerySet
 from django.dispatch import Signal
@@ -7,15 +7,24 @@ from orgtree.core import audit
 from orgtree.core.addresses import ORG, WORKSPACE, kind_of, slug_of
 from orgtree.core.callers import Caller
 from orgtree.core.errors import Conflict, Invalid, NotFound
-from orgtree.core.guards import changing, first_page, inspecting, named_node, require_same
-from orgtree.models import Grant, Node, Token
-from orgtree.tokens.actions import remove_token
+from orgtree.core.guards import changing, first_page, inspecting, named_node, nodes_at, require_same
+from orgtree.core.models import Node
 from orgtree.tree.grants import remove_grant
-from orgtree.tree.lookup import MAX_DEPTH, nodes_at
+from orgtree.tree.lookup import MAX_DEPTH, NodeSummary, all_nodes
+from orgtree.tree.models import Grant
 
 # Sent inside the deleting transaction with `caller`, `node` and `confirmed`. A receiver erases what it keeps for the
 # node, or raises Conflict.
 node_deleting = Signal()
+# Sent after it with `caller` and `node`, so that the trail shows a node's tokens going after its memories and grants.
+home_deleting = Signal()
+
+
+class NodeOverview(NamedTuple):
+    node: Node
+    ancestors: list[Node]
+    children: int
+    grants: list[Grant]  # to it and on it
 
 
 def list_nodes(caller: Caller, after: str = "") -> tuple[list[Node], bool]:
@@ -29,6 +38,19 @@ def list_nodes(caller: Caller, after: str = "") -> tuple[list[Node], bool]:
 def read_node(caller: Caller, address: str) -> Node:
     with inspecting(caller, "node.read"):
         return _node(caller, address)
+
+
+def read_tree(caller: Caller) -> list[NodeSummary]:
+    with inspecting(caller, "node.list"):
+        return all_nodes(caller.tenant_id)
+
+
+def read_overview(caller: Caller, address: str) -> NodeOverview:
+    with inspecting(caller, "node.read"):
+        node = _node(caller, address)
+        ancestors = list(node.get_ancestors().filter(tenant=caller.tenant_id))
+        children = _nodes(caller).filter(parent=node).count()
+        return NodeOverview(node, ancestors, children, list(_grants_of(node).select_related("node")))
 
 
 def read_peers(caller: Caller) -> tuple[Node | None, list[Node]]:
@@ -91,10 +113,9 @@ def delete_node(caller: Caller, address: str, confirm: str = "") -> None:
         if not node.is_leaf_node():
             raise Conflict(f"{address} has children. Move or delete them first.")
         node_deleting.send(Node, caller=caller, node=node, confirmed=confirm == node.slug)
-        for grant in Grant.objects.filter(Q(node=node) | Q(target=node), tenant=caller.tenant_id):
+        for grant in _grants_of(node):
             remove_grant(caller, grant)
-        for token in Token.objects.filter(tenant=caller.tenant_id, home=node):
-            remove_token(caller, token)
+        home_deleting.send(Node, caller=caller, node=node)
         audit.record_change(caller, "node.delete", address, _state(node), None)
         node.delete()
 
@@ -108,6 +129,10 @@ def _node(caller: Caller, address: str) -> Node:
     if node is None:
         raise NotFound("no such node in this tenant", namespaces=[address])
     return node
+
+
+def _grants_of(node: Node) -> QuerySet[Grant]:
+    return Grant.objects.filter(Q(node=node) | Q(target=node), tenant=node.tenant_id)
 
 
 def _check_parent(parent: Node, levels_below: int) -> None:

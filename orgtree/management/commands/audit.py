@@ -5,8 +5,8 @@ from django.db.models import F
 
 from orgtree.core.addresses import is_slug
 from orgtree.core.callers import administrator, command_actor
+from orgtree.core.models import Tenant
 from orgtree.management.base import ActionCommand
-from orgtree.models import Tenant
 from orgtree.trail.checks import read_head, verify
 from orgtree.trail.sealing import seal_all, tenants_with_unsealed_events
 

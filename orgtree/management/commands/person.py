@@ -9,8 +9,8 @@ from django.core.management import CommandError, CommandParser
 
 from orgtree.core.api.fields import UNSTORABLE, UNSTORABLE_RULE
 from orgtree.management.base import ActionCommand
-from orgtree.models import PersonRole
 from orgtree.people.actions import give_role, is_self_named, tenants_of
+from orgtree.people.models import PersonRole
 
 
 class Command(ActionCommand):

@@ -5,8 +5,8 @@ from django.core.management import CommandParser
 from orgtree.core.api.fields import Input, Text
 from orgtree.core.callers import command_actor
 from orgtree.core.errors import Conflict
+from orgtree.core.models import Role, Tenant
 from orgtree.management.base import ActionCommand
-from orgtree.models import Role, Tenant
 from orgtree.tenants.actions import create_tenant, delete_tenant, set_suspended
 from orgtree.tokens.actions import create_token, rotate_token
 

@@ -3,8 +3,9 @@ from typing import Any
 
 from memories.actions.counts import count_memories, read_backlog
 from orgtree.core.addresses import CUSTOM, ORG, TEAM, WORKSPACE, kind_of
-from orgtree.tokens import directory
+from orgtree.tokens.listing import token_names
 from orgtree.trail.activity import DAYS, Counts, Summary, summarize
+from orgtree.tree.nodes import read_tree
 from sgm_site.console.page import Page
 
 SCOPES = {WORKSPACE: "Local", TEAM: "Team", ORG: "Global", CUSTOM: "Custom"}
@@ -32,8 +33,8 @@ class Overview(Page):
         }
 
     def _first_steps(self) -> dict[str, bool]:
-        kinds = {kind_of(entry.address) for entry in directory.read_tree(self.caller)}
-        homes = {kind_of(home) for *_, home in directory.token_names(self.caller)}
+        kinds = {kind_of(node.address) for node in read_tree(self.caller)}
+        homes = {kind_of(home) for *_, home in token_names(self.caller)}
         return {"team": TEAM in kinds, "workspace": WORKSPACE in kinds, "token": WORKSPACE in homes}
 
 

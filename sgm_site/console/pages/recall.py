@@ -9,7 +9,7 @@ from memories.actions.recall_as import recall_as
 from memories.places import Naming
 from orgtree.core.api import fields as api
 from orgtree.core.errors import Invalid
-from orgtree.tokens.directory import token_names
+from orgtree.tokens.listing import token_names
 from sgm_site.console.forms import Checked, Form, Picker, hinted, optional_choice, optional_text, query_field
 from sgm_site.console.page import FilterPage
 

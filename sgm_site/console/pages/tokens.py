@@ -9,7 +9,7 @@ from orgtree.core.api import fields as api
 from orgtree.core.errors import Invalid
 from orgtree.models import Role, Token
 from orgtree.tokens import actions as tokens
-from orgtree.tokens import directory
+from orgtree.tokens.listing import find_tokens
 from sgm_site.console.forms import Checked, Form, Paged, Picker, expiry_field, hinted, optional_text
 from sgm_site.console.page import FilterPage, FormPage, Page
 from sgm_site.console.pages.tree import addresses
@@ -27,7 +27,7 @@ class Tokens(FilterPage):
     template, title, section, form_class = "console/tokens.html", "Tokens", "tokens", TokenFilter
 
     def results(self, **wanted: Any) -> dict[str, Any]:
-        return dict(zip(("tokens", "next"), directory.find_tokens(self.caller, **wanted), strict=True))
+        return dict(zip(("tokens", "next"), find_tokens(self.caller, **wanted), strict=True))
 
 
 class SettingsForm(Form):

@@ -10,7 +10,7 @@ from orgtree.core.api import fields as api
 from orgtree.core.api.views import address_in_url
 from orgtree.core.callers import Caller
 from orgtree.core.errors import Refusal
-from orgtree.tokens import directory
+from orgtree.tokens.listing import tokens_at
 from orgtree.tree import nodes
 from sgm_site.console.forms import Checked, Confirmation, Form, Picker, hinted, optional_text
 from sgm_site.console.page import FormPage, Page
@@ -18,7 +18,7 @@ from sgm_site.console.page import FormPage, Page
 
 def addresses(caller: Caller, *, workspaces: bool | None = None) -> list[str]:
     """Of every node, of workspaces alone, or of all but workspaces."""
-    every = (entry.address for entry in directory.read_tree(caller))
+    every = (node.address for node in nodes.read_tree(caller))
     return sorted(address for address in every if workspaces in (None, kind_of(address) == WORKSPACE))
 
 
@@ -27,19 +27,20 @@ class TreePage(Page):
 
     def context(self) -> dict[str, Any]:
         counts = count_memories(self.caller)
-        return {"nodes": [(*entry, counts.get(entry.address, 0)) for entry in directory.read_tree(self.caller)]}
+        return {"nodes": [(*node, counts.get(node.address, 0)) for node in nodes.read_tree(self.caller)]}
 
 
 class AtNode(Page):
     section = "tree"
 
     def load(self, address: str) -> None:
-        self.holdings = directory.read_holdings(self.caller, address_in_url(address))
-        self.address = self.holdings.node.address
-        self.title = f"{self.title} {self.address}" if self.title else self.holdings.node.name
+        self.overview = nodes.read_overview(self.caller, address_in_url(address))
+        self.address = self.overview.node.address
+        self.title = f"{self.title} {self.address}" if self.title else self.overview.node.name
 
     def context(self) -> dict[str, Any]:
-        return self.holdings._asdict() | {"memories": count_memories(self.caller, self.address).get(self.address, 0)}
+        memories = count_memories(self.caller, self.address).get(self.address, 0)
+        return self.overview._asdict() | {"tokens": tokens_at(self.caller, self.overview.node), "memories": memories}
 
 
 class NodePage(AtNode):
@@ -86,7 +87,7 @@ class Rename(NodeFormPage):
     title, form_class = "Rename", NameForm
 
     def initial(self) -> dict[str, Any]:
-        return {"name": self.holdings.node.name}
+        return {"name": self.overview.node.name}
 
     def submit(self, name: str) -> HttpResponse:
         nodes.change_node(self.caller, self.address, name=name)
@@ -145,7 +146,7 @@ class DeleteNode(NodeFormPage):
     form_class = Confirmation
 
     def prepare(self, form: Form) -> None:
-        cast(Confirmation, form).expect(self.holdings.node.slug)
+        cast(Confirmation, form).expect(self.overview.node.slug)
 
     def submit(self, confirm: str) -> HttpResponse:
         nodes.delete_node(self.caller, self.address, confirm)

@@ -4,7 +4,7 @@ from django.utils import timezone
 
 from orgtree.core.addresses import MAX_NAME
 from orgtree.core.keys import new_id
-from orgtree.models.tenants import TenantRow
+from orgtree.core.models import TenantRow
 
 
 class PersonRole(models.TextChoices):

@@ -1,44 +1,22 @@
-"""Reads of the control plane that pages need: whole, or narrowed to one node."""
+"""Lists of tokens, as pages show them."""
 
-from typing import NamedTuple
 from uuid import UUID
 
 from django.db.models import Q
 
 from orgtree.core.callers import Caller
 from orgtree.core.guards import inspecting
-from orgtree.models import Grant, Node, Token
-from orgtree.tokens.snapshot import Entry, entries
-from orgtree.tree.nodes import read_node
+from orgtree.core.models import Node
+from orgtree.tokens.models import Token
 
 PAGE = 50
 
 
-class Holdings(NamedTuple):
-    """A node, and what would go with it."""
-
-    node: Node
-    ancestors: list[Node]
-    children: int
-    tokens: list[Token]
-    grants: list[Grant]  # to it and on it
-
-
-def read_tree(caller: Caller) -> list[Entry]:
-    with inspecting(caller, "node.list"):
-        return entries(caller.tenant_id)
-
-
-def read_holdings(caller: Caller, address: str) -> Holdings:
-    with inspecting(caller, "node.read"):
-        node, tenant = read_node(caller, address), caller.tenant_id
-        return Holdings(
-            node,
-            list(node.get_ancestors().filter(tenant=tenant)),
-            Node.objects.filter(tenant=tenant, parent=node).count(),
-            list(Token.objects.filter(tenant=tenant, home=node, revoked_at=None).select_related("home").order_by("id")),
-            list(Grant.objects.filter(Q(node=node) | Q(target=node), tenant=tenant).select_related("node")),
-        )
+def tokens_at(caller: Caller, home: Node) -> list[Token]:
+    """Those that are not revoked."""
+    with inspecting(caller, "token.list"):
+        tokens = Token.objects.filter(tenant=caller.tenant_id, home=home, revoked_at=None)
+        return list(tokens.select_related("home").order_by("id"))
 
 
 def find_tokens(

@@ -1,0 +1,27 @@
+"""Every subject's models, for Django and for other apps.
+
+Foreign keys marked `db_constraint=False` are composite in the migrations, so that they stay within a tenant.
+"""
+
+from orgtree.core.models import Node, Role, Tenant, TenantRow, TenantSettings
+from orgtree.people.models import Invitation, Membership, PersonRole
+from orgtree.tokens.models import Token
+from orgtree.trail.models import Activity, Event, Seal
+from orgtree.tree.models import Access, Grant
+
+__all__ = [
+    "Access",
+    "Activity",
+    "Event",
+    "Grant",
+    "Invitation",
+    "Membership",
+    "Node",
+    "PersonRole",
+    "Role",
+    "Seal",
+    "Tenant",
+    "TenantRow",
+    "TenantSettings",
+    "Token",
+]
