@@ -2,17 +2,18 @@ from celery import shared_task
 
 from orgtree.core.models import Tenant
 from orgtree.core.sweeps import take_turns
+from orgtree.storage.seals import tenants_with_old_events, tenants_with_unsealed_events
 from orgtree.trail import activity, retention, sealing
 
 
 @shared_task
 def seal_events() -> None:
-    take_turns(sealing.tenants_with_unsealed_events(), sealing.seal_batch, seconds=5)
+    take_turns(tenants_with_unsealed_events(), sealing.seal_batch, seconds=5)
 
 
 @shared_task
 def drop_old_events() -> None:
-    take_turns(retention.tenants_with_old_events(), retention.drop_batch, seconds=20)
+    take_turns(tenants_with_old_events(), retention.drop_batch, seconds=20)
 
 
 @shared_task

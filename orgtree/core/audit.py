@@ -1,12 +1,10 @@
 """Writing the audit trail. Events hold no memory or query text, and a user's name only as a keyed digest."""
 
-import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 from uuid import UUID
 
-from django.core.serializers.json import DjangoJSONEncoder
 from django.db import transaction
 from django.dispatch import Signal
 from django.utils import timezone
@@ -15,7 +13,7 @@ from orgtree.core.callers import Caller
 from orgtree.core.errors import Denial
 from orgtree.core.keys import keyed_digest, new_id
 from orgtree.core.tenancy import tenant_transaction
-from orgtree.storage.sql import execute
+from orgtree.storage.recording import insert_event
 
 # Sent with `action`, once a denial's event is stored.
 denial_recorded = Signal()
@@ -54,26 +52,17 @@ def record(
     """Adds an event to the open transaction, and returns its id."""
     at = timezone.now()
     event_id = new_id(at)
-    execute(
-        """
-        INSERT INTO orgtree_event (tenant_id, id, at, actor_kind, actor_id, actor_name, action, outcome, reason,
-                                   namespaces, user_digests, memory_ids, detail, lasting)
-        VALUES (%(tenant)s, %(id)s, %(at)s, %(actor_kind)s, %(actor_id)s, %(actor_name)s, %(action)s, %(outcome)s,
-                %(reason)s, %(namespaces)s::text[], %(users)s::text[], %(memory_ids)s::uuid[], %(detail)s, %(lasting)s)
-        """,
-        tenant=caller.tenant_id,
-        id=event_id,
-        at=at,
-        actor_kind=caller.actor.kind,
-        actor_id=caller.actor.id,
-        actor_name=caller.actor.name,
+    insert_event(
+        caller.tenant_id,
+        event_id,
+        at,
+        actor=caller.actor,
         action=action,
-        outcome="denied" if denied_because else "allowed",
-        reason=denied_because,
+        denied_because=denied_because,
         namespaces=list(dict.fromkeys(namespaces)),
-        users=[user_digest(caller.tenant_id, user) for user in dict.fromkeys([caller.user, *users]) if user],
+        user_digests=[user_digest(caller.tenant_id, user) for user in dict.fromkeys([caller.user, *users]) if user],
         memory_ids=list(memory_ids),
-        detail=json.dumps({"home": caller.home} | detail, cls=DjangoJSONEncoder),
+        detail={"home": caller.home} | detail,
         lasting=lasting,
     )
     return event_id

@@ -22,6 +22,10 @@ class TenantSettings(NamedTuple):
     max_memories: int | None = None
     max_pending: int | None = None
 
+    @classmethod
+    def of(cls, row: object) -> "TenantSettings":
+        return cls._make(getattr(row, name) for name in cls._fields)
+
 
 class Tenant(models.Model):
     slug = models.CharField(max_length=MAX_SLUG)
@@ -46,7 +50,7 @@ class Tenant(models.Model):
 
     @property
     def settings(self) -> TenantSettings:
-        return TenantSettings(*(getattr(self, name) for name in TenantSettings._fields))
+        return TenantSettings.of(self)
 
 
 class TenantRow(models.Model):

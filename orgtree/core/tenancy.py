@@ -10,13 +10,9 @@ from django.db import OperationalError, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper
 
 from orgtree.core.errors import Forbidden
-from orgtree.storage.sql import execute
+from orgtree.storage.tenants import enter_tenant, passes_row_security
 
 _entered: ContextVar[int | None] = ContextVar("tenant", default=None)
-_ENTER = """
-    SELECT set_config('sgm.tenant', %(tenant)s::bigint::text, true)
-    WHERE %(home)s::bigint IS NULL OR EXISTS (SELECT FROM orgtree_node WHERE tenant_id = %(tenant)s AND id = %(home)s)
-"""
 
 
 class Misconfigured(OperationalError):
@@ -39,7 +35,7 @@ def tenant_transaction(tenant_id: int, home_id: int | None = None) -> Iterator[N
     _entered.set(tenant_id)
     try:
         with transaction.atomic(durable=outer is None):
-            if outer is None and not execute(_ENTER, tenant=tenant_id, home=home_id):
+            if outer is None and not enter_tenant(tenant_id, home_id):
                 raise Forbidden("the token's home was deleted")
             yield
     finally:
@@ -47,10 +43,7 @@ def tenant_transaction(tenant_id: int, home_id: int | None = None) -> Iterator[N
 
 
 def refuse_unbound_role(connection: BaseDatabaseWrapper, **kwargs: Any) -> None:
-    if settings.SGM_AS_OWNER:
-        return
-    query = "SELECT FROM pg_roles WHERE rolname = current_user AND (rolsuper OR rolbypassrls)"
-    if connection.connection.execute(query).rowcount:
+    if not settings.SGM_AS_OWNER and passes_row_security(connection):
         connection.close()
         raise UnboundRole(
             "the role in DATABASE_URL is a superuser or has BYPASSRLS, so PostgreSQL would not keep tenants apart"

@@ -15,7 +15,8 @@ from orgtree.core.models import Node, Tenant
 from orgtree.core.tenancy import tenant_transaction
 from orgtree.people.actions import remove_member
 from orgtree.people.models import Invitation, Membership
-from orgtree.storage.sql import execute, fetch
+from orgtree.storage.sql import execute
+from orgtree.storage.tenants import next_tenant_id
 from orgtree.tokens.models import Token
 from orgtree.trail.models import Activity
 from orgtree.tree.models import Grant
@@ -32,7 +33,7 @@ def create_tenant(actor: Actor, slug: str, name: str = "") -> Tenant:
     if not is_slug(slug):
         raise Invalid.field("slug", SLUG_RULE)
     # The id comes first, so that the tenant, its root and its first event share one transaction.
-    [(tenant_id,)] = fetch("SELECT nextval('orgtree_tenant_id_seq')")
+    tenant_id = next_tenant_id()
     with tenant_transaction(tenant_id):
         # django-mptt numbers a new tree by reading the highest number, so two new roots must take turns.
         execute("SELECT pg_advisory_xact_lock(hashtext('sgm new tree'))")

@@ -4,11 +4,16 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+from django.contrib.postgres.functions import TransactionNow
+from django.db.models import Q
+
 from orgtree.core.callers import Actor, Caller
 from orgtree.core.models import Role
-from orgtree.storage.sql import fetch
+from orgtree.tokens.models import Token
 from orgtree.tree.lookup import NodeSummary, all_nodes
 from orgtree.tree.models import Access, Grant
+
+_SETTINGS = ("user", "project", "inherit", "cross_scope")
 
 
 class AccessSnapshot:
@@ -41,15 +46,10 @@ class AccessSnapshot:
 
     def live_tokens(self) -> Iterator[Caller]:
         """Each token that is neither revoked, expired nor under an archived node, as it would call."""
-        for token_id, name, home_id, role, user, project, inherit, cross_scope in fetch(
-            """SELECT id::text, name, home_id, role, "user", project, inherit, cross_scope FROM orgtree_token
-               WHERE tenant_id = %(tenant)s AND revoked_at IS NULL AND (expires_at IS NULL OR expires_at > now())
-               ORDER BY name""",
-            tenant=self._overseer.tenant_id,
-        ):
-            lineage = self.lineage(home_id)
+        live = Q(expires_at=None) | Q(expires_at__gt=TransactionNow())
+        tokens = Token.objects.filter(live, tenant=self._overseer.tenant_id, revoked_at=None).order_by("name")
+        for token in tokens.values_list("id", "name", "home_id", "role", *_SETTINGS, named=True):
+            lineage = self.lineage(token.home_id)
             if lineage and not any(node.archived for node in lineage):
-                actor = Actor("token", token_id, name)
-                yield self.caller_at(
-                    lineage, actor, role, user=user, project=project, inherit=inherit, cross_scope=cross_scope
-                )
+                settings = {name: getattr(token, name) for name in _SETTINGS}
+                yield self.caller_at(lineage, Actor("token", str(token.id), token.name), token.role, **settings)

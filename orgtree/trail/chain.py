@@ -6,40 +6,26 @@ import json
 import struct
 from collections.abc import Iterable
 from datetime import datetime, timedelta
-from typing import NamedTuple
 from uuid import UUID
 
 from orgtree.core.keys import EPOCH, keyed_digest
 from orgtree.core.models import EVENT_RETENTION_DAYS
+from orgtree.storage.seals import Fingerprint
 from orgtree.trail.models import Seal
 
 SEAL_EVENTS = 1000  # at most, in one seal
 
-# The fields of an `Entry`, from a row of orgtree_event. No setting of the session or the cluster affects the digest.
-ENTRY_COLUMNS = """
-    id, least(greatest(at, 'epoch'), '9000-01-01Z'),
-    substr(sha256(convert_to(jsonb_build_array(
-        id, extract(epoch FROM at), actor_kind, actor_id, actor_name, action, outcome, reason,
-        namespaces, user_digests, memory_ids, detail, lasting
-    )::text, 'UTF8')), 1, 16)
-"""
 _PACKED = struct.Struct(">16sq16s")
 _MICROSECOND = timedelta(microseconds=1)
 
 
-class Entry(NamedTuple):
-    id: UUID
-    at: datetime
-    digest: bytes
+def pack(events: Iterable[Fingerprint]) -> bytes:
+    return b"".join(_PACKED.pack(event.id.bytes, _microseconds(event.at), event.digest) for event in events)
 
 
-def pack(entries: Iterable[Entry]) -> bytes:
-    return b"".join(_PACKED.pack(entry.id.bytes, _microseconds(entry.at), entry.digest) for entry in entries)
-
-
-def unpack(packed: bytes | memoryview) -> list[Entry]:
+def unpack(packed: bytes | memoryview) -> list[Fingerprint]:
     return [
-        Entry(UUID(bytes=event_id), EPOCH + at * _MICROSECOND, digest)
+        Fingerprint(UUID(bytes=event_id), EPOCH + at * _MICROSECOND, digest)
         for event_id, at, digest in _PACKED.iter_unpack(packed)
     ]
 

@@ -6,8 +6,7 @@ from django.db.models import Q
 
 from orgtree.core.addresses import MAX_NAME
 from orgtree.core.models import TenantRow
-
-ROUTINE = ["commit", "recall"]  # nearly all of a trail
+from orgtree.storage.events import ROUTINE
 
 
 class Event(TenantRow):

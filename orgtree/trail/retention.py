@@ -8,25 +8,10 @@ from orgtree.core import audit
 from orgtree.core.callers import SYSTEM, administrator
 from orgtree.core.models import Tenant
 from orgtree.core.tenancy import tenant_transaction
-from orgtree.storage.sql import execute, fetch
 from orgtree.trail import sealing
-from orgtree.trail.models import Seal
+from orgtree.trail.models import Event, Seal
 
 BATCH_SEALS = 20
-
-_DROP = """
-    DELETE FROM orgtree_event WHERE tenant_id = %(tenant)s AND seal = %(seal)s AND NOT lasting AND at < %(cut_off)s
-"""
-_TIDY = """
-    UPDATE orgtree_seal SET
-        droppable_entries = CASE WHEN newest_droppable < %(cut_off)s THEN '' ELSE droppable_entries END,
-        oldest_droppable = CASE WHEN newest_droppable >= %(cut_off)s THEN %(cut_off)s END
-    WHERE tenant_id = %(tenant)s AND number = %(seal)s
-"""
-
-
-def tenants_with_old_events() -> list[int]:
-    return [tenant_id for (tenant_id,) in fetch("SELECT * FROM tenants_with_old_events()")]
 
 
 def drop_batch(tenant_id: int) -> bool:
@@ -46,6 +31,8 @@ def drop_batch(tenant_id: int) -> bool:
             audit.record(administrator(tenant, SYSTEM), "audit.drop", lasting=True, older_than=cut_off, days=days)
             sealing.extend(tenant_id, last, dropped_before=cut_off)
         for number in numbers:
-            execute(_DROP, tenant=tenant_id, seal=number, cut_off=cut_off)
-            execute(_TIDY, tenant=tenant_id, seal=number, cut_off=cut_off)
+            Event.objects.filter(tenant=tenant_id, seal=number, lasting=False, at__lt=cut_off).delete()
+        seals = Seal.objects.filter(tenant=tenant_id, number__in=numbers)
+        seals.filter(newest_droppable__lt=cut_off).update(droppable_entries=b"", oldest_droppable=None)
+        seals.filter(newest_droppable__gte=cut_off).update(oldest_droppable=cut_off)
         return len(numbers) == BATCH_SEALS

@@ -8,26 +8,15 @@ from django.utils import timezone
 from orgtree.core.keys import EPOCH
 from orgtree.core.models import Tenant
 from orgtree.core.tenancy import tenant_transaction
-from orgtree.storage.sql import execute, fetch
+from orgtree.storage.seals import mark_sealed, oldest_transaction_start
+from orgtree.storage.sql import execute
 from orgtree.trail import chain
-from orgtree.trail.chain import Entry
 from orgtree.trail.models import Seal
 from orgtree.trail.period import period_is_signed
 
 logger = logging.getLogger(__name__)
 
 CLOCK_ALLOWANCE = timedelta(minutes=15)  # by which the clocks of the servers and the database may differ
-
-_OLDEST_TRANSACTION = "SELECT min(xact_start) FROM pg_stat_activity WHERE datname = current_database()"
-_MARK = f"""
-    UPDATE orgtree_event SET seal = %(number)s WHERE tenant_id = %(tenant)s AND seal = 0 AND id = ANY(ARRAY(
-        SELECT id FROM orgtree_event WHERE tenant_id = %(tenant)s AND seal = 0 ORDER BY id LIMIT %(limit)s))
-    RETURNING lasting, {chain.ENTRY_COLUMNS}
-"""
-
-
-def tenants_with_unsealed_events() -> list[int]:
-    return [tenant_id for (tenant_id,) in fetch("SELECT * FROM tenants_with_unsealed_events()")]
 
 
 def seal_batch(tenant_id: int) -> bool:
@@ -59,13 +48,11 @@ def extend(tenant_id: int, last: Seal, dropped_before: datetime = EPOCH) -> bool
     """Adds a seal if any event is unsealed, and says whether it is full. Needs `lock_chain`."""
     now = timezone.now()
     # Asked before the events are read: any that this seal misses is in one of these transactions, or a later one.
-    [(open_since,)] = fetch(_OLDEST_TRANSACTION)
-    rows = fetch(_MARK, tenant=tenant_id, number=last.number + 1, limit=chain.SEAL_EVENTS)
-    if not rows:
+    open_since = oldest_transaction_start()
+    lasting, droppable = mark_sealed(tenant_id, last.number + 1, chain.SEAL_EVENTS)
+    if not (lasting or droppable):
         return False
-    lasting = [Entry(*entry) for is_lasting, *entry in rows if is_lasting]
-    droppable = [Entry(*entry) for is_lasting, *entry in rows if not is_lasting]
-    full = len(rows) == chain.SEAL_EVENTS
+    full = len(lasting) + len(droppable) == chain.SEAL_EVENTS
     complete_until = min(now, open_since or now, max(lasting + droppable).at if full else now)
     seal = Seal(
         tenant_id=tenant_id,
@@ -76,8 +63,8 @@ def extend(tenant_id: int, last: Seal, dropped_before: datetime = EPOCH) -> bool
         dropped_before=max(last.dropped_before, dropped_before),
         lasting_entries=chain.pack(lasting),
         droppable_entries=chain.pack(droppable),
-        oldest_droppable=min((entry.at for entry in droppable), default=None),
-        newest_droppable=max((entry.at for entry in droppable), default=EPOCH),
+        oldest_droppable=min((event.at for event in droppable), default=None),
+        newest_droppable=max((event.at for event in droppable), default=EPOCH),
     )
     seal.retention_days, seal.retention_set_at = period_in_force(Tenant.objects.get(pk=tenant_id), last)
     seal.lasting_hash, seal.droppable_hash = map(chain.list_hash, (seal.lasting_entries, seal.droppable_entries))

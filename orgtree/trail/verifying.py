@@ -6,31 +6,16 @@ from datetime import datetime
 from typing import NamedTuple
 from uuid import UUID
 
+from django.db.models import Q, Subquery
+from django.db.models.functions import Coalesce
+
 from orgtree.core.keys import EPOCH
 from orgtree.core.tenancy import tenant_transaction
-from orgtree.storage.sql import fetch
+from orgtree.storage.seals import Fingerprint, sealed_by
 from orgtree.trail import chain
-from orgtree.trail.chain import Entry
 from orgtree.trail.models import Event, Seal
 
 PAGE_SEALS = 50
-
-_EVENTS = f"""
-    SELECT {chain.ENTRY_COLUMNS} FROM orgtree_event WHERE tenant_id = %(tenant)s AND seal = %(seal)s
-    ORDER BY id LIMIT %(limit)s
-"""
-_STRAY = """
-    (SELECT id, seal FROM orgtree_event WHERE tenant_id = %(tenant)s AND seal < 0 ORDER BY seal LIMIT 1)
-    UNION ALL
-    (SELECT id, seal FROM orgtree_event WHERE tenant_id = %(tenant)s
-        AND seal > (SELECT coalesce(max(number), 0) FROM orgtree_seal WHERE tenant_id = %(tenant)s)
-     ORDER BY seal LIMIT 1)
-"""
-_BACK_DATED = """
-    SELECT id FROM orgtree_event WHERE tenant_id = %(tenant)s AND seal = 0
-        AND at < (SELECT horizon FROM orgtree_seal WHERE tenant_id = %(tenant)s ORDER BY number DESC LIMIT 1)
-    ORDER BY id LIMIT 1
-"""
 
 
 class Break(NamedTuple):
@@ -110,29 +95,29 @@ def _check_events(tenant_id: int, verdict: Verdict) -> Break | None:
     last = chain.origin()
     for seal in _seals(tenant_id):
         with tenant_transaction(tenant_id):
-            rows = fetch(_EVENTS, tenant=tenant_id, seal=seal.number, limit=chain.SEAL_EVENTS + 1)
-            if broken := _check_link(last, seal) or _compare(seal, [Entry(*row) for row in rows], last.horizon):
+            stored = sealed_by(tenant_id, seal.number, chain.SEAL_EVENTS + 1)
+            if broken := _check_link(last, seal) or _compare(seal, stored, last.horizon):
                 return broken
         last = seal
         verdict.seals, verdict.head, verdict.sealed_at = seal.number, str(seal), seal.at
-        verdict.events += len(rows)
+        verdict.events += len(stored)
     return None
 
 
-def _compare(seal: Seal, stored: list[Entry], horizon: datetime) -> Break | None:
-    lasting = {entry.id: entry for entry in chain.unpack(seal.lasting_entries)}
-    missing = lasting | {entry.id: entry for entry in chain.unpack(seal.droppable_entries)}
-    for entry in stored:
-        sealed = missing.pop(entry.id, None)
+def _compare(seal: Seal, stored: list[Fingerprint], horizon: datetime) -> Break | None:
+    lasting = {event.id: event for event in chain.unpack(seal.lasting_entries)}
+    missing = lasting | {event.id: event for event in chain.unpack(seal.droppable_entries)}
+    for event in stored:
+        sealed = missing.pop(event.id, None)
         if sealed is None:
-            return _event_break("inserted", entry, seal)
-        if sealed != entry:
+            return _event_break("inserted", event, seal)
+        if sealed != event:
             return _event_break("edited", sealed, seal)
-        if entry.at < horizon:
-            return _event_break("inserted", entry, seal, " with a date for which the trail was already sealed")
+        if event.at < horizon:
+            return _event_break("inserted", event, seal, " with a date for which the trail was already sealed")
     emptied = chain.list_hash(seal.droppable_entries) != seal.droppable_hash
     dropped_before = _dropped_before(seal.tenant_id) if missing or emptied else EPOCH
-    if removed := [entry for entry in missing.values() if entry.id in lasting or entry.at >= dropped_before]:
+    if removed := [event for event in missing.values() if event.id in lasting or event.at >= dropped_before]:
         return _event_break("removed", min(removed), seal)
     if emptied and seal.newest_droppable >= dropped_before:
         return Break("removed", f"The reads and denials of seal {seal.number} were removed too early.", seal.number)
@@ -145,21 +130,24 @@ def _dropped_before(tenant_id: int) -> datetime:
     return head.dropped_before if head and chain.is_signed(head) else EPOCH
 
 
-def _event_break(kind: str, entry: Entry, seal: Seal, how: str = "") -> Break:
-    message = f"Event {entry.id} of {entry.at:%Y-%m-%dT%H:%M:%SZ}, in seal {seal.number}, was {kind}{how}."
-    return Break(kind, message, seal.number, entry.id)
+def _event_break(kind: str, event: Fingerprint, seal: Seal, how: str = "") -> Break:
+    message = f"Event {event.id} of {event.at:%Y-%m-%dT%H:%M:%SZ}, in seal {seal.number}, was {kind}{how}."
+    return Break(kind, message, seal.number, event.id)
 
 
 def _check_rest(tenant_id: int, verdict: Verdict) -> Break | None:
     """The events that no seal lists."""
+    events = Event.objects.filter(tenant=tenant_id).only("seal")
+    # A subquery, so that a seal that is added meanwhile is seen together with its events.
+    head = Seal.objects.filter(tenant=tenant_id).order_by("-number")[:1]
     with tenant_transaction(tenant_id):
-        verdict.unsealed = Event.objects.filter(tenant=tenant_id, seal=0).count()
-        for event_id, number in fetch(_STRAY, tenant=tenant_id):
-            message = (
-                f"Event {event_id} claims seal {number}, which is not there: it was inserted, or the seal removed."
-            )
-            return Break("inserted", message, number, event_id)
-        for (event_id,) in fetch(_BACK_DATED, tenant=tenant_id):
-            message = f"Event {event_id} was inserted with a date for which the trail was already sealed."
-            return Break("inserted", message, None, event_id)
+        verdict.unsealed = events.filter(seal=0).count()
+        for no_such_seal in (Q(seal__lt=0), Q(seal__gt=Coalesce(Subquery(head.values("number")), 0))):
+            if event := events.filter(no_such_seal).order_by("seal").first():
+                cause = "it was inserted, or the seal removed"
+                message = f"Event {event.id} claims seal {event.seal}, which is not there: {cause}."
+                return Break("inserted", message, event.seal, event.id)
+        if event := events.filter(seal=0, at__lt=Subquery(head.values("horizon"))).order_by("id").first():
+            message = f"Event {event.id} was inserted with a date for which the trail was already sealed."
+            return Break("inserted", message, None, event.id)
     return None

@@ -7,8 +7,9 @@ from orgtree.core.addresses import is_slug
 from orgtree.core.callers import administrator, command_actor
 from orgtree.core.models import Tenant
 from orgtree.management.base import ActionCommand
+from orgtree.storage.seals import tenants_with_unsealed_events
 from orgtree.trail.checks import read_head, verify
-from orgtree.trail.sealing import seal_all, tenants_with_unsealed_events
+from orgtree.trail.sealing import seal_all
 
 VERBS = {
     "verify": "exit with status 0 if the trail is intact, or name the first broken spot",

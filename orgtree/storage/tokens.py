@@ -1,0 +1,66 @@
+"""The look-up that begins every request: one round trip, where the ORM takes three."""
+
+from datetime import datetime
+from typing import NamedTuple
+from uuid import UUID
+
+from orgtree.storage.planner import row_by_id
+from orgtree.storage.sql import fetch, fetch_first
+
+
+class TokenRow(NamedTuple):
+    tenant_id: int
+    organization: str
+    id: UUID
+    name: str
+    role: str
+    home_id: int
+    last_used_at: datetime | None
+    lineage: list[str]
+    grants: list[tuple[str, str]]  # namespace and access, with "write" after "read"
+    stopped_because: str | None
+    user: str
+    project: str
+    require_user: bool
+    inherit: bool
+    cross_scope: bool
+    memory_retention_days: int | None
+    event_retention_days: int | None
+    redact_secrets: bool
+    max_memories: int | None
+    max_pending: int | None
+
+
+# One statement, so the token, the tree and the grants are seen at one instant. It follows parent links, which take
+# as many steps as the tree is deep; a range over `lft` would read half of a wide tree.
+_TOKEN = f"""
+    WITH RECURSIVE token AS (
+        SELECT * FROM orgtree_token WHERE {{key}} = %(key)s
+    ), lineage AS (
+        SELECT n.* FROM orgtree_node n JOIN token t ON n.tenant_id = t.tenant_id AND n.id = t.home_id
+        UNION ALL
+        SELECT n.* FROM lineage l, {row_by_id("orgtree_node", "l.tenant_id", "l.parent_id")} n
+    )
+    SELECT t.tenant_id, tenant.slug, t.id, t.name, t.role, t.home_id, t.last_used_at,
+        ARRAY(SELECT kind || ':' || slug FROM lineage ORDER BY level),
+        ARRAY(SELECT ARRAY[g.namespace, g.access] FROM orgtree_grant g
+              WHERE g.tenant_id = t.tenant_id AND g.node_id = ANY(ARRAY(SELECT id FROM lineage)) ORDER BY g.access),
+        CASE WHEN tenant.suspended THEN 'the tenant is suspended'
+             WHEN t.revoked_at IS NOT NULL THEN 'the token is revoked'
+             WHEN t.expires_at <= now() THEN 'the token has expired'
+             WHEN EXISTS (SELECT FROM lineage WHERE archived) THEN 'the token''s home is archived' END,
+        t."user", t.project, t.require_user, t.inherit, t.cross_scope,
+        tenant.memory_retention_days, tenant.event_retention_days, tenant.redact_secrets,
+        tenant.max_memories, tenant.max_pending
+    FROM token t JOIN orgtree_tenant tenant ON tenant.id = t.tenant_id
+"""
+_BY_DIGEST = _TOKEN.format(key="digest")
+_BY_ID = _TOKEN.format(key="tenant_id = %(tenant)s AND id")
+
+
+def token_by_digest(digest: str) -> TokenRow | None:
+    return next(map(TokenRow._make, fetch_first(_BY_DIGEST, key=digest)), None)
+
+
+def token_by_id(tenant_id: int, token_id: UUID) -> TokenRow | None:
+    return next(map(TokenRow._make, fetch(_BY_ID, tenant=tenant_id, key=token_id)), None)
