@@ -2,7 +2,8 @@
 
 from orgtree.core.callers import Caller
 from orgtree.core.errors import Conflict, RateLimited
-from orgtree.storage.sql import execute, fetch
+from orgtree.storage.locks import lock_until_commit
+from orgtree.storage.sql import fetch
 
 RETRY_SECONDS = 5
 
@@ -15,7 +16,7 @@ def require_room(caller: Caller, versions: int, pending: int | None = None) -> N
     if not versions or (max_memories is None and max_pending is None):
         return
     # Commits to different shelves take turns too, or each could take the last free spot.
-    execute("SELECT pg_advisory_xact_lock(hashtextextended('sgm caps', %(tenant)s))", tenant=caller.tenant_id)
+    lock_until_commit(f"caps {caller.tenant_id}")
     if max_memories is not None and fetch(_STORED, tenant=caller.tenant_id)[0][0] + versions > max_memories:
         raise Conflict("This would pass the tenant's cap on stored memories. Erase some, or ask an operator for more.")
     if max_pending is not None and pending:

@@ -15,7 +15,7 @@ from orgtree.core.models import Node, Tenant
 from orgtree.core.tenancy import tenant_transaction
 from orgtree.people.actions import remove_member
 from orgtree.people.models import Invitation, Membership
-from orgtree.storage.sql import execute
+from orgtree.storage.locks import lock_until_commit
 from orgtree.storage.tenants import next_tenant_id
 from orgtree.tokens.models import Token
 from orgtree.trail.models import Activity
@@ -36,7 +36,7 @@ def create_tenant(actor: Actor, slug: str, name: str = "") -> Tenant:
     tenant_id = next_tenant_id()
     with tenant_transaction(tenant_id):
         # django-mptt numbers a new tree by reading the highest number, so two new roots must take turns.
-        execute("SELECT pg_advisory_xact_lock(hashtext('sgm new tree'))")
+        lock_until_commit("new tree")
         try:
             tenant = Tenant.objects.create(pk=tenant_id, slug=slug)
         except IntegrityError:

@@ -11,7 +11,7 @@ from orgtree.core.guards import inspecting
 from orgtree.core.keys import id_before
 from orgtree.core.tenancy import tenant_transaction
 from orgtree.storage.activity import Counts, count_new_events, totals
-from orgtree.storage.sql import execute
+from orgtree.storage.locks import lock_until_commit
 from orgtree.tokens.models import Token
 from orgtree.trail.models import Activity
 
@@ -42,7 +42,7 @@ def roll_up(tenant_id: int) -> bool:
     """Counts a batch of events, and says whether there were any."""
     first_day, start, before = _days_until(timezone.now() - SETTLING)
     with tenant_transaction(tenant_id):
-        execute("SELECT pg_advisory_xact_lock(hashtext('sgm activity'), %(tenant)s::int)", tenant=tenant_id)
+        lock_until_commit(f"activity {tenant_id}")
         Activity.objects.filter(tenant=tenant_id, day__lt=first_day).delete()
         return count_new_events(tenant_id, start, before, ROLL_UP_EVENTS)
 

@@ -8,8 +8,8 @@ from django.utils import timezone
 from orgtree.core.keys import EPOCH
 from orgtree.core.models import Tenant
 from orgtree.core.tenancy import tenant_transaction
+from orgtree.storage.locks import lock_until_commit
 from orgtree.storage.seals import mark_sealed, oldest_transaction_start
-from orgtree.storage.sql import execute
 from orgtree.trail import chain
 from orgtree.trail.models import Seal
 from orgtree.trail.period import period_is_signed
@@ -32,7 +32,7 @@ def seal_all(tenant_id: int) -> None:
 
 def lock_chain(tenant_id: int) -> Seal:
     """The seal to build on. Only sealing and retention take this lock, never a request."""
-    execute("SELECT pg_advisory_xact_lock(hashtextextended('sgm chain', %(tenant)s))", tenant=tenant_id)
+    lock_until_commit(f"chain {tenant_id}")
     head = chain.head(tenant_id)
     if head and chain.is_signed(head):
         return head
