@@ -6,7 +6,7 @@ from django.db.models import Count, Exists, OuterRef
 
 from memories.models import Chore
 from memories.storage import shelves
-from memories.storage.planning import IN_TENANT, PER_ROW, unindexed
+from memories.storage.planning import PER_ROW, unindexed
 from orgtree.models import Tenant
 from orgtree.storage.sql import fetch, number_array
 
@@ -51,7 +51,7 @@ def take_stale_terms(tenant_id: int, limit: int) -> Sequence[int] | None:
     return [memory_id for (memory_id,) in fetch(_TAKE_TERMS, tenant=tenant_id, ids=number_array(shelf_by_id))]
 
 
-_TAKE_TERMS = f"""
+_TAKE_TERMS = """
     DELETE FROM memories_chore
     WHERE memory_id = ANY(%(ids)s::bigint[]) AND kind = 'terms' AND tenant_id = %(tenant)s RETURNING memory_id
 """

@@ -9,7 +9,7 @@ import pytest
 from django.db import IntegrityError, ProgrammingError, connection
 
 from memories import policy
-from memories.actions import embed as backlog
+from memories.actions import embed
 from memories.places import Place, Region
 from orgtree.core.tenancy import tenant_transaction
 from orgtree.storage.sql import execute, fetch
@@ -93,7 +93,7 @@ def test_the_worker_sees_one_tenant_at_a_time(acme, globex, notes):
         return run(sql, parameters, many, context)
 
     with connection.execute_wrapper(look):
-        assert sum(backlog.embed_batches()) == 2
+        assert sum(embed.embed_batches()) == 2
 
     assert seen == {((acme.tenant.pk,),), ((globex.tenant.pk,),)}
     assert tenants_seen() == set()

@@ -7,7 +7,6 @@ import pytest
 from memories.actions.commit import Draft, commit
 from memories.actions.namespaces import change_namespace
 from memories.places import Naming
-from memories.transfer import exporting
 from orgtree.core.errors import Denial, Forbidden
 from orgtree.long_requests import turns as long_requests
 from orgtree.models import Membership
@@ -71,7 +70,7 @@ ENDINGS = {
 
 @pytest.mark.parametrize("ending", ENDINGS)
 def test_an_export_breaks_off_when_its_token_stops(acme, unread, monkeypatch, ending):
-    monkeypatch.setattr(exporting, "PAGE", 1)
+    monkeypatch.setattr("memories.storage.snapshot.PAGE", 1)
     acme.agent("seo").commit_all(["First", "Second"], scope={"user": "alice"})
     chunks = iter(unread(acme.auditor.request("GET", "/export?user=alice")))
     next(chunks)

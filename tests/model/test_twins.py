@@ -7,7 +7,8 @@ import pytest
 
 from memories.actions import upkeep
 from memories.search.judging import Earlier, judge
-from memories.storage import evidence as queries
+from memories.storage import evidence
+from orgtree.storage.sql import fetch, number_array
 from tests.model.twins import GLOBAL, OWN, SIBLING, TEAM, Leak, Observer, Twins, at
 
 
@@ -68,12 +69,12 @@ def _judge_all_shelves_together(note, nearby, calibration):
 
 def _holders_in_the_tenant(selection, terms):
     sql = "SELECT term, count(*) FROM memory_plugin.posting WHERE term = ANY(%(terms)s::bigint[]) GROUP BY term"
-    return dict(queries.fetch(sql, terms=queries.number_array(terms)))
+    return dict(fetch(sql, terms=number_array(terms)))
 
 
 FAULTS = {
     "hidden notes crowd out a link": (upkeep, "_verdicts", _judge_all_shelves_together),
-    "hidden notes mend a typo": (queries, "holders", _holders_in_the_tenant),
+    "hidden notes mend a typo": (evidence, "holders", _holders_in_the_tenant),
 }
 
 

@@ -6,8 +6,7 @@ from itertools import islice
 import pytest
 from django.core.management import CommandError, call_command
 
-from memories.actions import embed as backlog
-from memories.actions import switch_model as switch
+from memories.actions import embed, switch_model
 from memories.embedding import serving
 from memories.models import EmbeddingModel, PendingEmbedding
 from memories.tasks import embed_pending
@@ -20,7 +19,7 @@ NOTES = ["The dog needs a walk every morning", "Invoices are approved on Thursda
 
 @pytest.fixture
 def change_model(monkeypatch, settings):
-    monkeypatch.setattr(switch, "GRACE_SECONDS", 0)
+    monkeypatch.setattr(switch_model, "GRACE_SECONDS", 0)
     yield lambda name: call_command("model", "switch", name, stdout=io.StringIO())
     EmbeddingModel.objects.all().delete()
     serving.choose_first_model()
@@ -49,9 +48,9 @@ def test_one_tenants_backlog_does_not_hold_up_another(acme, globex):
     bulk.commit_all([f"Row {number}" for number in range(300)])
     other.commit(NOTES[0])
 
-    list(islice(backlog.embed_batches(), 2))
+    list(islice(embed.embed_batches(), 2))
 
-    assert (other.recall()["pending"], bulk.recall()["pending"]) == (0, 300 - backlog.BATCH_MEMORIES)
+    assert (other.recall()["pending"], bulk.recall()["pending"]) == (0, 300 - embed.BATCH_MEMORIES)
 
 
 def test_a_text_that_fails_blocks_no_other_and_is_tried_again(acme, monkeypatch):
@@ -81,7 +80,7 @@ def test_a_memory_that_goes_while_it_is_being_embedded_leaves_no_vector(acme, mo
 
     monkeypatch.setattr(serving.Encoder, "encode_memories", encode_and_change)
 
-    assert next(backlog.embed_batches()) == 0
+    assert next(embed.embed_batches()) == 0
     assert dimensions() == {}
 
 
@@ -90,9 +89,9 @@ def test_an_interrupted_change_of_dimension_resumes_and_recall_works_throughout(
     seo.commit_all([*NOTES, *(f"Routine check {number}" for number in range(45))])
     embed_all()
 
-    switch.begin(WIDE)
-    next(backlog.embed_batches())
-    assert dimensions() == {384: 48, 768: backlog.BATCH_MEMORIES}
+    switch_model.begin(WIDE)
+    next(embed.embed_batches())
+    assert dimensions() == {384: 48, 768: embed.BATCH_MEMORIES}
     seo.commit("Pallet 88 is in bay four")
     assert seo.contents("puppy exercise")[0] == NOTES[0]
     assert seo.ok("GET", "/capabilities")["embedding_model"] != WIDE
@@ -119,7 +118,7 @@ def test_with_a_multilingual_model_a_german_query_finds_an_english_note(acme, ch
 
 def test_changing_back_to_the_model_in_use_cancels_a_change(acme, change_model, dimensions, settings):
     acme.agent("seo").commit_all(NOTES)
-    switch.begin(WIDE)
+    switch_model.begin(WIDE)
     embed_all()
 
     change_model(settings.SGM_EMBEDDING_MODEL)

@@ -9,8 +9,7 @@ import redis
 from django.conf import settings
 from django.utils import timezone
 
-from memories.actions import expire
-from memories.storage import erasing
+from memories.storage import due, erasing
 from memories.tasks import erase_expired
 from orgtree.core.sweeps import take_turns
 from orgtree.tasks import seal_events
@@ -81,13 +80,13 @@ def test_sweeps_erase_in_batches_with_one_receipt_for_each_memory(acme, globex, 
     for organization in (acme, globex):
         organization.agent("seo").commit_all([f"Note {number}" for number in range(10)], expires_at=FAR_AHEAD)
     embed_all()
-    assert expire.tenants_with_due_memories() == []
+    assert due.tenants_with_due_memories() == []
     superuser_sql.execute("UPDATE memory_plugin.memory SET expires_at = now()")
 
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(lambda _: erase_expired(), range(3)))
 
-    assert (rows(), expire.tenants_with_due_memories()) == (NOTHING, [])
+    assert (rows(), due.tenants_with_due_memories()) == (NOTHING, [])
     assert sorted(event.detail["erased"] for event in acme.events(action="expire", lasting=True)) == [1, 3, 3, 3]
 
 
@@ -100,7 +99,7 @@ def test_an_expired_namespace_is_emptied_and_stays_closed(acme, superuser_sql):
 
     erase_expired()
 
-    assert (tables_holding(superuser_sql, "quillfern"), expire.tenants_with_due_memories()) == ([], [])
+    assert (tables_holding(superuser_sql, "quillfern"), due.tenants_with_due_memories()) == ([], [])
     assert acme.control.contents(cross_scope=True) == ["Still open"]
     assert acme.control.request("POST", "/commit", body).status_code == 409
     acme.control.ok("PATCH", path, {"expires_at": None})

@@ -8,8 +8,7 @@ import pytest
 
 from memories.actions.embed import embed_batches
 from memories.embedding import serving
-from memories.storage import evidence as queries
-from memories.storage import sessions
+from memories.storage import evidence, sessions
 from tests.cast import embed_all
 
 NOTES = [
@@ -51,7 +50,7 @@ def no_model(monkeypatch):
 @pytest.fixture(params=["exact", "shortlist"])
 def either_scan(request, monkeypatch):
     if request.param == "shortlist":
-        monkeypatch.setattr(queries, "EXACT_SCAN_CHUNKS", 0)
+        monkeypatch.setattr(evidence, "EXACT_SCAN_CHUNKS", 0)
 
 
 def test_a_memory_is_found_by_meaning_with_no_word_in_common(seo, either_scan):
@@ -258,7 +257,7 @@ def test_the_shortlist_agrees_with_the_exact_scan(acme, monkeypatch):
     seo.commit_all([*NOTES, *(f"{routine_notes(8 * n)[-60:]} ({n})" for n in range(1, 300))])
     assert sum(embed_batches()) == 307  # and no links, which can bring in a memory from outside the shortlist
     exact = seo.recall("who signs off on bills?", limit=1)["results"]
-    monkeypatch.setattr(queries, "EXACT_SCAN_CHUNKS", 0)
+    monkeypatch.setattr(evidence, "EXACT_SCAN_CHUNKS", 0)
 
     shortlisted = seo.recall("who signs off on bills?", limit=1)["results"]
 

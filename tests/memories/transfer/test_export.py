@@ -59,7 +59,7 @@ def test_what_has_expired_is_left_out(acme, superuser_sql):
 
 
 def test_each_page_is_in_the_trail_before_it_leaves(acme, monkeypatch, superuser_sql):
-    monkeypatch.setattr(exporting, "PAGE", 2)
+    monkeypatch.setattr("memories.storage.snapshot.PAGE", 2)
     ids = [memory["id"] for memory in acme.agent("seo").commit_all(list("abcde"), scope={"user": "alice"})]
 
     def committed():
