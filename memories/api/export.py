@@ -3,17 +3,13 @@ from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 
+from memories.shapes.requests import Whose
 from memories.transfer.exporting import export
-from orgtree.core.api.fields import Input, Selector
 from orgtree.core.api.views import View
 from orgtree.core.callers import Caller
 from orgtree.long_requests.turns import attachment
 
 JSON_LINES = "application/x-ndjson"
-
-
-class Whose(Input):
-    user = Selector(required=False, help_text="Only this user's memories.")
 
 
 class Export(View):

@@ -31,10 +31,14 @@ OVERLAP = 0.55  # how far shared words are already counted in the cosine
 CODE_LIFT = 0.7  # vectors confuse ERR_42 with ERR_41
 # For a memory with no vector: the cosine to expect with no word of the query, and what all of them add.
 UNRELATED, MEANING_OF_WORDS = 0.05, 0.6
+# A long text's vector drowns one fact in it. From the first length to the second, its words make up for that, by half.
+DROWNING_LENGTHS, DROWNED_SHARE = (100, 400), 0.5
 
 # A memory of fewer terms than this is less likely to hold an answer, and matches by accident more easily.
 FULL_LENGTH = 30
 BREVITY_COST = 0.05  # for each factor of e that it is shorter; twice that in a conversation
+# Outside a conversation the cost stops here: there, a few words are a terse fact and not "thanks, you too".
+TERSE_LENGTH = 12
 
 SEEDS = 30
 NEIGHBOUR_REACH = 2
@@ -172,9 +176,13 @@ def fuse(keywords: KeywordMatches, cosines: Cosines | None = None, also: np.ndar
     meaning[cosine_rows] = cosines.values
     lengths[keyword_rows], lengths[cosine_rows] = keywords.lengths, cosines.lengths
 
+    by_words = UNRELATED + MEANING_OF_WORDS * keywords.coverage
+    drowned = np.interp(keywords.lengths, DROWNING_LENGTHS, (0, DROWNED_SHARE))
+    meaning[keyword_rows] += drowned * (by_words - meaning[keyword_rows]).clip(0)
+
     crowd = _crowd(cosines.values)
     weight = CROWD_WEIGHT * (crowd - NO_CROWD) + FAMILIARITY_WEIGHT * keywords.familiarity
-    scores = meaning - _brevity_cost(lengths)
+    scores = meaning - _brevity_cost(lengths.clip(TERSE_LENGTH))
     scores[keyword_rows] += weight * keywords.scores * (1 - OVERLAP * meaning[keyword_rows])
     scores[keyword_rows] += CODE_LIFT * keywords.codes
     complete = _rows(ids, keywords.complete)
@@ -195,7 +203,8 @@ def add_context(candidates: Candidates, neighbours: Neighbours) -> Ranking:
     best = scores.max()
     strengths = np.exp((scores - best) / SEED_FADE)
     lifted = _lift_neighbours(ids, scores, strengths, neighbours)
-    return Ranking(ids, np.where(scores == best, best, lifted - _brevity_cost(lengths)))
+    still_to_pay = 2 * _brevity_cost(lengths) - _brevity_cost(lengths.clip(TERSE_LENGTH))
+    return Ranking(ids, np.where(scores == best, best, lifted - still_to_pay))
 
 
 def mix_reranked(ranking: Ranking, ids: np.ndarray, logits: np.ndarray, neighbours: Neighbours) -> Ranking:

@@ -64,5 +64,5 @@ def rank(evidence: Evidence, min_similarity: float | None = None) -> Ranked:
     if min_similarity is not None:
         close = np.isin(ranking.ids, nearest.ids[nearest.cosines >= min_similarity] if nearest else [])
         ranking = fusion.Ranking(ranking.ids[close], ranking.scores[close])
-    scale = Scale.of(candidates.crowd, evidence.keywords.has_unknown_code)
+    scale = Scale.of(candidates.crowd, evidence.keywords.has_unknown_code, len(nearest.ids) if nearest else 0)
     return Ranked(ranking, neighbours, scale, is_filtered=min_similarity is not None)

@@ -15,6 +15,8 @@ STRONG_SCORES = (0.42, 0.85)
 ABOVE_THE_CROWD = 0.05
 TIMES_THE_CROWD = 2.2
 UNKNOWN_CODE_COST = 0.3
+# The nearest of many unrelated memories is nearer than the nearest of a few, so among a few a weak match needs less.
+MANY_MEMORIES, RELIEF_FOR_ONE = 30, 0.11
 
 
 @dataclass(frozen=True)
@@ -25,10 +27,13 @@ class Scale:
     strong_score: float
 
     @classmethod
-    def of(cls, crowd: float, has_unknown_code: bool) -> "Scale":
-        """A query about ERR_43 is not answered by the note on ERR_42, however alike they read."""
+    def of(cls, crowd: float, has_unknown_code: bool, compared: int) -> "Scale":
+        """A query about ERR_43 is not answered by the note on ERR_42, however alike they read.
+
+        `compared` is the number of memories that have a cosine."""
         strong = _within(STRONG_SCORES, TIMES_THE_CROWD * crowd) + UNKNOWN_CODE_COST * has_unknown_code
-        return cls(_within(WEAK_SCORES, crowd + ABOVE_THE_CROWD), strong)
+        relief = RELIEF_FOR_ONE * max(1 - math.log(compared or MANY_MEMORIES, MANY_MEMORIES), 0)
+        return cls(_within(WEAK_SCORES, crowd + ABOVE_THE_CROWD) - relief, strong)
 
     def relevance(self, score: float) -> float:
         way = (score - self.weak_score) / (self.strong_score - self.weak_score)

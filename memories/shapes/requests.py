@@ -177,3 +177,7 @@ def question_of(given: dict[str, Any]) -> Question:
     """From what `Recall` has read."""
     filters = Filters(**{name: given.pop(name) for name in ("tags", "since", "until") if name in given})
     return Question(filters=filters, **given)
+
+
+class Whose(Input):
+    user = Selector(required=False, help_text="Only this user's memories.")

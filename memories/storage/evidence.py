@@ -13,7 +13,7 @@ from memories.search import fusion
 from memories.search.dates import Period
 from memories.search.ranking import Chunks
 from memories.search.timing import Timeline
-from memories.storage.planning import PER_ROW
+from memories.storage.planning import IN_TENANT, PER_ROW
 from memories.storage.selection import Selection
 from orgtree.storage.sql import fetch, number_array, unpack
 
@@ -37,8 +37,9 @@ def count_pending(selection: Selection) -> Pending:
     [(count, few)] = fetch(
         f"""
         SELECT count(*), CASE WHEN count(*) <= {FEW_PENDING} THEN array_agg(ARRAY[memory_id, characters]) END
-        FROM memories_pendingembedding
-        WHERE shelf_id = ANY(%(shelves)s::bigint[]) AND model_id = %(model)s AND {selection.condition()}
+        FROM unnest(%(shelves)s::bigint[]) shelf, LATERAL (
+            SELECT * FROM memories_pendingembedding WHERE shelf_id = shelf AND {IN_TENANT} {PER_ROW}
+        ) p WHERE model_id = %(model)s AND {selection.condition()}
         """,
         **selection.parameters,
     )

@@ -212,7 +212,7 @@ _RETIRE = f"""
         postings AS (DELETE FROM memory_plugin.posting WHERE tenant_id = %(tenant)s AND memory_id = %(id)s),
         chunks AS (DELETE FROM memory_plugin.chunk WHERE tenant_id = %(tenant)s AND memory_id = %(id)s),
         chores AS (DELETE FROM memories_chore WHERE {IN_TENANT} AND memory_id = %(id)s),
-        pending AS (DELETE FROM memories_pendingembedding WHERE tenant_id = %(tenant)s AND memory_id = %(id)s)
+        pending AS (DELETE FROM memories_pendingembedding WHERE {IN_TENANT} AND memory_id = %(id)s)
     UPDATE memory_plugin.shelf SET memory_count = memory_count - 1, term_count = term_count - %(length)s
     WHERE tenant_id = %(tenant)s AND id = %(shelf)s
 """

@@ -115,7 +115,9 @@ def test_events_and_logs_hold_no_text_token_or_user_name(acme, mcp, site, superu
     site.get(f"/api/v1/memories/{word}?{word}", headers={"Authorization": f"Bearer {seo.secret}"})
     acme.control.ok("PATCH", "/namespaces/incident:1", {"metadata": {word: word}})
     acme.control.ok("POST", "/erase", {"scope": {"user": f"{word}-user"}, "cross_scope": True})
-    monkeypatch.setattr("memories.storage.writing.memory_terms", int)  # fails, quoting the content
+    monkeypatch.setattr(
+        "memories.storage.writing.memory_terms", lambda content, tags: int(content)
+    )  # fails, quoting the content
     assert seo.request("POST", "/commit", {"content": word}).status_code == 500
 
     trail = str(superuser_sql.execute("SELECT event::text FROM orgtree_event event").fetchall())

@@ -17,7 +17,7 @@ def test_status_reports_every_part(server, new_home):
     running, unused = server.run("status"), new_home.run("status")
 
     parts = dict(line.split()[:2] for line in running.stdout.splitlines()[1:])
-    assert parts == dict.fromkeys(["redis", "postgres", "model", "backlog", "worker", "beat", "web"], "ok")
+    assert parts == dict.fromkeys(["redis", "postgres", "model", "backlog", "upkeep", "worker", "beat", "web"], "ok")
     assert (running.returncode, unused.returncode, "sgm up" in unused.stderr) == (0, 1, True)
     assert not new_home.home.path.exists()
 

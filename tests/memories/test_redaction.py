@@ -52,6 +52,7 @@ KEY_BODY = textwrap.wrap(base64.b64encode(_random.randbytes(390)).decode(), 64)
 
 
 @pytest.mark.parametrize(("kind", "secret"), SECRETS, ids=[kind for kind, _ in SECRETS])
+@pytest.mark.pure
 def test_a_token_is_replaced_wherever_it_stands(kind, secret):
     for frame in ("{}", "Use {}.", 'KEY="{}"', "`{}`", "密钥是{}请保密", r"a\n{}\n", "https://x.test/?k%3D{}&b=1"):
         assert redact(frame.format(secret)) == (frame.format(f"[redacted:{kind}]"), [kind])
@@ -72,6 +73,7 @@ def test_a_token_is_replaced_wherever_it_stands(kind, secret):
     ],
     ids=lambda value: value[:14],
 )
+@pytest.mark.pure
 def test_what_surrounds_a_secret_stays(kind, frame, secret):
     redacted = redact(frame.format(secret))
 
@@ -81,6 +83,7 @@ def test_what_surrounds_a_secret_stays(kind, frame, secret):
 
 @pytest.mark.parametrize("label", ["PRIVATE KEY", "RSA PRIVATE KEY", "OPENSSH PRIVATE KEY", "PGP PRIVATE KEY BLOCK"])
 @pytest.mark.parametrize("line_break", ["\n", "\r\n", r"\n", " ", "\n    ", "\n> ", "\n-", "\n  12\t", '\\n" +\n  "'])
+@pytest.mark.pure
 def test_a_private_key_goes_whole_or_cut_off(label, line_break):
     begin, end = key_line("BEGIN", label), key_line("END", label)
     headers = ["Proc-Type: 4,ENCRYPTED", "DEK-Info: AES-128-CBC,0F0F", ""] if "n" in repr(line_break) else []
@@ -90,6 +93,7 @@ def test_a_private_key_goes_whole_or_cut_off(label, line_break):
         assert redact(text) == ("The key: [redacted:private_key]\nAsk Ann before you use it.", ["private_key"])
 
 
+@pytest.mark.pure
 def test_the_text_between_a_cut_off_key_and_the_next_stays():
     begin, end = key_line("BEGIN", "PRIVATE KEY"), key_line("END", "PRIVATE KEY")
     text = "\n".join([begin, KEY_BODY[0], "Newer", begin, *KEY_BODY, end])
@@ -114,10 +118,12 @@ def test_the_text_between_a_cut_off_key_and_the_next_stays():
     ],
     ids=range(11),
 )
+@pytest.mark.pure
 def test_what_is_no_secret_stays_whole(text):
     assert redact(text) == (text, [])
 
 
+@pytest.mark.pure
 def test_markers_never_take_content_past_its_limit():
     text = ("a://b:c@d " * limits.CONTENT)[: limits.CONTENT]
 

@@ -18,7 +18,7 @@ TREE = {
 }
 CROWD = 6  # lookalikes of one fact on one hidden shelf: more than any top five holds
 _ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-_CLOCKED = re.compile(r'("(?:created_at|at|next)\\?": \\?")[^"\\]+')  # in JSON, and in the JSON of a tool's text
+_CLOCKED = re.compile(r'("(?:created_at|at|next)\\?": ?\\?")[^"\\]+')  # in JSON, and in the JSON of a tool's text
 
 
 class Leak(AssertionError):

@@ -20,6 +20,7 @@ def imported_by(path):
             yield "." * node.level + (node.module or "")
 
 
+@pytest.mark.pure
 def test_migrations_import_only_libraries_and_frozen_helpers():
     ours = {(str(path), name) for path in FILES for name in imported_by(path) if name.split(".")[0] in (*APPS, "")}
 

@@ -61,6 +61,24 @@ def test_rest_leaves_nothing_out_unless_asked(seo):
     assert seo.contents("paper jam in the printer", min_relevance=0.3) == [NOTES[0]]
 
 
+@pytest.mark.parametrize(
+    ("fact", "query"),
+    [
+        ("Release notes go out on Thursdays", "when do we publish the changelog?"),
+        ("Vegetarian", "what food does he like"),
+        ("Our cat sleeps on the sofa", "pet animal"),
+    ],
+)
+def test_a_terse_fact_among_a_few_is_not_hidden_from_a_model(acme, mcp, fact, query):
+    agent = acme.agent("seo")
+    agent.commit_all([fact, NOTES[0], NOTES[3]])
+
+    assert [found["content"] for found in mcp(agent, "recall_memory", query=query)["structuredContent"]["results"]] == [
+        fact
+    ]
+    assert agent.recall(FAR)["match"] == "none"
+
+
 def test_a_pending_memory_has_the_relevance_that_it_will_have(seo):
     seo.commit("Pallet 88 is in bay four", tags=["Warehouse"])
     [before] = seo.recall("which bay holds the pallet", limit=1)["results"]

@@ -4,6 +4,8 @@ import pytest
 
 from memories.search.dates import Period, QueryTime, read_time
 
+pytestmark = pytest.mark.pure
+
 NOW = datetime(2025, 3, 12, 15, 30, tzinfo=UTC)  # a Wednesday
 
 

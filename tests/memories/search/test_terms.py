@@ -5,6 +5,8 @@ import pytest
 
 from memories.search.terms import CODE_WEIGHT, MAX_QUERY_TERMS, memory_terms, query_terms, weighted_terms, word_term
 
+pytestmark = pytest.mark.pure
+
 BUILD = "Build 7.2-rc1 fails on C++ (see ERR_42)"
 COMMIT = "3f2a9c1d8e7b6a5f4c3d2e1f0a9b8c7d6e5f4a3b"
 UUID = "550e8400-e29b-41d4-a716-446655440000"

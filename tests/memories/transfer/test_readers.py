@@ -111,6 +111,7 @@ def test_a_bad_json_line_names_its_cause(acme, run_import, line, cause):
         ("2025-03-04 09:30:00 +0530", "", "2025-03-04T04:00:00+00:00"),
     ],
 )
+@pytest.mark.pure
 def test_a_time_is_read_as_meant(text, order, meant):
     assert iso_time("occurred_at", text, order) == meant
 
@@ -122,11 +123,13 @@ def test_a_time_is_read_as_meant(text, order, meant):
         *("2025-02-30", "2025-03-04 09:30 CST", "14.03.2025 09.30", "0001-01-01T00:00+09:00", "soon", 1741080600),
     ],
 )
+@pytest.mark.pure
 def test_a_time_is_never_guessed(value):
     with pytest.raises(Invalid, match=str(value).replace("+", r"\+")):
         iso_time("occurred_at", value, "")
 
 
+@pytest.mark.pure
 def test_a_date_that_contradicts_the_given_order_is_refused():
     with pytest.raises(Invalid, match="in the order dmy"):
         iso_time("occurred_at", "12/25/2025", "dmy")

@@ -22,7 +22,9 @@ def test_the_count_ends_with_its_minute(acme, settings):
     seo = acme.agent("seo")
     seo.recall()
 
-    assert 0 < redis.Redis.from_url(settings.REDIS_URL).ttl(f"sgm:rate:{seo.token_id}") <= 60
+    client = redis.Redis.from_url(settings.REDIS_URL)
+    [key] = client.keys(f"sgm:rate:*{seo.token_id}*")
+    assert 0 < client.ttl(key) <= 60
 
 
 def test_zero_turns_it_off(acme, settings):

@@ -4,6 +4,8 @@ import pytest
 
 from sgm_site.monitoring.logs import ScrubbedFormatter
 
+pytestmark = pytest.mark.pure
+
 
 @pytest.mark.parametrize("logger", ["django.request", "django.security.csrf", "celery.app.trace", "uvicorn.error"])
 def test_a_librarys_error_is_logged_without_what_it_quotes(logger):

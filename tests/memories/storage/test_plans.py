@@ -1,0 +1,92 @@
+"""A request's cost follows what its caller sees: no statement of it may walk through a table or a whole tenant."""
+
+import re
+from contextlib import contextmanager
+
+import pytest
+from django.db import connection
+
+from memories.storage import evidence
+from tests.cast import embed_all
+
+LARGE_TABLES = {"memory", "posting", "chunk", "link", "memories_pendingembedding", "memories_chore", "orgtree_event"}
+NARROW = re.compile(r"\b(shelf_id|memory_id|id|uuid|fingerprint|first_version|older_id|newer_id|expires_at) [=<]")
+
+# What the worker would leave, without the wait for the model.
+AS_IF_EMBEDDED = """
+    INSERT INTO memory_plugin.chunk
+        (tenant_id, shelf_id, memory_id, model_id, start, stop, length, signature, embedding)
+    SELECT tenant_id, shelf_id, memory_id, model_id, 0, 1, 1, binary_quantize(vector), vector
+    FROM memories_pendingembedding, CAST(array_fill(0.05, ARRAY[384]) AS halfvec) vector;
+    INSERT INTO memory_plugin.link (tenant_id, older_id, newer_id, relation, confidence)
+    SELECT tenant_id, lag(memory_id, 1, memory_id) OVER (ORDER BY memory_id), memory_id, 'changes', 1
+    FROM memories_pendingembedding;
+"""
+
+
+@pytest.fixture(params=["analysed", "new"])
+def agent(request, acme, globex, superuser_sql):
+    """An agent with a few memories, among many that it cannot see. The planner has statistics of its tenant, or not."""
+    crowded = acme if request.param == "analysed" else globex
+    crowd = crowded.agent("seo")
+    for user in range(100):
+        crowd.commit_all([f"Pallet {user}-{number}" for number in range(30)], scope={"user": f"user {user}"})
+    superuser_sql.execute(AS_IF_EMBEDDED)
+    superuser_sql.execute("ANALYZE")
+    superuser_sql.execute("DELETE FROM memories_pendingembedding; DELETE FROM memories_chore")
+    agent = acme.agent("writer")
+    agent.commit("The release train leaves on Monday", scope={"session": "s1"}, tags=["release"])
+    agent.commit("The release train leaves on Thursday", scope="TEAM")
+    embed_all()
+    return agent
+
+
+def walks(plan):
+    """The scans of large tables that no narrow key bounds."""
+    parts = [plan, *plan.get("Plans", ())] if plan["Node Type"] == "Bitmap Heap Scan" else [plan]
+    is_large_scan = plan["Node Type"].endswith("Scan") and plan.get("Relation Name") in LARGE_TABLES
+    if is_large_scan and not any(NARROW.search(part.get("Index Cond", "")) for part in parts):
+        yield f"{plan['Node Type']} of {plan['Relation Name']} {plan.get('Index Name', '')} {plan.get('Index Cond', '')}"
+    for child in plan.get("Plans", ()):
+        yield from walks(child)
+
+
+@contextmanager
+def explaining():
+    """Gives each statement that runs, with its walks."""
+    explained = {}
+
+    def explain(execute, sql, parameters, many, context):
+        if not many and re.match(r"\s*(SELECT|WITH|INSERT|UPDATE|DELETE)", sql):
+            [([root],)] = connection.connection.execute(f"EXPLAIN (FORMAT JSON) {sql}", parameters)
+            explained[" ".join(sql.split())] = list(walks(root["Plan"]))
+        return execute(sql, parameters, many, context)
+
+    with connection.execute_wrapper(explain):
+        yield explained
+
+
+def test_an_agents_requests_walk_through_nothing(agent, monkeypatch):
+    with explaining() as explained:
+        first = agent.commit("Deploys freeze in December", similar=True, pinned=True)
+        second = agent.commit("Deploys freeze in November", supersedes=first["id"])
+        agent.recall("when does the relaese train leave?")
+        agent.recall("the latest release note", tags=["release"], scope={"session": "s1"})
+        agent.recall()
+        monkeypatch.setattr(evidence, "EXACT_SCAN_CHUNKS", 0)
+        agent.recall("train")
+        agent.read(second)
+        agent.retract(agent.move(second, scope="TEAM"))
+        agent.ok("POST", "/erase", {"scope": "LOCAL"})
+
+    assert len(explained) > 30
+    assert not any(explained.values()), "\n".join(f"{found}: {sql}" for sql, found in explained.items() if found)
+
+
+def test_a_walk_is_noticed(agent):
+    with explaining() as explained, connection.cursor() as cursor:
+        cursor.execute(
+            "SELECT FROM memory_plugin.memory WHERE tenant_id = %s AND length >= 0", [agent.caller.tenant_id]
+        )
+
+    assert any(explained.values())
