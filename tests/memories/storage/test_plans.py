@@ -46,7 +46,7 @@ def walks(plan):
     parts = [plan, *plan.get("Plans", ())] if plan["Node Type"] == "Bitmap Heap Scan" else [plan]
     is_large_scan = plan["Node Type"].endswith("Scan") and plan.get("Relation Name") in LARGE_TABLES
     if is_large_scan and not any(NARROW.search(part.get("Index Cond", "")) for part in parts):
-        yield f"{plan['Node Type']} of {plan['Relation Name']} {plan.get('Index Name', '')} {plan.get('Index Cond', '')}"
+        yield f"{plan['Node Type']} of {plan['Relation Name']} {plan.get('Index Name', '')}"
     for child in plan.get("Plans", ()):
         yield from walks(child)
 
