@@ -1,4 +1,4 @@
-"""What redaction, idle sweeps, sealing, verifying and dropping events cost, and how each grows."""
+"""What redaction, keyword terms, idle sweeps, sealing, verifying and dropping events cost, and how each grows."""
 
 import os
 import subprocess
@@ -14,6 +14,7 @@ import django
 
 from memories import limits
 from memories.redaction import _BY_SIGN, redact
+from memories.search.terms import memory_terms
 from sgm_site.commands.up import SGM
 from sgm_site.embedded.postgres import start_postgres
 from sgm_site.embedded.supervisor import Supervisor
@@ -56,6 +57,17 @@ def measure_redaction() -> None:
     print(f"  a quarter of it; ordinary text at the limit: {seconds(('', NOTE)) * 1e3:.1f} ms")
 
 
+def measure_terms() -> None:
+    def seconds(unit: str, length: int = limits.CONTENT) -> float:
+        return best(partial(memory_terms, unit * (length // len(unit)) + "1z"), 2)
+
+    worst = max(
+        ("1", "1,", "123,", "12,", "1.", "a1", "a", "IT ", "A", "a/", "f-", "\u0627\u0644", "\u0661"), key=seconds
+    )
+    whole, quarter = seconds(worst), seconds(worst, limits.CONTENT // 4)
+    print(f"terms of the slowest long run at the limit: {whole * 1e3:.0f} ms, {whole / quarter:.1f} times a quarter")
+
+
 def measure_database() -> None:
     from memories.tasks import erase_expired
     from orgtree.core.callers import SYSTEM
@@ -88,6 +100,7 @@ def measure_database() -> None:
 
 def main() -> None:
     measure_redaction()
+    measure_terms()
     # No worker and no beat, which would do the work that is being timed.
     with tempfile.TemporaryDirectory(prefix="sgm-benchmark-") as folder, Supervisor(Home(Path(folder))) as supervisor:
         os.environ.update(SGM_HOME=folder, DJANGO_SETTINGS_MODULE="sgm_site.settings", DATABASE_URL="")

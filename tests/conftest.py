@@ -150,7 +150,7 @@ def expire(superuser_sql):
 @pytest.fixture
 def stored(superuser_sql):
     """`stored()` is every row that a request could change, apart from the audit trail and tokens' last use."""
-    tables = [f"memory_plugin.{name}" for name in ("namespace", "shelf", "memory", "posting", "chunk")]
+    tables = [f"memory_plugin.{name}" for name in ("namespace", "shelf", "memory", "posting", "chunk", "link")]
     tables += [f"orgtree_{name}" for name in ("tenant", "node", "token", "grant")]
     sql = " UNION ALL ".join(f"SELECT (to_jsonb(t) - 'last_used_at')::text FROM {table} t" for table in tables)
     return lambda: sorted(superuser_sql.execute(sql).fetchall())

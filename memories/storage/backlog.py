@@ -12,7 +12,7 @@ from pgvector import HalfVector
 
 from memories.embedding.encoders import Chunk
 from memories.models import PendingEmbedding
-from memories.storage.planning import IN_TENANT, unindexed
+from orgtree.storage.planning import IN_TENANT, unindexed
 from orgtree.storage.sql import execute, fetch, number_array
 
 # A claim is a lease, not a lock: a killed worker's batch comes round again, and an erase never waits for the model.

@@ -6,11 +6,11 @@ from uuid import UUID
 
 from memories.places import Region
 from memories.storage import records
-from memories.storage.planning import IN_TENANT, PER_ROW, WHOLE_TENANT, hashed
-from memories.storage.records import Record
+from memories.storage.records import WHOLE_TENANT, Record
 from memories.storage.selection import Filters
 from memories.storage.shelves import shelves_near
 from orgtree.core.keys import LAST_ID
+from orgtree.storage.planning import IN_TENANT, PER_ROW, hashed
 from orgtree.storage.sql import fetch
 
 

@@ -6,8 +6,8 @@ from django.db.models import Count, Exists, OuterRef
 
 from memories.models import Chore
 from memories.storage import shelves
-from memories.storage.planning import PER_ROW, unindexed
 from orgtree.models import Tenant
+from orgtree.storage.planning import PER_ROW, unindexed
 from orgtree.storage.sql import fetch, number_array
 
 

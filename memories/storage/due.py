@@ -3,7 +3,8 @@
 from typing import Literal
 
 from memories.storage import erasing, shelves
-from memories.storage.planning import PER_ROW, WHOLE_TENANT
+from memories.storage.records import WHOLE_TENANT
+from orgtree.storage.planning import PER_ROW
 from orgtree.storage.sql import fetch
 
 Cause = Literal["expiry", "namespace expiry", "retention", "expired replacement"]

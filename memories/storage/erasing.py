@@ -8,11 +8,11 @@ from uuid import UUID
 import numpy as np
 
 from memories.storage import writing
-from memories.storage.planning import PER_ROW
 from memories.storage.records import IN_HISTORY, Identity, Retraction
 from memories.storage.shelves import Extent, memories_in_extent
 from orgtree.core import audit
 from orgtree.core.callers import Caller
+from orgtree.storage.planning import PER_ROW
 from orgtree.storage.sql import execute, fetch, number_array, unpack
 
 BATCH = 1000

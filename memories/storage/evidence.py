@@ -13,8 +13,8 @@ from memories.search import fusion
 from memories.search.dates import Period
 from memories.search.ranking import Chunks
 from memories.search.timing import Timeline
-from memories.storage.planning import IN_TENANT, PER_ROW
 from memories.storage.selection import Selection
+from orgtree.storage.planning import IN_TENANT, PER_ROW
 from orgtree.storage.sql import fetch, number_array, unpack
 
 FEW_PENDING = 16

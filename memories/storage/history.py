@@ -5,8 +5,8 @@ from uuid import UUID
 
 from memories.models import Memory
 from memories.places import Place
-from memories.storage.planning import PER_ROW
 from memories.storage.records import IN_HISTORY, PLACE_OF_MEMORY
+from orgtree.storage.planning import PER_ROW
 from orgtree.storage.sql import fetch
 
 

@@ -9,11 +9,11 @@ from memories.places import Region
 from memories.search.freshness import End, Link
 from memories.search.judging import Relation, Verdict
 from memories.storage import records
-from memories.storage.planning import unindexed
 from memories.storage.records import Record
 from memories.storage.selection import Selection
 from memories.storage.shelves import shelves_near
 from orgtree.core.addresses import ORG, kind_of
+from orgtree.storage.planning import unindexed
 from orgtree.storage.sql import execute, fetch, number_array
 
 # What bounds the work for one note on one shelf, however much the shelf holds.

@@ -9,12 +9,16 @@ from django.db.models.functions import Now
 
 from memories.models import Memory
 from memories.places import Place
-from memories.storage.planning import PER_ROW
 from orgtree.core.addresses import ORG, kind_of
 from orgtree.core.callers import Actor, Caller
+from orgtree.storage.planning import PER_ROW
 from orgtree.storage.sql import fetch, number_array
 
 Identity = tuple[str, str, int]  # an actor's kind and id, and its home's id; names can change
+
+# Always true. The indexes of memories that lead with the tenant are partial on it, so only a query that means to walk
+# through a whole tenant can use them.
+WHOLE_TENANT = "length >= 0"
 
 
 class Author(NamedTuple):

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 from memories.places import Region
 from memories.search.terms import fold_tags
-from memories.storage.planning import IN_TENANT, PER_ROW, hashed
 from memories.storage.shelves import Extent, ShelfKey, memories_in_extent, shelves_near
 from orgtree.core.addresses import ORG, kind_of
+from orgtree.storage.planning import IN_TENANT, PER_ROW, hashed
 from orgtree.storage.sql import fetch, number_array
 
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from memories.places import Place, Region
-from memories.storage.planning import PER_ROW
 from orgtree.core.addresses import CUSTOM, kind_of, slug_of
 from orgtree.core.errors import Conflict, Forbidden
+from orgtree.storage.planning import PER_ROW
 from orgtree.storage.sql import execute, fetch, number_array
 
 

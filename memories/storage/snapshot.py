@@ -8,8 +8,7 @@ import psycopg
 from django.db import DEFAULT_DB_ALIAS, connections
 from psycopg.rows import dict_row
 
-from memories.storage.planning import WHOLE_TENANT
-from memories.storage.records import PLACE_OF_MEMORY, UNEXPIRED
+from memories.storage.records import PLACE_OF_MEMORY, UNEXPIRED, WHOLE_TENANT
 
 PAGE = 500
 

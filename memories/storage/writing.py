@@ -15,8 +15,8 @@ from uuid import UUID
 from memories.models import Memory
 from memories.nudge import nudge_after_commit
 from memories.search.terms import fold_tags, memory_terms
-from memories.storage.planning import IN_TENANT, PER_ROW
 from memories.storage.records import Record, Retraction
+from orgtree.storage.planning import IN_TENANT, PER_ROW
 from orgtree.storage.sql import execute, fetch, number_array
 
 

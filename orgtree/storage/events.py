@@ -6,7 +6,7 @@ from uuid import UUID
 
 from django.db.models import Model
 
-from orgtree.storage.planner import row_by_id
+from orgtree.storage.planning import row_by_id
 from orgtree.storage.sql import fetch
 
 EventModel = TypeVar("EventModel", bound=Model)

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import NamedTuple
 from uuid import UUID
 
-from orgtree.storage.planner import row_by_id
+from orgtree.storage.planning import row_by_id
 from orgtree.storage.sql import fetch, fetch_first
 
 

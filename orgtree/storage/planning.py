@@ -1,4 +1,4 @@
-"""How this folder's SQL steers PostgreSQL's planner. tests/memories/storage/test_plans.py holds the plans.
+"""How SQL steers PostgreSQL's planner. tests/memories/storage/test_plans.py holds the plans.
 
 The planner has no statistics for a new tenant, so it takes the tenant for tiny, and any plan that reads all of it for
 cheap. A request's cost must follow what its caller sees, whatever the statistics say.
@@ -8,9 +8,10 @@ cheap. A request's cost must follow what its caller sees, whatever the statistic
 # Where there is at most one row, LIMIT 1 does the same.
 PER_ROW = "OFFSET 0"
 
-# Always true. The indexes of memories that lead with the tenant are partial on it, so only a query that means to walk
-# through a whole tenant can use them.
-WHOLE_TENANT = "length >= 0"
+
+def row_by_id(table: str, tenant: str, row_id: str) -> str:
+    """A FROM item that looks up one row for each row before it."""
+    return f"LATERAL (SELECT * FROM {table} WHERE tenant_id = {tenant} AND id = {row_id} LIMIT 1)"
 
 
 def unindexed(number_column: str) -> str:
