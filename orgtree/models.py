@@ -3,7 +3,7 @@
 Foreign keys marked `db_constraint=False` are composite in the migrations, so that they stay within a tenant.
 """
 
-from orgtree.core.models import Node, Role, Tenant, TenantRow, TenantSettings
+from orgtree.core.models import Node, Role, Tenant, TenantRow
 from orgtree.people.models import Invitation, Membership, PersonRole
 from orgtree.tokens.models import Token
 from orgtree.trail.models import Activity, Event, Seal
@@ -22,6 +22,5 @@ __all__ = [
     "Seal",
     "Tenant",
     "TenantRow",
-    "TenantSettings",
     "Token",
 ]

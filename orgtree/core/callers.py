@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from orgtree.core.addresses import ORG
 from orgtree.core.errors import Forbidden
-from orgtree.core.models import Node, Role, Tenant, TenantSettings
+from orgtree.core.models import Node, Role, Tenant
+from orgtree.core.tenant_settings import TenantSettings
 
 
 class Actor(NamedTuple):

@@ -1,7 +1,5 @@
 """What every caller has: a tenant, a home in its tree, and a role."""
 
-from typing import NamedTuple
-
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
@@ -9,22 +7,7 @@ from mptt.models import MPTTModel, TreeForeignKey
 
 from orgtree.core.addresses import MAX_NAME, MAX_SLUG, ORG, TEAM, WORKSPACE
 from orgtree.core.keys import EPOCH
-
-EVENT_RETENTION_DAYS = 400
-
-
-class TenantSettings(NamedTuple):
-    """Columns of the tenant that every caller carries. None means no period, or no cap."""
-
-    memory_retention_days: int | None = None
-    event_retention_days: int | None = EVENT_RETENTION_DAYS
-    redact_secrets: bool = True
-    max_memories: int | None = None
-    max_pending: int | None = None
-
-    @classmethod
-    def of(cls, row: object) -> "TenantSettings":
-        return cls._make(getattr(row, name) for name in cls._fields)
+from orgtree.core.tenant_settings import EVENT_RETENTION_DAYS, TenantSettings
 
 
 class Tenant(models.Model):

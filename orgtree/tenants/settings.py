@@ -8,7 +8,8 @@ from orgtree.core import audit
 from orgtree.core.callers import Caller
 from orgtree.core.errors import Forbidden, Invalid
 from orgtree.core.guards import changing, inspecting
-from orgtree.core.models import Tenant, TenantSettings
+from orgtree.core.models import Tenant
+from orgtree.core.tenant_settings import TenantSettings
 from orgtree.trail.period import sign_period
 
 MAX_DAYS = 36_500

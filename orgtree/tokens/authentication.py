@@ -13,7 +13,8 @@ from orgtree.core.addresses import MAX_NAME
 from orgtree.core.callers import Actor, Caller
 from orgtree.core.errors import Forbidden, Invalid, NotFound, Unauthenticated
 from orgtree.core.keys import keyed_digest
-from orgtree.core.models import Role, TenantSettings
+from orgtree.core.models import Role
+from orgtree.core.tenant_settings import TenantSettings
 from orgtree.storage.tokens import TokenRow, token_by_digest, token_by_id
 from orgtree.tokens import rate_limit
 from orgtree.tokens.models import Token

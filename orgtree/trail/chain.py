@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from uuid import UUID
 
 from orgtree.core.keys import EPOCH, keyed_digest
-from orgtree.core.models import EVENT_RETENTION_DAYS
+from orgtree.core.tenant_settings import EVENT_RETENTION_DAYS
 from orgtree.storage.seals import Fingerprint
 from orgtree.trail.models import Seal
 

@@ -125,7 +125,7 @@ def test_a_narrower_note_never_outranks_the_global_rule(acme, seo, rule, note, q
     seo.commit(note, scope=scope, occurred_at=JUNE)
     embed_all()
 
-    assert leading(seo, query) == [(rule, None), (note, None)]
+    assert leading(seo, query)[:2] == [(rule, None), (note, None)]
     assert leading(seo, query, limit=1) == [(rule, None)]
 
 

@@ -1,0 +1,19 @@
+"""Apart from the models, because mypy's Django plugin never finishes a module that has both."""
+
+from typing import NamedTuple
+
+EVENT_RETENTION_DAYS = 400
+
+
+class TenantSettings(NamedTuple):
+    """Columns of the tenant that every caller carries. None means no period, or no cap."""
+
+    memory_retention_days: int | None = None
+    event_retention_days: int | None = EVENT_RETENTION_DAYS
+    redact_secrets: bool = True
+    max_memories: int | None = None
+    max_pending: int | None = None
+
+    @classmethod
+    def of(cls, row: object) -> "TenantSettings":
+        return cls._make(getattr(row, name) for name in cls._fields)
