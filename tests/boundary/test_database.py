@@ -1,5 +1,6 @@
 """The second layer: PostgreSQL keeps tenants apart whatever the policy and the queries do."""
 
+import itertools
 import os
 import re
 import subprocess
@@ -67,14 +68,28 @@ def test_every_key_between_tenants_rows_includes_the_tenant(superuser_sql):
     ] == []
 
 
-def test_a_query_with_no_where_sees_the_entered_tenant_or_nothing(acme, notes, tables):
+@pytest.fixture
+def rows_in_every_table(acme, globex):
+    for organization in (acme, globex):
+        organization.agent("seo").commit_all(["Keys are kept for 24 hours.", "Keys are kept for 72 hours."])
     embed_all()
 
+
+def test_a_query_with_no_where_sees_the_entered_tenant_or_nothing(acme, globex, rows_in_every_table, tables):
+    for table, tenant_id in itertools.product(tables, (acme.tenant.pk, globex.tenant.pk)):
+        with tenant_transaction(tenant_id):
+            assert tenants_seen(table) == {tenant_id}, table
+        assert tenants_seen(table) == set(), table  # on the same connection
+
+
+def test_no_table_takes_a_row_of_another_tenant(acme, globex, rows_in_every_table, tables, superuser_sql):
     for table in tables:
-        with tenant_transaction(acme.tenant.pk):
-            assert tenants_seen(table) <= {acme.tenant.pk}
-            assert tenants_seen() == {acme.tenant.pk}
-        assert tenants_seen(table) == set()  # on the same connection
+        [(row,)] = superuser_sql.execute(
+            f"SELECT t::text FROM {table} t WHERE tenant_id = %s LIMIT 1", [globex.tenant.pk]
+        )
+
+        with pytest.raises(ProgrammingError, match="row-level security"), tenant_transaction(acme.tenant.pk):
+            execute(f"INSERT INTO {table} OVERRIDING SYSTEM VALUE SELECT (%(row)s::{table}).*", row=row)
 
 
 def test_a_failed_transaction_leaves_no_tenant_behind(acme, notes):

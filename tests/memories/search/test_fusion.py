@@ -52,3 +52,64 @@ def test_dropping_weak_keyword_matches_leaves_the_best_alone(monkeypatch):
     pruned = fusion.fuse(keywords, cosines).best(100)
     monkeypatch.setattr(fusion, "MAX_KEYWORD_CANDIDATES", len(ids))
     np.testing.assert_array_equal(pruned, fusion.fuse(keywords, cosines).best(100))
+
+
+def keywords_of(rows, query, memory_count=100):
+    """Each row is a term's position in the query, a memory's id and its length. The usual length is 30."""
+    terms, ids, lengths = np.array(rows).T
+    return fusion.bm25(fusion.Postings(terms, ids, np.ones(len(rows)), lengths), query, memory_count, 30)
+
+
+def cosines_of(*values):
+    return fusion.Cosines(np.arange(len(values)), np.array(values), np.full(len(values), 30))
+
+
+def test_every_term_once_in_a_memory_of_the_usual_length_scores_1():
+    assert keywords_of([(0, 5, 30), (1, 5, 30)], {7: 1, 8: 1}).scores.tolist() == pytest.approx([1])
+
+
+def test_a_rare_term_outweighs_a_common_one():
+    keywords = keywords_of([(0, 0, 30), *((1, memory, 30) for memory in range(1, 50))], {7: 1, 8: 1})
+    assert keywords.scores[0] > 5 * keywords.scores[1:].max()
+
+
+def test_length_lowers_a_keyword_score_only_so_far():
+    usual, double, huge = keywords_of([(0, 0, 30), (0, 1, 60), (0, 2, 6000)], {7: 1}).scores
+    assert usual > double == huge
+
+
+def test_an_identifier_beats_a_nearer_memory_that_lacks_it():
+    keywords = keywords_of([(0, 0, 30), (1, 1, 30)], {7: 3, 8: 1})
+    assert fusion.fuse(keywords, cosines_of(0.2, 0.7)).best(1)[0] == [0]
+
+
+def test_one_shared_word_does_not_beat_a_paraphrase():
+    keywords = keywords_of([(0, 0, 30)], {7: 1, 8: 1, 9: 1})
+    assert fusion.fuse(keywords, cosines_of(0.25, 0.45)).best(1)[0] == [1]
+
+
+def test_the_only_memory_with_every_term_comes_first():
+    def first(holders):
+        keywords = keywords_of([(term, memory, 30) for term in (0, 1) for memory in holders], {7: 1, 8: 1})
+        return fusion.fuse(keywords, cosines_of(0.1, 0.1, 0.8)).best(1)[0]
+
+    assert first([0]) == [0]
+    assert first([0, 1]) == [2]
+
+
+@pytest.mark.parametrize(("crowd", "first"), [(0.1, 1), (0.5, 0)])
+def test_keywords_weigh_more_when_many_memories_are_near(crowd, first):
+    keywords = keywords_of([(0, 0, 30), (1, 2, 30)], {7: 1, 8: 1})
+    assert fusion.fuse(keywords, cosines_of(0.5, 0.7, 0, *[crowd] * 20)).best(1)[0] == [first]
+
+
+def test_a_score_does_not_follow_the_best_hit():
+    beside_good, beside_poor = (fusion.fuse(no_keywords(), cosines_of(0.15, other)).scores[0] for other in (0.9, 0.1))
+    assert beside_good == beside_poor == 0.15
+
+
+def test_what_follows_a_match_is_lifted_more_than_what_precedes_it_and_neither_overtakes():
+    candidates = fusion.fuse(no_keywords(), cosines_of(0.1, 0.7, 0.1, 0.1))
+    around = fusion.Neighbours(*np.array([[1, 1], [-1, 1], [0, 2], [30, 30]]))
+    before, match, after, apart = fusion.add_context(candidates, around).scores
+    assert match > after > before > apart
