@@ -1,8 +1,15 @@
+import sys
+from typing import cast
+
+from django.http import HttpRequest, HttpResponse
 from django.urls import include, path
 from django.views.generic import RedirectView
 from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerSplitView
 
+from orgtree.core.api.errors import as_refusal, error_response, no_such_route
 from orgtree.core.api.views import routes
+from orgtree.core.errors import Invalid, Refusal
+from sgm_site.console.site import error_page
 from sgm_site.monitoring import health
 from sgm_site.monitoring.metrics import metrics
 
@@ -24,6 +31,18 @@ urlpatterns = [
     ),
 ]
 
-handler400 = "orgtree.core.api.errors.bad_request"
-handler404 = "orgtree.core.api.errors.no_such_route"
-handler500 = "orgtree.core.api.errors.server_error"
+
+def _answer(request: HttpRequest, refusal: Refusal) -> HttpResponse:
+    """For a failure outside a view, such as in saving a session."""
+    return (error_page if request.path_info.startswith("/admin/") else error_response)(refusal)
+
+
+def handler400(request: HttpRequest, exception: Exception) -> HttpResponse:
+    return _answer(request, Invalid("The request is malformed, or its Host header is not one of this server's."))
+
+
+def handler500(request: HttpRequest) -> HttpResponse:
+    return _answer(request, as_refusal(cast(Exception, sys.exception())))
+
+
+handler404 = no_such_route

@@ -11,6 +11,7 @@ from django.utils.cache import add_never_cache_headers
 from unfold.sites import UnfoldAdminSite
 
 from orgtree.core.api.errors import as_refusal
+from orgtree.core.errors import Refusal
 
 
 class ConsoleSite(UnfoldAdminSite):
@@ -30,6 +31,11 @@ def bare_page(title: str, advice: str, status: int, headers: dict[str, str] | No
     return response
 
 
+def error_page(refusal: Refusal) -> HttpResponse:
+    advice = "Try again in a moment. The server's log has the cause."
+    return bare_page("Something went wrong", advice, refusal.status, refusal.headers)
+
+
 def scrubbed(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpResponseBase]:
     """Unexpected errors become a page. Outside the console they are JSON."""
 
@@ -39,9 +45,7 @@ def scrubbed(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpRespons
             response = view(request, **arguments)
             return response.render() if isinstance(response, SimpleTemplateResponse) else response
         except Exception as error:
-            refusal = as_refusal(error)
-            advice = "Try again in a moment. The server's log has the cause."
-            return bare_page("Something went wrong", advice, refusal.status, refusal.headers)
+            return error_page(as_refusal(error))
 
     return guarded
 

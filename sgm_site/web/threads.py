@@ -1,7 +1,7 @@
 """Runs Django on a fixed set of threads behind the ASGI server.
 
-Django's own ASGI handler starts a thread, and so opens a database connection, for each request. General WSGI
-adapters cross between thread and event loop five times a request; this crosses once.
+It crosses between thread and event loop once a request. Measured in one run, a commit and a recall took 1.28 and 1.23
+times as long with Django's own ASGI handler and a connection pool, and 1.08 and 1.05 times with a2wsgi's adapter.
 """
 
 import asyncio

@@ -1,5 +1,6 @@
 import pytest
 from django.contrib.auth.models import User
+from django.contrib.sessions.backends.base import UpdateError
 from django.contrib.sessions.backends.db import SessionStore
 from django.core.management import CommandError, call_command
 from django.db import OperationalError, connection
@@ -46,5 +47,17 @@ def test_so_does_an_outage_while_the_session_is_saved(acme, monkeypatch):
         raise OperationalError
 
     ada = Visitor.of(acme, "ada", "admin")
+    ada.client.raise_request_exception = False
     monkeypatch.setattr(SessionStore, "save", fail)
     assert_outage_page(ada.get(""))
+
+
+def test_a_session_that_ends_during_a_request_gives_a_page(acme, monkeypatch):
+    def fail(*arguments):
+        raise UpdateError
+
+    ada = Visitor.of(acme, "ada", "admin")
+    monkeypatch.setattr(SessionStore, "save", fail)
+    response = ada.get("")
+
+    assert (response.status_code, response["Content-Type"]) == (400, "text/html; charset=utf-8")

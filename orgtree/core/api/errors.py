@@ -7,7 +7,7 @@ from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, JsonResponse
 from rest_framework.exceptions import MethodNotAllowed
 
-from orgtree.core.errors import InternalError, Invalid, NotFound, Refusal, Unavailable, WrongMethod
+from orgtree.core.errors import InternalError, NotFound, Refusal, Unavailable, WrongMethod
 
 logger = logging.getLogger(__name__)
 
@@ -33,13 +33,5 @@ def handle_exception(error: Exception, context: dict[str, Any]) -> JsonResponse:
     return error_response(as_refusal(error))
 
 
-def bad_request(request: HttpRequest, exception: Exception) -> JsonResponse:
-    return error_response(Invalid("The request is malformed, or its Host header is not one of this server's."))
-
-
 def no_such_route(request: HttpRequest, exception: Exception) -> JsonResponse:
     return error_response(NotFound("no such route"))
-
-
-def server_error(request: HttpRequest) -> JsonResponse:
-    return error_response(InternalError())
