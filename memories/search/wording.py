@@ -151,7 +151,9 @@ def _differ_in_subject(older: Wording, newer: Wording, differences: list[_Differ
     # An added word makes "the storage quota" another thing than "the quota", but only other values show that.
     if not is_substitution and (newer.announces_change or not older.has_other_values_than(newer)):
         return False
-    pivot = next((index for index, word in enumerate(older.words) if word.text in _PIVOTS or word.is_value), None)
+    # A value that opens a note is part of its subject, as in "the weekly report".
+    pivots = (index for index, word in enumerate(older.words) if word.text in _PIVOTS or (index and word.is_value))
+    pivot = next(pivots, None)
     if pivot is not None:
         return start < pivot or start == stop == pivot
     return any(word.term for word in older.words[stop:]) and (start == 0 or len(differences) > 1)

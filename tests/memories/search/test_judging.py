@@ -17,6 +17,8 @@ def verdict(older, newer):
         ("Stand-up is at 9:30.", "Update: stand-up has moved to 10:30."),
         ("The retainer covers 20 hours a month.", "The retainer covers 30 hours a month."),
         ("Noor owns the billing service.", "Pavel owns the billing service."),
+        ("The weekly report goes out on Tuesdays.", "The weekly report now goes out on Thursdays."),
+        ("50 seats are licensed.", "80 seats are licensed."),
         ("Interns may use the lab at night.", "Interns may not use the lab at night."),
         ("Deploys go through Jenkins.", "Deploys go through Buildkite."),
         ("Alice lives in Berlin.", "Alice now lives in Lisbon."),
@@ -62,6 +64,9 @@ def test_restatements(older, newer):
     [
         ("The staging database is in Oslo.", "The production database is in Riga."),
         ("The staging database is in Oslo.", "The production database is in Oslo."),
+        ("The weekly traffic report now goes out on Thursdays.", "Release notes go out on Thursdays"),
+        ("The nightly backup starts at 2:00.", "The search reindex starts at 2:00."),
+        ("The 2025 travel budget is 40,000 euros.", "The 2025 hiring budget is 90,000 euros."),
         ("Invoice 12 was paid.", "Invoice 13 was paid."),
         ("ERR_41 means that the disk is full.", "ERR_42 means that the disk is slow."),
         ("Noor owns the billing service.", "Pavel owns the search service."),
