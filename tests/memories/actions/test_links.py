@@ -125,7 +125,9 @@ def test_a_narrower_note_never_outranks_the_global_rule(acme, seo, rule, note, q
     seo.commit(note, scope=scope, occurred_at=JUNE)
     embed_all()
 
-    assert leading(seo, query)[:2] == [(rule, None), (note, None)]
+    # The note on invoices names a weekday and approval, so it is a weak match for a question on either.
+    also = [(OTHERS[1], None)] if "Fridays" in query or "approval" in query else []
+    assert leading(seo, query) == [(rule, None), (note, None), *also]
     assert leading(seo, query, limit=1) == [(rule, None)]
 
 

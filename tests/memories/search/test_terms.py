@@ -139,7 +139,7 @@ def test_odd_text_gives_signed_64_bit_terms(unit):
 
 @pytest.mark.parametrize("unit", ["1", "1,", "123,", "12,", "1.", "a1", "a", "IT ", "A", "a/", "ال", "f-", "١"])
 def test_a_long_run_gives_terms(unit):
-    text = unit * 2000 + "1z"
+    text = unit * (64_000 // len(unit)) + "1z"
     assert memory_terms(text)
     assert list(weighted_terms(text)) == list(query_terms(text))
 
