@@ -1,12 +1,14 @@
 """Fills a database by SQL with rows shaped like real ones: real texts and postings, synthetic vectors."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import psycopg
 from pgvector import HalfVector
 from pgvector.psycopg import register_vector
+from psycopg.types.json import Jsonb
 
 from memories.search.terms import memory_terms
 
@@ -23,9 +25,16 @@ def synthetic_vectors(real: np.ndarray, count: int) -> np.ndarray:
 
 
 class Filler:
-    """Needs a superuser's connection. Memory number n of a shelf gets text n and vector n, wrapping round."""
+    """Needs a superuser's connection. Memory number n of a shelf gets text n and vector n, wrapping round.
+    If there is an nth item of metadata, it gets that too, and the key `note n` in place of a session."""
 
-    def __init__(self, connection: psycopg.Connection, texts: list[str], vectors: np.ndarray) -> None:
+    def __init__(
+        self,
+        connection: psycopg.Connection,
+        texts: list[str],
+        vectors: np.ndarray,
+        metadata: Iterable[dict[str, Any]] = (),
+    ) -> None:
         self.sql = connection
         self.counts = {"texts": len(texts), "vectors": len(vectors), "session": SESSION_LENGTH}
         register_vector(connection)
@@ -33,6 +42,7 @@ class Filler:
             SET session_replication_role = replica; SET maintenance_work_mem = '1GB'; SET temp_buffers = '256MB';
             CREATE TEMP TABLE texts (n int PRIMARY KEY, content text, length int, terms bigint[], frequencies int[]);
             CREATE TEMP TABLE vectors (n int PRIMARY KEY, embedding halfvec);
+            CREATE TEMP TABLE extras (n int PRIMARY KEY, given_key text, metadata jsonb);
         """)
         with self.sql.cursor().copy("COPY texts FROM STDIN") as copy:
             for number, text in enumerate(texts):
@@ -42,7 +52,10 @@ class Filler:
             copy.set_types(["int4", "halfvec"])
             for number, vector in enumerate(vectors):
                 copy.write_row((number, HalfVector(vector)))
-        self.sql.execute("ANALYZE texts, vectors")
+        with self.sql.cursor().copy("COPY extras FROM STDIN") as copy:
+            for number, fields in enumerate(metadata):
+                copy.write_row((number, f"note {number}", Jsonb(fields)))
+        self.sql.execute("ANALYZE texts, vectors, extras")
 
     def add(self, shelves: list[int], each: int) -> None:
         self.sql.execute(_ADD, self.counts | {"shelves": shelves, "each": each})
@@ -66,10 +79,11 @@ _ADD = """
     ), memories AS (
         INSERT INTO memory_plugin.memory (id, uuid, tenant_id, shelf_id, session, task, content, tags, metadata, length,
             fingerprint, author_kind, author_id, author_name, author_node_id, author_home, created_at, occurred_at,
-            first_version, current)
-        SELECT id, uuid, tenant_id, shelf_id, 's' || number / %(session)s, '', content, '{}', '{}', length,
-            gen_random_uuid(), 'command', '0', 'filler', 0, 'workspace:agent', at, at, uuid, true
-        FROM new
+            first_version, current, given_key)
+        SELECT id, uuid, tenant_id, shelf_id, CASE WHEN n IS NULL THEN 's' || number / %(session)s ELSE '' END, '',
+            content, '{}', coalesce(metadata, '{}'), length,
+            gen_random_uuid(), 'command', '0', 'filler', 0, 'workspace:agent', at, at, uuid, true, given_key
+        FROM new LEFT JOIN extras ON n = number
     ), postings AS (
         INSERT INTO memory_plugin.posting (tenant_id, shelf_id, memory_id, term, frequency, length)
         SELECT tenant_id, shelf_id, id, term, frequency, length FROM new, unnest(terms, frequencies) t(term, frequency)

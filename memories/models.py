@@ -9,12 +9,17 @@ from typing import Any
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models import Q
-from django.db.models.functions import Now
+from django.db.models.functions import Cast, Length, Now
+from django.db.models.lookups import GreaterThan, LessThanOrEqual
 from pgvector.django import HalfVectorField
 
+from memories import limits
 from memories.migrations._frozen import VaryingBits
 from orgtree.core.addresses import MAX_NAME
 from orgtree.models import Node, TenantRow
+
+SMALL_METADATA = 400  # characters of JSON, which always fit in an index
+_METADATA_SIZE = Length(Cast("metadata", models.TextField()))
 
 
 def _within_tenant(target: type[models.Model], **options: Any) -> Any:
@@ -75,6 +80,7 @@ class Memory(TenantRow):
 
     uuid = models.UUIDField()
     shelf = _within_tenant(Shelf)
+    shelf_id: int
     session = models.CharField(max_length=MAX_NAME, blank=True)
     task = models.CharField(max_length=MAX_NAME, blank=True)
     content = models.TextField()
@@ -98,6 +104,9 @@ class Memory(TenantRow):
     pinned = models.BooleanField(db_default=False)
     # A `records.Retraction`. Only a memory's last version has one, and that version is not current.
     retraction = models.JSONField(null=True)
+    # Null and not blank for none: PostgreSQL can then tell that a test of the key fits the partial indexes.
+    given_key = models.CharField(max_length=limits.KEY, null=True)  # noqa: DJ001
+    attempt = models.UUIDField(null=True)  # a digest of the commit's idempotency key, if it had one
 
     class Meta:
         db_table = '"memory_plugin"."memory"'
@@ -105,6 +114,11 @@ class Memory(TenantRow):
         constraints = [
             models.UniqueConstraint(fields=["id", "tenant"], name="memory_in_tenant"),
             models.UniqueConstraint(fields=["uuid", "tenant"], name="memory_uuid"),
+            models.UniqueConstraint(
+                fields=["shelf", "given_key", "session", "task"],
+                condition=Q(current=True, given_key__isnull=False),
+                name="memory_key_once",
+            ),
         ]
         indexes = [
             models.Index(fields=["shelf", "session", "id"], name="memory_by_session"),
@@ -114,6 +128,20 @@ class Memory(TenantRow):
             ),
             models.Index(fields=["fingerprint"], condition=Q(current=True), name="memory_repeats"),
             models.Index(fields=["first_version"], name="memory_versions"),
+            models.Index(fields=["shelf", "given_key"], condition=Q(given_key__isnull=False), name="memory_by_key"),
+            models.Index(fields=["attempt"], condition=Q(attempt__isnull=False), name="memory_attempts"),
+            # A filter reads metadata from the first of these in half the time that the table takes.
+            models.Index(
+                fields=["shelf"],
+                include=["metadata", "tenant", "id", "length", "expires_at"],
+                condition=Q(LessThanOrEqual(_METADATA_SIZE, SMALL_METADATA), current=True),
+                name="memory_small_metadata",
+            ),
+            models.Index(
+                fields=["shelf"],
+                condition=Q(GreaterThan(_METADATA_SIZE, SMALL_METADATA), current=True),
+                name="memory_large_metadata",
+            ),
             models.Index(fields=["tenant", "expires_at"], condition=Q(expires_at__isnull=False), name="memory_expiry"),
             # The condition always holds. It keeps every query that does not repeat it off these two indexes.
             models.Index(fields=["tenant", "uuid"], condition=Q(length__gte=0), name="memory_by_tenant"),

@@ -61,9 +61,10 @@ class Region:
     users: frozenset[str] | None  # likewise
     path: Path = ()
     with_broader_paths: bool = False  # also the paths that this one starts with
+    with_narrower_paths: bool = True
 
     def holds(self, place: Place) -> bool:
-        narrower = place.path[: len(self.path)] == self.path
+        narrower = (place.path[: len(self.path)] if self.with_narrower_paths else place.path) == self.path
         broader = self.path[: len(place.path)] == place.path
         return (
             (self.namespaces is None or place.namespace in self.namespaces)

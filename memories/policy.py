@@ -1,5 +1,6 @@
 """Who may read, write and erase which places. Every door asks here; docs/scopes.md says the same in prose."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple, NoReturn
 
@@ -23,6 +24,13 @@ class Reach(NamedTuple):
     def covers(self, place: Place, pinned: bool) -> bool:
         return any(region.holds(place) for region in self.regions + (self.if_pinned if pinned else ()))
 
+    def without_narrower_paths(self) -> "Reach":
+        regions, if_pinned = (
+            tuple(replace(region, with_narrower_paths=False) for region in some)
+            for some in (self.regions, self.if_pinned)
+        )
+        return Reach(self.place, regions, if_pinned)
+
 
 def may_read(caller: Caller, place: Place) -> bool:
     within_pins = (not caller.user or place.user in ("", caller.user)) and (
@@ -39,6 +47,13 @@ def may_write(caller: Caller, place: Place) -> bool:
 def may_show(caller: Caller, reach: Reach, place: Place, pinned: bool) -> bool:
     """The SQL is derived from the reach; checking its rows here too keeps a slip there from leaking."""
     return reach.covers(place, pinned) and may_read(caller, place)
+
+
+def require_read(caller: Caller, places: Iterable[Place]) -> None:
+    """The second look, for an answer that is worked out from many memories and shows none."""
+    for place in places:
+        if not may_read(caller, place):
+            _deny("no read access", place)
 
 
 def _reads(caller: Caller, namespace: str, cross_scope: bool) -> bool:
@@ -96,6 +111,12 @@ def require_pin(caller: Caller, place: Place) -> None:
     _require_write(caller, place)
 
 
+def require_renew(caller: Caller, tree: Tree, place: Place, author_node_id: int) -> None:
+    """A later expiry stands under the author's name, so it takes the right to erase what that author wrote."""
+    require_erase(caller, tree, place, author_node_id)
+    require_live(tree, place)
+
+
 def require_live(tree: Tree, place: Place) -> None:
     if kind_of(place.namespace) != CUSTOM and not tree.is_live(place.namespace):
         _deny("no such live node in this tenant", place)
@@ -142,9 +163,11 @@ def region_to_link(tree: Tree, place: Place, author_home: str) -> Region:
     return Region(frozenset(namespaces), frozenset({"", place.user}))
 
 
-def reach_to_erase(caller: Caller, tree: Tree, naming: Naming, *, cross_scope: bool, confirmed: bool) -> Reach:
+def reach_to_erase(
+    caller: Caller, tree: Tree, naming: Naming, *, cross_scope: bool, confirmed: bool, by_key: bool = False
+) -> Reach:
     _require_writer(caller)
-    if not naming:
+    if not naming and (cross_scope or not by_key):
         raise Invalid("Say what to erase: a scope, a namespace or a token.")
     if cross_scope:
         caller.require_control()
@@ -152,7 +175,8 @@ def reach_to_erase(caller: Caller, tree: Tree, naming: Naming, *, cross_scope: b
     require_erase(caller, tree, place, erasable_author(caller))
     if contained == Region(None, None) and not confirmed:
         raise Invalid.field("confirm", "This would erase every memory in the tenant. Confirm with its slug.")
-    return Reach(place, (contained,))
+    reach = Reach(place, (contained,))
+    return reach.without_narrower_paths() if by_key and not cross_scope else reach
 
 
 def reach_to_erase_by_token(caller: Caller) -> Reach:

@@ -22,9 +22,10 @@ PROCESS_COMMANDS = {
 DJANGO_COMMANDS = {
     "tenant": "Create, suspend or delete a tenant, or issue it a control token",
     "person": "Give a person a role in a tenant",
+    "apply": "Make a tenant's tree, grants and tokens match a YAML file",
     "audit": "Verify a tenant's audit trail, seal it, or print its head",
     "limits": "Show or set the caps on a tenant's memories",
-    "import": "Import memories from an export, mem0, the MCP memory server, JSON Lines or CSV",
+    "import": "Import memories from Markdown, an export, mem0, the MCP memory server, JSON Lines or CSV",
     "export": "Write a tenant, or one user's memories, as JSON Lines",
     "model": "Download, show or change the embedding model",
     "bootstrap": "Create the first operator",

@@ -1,6 +1,7 @@
-"""Who can read a place, and what a move would change. The policy is asked about each caller; no rule is kept here."""
+"""Who can read a place, and what a change to the tree would alter. The policy decides; no rule is kept here."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -13,6 +14,8 @@ from orgtree.tokens.snapshot import AccessSnapshot
 from orgtree.tree.nodes import check_move, read_node
 
 NONE, READ, WRITE = LEVELS = ("no access", "read", "read and write")
+
+Access = dict[str, str]  # one of LEVELS, by namespace
 
 
 class Change(NamedTuple):
@@ -62,23 +65,44 @@ def preview_move(caller: Caller, address: str, parent: str) -> MovePreview:
         check_move(node, destination)
         snapshot, preview = AccessSnapshot(caller), MovePreview([], [], [])
         above = snapshot.lineage(destination.pk)
-        changes = defaultdict(list)
+        before, after = {}, {}
         for workspace in snapshot.nodes.values():
             old = snapshot.lineage(workspace.id) if kind_of(workspace.address) == WORKSPACE else []
             if not any(step.id == node.pk for step in old):
                 continue
             new = above + old[node.level :]
-            before, after = snapshot.caller_at(old, caller.actor), snapshot.caller_at(new, caller.actor)
-            for namespace in {*before.lineage, *before.grants, *after.lineage, *after.grants}:
-                had, has = _access(before, namespace), _access(after, namespace)
-                if had != has:
-                    changes[namespace, had, has].append(workspace.address)
+            before[workspace.address] = _access(snapshot.caller_at(old, caller.actor))
+            after[workspace.address] = _access(snapshot.caller_at(new, caller.actor))
             was_stopped, is_stopped = (any(step.archived for step in lineage) for lineage in (old, new))
             if was_stopped != is_stopped:
                 (preview.stopped if is_stopped else preview.restarted).append(workspace.address)
-        return preview._replace(changes=[Change(*key, workspaces) for key, workspaces in sorted(changes.items())])
+        return preview._replace(changes=changes_between(before, after))
 
 
-def _access(agent: Caller, namespace: str) -> str:
-    place = Place(namespace)
-    return WRITE if policy.may_write(agent, place) else READ if policy.may_read(agent, place) else NONE
+def access_by_workspace(caller: Caller, without: Collection[str] = ()) -> dict[str, Access]:
+    """What an agent in each workspace may do now. One under an archived node may do nothing."""
+    with inspecting(caller, "access.explain"):
+        snapshot = AccessSnapshot(caller)
+        lineages = {node.address: snapshot.lineage(node.id) for node in snapshot.nodes.values()}
+        return {
+            address: _access(snapshot.caller_at(lineage, caller.actor))
+            for address, lineage in lineages.items()
+            if kind_of(address) == WORKSPACE and address not in without and not any(step.archived for step in lineage)
+        }
+
+
+def changes_between(before: dict[str, Access], after: dict[str, Access]) -> list[Change]:
+    changes = defaultdict(list)
+    for workspace in before | after:
+        old, new = before.get(workspace, {}), after.get(workspace, {})
+        for namespace in old | new:
+            if (had := old.get(namespace, NONE)) != (has := new.get(namespace, NONE)):
+                changes[namespace, had, has].append(workspace)
+    return [Change(*key, workspaces) for key, workspaces in sorted(changes.items())]
+
+
+def _access(agent: Caller) -> Access:
+    return {
+        place.namespace: WRITE if policy.may_write(agent, place) else READ if policy.may_read(agent, place) else NONE
+        for place in map(Place, {*agent.lineage, *agent.grants})
+    }

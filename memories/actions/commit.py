@@ -1,4 +1,5 @@
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
@@ -8,7 +9,8 @@ from django.utils import timezone
 
 from memories import policy
 from memories.actions.expire import settle_replacements
-from memories.actions.read import readable, why_not_current
+from memories.actions.keys import Name, key_holders
+from memories.actions.read import as_seen_by, readable, why_not_current
 from memories.actions.similar import find_similar
 from memories.places import Naming, Place
 from memories.redaction import redact
@@ -31,13 +33,16 @@ class Draft:
     expires_at: datetime | None = None
     supersedes: UUID | None = None
     pinned: bool = False
+    key: str | None = None
+    idempotency_key: str = ""  # makes a retry a repeat even after the memory has been replaced or retracted
     similar: bool = False  # also say what it may repeat or change
     keeps: tuple[str, ...] = ()  # the fields to take from the superseded version instead
 
     def fingerprint(self, place: Place) -> UUID:
         supplied = (self.content, sorted(self.tags), self.metadata, self.occurred_at, self.expires_at, self.supersedes)
-        # Stored fingerprints predate pins, so only a pin adds to one.
-        return writing.fingerprint(place, *supplied, *(["pinned"] if self.pinned else []))
+        # Stored fingerprints predate pins and keys, so only those that are given add to one.
+        added = [*(["pinned"] if self.pinned else []), *([{"key": self.key}] if self.key else [])]
+        return writing.fingerprint(place, *supplied, *added)
 
 
 class Committed(NamedTuple):
@@ -51,7 +56,6 @@ class _Allowed(NamedTuple):
     draft: Draft
     place: Place
     superseded: Record | None
-    fingerprint: UUID
     redacted: list[str]
 
 
@@ -64,47 +68,35 @@ def commit(caller: Caller, drafts: Sequence[Draft]) -> list[Committed]:
         allowed = [_authorize(caller, tree, draft) for draft in drafts]
         # With the shelves locked, simultaneous repeats and replacements take turns.
         shelf_ids = shelves.lock_to_commit(caller.tenant_id, (item.place for item in allowed))
-        repeats = writing.find_repeats(caller.tenant_id, caller.home_id, (item.fingerprint for item in allowed))
-        repeated = records.by_id(caller.tenant_id, repeats.values())
-        stored = {fingerprint: repeated[memory_id] for fingerprint, memory_id in repeats.items()}
+        stored: dict[int, Committed] = {}
+        for positions in _rounds(allowed):
+            stored.update(zip(positions, _store(caller, [allowed[at] for at in positions], shelf_ids), strict=True))
+        batch = [stored[position] for position in range(len(drafts))]
 
-        now = timezone.now()
-        new: dict[UUID, writing.NewVersion] = {}
-        for item in allowed:
-            if item.fingerprint not in stored and item.fingerprint not in new:
-                if item.superseded and not writing.retire(caller.tenant_id, item.superseded.id):
-                    latest = records.by_id(caller.tenant_id, [item.superseded.id]).get(item.superseded.id)
-                    raise Conflict.field("supersedes", why_not_current(latest or item.superseded))
-                # A microsecond apart, so that a batch keeps its order.
-                record = _record(caller, item, now + timedelta(microseconds=len(new)))
-                shelf_id = shelf_ids[shelves.ShelfKey.of(item.place)]
-                new[item.fingerprint] = writing.NewVersion(record, shelf_id, item.fingerprint)
-        caps.require_room(caller, len(new))
-        stored.update(zip(new, writing.insert(caller.tenant_id, list(new.values())), strict=True))
-
-        superseded = [version.record.supersedes for version in new.values() if version.record.supersedes]
+        new = [committed.record for committed in batch if committed.created]
+        successors = {record.supersedes: record.uuid for record in new if record.supersedes}
         audit.record(
             caller,
             "commit",
             namespaces=(item.place.namespace for item in allowed),
             users=(item.place.user for item in allowed),
-            memory_ids=(record.uuid for record in stored.values()),
+            memory_ids=dict.fromkeys(committed.record.uuid for committed in batch),
             lasting=True,
             created=len(new),
-            superseded=superseded,
+            superseded=list(successors),
             redacted=sorted({kind for item in allowed for kind in item.redacted}),
         )
     # After the transaction, so that no other commit to these shelves waits for the model.
-    asking = {item.fingerprint: stored[item.fingerprint] for item in allowed if item.draft.similar}
+    asking = {item.record.id: item.record for item, draft in zip(batch, drafts, strict=True) if draft.similar}
     similar = dict(zip(asking, find_similar(caller, list(asking.values())), strict=True))
     return [
         Committed(
-            stored[item.fingerprint],
-            new.pop(item.fingerprint, None) is not None,
-            item.redacted,
-            similar[item.fingerprint] if item.draft.similar else None,
+            record._replace(current=False, replaced_by=later) if (later := successors.get(record.uuid)) else record,
+            created,
+            redacted,
+            similar[record.id] if draft.similar else None,
         )
-        for item in allowed
+        for (record, created, redacted, _), draft in zip(batch, drafts, strict=True)
     ]
 
 
@@ -117,8 +109,9 @@ def fingerprint_of(version: Record) -> UUID:
         metadata=version.metadata,
         occurred_at=occurred_at,
         expires_at=version.expires_at,
-        supersedes=version.supersedes,
+        supersedes=None if version.key else version.supersedes,  # a key finds what to supersede by itself
         pinned=version.pinned,
+        key=version.key,
     ).fingerprint(version.place)
 
 
@@ -127,20 +120,79 @@ def _authorize(caller: Caller, tree: Tree, draft: Draft) -> _Allowed:
     place = policy.place_to_commit(caller, tree, draft.naming, superseded.place if superseded else None)
     if draft.expires_at and draft.expires_at <= timezone.now():
         raise Invalid.field("expires_at", "Give a time in the future.")
-    if superseded:
-        draft = replace(draft, **{name: getattr(superseded, name) for name in draft.keeps})
+    if superseded and superseded.key and not draft.key:
+        draft = replace(draft, key=superseded.key)
     # Before the fingerprint, which would otherwise confirm a guess at the secret.
     content, redacted = redact(draft.content) if caller.settings.redact_secrets else (draft.content, [])
     if redacted:
         draft = replace(draft, content=content)
-    return _Allowed(draft, place, superseded, draft.fingerprint(place), redacted)
+    return _Allowed(draft, place, superseded, redacted)
 
 
-def _record(caller: Caller, item: _Allowed, created_at: datetime) -> Record:
-    draft, uuid = item.draft, new_id(created_at)
+def _rounds(allowed: list[_Allowed]) -> list[list[int]]:
+    """The drafts' positions, in groups that name each key once, so that a later draft supersedes an earlier one."""
+    rounds, uses = defaultdict(list), Counter[Name]()
+    for position, item in enumerate(allowed):
+        name = (item.place, item.draft.key or "")
+        rounds[uses[name]].append(position)
+        uses[name] += bool(item.draft.key)
+    return list(rounds.values())
+
+
+def _store(caller: Caller, items: list[_Allowed], shelf_ids: Mapping[shelves.ShelfKey, int]) -> list[Committed]:
+    tenant_id, author = caller.tenant_id, Author.of(caller)
+    holders = key_holders(tenant_id, shelf_ids, ((item.place, item.draft.key) for item in items))
+    items = [_following(item, holders) for item in items]
+    marks = [_marks(author, item) for item in items]
+    repeats = writing.find_repeats(tenant_id, caller.home_id, marks)
+    repeated = records.by_id(tenant_id, repeats.values())
+    stored = {fingerprint: as_seen_by(caller, repeated[memory_id]) for fingerprint, memory_id in repeats.items()}
+
+    now = timezone.now()
+    new: dict[UUID, writing.NewVersion] = {}
+    for item, (fingerprint, attempt) in zip(items, marks, strict=True):
+        if fingerprint not in stored and fingerprint not in new:
+            if item.superseded:
+                _retire(tenant_id, item.superseded, holders.get((item.place, item.draft.key or "")))
+            # A microsecond apart, so that a batch keeps its order.
+            record = _record(author, item, now + timedelta(microseconds=len(new)))
+            shelf_id = shelf_ids[shelves.ShelfKey.of(item.place)]
+            new[fingerprint] = writing.NewVersion(record, shelf_id, fingerprint, attempt)
+    caps.require_room(caller, len(new))
+    stored.update(zip(new, writing.insert(tenant_id, list(new.values())), strict=True))
+    return [
+        Committed(stored[fingerprint], new.pop(fingerprint, None) is not None, item.redacted)
+        for item, (fingerprint, _) in zip(items, marks, strict=True)
+    ]
+
+
+def _following(item: _Allowed, holders: Mapping[Name, Record]) -> _Allowed:
+    """With the version that it replaces, whether its id or its key names that, and what it keeps from it."""
+    old = item.superseded or holders.get((item.place, item.draft.key or ""))
+    if not old:
+        return item
+    kept = {name: getattr(old, name) for name in item.draft.keeps}
+    return item._replace(draft=replace(item.draft, **kept), superseded=old)
+
+
+def _marks(author: Author, item: _Allowed) -> writing.Marks:
+    fingerprint, given = item.draft.fingerprint(item.place), item.draft.idempotency_key
+    return writing.Marks(fingerprint, writing.fingerprint(author.identity, given, fingerprint) if given else None)
+
+
+def _retire(tenant_id: int, old: Record, holder_of_key: Record | None) -> None:
+    if not writing.retire(tenant_id, old.id):
+        latest = records.by_id(tenant_id, [old.id]).get(old.id)
+        raise Conflict.field("supersedes", why_not_current(latest or old))
+    if holder_of_key and holder_of_key.id != old.id:
+        raise Conflict.field("key", "Another memory at this place has the key. Leave out supersedes to replace it.")
+
+
+def _record(author: Author, item: _Allowed, created_at: datetime) -> Record:
+    draft, old, uuid = item.draft, item.superseded, new_id(created_at)
     return Record(
         place=item.place,
-        author=Author.of(caller),
+        author=author,
         id=0,
         uuid=uuid,
         content=draft.content,
@@ -149,9 +201,10 @@ def _record(caller: Caller, item: _Allowed, created_at: datetime) -> Record:
         created_at=created_at,
         occurred_at=draft.occurred_at or created_at,
         expires_at=draft.expires_at,
-        supersedes=draft.supersedes,
-        first_version=item.superseded.first_version if item.superseded else uuid,
+        supersedes=old.uuid if old else None,
+        first_version=old.first_version if old else uuid,
         current=True,
         embedded=False,
         pinned=draft.pinned,
+        key=draft.key,
     )

@@ -1,14 +1,17 @@
 from typing import Any, NamedTuple
 from uuid import UUID
 
+import numpy as np
+
 from memories import policy
 from memories.actions.read import readable
-from memories.models import Memory, Namespace
+from memories.models import Namespace
 from memories.places import Naming, Region
-from memories.storage import erasing, shelves, writing
+from memories.storage import erasing, keys, shelves, writing
 from orgtree.core import audit
 from orgtree.core.callers import Caller
 from orgtree.core.errors import Conflict, NotFound
+from orgtree.core.guards import inspecting
 from orgtree.models import Node, Token
 from orgtree.tree.lookup import Tree
 
@@ -28,20 +31,28 @@ def erase_memory(caller: Caller, memory_id: UUID) -> Receipt:
         shelves.lock_regions(
             caller.tenant_id, [Region(frozenset({place.namespace}), frozenset({place.user}), place.path)]
         )
-        versions = Memory.objects.filter(tenant=caller.tenant_id, first_version=record.first_version)
-        if author := policy.erasable_author(caller):
-            versions = versions.filter(author_node_id=author)
-        erased = erasing.erase(caller.tenant_id, list(versions.values_list("id", flat=True)))
+        versions = erasing.versions_of(caller.tenant_id, [record.first_version], policy.erasable_author(caller))
+        erased = erasing.erase(caller.tenant_id, versions)
         return Receipt(erased.total, erased.record(caller, "erase", namespaces=[place.namespace], users=[place.user]))
 
 
 def erase_place(
-    caller: Caller, naming: Naming, *, cross_scope: bool = False, confirm: str = "", dry_run: bool = False
+    caller: Caller,
+    naming: Naming,
+    *,
+    key: str = "",
+    cross_scope: bool = False,
+    confirm: str = "",
+    dry_run: bool = False,
 ) -> Receipt:
+    """Erases what the place contains, or only the memory that has the key there."""
     with audit.acting(caller, "erase"):
         confirmed = dry_run or confirm == caller.organization
-        reach = policy.reach_to_erase(caller, Tree(caller), naming, cross_scope=cross_scope, confirmed=confirmed)
-        return _erase_reach(caller, reach, dry_run, cross_scope=cross_scope, levels=list(naming.levels))
+        reach = policy.reach_to_erase(
+            caller, Tree(caller), naming, cross_scope=cross_scope, confirmed=confirmed, by_key=bool(key)
+        )
+        levels = [*naming.levels, *(["key"] if key else [])]
+        return _erase_reach(caller, reach, dry_run, key=key, cross_scope=cross_scope, levels=levels)
 
 
 def erase_by_token(caller: Caller, token_id: UUID, *, dry_run: bool = False) -> Receipt:
@@ -57,8 +68,7 @@ def erase_by_token(caller: Caller, token_id: UUID, *, dry_run: bool = False) -> 
 
 def erase_with_node(caller: Caller, node: Node, confirmed: bool, **kwargs: Any) -> None:
     """Receives `node_deleting`."""
-    extent = shelves.lock_regions(caller.tenant_id, [Region(frozenset({node.address}), None)])
-    ids = erasing.ids_in(caller.tenant_id, extent)
+    ids = _ids_with_node(caller, node.address)
     if len(ids):
         caller.require_every_user()
         if not confirmed:
@@ -67,11 +77,28 @@ def erase_with_node(caller: Caller, node: Node, confirmed: bool, **kwargs: Any) 
     Namespace.objects.filter(tenant=caller.tenant_id, node=node).delete()
 
 
+def count_with_node(caller: Caller, address: str) -> int:
+    """How many versions deleting the node would erase."""
+    with inspecting(caller, "census"):
+        return len(_ids_with_node(caller, address))
+
+
+def _ids_with_node(caller: Caller, address: str) -> np.ndarray:
+    return erasing.ids_in(
+        caller.tenant_id, shelves.lock_regions(caller.tenant_id, [Region(frozenset({address}), None)])
+    )
+
+
 def _erase_reach(
-    caller: Caller, reach: policy.Reach, dry_run: bool, token: UUID | None = None, **detail: Any
+    caller: Caller, reach: policy.Reach, dry_run: bool, token: UUID | None = None, key: str = "", **detail: Any
 ) -> Receipt:
     extent = shelves.lock_regions(caller.tenant_id, reach.regions)
-    ids = erasing.ids_in(caller.tenant_id, extent, author_node_id=policy.erasable_author(caller), token_id=token)
+    author = policy.erasable_author(caller)
+    ids = (
+        erasing.versions_of(caller.tenant_id, keys.memories_named(caller.tenant_id, extent, key), author)
+        if key
+        else erasing.ids_in(caller.tenant_id, extent, author_node_id=author, token_id=token)
+    )
     detail |= {"namespaces": [reach.place.namespace], "users": [reach.place.user], "token": token}
     retracted = erasing.retracted_by(caller.tenant_id, extent, token) if token else []
     if token:

@@ -27,5 +27,10 @@ def settle_replacements(tenant_id: int) -> None:
         with tenant_transaction(tenant_id):
             if (ids := due.lock_batch(tenant_id, "expired replacement")) is None:
                 return
-            if restored := erasing.give_way(tenant_id, ids):
-                audit.record(system_caller(tenant_id), "restore", lasting=True, restored=restored, cause="expiry")
+            give_way(tenant_id, ids)
+
+
+def give_way(tenant_id: int, expired_ids: list[int]) -> None:
+    """A step of an action that holds their shelves' locks."""
+    if restored := erasing.give_way(tenant_id, expired_ids):
+        audit.record(system_caller(tenant_id), "restore", lasting=True, restored=restored, cause="expiry")

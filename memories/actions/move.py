@@ -5,6 +5,7 @@ from django.utils import timezone
 from memories import policy
 from memories.actions.commit import Committed, fingerprint_of
 from memories.actions.expire import settle_replacements
+from memories.actions.keys import key_holders
 from memories.actions.read import as_seen_by, moved_copy, readable, why_not_current
 from memories.actions.retract import is_retracted_by
 from memories.places import Naming, Place
@@ -30,6 +31,8 @@ def move(caller: Caller, memory_id: UUID, naming: Naming) -> Committed:
         shelf_ids = shelves.lock_to_commit(caller.tenant_id, [source, place])
         old = readable(caller, memory_id, named_user)  # again, now that nobody else can change it
         if old.current:
+            if key_holders(caller.tenant_id, shelf_ids, [(place, old.key)]):
+                raise Conflict.field("key", "A memory at the new place has this one's key. Supersede or retract it.")
             moved = _move(caller, old, place, shelf_ids[shelves.ShelfKey.of(place)])
         elif is_retracted_by(caller, old) and (copy := moved_copy(caller, old)) and copy.place == place:
             moved = Committed(as_seen_by(caller, copy), False, [])

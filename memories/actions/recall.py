@@ -1,21 +1,20 @@
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from django.conf import settings
 
-from memories import policy
-from memories.actions.expire import settle_replacements
+from memories import limits, policy
 from memories.actions.read import record_read
+from memories.actions.recalling.by_key import holders_of_key
+from memories.actions.recalling.deciding import Wanted, decide
 from memories.actions.recalling.finding import find
-from memories.actions.recalling.loading import Hit, load
+from memories.actions.recalling.loading import Hit, load_page
 from memories.actions.recalling.reranking import rerank
 from memories.embedding import serving
-from memories.places import Naming
 from memories.search.ranking import rank
 from memories.search.relevance import Match
 from memories.storage.evidence import count_pending
 from memories.storage.listing import Position, newest
-from memories.storage.selection import Filters, select
 from orgtree.core import audit
 from orgtree.core.callers import Caller
 from orgtree.core.errors import Invalid
@@ -23,13 +22,10 @@ from orgtree.tree.lookup import Tree
 
 
 @dataclass(frozen=True)
-class Question:
+class Question(Wanted):
     query: str = ""
-    naming: Naming = field(default_factory=Naming)
-    inherit: bool | None = None
-    cross_scope: bool = False
-    filters: Filters = field(default_factory=Filters)
     limit: int = 10
+    offset: int = 0
     min_similarity: float | None = None
     min_relevance: float | None = None
     fold: bool = False  # restatements into one result
@@ -59,18 +55,8 @@ def recall(caller: Caller, question: Question, on_behalf: Caller | None = None) 
         # Decide.
         if on_behalf:
             on_behalf.require_oversight()
-        reach = policy.reach_to_recall(
-            caller,
-            Tree(caller),
-            question.naming,
-            inherit=question.inherit,
-            cross_scope=question.cross_scope,
-            listing=not question.query,
-        )
-        selection = select(caller.tenant_id, reach.regions, question.filters, reach.if_pinned)
-        if selection.has_expired_replacement:
-            settle_replacements(caller.tenant_id)
-            selection = select(caller.tenant_id, reach.regions, question.filters, reach.if_pinned)
+        tree = Tree(caller)
+        reach, selection = decide(caller, tree, question, listing=not question.query)
         pending = count_pending(selection)
 
         # Find, rank and load.
@@ -79,11 +65,14 @@ def recall(caller: Caller, question: Question, on_behalf: Caller | None = None) 
             ranked = rank(evidence, question.min_similarity)
             if reranker:
                 ranked = rerank(caller.tenant_id, reranker, evidence, ranked)
-            hits = load(selection, evidence, ranked, question.limit, question.fold)
+            hits = load_page(selection, evidence, ranked, question.limit, question.offset, question.fold)
             hits = [hit for hit in hits if (hit.relevance or 0) >= (question.min_relevance or 0)]
             mode, following = evidence.mode, None
+        elif question.is_by_key:
+            named = holders_of_key(selection, tree, reach.place)[question.offset :][: question.limit]
+            mode, following, hits = "listing", None, list(map(Hit, named))
         else:
-            listed, following = newest(selection, question.cursor, question.limit)
+            listed, following = newest(selection, question.cursor, question.limit, question.offset)
             mode, hits = "listing", [Hit(record) for record in listed]
         hits = [hit for hit in hits if policy.may_show(caller, reach, hit.record.place, hit.record.pinned)]
 
@@ -98,6 +87,10 @@ def recall(caller: Caller, question: Question, on_behalf: Caller | None = None) 
 def _check(question: Question) -> None:
     if question.query and question.cursor:
         raise Invalid.field("cursor", "A cursor pages a listing. Leave out the query, or the cursor.")
+    if question.is_by_key and question.cursor:
+        raise Invalid.field("cursor", "A recall by key has one page. Leave out the key, or the cursor.")
+    if question.query and question.offset > limits.RANKED_OFFSET:
+        raise Invalid.field("offset", f"With a query, it may be at most {limits.RANKED_OFFSET}.")
     if not question.query and question.min_similarity is not None:
         raise Invalid.field("min_similarity", "Similarity needs a query.")
     if not question.query and question.min_relevance:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from memories import policy
 from memories.actions.commit import fingerprint_of
+from memories.actions.keys import key_holders
 from memories.redaction import redact
 from memories.storage import caps, erasing, history, shelves, writing
 from memories.storage.records import Record
@@ -25,6 +26,9 @@ def restore(caller: Caller, versions: Sequence[Record]) -> int:
             return 0
         shelf_ids = shelves.lock_to_commit(caller.tenant_id, (version.place for version in lacking))
         lacking = _lacking(caller.tenant_id, lacking)  # again, now that nobody else can add to these memories
+        names = [(version.place, version.key) for version in lacking if version.current and version.key]
+        if len(set(names)) < len(names) or key_holders(caller.tenant_id, shelf_ids, names):
+            raise Conflict.field("key", "Another memory at this place has the key.")
         caps.require_room(caller, len(lacking), pending=sum(version.current for version in lacking))
         writing.insert(
             caller.tenant_id,

@@ -7,6 +7,7 @@ from memories.actions import erase, read
 from memories.actions.commit import Draft, commit
 from memories.actions.move import move
 from memories.actions.recall import recall
+from memories.actions.renew import renew
 from memories.actions.retract import retract
 from memories.shapes import answers, requests
 from orgtree.core.api.fields import Id, Input, Text
@@ -18,11 +19,12 @@ class Erase(requests.Placed):
     token = Id(
         required=False, help_text="Instead of a place: erase all that this token wrote, and undo its retractions."
     )
+    key = requests.Key("Erase only the memory that has this name at the place.")
     cross_scope = serializers.BooleanField(required=False)
     confirm = Text(required=False, help_text="The tenant's slug, to erase all of its memories.")
     dry_run = serializers.BooleanField(required=False)
 
-    never_blank = ("scope", "namespace", "token", "dry_run")
+    never_blank = ("scope", "namespace", "token", "key", "dry_run")
 
     def validate_scope(self, scope: str | dict[str, str]) -> str | dict[str, str]:
         # JSON encoders drop unset values, which would turn one project of a namespace into all of it.
@@ -103,6 +105,14 @@ class MemoryMove(View):
         return created_or_existing(answers.committed_json(moved, self.caller.organization), moved.created)
 
 
+class MemoryRenew(View):
+    @extend_schema(request=requests.Renew, responses=answers.Memory)
+    def post(self, request: Request, memory_id: str) -> Response:
+        """Put off a memory's expiry, with no new version."""
+        record = renew(self.caller, id_in_url(memory_id), **self.body(requests.Renew))
+        return Response(answers.memory_json(record, self.caller.organization))
+
+
 class EraseMany(View):
     @extend_schema(request=Erase, responses=Receipt)
     def post(self, request: Request) -> Response:
@@ -110,7 +120,7 @@ class EraseMany(View):
         given = self.body(Erase)
         if "token" not in given:
             receipt = erase.erase_place(self.caller, **given)
-        elif given["naming"]:
+        elif given["naming"] or "key" in given:
             raise Invalid.field("token", "Erase by token or by place, not both.")
         else:
             receipt = erase.erase_by_token(self.caller, given["token"], dry_run=given.get("dry_run", False))

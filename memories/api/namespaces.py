@@ -4,7 +4,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from memories.actions.namespaces import change_namespace, list_namespaces
-from memories.shapes.requests import Metadata
+from memories.shapes.metadata import Metadata
 from orgtree.core.addresses import CUSTOM, NODE_KINDS
 from orgtree.core.api.fields import Input, Time
 from orgtree.core.api.views import View, address_in_url

@@ -1,4 +1,4 @@
-from memories.api import capabilities, export, memories, namespaces
+from memories.api import capabilities, export, memories, namespaces, tallies
 from orgtree.core.api.views import routes
 
 urlpatterns = routes(
@@ -10,6 +10,10 @@ urlpatterns = routes(
         "memories/<str:memory_id>/history": memories.MemoryHistory,
         "memories/<str:memory_id>/retract": memories.MemoryRetract,
         "memories/<str:memory_id>/move": memories.MemoryMove,
+        "memories/<str:memory_id>/renew": memories.MemoryRenew,
+        "users": tallies.UserList,
+        "projects": tallies.ProjectList,
+        "values": tallies.ValueList,
         "erase": memories.EraseMany,
         "export": export.Export,
         "namespaces": namespaces.NamespaceList,

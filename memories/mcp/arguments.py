@@ -14,9 +14,13 @@ from memories.mcp import tools
 from memories.shapes import requests
 from orgtree.core.api.fields import Id, Text
 
+CLIENTS_OWN = ("toolCallId", "tool_call_id")  # some clients add these to what the model wrote
+_OPENINGS = {"tags": "[", "scope": "{", "metadata": "{", "where": "{"}
+
 
 class Arguments(requests.Placed):
     tool: types.Tool
+    never_empty = ()
 
     # Unlike a level in a scope object, these may be null or "": some clients make a model send every argument.
     project = Text(required=False)
@@ -25,9 +29,9 @@ class Arguments(requests.Placed):
 
     @classmethod
     def read(cls, data: Any) -> dict[str, Any]:
-        """Models often send a list or object as a string. Only `tags` and `scope` are read that way."""
-        meant = dict(data)
-        for name, opening in (("tags", "["), ("scope", "{")):
+        """Models often send a list or object as a string. `content` is never read that way."""
+        meant = {name: value for name, value in data.items() if name not in CLIENTS_OWN}
+        for name, opening in _OPENINGS.items():
             value = meant.get(name)
             if isinstance(value, str) and value.lstrip().startswith(opening):
                 with contextlib.suppress(ValueError, RecursionError):
@@ -76,7 +80,7 @@ class RecallArguments(Arguments, requests.Recall):
     tool = tools.RECALL
 
     id = Id(required=False)
-    offset = serializers.IntegerField(required=False, min_value=0)
+    offset = serializers.IntegerField(required=False, min_value=0)  # in the text of the memory `id`
 
 
 def _refuse(names: set[str], problem: str) -> None:

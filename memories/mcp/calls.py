@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
-from mcp import types
+from mcp import MCPError, types
 
 from memories.actions.brief import brief
 from memories.actions.commit import Committed, Draft, commit
 from memories.actions.move import move
 from memories.actions.read import read_memory
-from memories.actions.recall import recall
+from memories.actions.recall import Question, recall
 from memories.actions.retract import retract
 from memories.mcp import results, tools
 from memories.mcp.arguments import CommitArguments, RecallArguments
@@ -24,16 +24,17 @@ from orgtree.tokens.authentication import with_context_headers
 
 # A model that corrects a note sends the new text alone, and cannot see all of these to send them again.
 KEPT_UNLESS_GIVEN = ("tags", "metadata", "expires_at", "pinned")
+USUAL = (("limit", Question.limit), ("inherit", True))  # saying these is as good as saying nothing
 
 
 def call_tool(caller: Caller, headers: Mapping[str, str], name: str, arguments: dict[str, Any]) -> types.CallToolResult:
+    if name not in (tools.COMMIT.name, tools.RECALL.name):
+        raise MCPError(types.INVALID_PARAMS, f"No such tool. There are {tools.COMMIT.name} and {tools.RECALL.name}.")
     try:
         caller = with_context_headers(caller, headers)
         if name == tools.COMMIT.name:
             return _commit(caller, CommitArguments.read(arguments))
-        if name == tools.RECALL.name:
-            return _recall(caller, RecallArguments.read(arguments))
-        raise Invalid(f"No such tool. There are {tools.COMMIT.name} and {tools.RECALL.name}.")
+        return _recall(caller, RecallArguments.read(arguments))
     except Exception as error:
         return tools.tool_error(as_refusal(error).message)
 
@@ -57,6 +58,7 @@ def _answer(caller: Caller, committed: Committed, **more: Any) -> types.CallTool
         "created": committed.created,
         "redacted": committed.redacted,
         **({"pinned": True} if record.pinned else {}),
+        **({"key": record.key} if record.key else {}),
         **more,
         **similar_json(committed),
     }
@@ -69,8 +71,10 @@ def _recall(caller: Caller, given: dict[str, Any]) -> types.CallToolResult:
         return results.page_result(read_memory(caller, memory_id), offset, caller)
     if offset:
         raise Invalid.field("offset", "An offset is for reading one memory. Give its id too.")
-    has_arguments = any(value not in ("", [], Naming()) for value in given.values())
+    if not given.get("query"):  # a model in strict mode must send a number
+        given.pop("min_relevance", None)
+    has_arguments = any(value not in ("", [], Naming()) for name, value in given.items() if (name, value) not in USUAL)
     question = requests.question_of({"min_relevance": WEAK if given.get("query") else 0, "fold": True} | given)
     recalled = recall(caller, question)
     briefing = None if has_arguments else brief(caller)
-    return results.recalled_result(recalled, question.query, caller, briefing)
+    return results.recalled_result(recalled, question, caller, briefing)

@@ -14,12 +14,12 @@ from starlette.datastructures import Headers
 from starlette.types import Receive, Scope, Send
 
 from memories.mcp.calls import call_tool
-from memories.mcp.surrogates import surrogates_as_nul
 from memories.mcp.tools import build_server
 from orgtree.core.api.asgi import asgi_error, replay
 from orgtree.core.api.errors import as_refusal
-from orgtree.core.errors import Invalid, TooLarge
+from orgtree.core.errors import Forbidden, TooLarge
 from orgtree.tokens.authentication import authenticate
+from sgm_client.surrogates import surrogates_as_nul
 
 MAX_VALUES = 100_000  # more than the longest content has characters
 
@@ -62,7 +62,7 @@ def _check_origin(origin: str | None) -> None:
         with contextlib.suppress(ValueError):
             if validate_host(urlsplit(origin).hostname or "", settings.ALLOWED_HOSTS):
                 return
-        raise Invalid.field("Origin", "Pages from other sites may not call this server.")
+        raise Forbidden("a page from another site")
 
 
 def _parsable(body: bytes) -> bytes:

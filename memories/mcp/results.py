@@ -8,7 +8,7 @@ from django.utils import timezone
 from mcp import types
 
 from memories.actions.brief import Briefing
-from memories.actions.recall import Recalled
+from memories.actions.recall import Question, Recalled
 from memories.actions.recalling.loading import Hit
 from memories.search.excerpts import best_excerpt
 from memories.shapes.answers import author_json, retraction_json, time_json
@@ -28,13 +28,15 @@ _LINE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}  # wh
 
 
 def recalled_result(
-    recalled: Recalled, query: str, caller: Caller, briefing: Briefing | None = None
+    recalled: Recalled, question: Question, caller: Caller, briefing: Briefing | None = None
 ) -> types.CallToolResult:
     entries: list[tuple[Hit, dict[str, Any]]] = []
     bearings = {"briefing": _briefing_json(briefing)} if briefing else {}
     room, promised = BUDGET - len(json_line(bearings)), 0
     for hit in recalled.hits:
         entry = _entry(hit.record, caller.organization) | _ranking(hit)
+        if question.filters.key or question.filters.where:
+            entry |= _metadata(hit.record)
         size = _size(hit.record.content)
         overhead = len(json_line(entry)) + len(', "content": "", ') + (_CUT_FIELDS if size > SHORTEST_EXCERPT else 0)
         promised += min(size, SHORTEST_EXCERPT)
@@ -43,14 +45,14 @@ def recalled_result(
         room -= overhead
         entries.append((hit, entry))
     share = _fair_share([_size(hit.record.content) for hit, _ in entries], room)
-    results = [entry | _excerpt(hit, query, share) for hit, entry in entries]
+    results = [entry | _excerpt(hit, question.query, share) for hit, entry in entries]
     omitted = len(recalled.hits) - len(results)
     summary = {"match": recalled.match, "pending": recalled.pending, "omitted": omitted, "mode": recalled.mode}
     return _result(results, [_for_a_model(entry, caller) for entry in results], **summary, **bearings)
 
 
 def page_result(record: Record, offset: int, caller: Caller) -> types.CallToolResult:
-    entry = _entry(record, caller.organization)
+    entry = _entry(record, caller.organization) | _metadata(record)
     room = max(BUDGET - len(json_line(entry)), SHORTEST_EXCERPT)
     results = [entry | _cut(record.content, offset, room)]
     return _result(results, results)
@@ -105,12 +107,18 @@ def _entry(record: Record, organization: str) -> dict[str, Any]:
         "occurred_at": time_json(record.occurred_at.replace(microsecond=0)),
         **({"expires_at": time_json(record.expires_at)} if record.expires_at else {}),
         **({"tags": record.tags} if record.tags and _size(" ".join(record.tags)) <= LONGEST_EXCERPT else {}),
+        **({"key": record.key} if record.key else {}),
         **({"pinned": True} if record.pinned else {}),
         **({} if record.current else {"superseded": True}),
         **({"replaced_by": str(record.replaced_by)} if record.replaced_by else {}),
         **({"retraction": retraction_json(record.retraction)} if record.retraction else {}),
         "truncated": False,
     }
+
+
+def _metadata(record: Record) -> dict[str, Any]:
+    fits = record.metadata and len(json_line(record.metadata)) <= LONGEST_EXCERPT
+    return {"metadata": record.metadata} if fits else {}
 
 
 def _ranking(hit: Hit) -> dict[str, Any]:

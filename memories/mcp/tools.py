@@ -25,19 +25,14 @@ _COUNT = {"type": "integer"}
 _FLAG = {"type": "boolean"}
 _MATCH = {"enum": ["strong", "weak", "none", None]}
 _TIME = "An ISO 8601 date or time."
+# Input schemas keep to what every model's API takes: Gemini refuses unions, and OpenAI's strict mode allows no object
+# with free names. So objects are declared as JSON text, and accepted either way.
 _PLACE = {
-    "scope": {
-        "anyOf": [
-            {"type": "string", "enum": ["LOCAL", "TEAM", "GLOBAL"]},
-            {
-                "type": "object",
-                "properties": dict.fromkeys(("user", "organization", "workspace", "project", "session", "task"), _TEXT),
-                "additionalProperties": False,
-            },
-        ],
+    "scope": _TEXT
+    | {
         "description": "LOCAL is your own workspace and TEAM is shared with your team. GLOBAL needs a grant: to search "
         "the organization's facts, leave scope out. "
-        'An object such as {"user": "alice"} narrows to a user, project, session or task.',
+        'JSON such as {"user": "alice"} narrows to one user.',
     },
     "namespace": _TEXT | {"description": "An address that you have been granted, such as team:growth or incident:42."},
     **{level: _TEXT | {"description": f"Narrows the place to one {level}."} for level in FLAT_LEVELS},
@@ -49,7 +44,7 @@ def _object(properties: dict[str, Any], *required: str) -> dict[str, Any]:
 
 
 def _arguments(properties: dict[str, Any]) -> dict[str, Any]:
-    return _object(properties) | {"additionalProperties": False}
+    return {"type": "object", "properties": properties}
 
 
 COMMIT = types.Tool(
@@ -70,6 +65,9 @@ COMMIT = types.Tool(
             "tags": {"type": "array", "items": _TEXT, "maxItems": limits.TAGS},
             "supersedes": _TEXT
             | {"description": "The id of the memory that this replaces. Its tags, expiry and pin stay unless given."},
+            "key": _TEXT
+            | {"description": "A name to get it by, such as profile. It replaces the memory of that name."},
+            "metadata": _TEXT | {"description": 'A JSON object to filter by, such as {"status": "open"}.'},
             "expires_at": _TEXT | {"description": f"When to forget it. {_TIME}"},
             "pinned": _FLAG | {"description": "Leads every listing. Only for what each new session needs."},
             "retracts": _TEXT | {"description": "The id of a memory to take out of recall. History keeps it."},
@@ -84,6 +82,7 @@ COMMIT = types.Tool(
             "created": _FLAG,
             "redacted": {"type": "array", "items": _TEXT, "description": "The kinds of secret that were not stored."},
             "pinned": _FLAG,
+            "key": _TEXT,
             "retracted": _FLAG,
             "moved_from": _TEXT,
             "similar": {
@@ -95,7 +94,9 @@ COMMIT = types.Tool(
         *("id", "namespace", "created", "redacted"),
     ),
     # Retracting and moving erase nothing, but they do more than add.
-    annotations=types.ToolAnnotations(destructive_hint=True, idempotent_hint=True, open_world_hint=False),
+    annotations=types.ToolAnnotations(
+        read_only_hint=False, destructive_hint=True, idempotent_hint=True, open_world_hint=False
+    ),
 )
 
 _MEMORY = _object(
@@ -113,6 +114,8 @@ _MEMORY = _object(
         "copies": _COUNT | {"description": "How many restatements were folded into this one."},
         "copy_ids": {"type": "array", "items": _TEXT},
         "tags": {"type": "array", "items": _TEXT},
+        "key": _TEXT,
+        "metadata": {"type": "object"},
         "pinned": _FLAG,
         "superseded": _FLAG | {"description": "It is no longer current: replaced, or retracted."},
         "replaced_by": _TEXT,
@@ -159,6 +162,12 @@ RECALL = types.Tool(
             **_PLACE,
             "inherit": _FLAG | {"description": "With a scope or project, also search the places above it."},
             "tags": {"type": "array", "items": _TEXT, "description": "Only memories with all of these."},
+            "key": _TEXT | {"description": "Get the memory that was committed under this name."},
+            "where": _TEXT
+            | {
+                "description": 'A JSON filter on metadata, such as {"status": "open", "priority": {"$gte": 2}}. '
+                "Operators: $eq, $ne, $gt, $gte, $lt, $lte, $in, $exists."
+            },
             "since": _TEXT | {"description": _TIME},
             "until": _TEXT | {"description": _TIME},
             "limit": _COUNT | {"minimum": 1, "maximum": limits.RESULTS, "description": "10 by default."},

@@ -127,6 +127,10 @@ class KeywordMatches(Ranking):
         """The ids of the memories that have every term."""
         return self.ids[self.coverage > _COMPLETE]
 
+    def only(self, keep: np.ndarray) -> Self:
+        columns = ("ids", "scores", "lengths", "coverage", "codes")
+        return replace(self, **{name: getattr(self, name)[keep] for name in columns})
+
 
 @dataclass(frozen=True)
 class Candidates(Ranking):
@@ -241,8 +245,7 @@ def _contenders(keywords: KeywordMatches, also: np.ndarray) -> KeywordMatches:
     keep[_best_rows(keywords.scores, MAX_KEYWORD_CANDIDATES)] = True
     rows = np.minimum(keywords.rows(also), len(keep) - 1)
     keep[rows[keywords.ids[rows] == also]] = True
-    columns = ("ids", "scores", "lengths", "coverage", "codes")
-    return replace(keywords, **{name: getattr(keywords, name)[keep] for name in columns})
+    return keywords.only(keep)
 
 
 def _lift_neighbours(ids: np.ndarray, scores: np.ndarray, strengths: np.ndarray, neighbours: Neighbours) -> np.ndarray:

@@ -1,8 +1,6 @@
 """The input that REST and MCP share, and how it becomes an action's arguments."""
 
 import base64
-import json
-import math
 from datetime import time
 from typing import Any
 from uuid import UUID
@@ -14,10 +12,11 @@ from rest_framework.exceptions import ValidationError
 from memories import limits
 from memories.actions.recall import Question
 from memories.places import LEVELS, SHORTHANDS, Naming
+from memories.shapes.metadata import Metadata, Where
 from memories.storage.listing import Position
 from memories.storage.selection import Filters
 from orgtree.core.addresses import MAX_NAME
-from orgtree.core.api.fields import UNSTORABLE, UNSTORABLE_RULE, Address, Id, Input, Selector, Text, Time
+from orgtree.core.api.fields import Address, Id, Input, Selector, Text, Time
 
 SCOPE_SCHEMA = {
     "anyOf": [
@@ -62,27 +61,11 @@ class Tags(serializers.ListField):
             raise ValidationError([f"A tag is not valid. {problem}" for problem in error.detail]) from None
 
 
-@extend_schema_field({"type": "object", "additionalProperties": {}})
-class Metadata(serializers.Field):
-    def to_internal_value(self, data: Any) -> dict[str, Any]:
-        if not isinstance(data, dict):
-            raise ValidationError("Give an object.")
-        too_large = ValidationError(f"May be at most {limits.METADATA_BYTES // 1024} KB as JSON.")
-        level: list[Any] = [data]
-        for _ in range(limits.METADATA_DEPTH):
-            inner = [item for box in level for item in ([*box, *box.values()] if isinstance(box, dict) else box)]
-            if len(inner) > limits.METADATA_BYTES:
-                raise too_large
-            if any(isinstance(item, str) and UNSTORABLE.search(item) for item in inner):
-                raise ValidationError(UNSTORABLE_RULE)
-            if any(isinstance(item, float) and not math.isfinite(item) for item in inner):
-                raise ValidationError("Numbers must be finite.")
-            level = [item for item in inner if isinstance(item, dict | list)]
-        if level:
-            raise ValidationError(f"May be at most {limits.METADATA_DEPTH} levels deep.")
-        if len(json.dumps(data, ensure_ascii=False, separators=(",", ":")).encode()) > limits.METADATA_BYTES:
-            raise too_large
-        return data
+class Key(Text):
+    default_error_messages = {"blank": "May not be blank. Give a name, or leave it out."}
+
+    def __init__(self, help_text: str) -> None:
+        super().__init__(limits.KEY, required=False, help_text=help_text)
 
 
 @extend_schema_field(str)
@@ -122,6 +105,8 @@ class Placed(Input):
     scope = Scope(required=False)
     namespace = Address(required=False)
 
+    never_empty: tuple[str, ...] = ("key",)
+
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
         scope, namespace = attrs.pop("scope", {}), attrs.pop("namespace", "")
         return attrs | {"naming": Naming(namespace, scope) if isinstance(scope, str) else Naming(namespace, "", scope)}
@@ -135,11 +120,17 @@ class Commit(Placed):
     expires_at = Time(required=False)
     supersedes = Id(required=False, help_text="The id of the memory that this one replaces.")
     pinned = serializers.BooleanField(required=False, help_text="Pinned memories lead a listing.")
+    key = Key("A name, unique at the place. The memory that has it is superseded.")
+    idempotency_key = Text(required=False, help_text="Makes a retry a repeat, even if the memory has changed since.")
     similar = serializers.BooleanField(required=False, help_text="List the memories that this may repeat or change.")
 
 
 class Retract(Input):
     reason = Text(limits.REASON, required=False, help_text="Whoever may read the memory sees it in its history.")
+
+
+class Renew(Input):
+    expires_at = Time(help_text="It counts only if it is later than the memory's expiry.")
 
 
 class Commits(serializers.ListSerializer):
@@ -159,24 +150,38 @@ class Batch(Input):
     memories = Commits(child=Commit())
 
 
-class Recall(Placed):
-    query = Query(limits.QUERY, required=False, help_text="Without one, memories are listed: pinned, then newest.")
+class Selecting(Placed):
     inherit = serializers.BooleanField(required=False)
     cross_scope = serializers.BooleanField(required=False)
-    limit = serializers.IntegerField(required=False, min_value=1, max_value=limits.RESULTS)
+    exact = serializers.BooleanField(required=False, help_text="Leave out narrower projects, sessions and tasks.")
     tags = Tags()
     since = Time(required=False)
     until = Time(required=False, date_means=time.max)
+    where = Where(
+        required=False, help_text='A filter on metadata, such as {"status": "open", "priority": {"$gte": 2}}.'
+    )
+
+
+class Recall(Selecting):
+    query = Query(limits.QUERY, required=False, help_text="Without one, memories are listed: pinned, then newest.")
+    key = Key("The memory that has this name at the place, and then any that the place inherits.")
+    limit = serializers.IntegerField(required=False, min_value=1, max_value=limits.RESULTS)
+    offset = serializers.IntegerField(required=False, min_value=0, max_value=limits.LISTED_OFFSET)
     min_similarity = Threshold(-1, "Leave out results with a lower cosine.")
     min_relevance = Threshold(0, "Leave out results with a lower relevance.")
     rerank = serializers.BooleanField(required=False)
     cursor = Cursor(required=False)
 
 
+def with_filters(given: dict[str, Any]) -> dict[str, Any]:
+    """What `Selecting` has read, as an action takes it."""
+    filters = {name: given.pop(name) for name in ("tags", "since", "until", "key", "where") if name in given}
+    return given | {"filters": Filters(**filters)}
+
+
 def question_of(given: dict[str, Any]) -> Question:
     """From what `Recall` has read."""
-    filters = Filters(**{name: given.pop(name) for name in ("tags", "since", "until") if name in given})
-    return Question(filters=filters, **given)
+    return Question(**with_filters(given))
 
 
 class Whose(Input):

@@ -70,6 +70,18 @@ def ids_in(
     return unpack(packed, "i8")
 
 
+def versions_of(tenant_id: int, first_versions: Sequence[UUID], author_node_id: int | None) -> list[int]:
+    rows = fetch(
+        f"""SELECT m.id FROM unnest(%(firsts)s::uuid[]) first, LATERAL (
+                SELECT * FROM memory_plugin.memory WHERE tenant_id = %(tenant)s AND first_version = first {PER_ROW}
+            ) m WHERE %(node)s::bigint IS NULL OR author_node_id = %(node)s""",
+        tenant=tenant_id,
+        firsts=list(set(first_versions)),
+        node=author_node_id,
+    )
+    return [memory_id for (memory_id,) in rows]
+
+
 def retracted_by(tenant_id: int, extent: Extent, token_id: UUID) -> list[int]:
     """Other authors' versions that the token retracted or moved."""
     condition = """retraction->>'kind' = 'token' AND retraction->>'id' = %(token)s
@@ -96,7 +108,7 @@ def erase(tenant_id: int, ids: Sequence[int] | np.ndarray, *, always_restore: bo
 
 
 def give_way(tenant_id: int, ids: Sequence[int]) -> list[UUID]:
-    """Takes expired replacements out of their histories, and brings back what erasing them would. They stay stored."""
+    """Takes expired versions' keys and their spots in history, and brings back what erasing them would."""
     ended = [_Ended(*row) for row in fetch(_LEAVE_HISTORY, tenant=tenant_id, ids=number_array(ids))]
     return _restore(tenant_id, ended, always=False)
 
@@ -122,7 +134,8 @@ def _restore(tenant_id: int, replacements: list[_Ended], always: bool) -> list[U
 
 _ENDED = "uuid, id, shelf_id, first_version, supersedes IS NOT NULL, retraction, author_kind, author_id, author_node_id"
 _LEAVE_HISTORY = f"""
-    UPDATE memory_plugin.memory SET supersedes = NULL WHERE tenant_id = %(tenant)s AND id = ANY(%(ids)s::bigint[])
+    UPDATE memory_plugin.memory SET supersedes = NULL, given_key = NULL
+    WHERE tenant_id = %(tenant)s AND id = ANY(%(ids)s::bigint[])
     RETURNING {_ENDED}
 """
 _DELETE = f"""

@@ -20,7 +20,9 @@ class Position(NamedTuple):
     pinned: bool = False
 
 
-def newest(selection: Selection, after: Position | None, limit: int) -> tuple[list[Record], Position | None]:
+def newest(
+    selection: Selection, after: Position | None, limit: int, offset: int = 0
+) -> tuple[list[Record], Position | None]:
     """A page of the pinned memories, newest first, and then the others; and where the next page begins."""
     columns, live = "id, occurred_at, uuid, pinned", selection.filters.condition()
     order = "occurred_at DESC, uuid DESC LIMIT %(limit)s"
@@ -31,19 +33,19 @@ def newest(selection: Selection, after: Position | None, limit: int) -> tuple[li
         pinned = memories_in_extent(columns, f"{live} AND pinned{older}", f"ORDER BY {order}", prefix="pinned_")
         source = f"{pinned} UNION ALL {memories_in_extent(columns, f'{live} AND NOT pinned', f'ORDER BY {order}')}"
     rows = fetch(
-        f"{source} ORDER BY pinned DESC, {order}",
+        f"{source} ORDER BY pinned DESC, occurred_at DESC, uuid DESC OFFSET %(offset)s LIMIT %(page)s",
         tenant=selection.tenant_id,
         time=after and after.occurred_at,
         uuid=after and after.uuid,
-        limit=limit + 1,
+        offset=offset,
+        page=limit + 1,
+        limit=offset + limit + 1,
         **selection.extent.parameters(),
         **selection.pinned_extent.parameters("pinned_"),
         **selection.filters.parameters(),
     )
     page = {memory_id: Position(*position) for memory_id, *position in rows[:limit]}
-    loaded = records.by_id(selection.tenant_id, page)
-    current = [loaded[key] for key in page if key in loaded and loaded[key].current]
-    return current, page[next(reversed(page))] if len(rows) > limit else None
+    return records.as_picked(selection.tenant_id, page), page[next(reversed(page))] if len(rows) > limit else None
 
 
 def count_by_shelf(selection: Selection) -> Counter[int]:

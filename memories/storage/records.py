@@ -78,6 +78,7 @@ class Record(NamedTuple):
     current: bool
     embedded: bool
     pinned: bool = False
+    key: str | None = None
     retraction: Retraction | None = None
     replaced_by: UUID | None = None  # the next stored version; known only to a read by id or of a history
 
@@ -103,7 +104,7 @@ _SELECT = f"""
         EXISTS (SELECT FROM memory_plugin.chunk c
                 WHERE c.tenant_id = %(tenant)s AND c.memory_id = m.id
                   AND c.model_id = (SELECT id FROM memories_embeddingmodel WHERE state = 'active') {PER_ROW}),
-        m.pinned, m.retraction{{more}}
+        m.pinned, m.given_key, m.retraction{{more}}
     FROM unnest(%(keys)s::{{type}}[]) wanted(key),
         LATERAL (SELECT * FROM memory_plugin.memory WHERE tenant_id = %(tenant)s AND {{column}} = key {PER_ROW}) m,
         {PLACE_OF_MEMORY}
@@ -116,6 +117,13 @@ _BY_FIRST_VERSION = _SELECT.format(column="first_version", type="uuid", more="")
 
 def by_id(tenant_id: int, ids: Collection[int]) -> dict[int, Record]:
     return {record.id: record for record in _records(_BY_ID, tenant_id, number_array(ids))} if ids else {}
+
+
+def as_picked(tenant_id: int, ids: Collection[int]) -> list[Record]:
+    """Versions that were current a statement ago, in order and as they were then. Leaving out one that has been
+    superseded since would answer that the memory does not exist."""
+    loaded = by_id(tenant_id, ids)
+    return [loaded[key]._replace(current=True, retraction=None) for key in ids if key in loaded]
 
 
 def contents(tenant_id: int, ids: Iterable[int]) -> dict[int, str]:

@@ -8,10 +8,15 @@ from typing import Any, NamedTuple
 
 from memories.places import Region
 from memories.search.terms import fold_tags
+from memories.storage.sampling import share_passing
 from memories.storage.shelves import Extent, ShelfKey, memories_in_extent, shelves_near
+from memories.storage.where import BY_SIZE, Condition, where_sql
 from orgtree.core.addresses import ORG, kind_of
 from orgtree.storage.planning import IN_TENANT, PER_ROW, hashed
 from orgtree.storage.sql import fetch, number_array
+
+# Among more memories than this, a filter that more than this share of them pass is applied last.
+MANY_MEMORIES, COMMON_SHARE = 10_000, 0.075
 
 
 @dataclass(frozen=True)
@@ -19,12 +24,15 @@ class Filters:
     tags: list[str] = field(default_factory=list)
     since: datetime | None = None
     until: datetime | None = None
+    key: str = ""
+    where: Sequence[Condition] = ()
 
     def __bool__(self) -> bool:
-        return bool(self.tags or self.since or self.until)
+        return bool(self.tags or self.since or self.until or self.key or self.where)
 
     def parameters(self) -> dict[str, Any]:
-        return {"tags": self.tags, "folded_tags": fold_tags(self.tags), "since": self.since, "until": self.until}
+        given = {"tags": self.tags, "since": self.since, "until": self.until, "key": self.key}
+        return given | {"folded_tags": fold_tags(self.tags)} | where_sql(self.where)[1]
 
     def condition(self) -> str:
         """SQL for a memory that is current, unexpired and passes, given `parameters`."""
@@ -33,9 +41,10 @@ class Filters:
             "tags": " AND (folded_tags @> %(folded_tags)s::text[] OR tags @> %(tags)s::text[])",
             "since": " AND occurred_at >= %(since)s",
             "until": " AND occurred_at <= %(until)s",
+            "key": " AND given_key = %(key)s",
         }
         live = "current AND (expires_at IS NULL OR expires_at > now())"
-        return live + "".join(test for name, test in tests.items() if getattr(self, name))
+        return live + "".join(test for name, test in tests.items() if getattr(self, name)) + where_sql(self.where)[0]
 
 
 class Size(NamedTuple):
@@ -56,6 +65,9 @@ class Picked(NamedTuple):
     memories: int
     terms: int
 
+    def numbers(self) -> list[int]:
+        return [int(number) for number in self.ids.strip("{}").split(",") if number]
+
 
 @dataclass
 class Selection:
@@ -71,10 +83,20 @@ class Selection:
     has_expired_replacement: bool = False
     has_pending: bool = False
 
+    @cached_property
+    def late_share(self) -> float:
+        """The share of memories that pass the filters, if so many do that testing a search's best candidates is
+        quicker than picking them all out first. Otherwise 0."""
+        sizes = {shelf_id: self.shelves[shelf_id].memories for shelf_id in self.extent.whole}
+        if not self.filters or self.filters.key or sum(sizes.values()) <= MANY_MEMORIES:
+            return 0
+        share = share_passing(self.tenant_id, sizes, self.filters.condition(), self.filters.parameters())
+        return share if share > COMMON_SHARE else 0
+
     @property
     def whole(self) -> list[int]:
-        """Shelves that search reads without asking of each memory."""
-        return [] if self.filters else self.extent.whole
+        """Shelves that search reads without picking their memories out first."""
+        return [] if self.filters and not self.late_share else self.extent.whole
 
     @property
     def mixes_global(self) -> bool:
@@ -84,12 +106,13 @@ class Selection:
     @cached_property
     def picked(self) -> Picked:
         """The memories of the other shelves that are in the selection."""
-        extent = self.extent if self.filters else Extent(parts=self.extent.parts)
+        extent = Extent(parts=self.extent.parts) if self.whole else self.extent
         if not extent.whole and not extent.parts:
             return Picked("{}", 0, 0)
+        split = BY_SIZE if self.filters.where and not self.filters.key else ("true",)
         [row] = fetch(
             f"""SELECT coalesce(array_agg(id), '{{}}')::text, count(*), coalesce(sum(length), 0)
-                FROM ({memories_in_extent("id, length", self.filters.condition())}) m""",
+                FROM ({memories_in_extent("id, length", self.filters.condition(), split=split)}) m""",
             tenant=self.tenant_id,
             **extent.parameters(),
             **self.filters.parameters(),
@@ -108,6 +131,17 @@ class Selection:
 
     def condition(self, memory: str = "memory_id") -> str:
         """SQL for a row with a `shelf_id` and a memory's id that is in the selection, given `parameters`."""
+        return f"{self.candidate(memory)} AND {self.late_test(memory)}" if self.late_share else self.candidate(memory)
+
+    def late_test(self, memory: str = "memory_id") -> str:
+        """What `condition` adds to `candidate`. A row whose id is `id` is the memory itself."""
+        if memory == "id":
+            return self.filters.condition()
+        return f"""EXISTS (SELECT FROM memory_plugin.memory
+            WHERE tenant_id = %(tenant)s AND id = {memory} AND {self.filters.condition()} {PER_ROW})"""
+
+    def candidate(self, memory: str = "memory_id") -> str:
+        """Like `condition`, but without filters that are applied last."""
         sql = "tenant_id = %(tenant)s"
         if len(self.whole) < len(self.shelves):
             sql += f""" AND (shelf_id = ANY(%(whole)s::bigint[])
@@ -125,7 +159,7 @@ class Selection:
             "whole": number_array(self.whole),
             "picked": self.picked.ids,
             "expired": number_array(expired.id for expired in self.expired),
-        }
+        } | (self.filters.parameters() if self.late_share else {})
 
 
 def select(tenant_id: int, regions: Sequence[Region], filters: Filters, if_pinned: Sequence[Region] = ()) -> Selection:

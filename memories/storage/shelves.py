@@ -34,7 +34,10 @@ class Extent:
         parts: set[tuple[str, str | None]] = set()
         for region in regions:
             session, task = (*region.path[1:], "", "")[:2]
-            if region.holds(Place(*key, session, task)) and region.path[:1] in ((), (key.project,)):
+            at_path = region.holds(Place(*key, session, task)) and region.path[:1] in ((), (key.project,))
+            if at_path and not region.with_narrower_paths:
+                parts.add((session, task))
+            elif at_path:
                 if len(region.path) <= 1:
                     self.whole.append(shelf_id)
                     return True
@@ -55,12 +58,15 @@ class Extent:
         }
 
 
-def memories_in_extent(columns: str, condition: str, per_shelf: str = PER_ROW, prefix: str = "") -> str:
-    """SQL for the memories of an `Extent`, given its `parameters(prefix)` and `tenant`. The other arguments are SQL."""
+def memories_in_extent(
+    columns: str, condition: str, per_shelf: str = PER_ROW, prefix: str = "", split: Sequence[str] = ("true",)
+) -> str:
+    """SQL for the memories of an `Extent`, given its `parameters(prefix)` and `tenant`. The other arguments are SQL.
+    A whole shelf is read once for each condition in `split`."""
     select = f"SELECT {columns} FROM memory_plugin.memory WHERE tenant_id = %(tenant)s AND {condition}"
+    of_shelf = " UNION ALL ".join(f"({select} AND shelf_id = shelf AND {share} {per_shelf})" for share in split)
     return f"""
-        SELECT m.* FROM unnest(%({prefix}whole)s::bigint[]) whole(shelf),
-            LATERAL ({select} AND shelf_id = shelf {per_shelf}) m
+        SELECT m.* FROM unnest(%({prefix}whole)s::bigint[]) whole(shelf), LATERAL ({of_shelf}) m
         UNION ALL
         SELECT m.* FROM unnest(%({prefix}part_shelves)s::bigint[], %({prefix}part_sessions)s::text[],
                                %({prefix}part_tasks)s::text[]) part(shelf, in_session, in_task),

@@ -6,15 +6,17 @@ Callers hold the locks of the shelves concerned.
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from memories.models import Memory
 from memories.nudge import nudge_after_commit
 from memories.search.terms import fold_tags, memory_terms
+from memories.storage import keys
 from memories.storage.records import Record, Retraction
 from orgtree.storage.planning import IN_TENANT, PER_ROW
 from orgtree.storage.sql import execute, fetch, number_array
@@ -24,29 +26,40 @@ def fingerprint(*supplied: Any) -> UUID:
     return UUID(bytes=hashlib.sha256(json.dumps(supplied, sort_keys=True, default=str).encode()).digest()[:16])
 
 
+class Marks(NamedTuple):
+    """What a repeat is recognised by."""
+
+    fingerprint: UUID
+    attempt: UUID | None
+
+
 @dataclass
 class NewVersion:
     record: Record  # its id is not known yet
     shelf_id: int
     fingerprint: UUID
+    attempt: UUID | None = None
 
     @cached_property
     def terms(self) -> Counter[int]:
         return memory_terms(self.record.content, self.record.tags)
 
 
-def find_repeats(tenant_id: int, author_node_id: int, fingerprints: Iterable[UUID]) -> dict[UUID, int]:
-    """Ids of this author's current, unexpired memories, by fingerprint."""
+def find_repeats(tenant_id: int, author_node_id: int, marks: Sequence[Marks]) -> dict[UUID, int]:
+    """Ids of this author's unexpired versions, by fingerprint: those that the same attempt made, or current ones."""
+    stored = "LATERAL (SELECT * FROM memory_plugin.memory WHERE tenant_id = %(tenant)s AND"
     rows = fetch(
         f"""
-        SELECT m.fingerprint, m.id FROM unnest(%(fingerprints)s::uuid[]) wanted(key),
-            LATERAL (SELECT * FROM memory_plugin.memory WHERE tenant_id = %(tenant)s AND fingerprint = key AND current
-                     {PER_ROW}) m
-        WHERE m.author_node_id = %(author)s AND (m.expires_at IS NULL OR m.expires_at > now())
+        SELECT fingerprint, id FROM (
+            SELECT m.* FROM unnest(%(fingerprints)s::uuid[]) mark, {stored} fingerprint = mark AND current {PER_ROW}) m
+            UNION ALL
+            SELECT m.* FROM unnest(%(attempts)s::uuid[]) mark, {stored} attempt = mark {PER_ROW}) m
+        ) m WHERE author_node_id = %(author)s AND (expires_at IS NULL OR expires_at > now())
         """,
         tenant=tenant_id,
         author=author_node_id,
-        fingerprints=list(fingerprints),
+        fingerprints=[mark.fingerprint for mark in marks],
+        attempts=[mark.attempt for mark in marks if mark.attempt],
     )
     return dict(rows)
 
@@ -72,9 +85,14 @@ def insert(tenant_id: int, versions: Sequence[NewVersion]) -> list[Record]:
 
 
 def make_current(tenant_id: int, memory_id: int) -> UUID:
-    """Puts a version that was replaced or retracted back into recall."""
+    """Puts a version that was replaced or retracted back into recall: without its key, if another has taken that."""
     version = Memory.objects.filter(tenant=tenant_id, id=memory_id)
-    uuid, shelf_id, content, tags = version.values_list("uuid", "shelf_id", "content", "tags").get()
+    stored = version.get()
+    uuid, content, tags = stored.uuid, stored.content, stored.tags
+    slot = keys.Slot(stored.shelf_id, stored.session, stored.task, stored.given_key or "")
+    if slot.key and keys.holders(tenant_id, [slot]):
+        # With its old fingerprint, it would pass for a repeat of a commit that names the key.
+        version.update(given_key=None, fingerprint=uuid)
     terms = memory_terms(content, tags)  # it may have been stored with an earlier release's
     execute(
         _MAKE_CURRENT,
@@ -83,7 +101,7 @@ def make_current(tenant_id: int, memory_id: int) -> UUID:
         length=terms.total(),
         folded_tags=fold_tags(tags),
         entries=json.dumps([_entry(uuid, terms)]),
-        shelves=number_array([shelf_id]),
+        shelves=number_array([slot.shelf_id]),
     )
     nudge_after_commit()
     return uuid
@@ -142,6 +160,8 @@ def _row(new: NewVersion) -> dict[str, Any]:
         "length": new.terms.total(),
         "folded_tags": fold_tags(new.record.tags),
         "fingerprint": new.fingerprint,
+        "given_key": row.pop("key"),
+        "attempt": new.attempt,
         "author_kind": author.actor.kind,
         "author_id": author.actor.id,
         "author_name": author.actor.name,
@@ -181,7 +201,7 @@ _WRITE_AND_INDEX = """
 """
 _COLUMNS = """uuid, shelf_id, session, task, content, tags, metadata, length, fingerprint, author_kind, author_id,
     author_name, author_node_id, author_home, created_at, occurred_at, expires_at, supersedes, first_version, current,
-    pinned, retraction, folded_tags"""
+    pinned, retraction, folded_tags, given_key, attempt"""
 _INSERT = _WRITE_AND_INDEX.format(
     write=f"""INSERT INTO memory_plugin.memory (tenant_id, {_COLUMNS})
         SELECT %(tenant)s, {_COLUMNS} FROM json_populate_recordset(NULL::memory_plugin.memory, %(rows)s::json)"""
@@ -225,3 +245,7 @@ def retract(tenant_id: int, memory_id: int, retraction: Retraction) -> None:
 
 def set_pinned(tenant_id: int, memory_id: int, pinned: bool) -> None:
     Memory.objects.filter(tenant=tenant_id, id=memory_id).update(pinned=pinned)
+
+
+def set_expiry(tenant_id: int, memory_id: int, expires_at: datetime) -> None:
+    Memory.objects.filter(tenant=tenant_id, id=memory_id).update(expires_at=expires_at)

@@ -2,18 +2,20 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 from uuid import UUID
 
 from django.utils import timezone
 
 from memories import policy
-from memories.actions.commit import Draft, commit
+from memories.actions.commit import Draft
+from memories.actions.retract import retract
 from memories.places import LEVELS, Naming
 from memories.shapes.requests import Commit
-from memories.storage import caps, history
-from memories.transfer.readers.entries import Entry, Fields, Note, Options
-from memories.transfer.run import Run, cause_of
-from orgtree.core.errors import Invalid, Refusal
+from memories.storage import history
+from memories.transfer.readers.entries import RETRACTED, Entry, Fields, Note, Options
+from memories.transfer.run import Run
+from orgtree.core.errors import Invalid
 from orgtree.core.tenancy import tenant_transaction
 from orgtree.tree.lookup import Tree
 
@@ -31,36 +33,45 @@ def import_rows(run: Run, read: Callable[[], Iterable[Entry | Note]], options: O
     run.store(committer.drafts(run.watcher.progress(read(), total)), committer.commit)
 
 
+class _Row(NamedTuple):
+    draft: Draft
+    retracted_because: str  # if the other store had replaced it
+
+    @property
+    def content(self) -> str:
+        return self.draft.content
+
+
 class _Committer:
     def __init__(self, run: Run, namespace: str, needs_user: bool) -> None:
         self.run, self.caller = run, run.caller
         self.namespace, self.needs_user = namespace, needs_user
         self.tree = Tree(self.caller)
         if namespace:
-            try:
-                policy.place_to_commit(self.caller, self.tree, Naming(namespace))
-            except Refusal as refusal:
-                raise Invalid(f"--namespace {cause_of(refusal)}") from None
+            run.destination(Naming(namespace))
         self.done = self._replaced()
 
-    def drafts(self, entries: Iterable[Entry | Note]) -> Iterator[tuple[str, Draft]]:
+    def drafts(self, entries: Iterable[Entry | Note]) -> Iterator[tuple[str, _Row]]:
         for entry in entries:
             if isinstance(entry, Note):
                 self.run.watcher.tell(f"warning: {entry.text}")
                 continue
             draft = None
             with self.run.row(entry.where):
+                reason = entry.fields().pop(RETRACTED, "")
                 draft = self._wanted(self._draft(entry.fields()))
             if draft:
-                yield entry.where, draft
+                yield entry.where, _Row(draft, reason)
 
-    def commit(self, drafts: Sequence[Draft]) -> int:
-        with self.run.undone_if_dry():  # batch by batch, so that a dry run holds up no agent's commits for long
-            added = sum(committed.created for committed in commit(self.caller, drafts))
-            if self.run.dry and added:
-                caps.require_room(self.caller, self.run.undone, pending=0)
-                self.run.undone += added
-            return added
+    def commit(self, rows: Sequence[_Row]) -> int:
+        # One transaction, so that no recall meets a replaced row before it is retracted.
+        with self.run.undone_if_dry(), tenant_transaction(self.caller.tenant_id):
+            batch = self.run.commit([row.draft for row in rows])
+            ended = {each.record.uuid: why for each, (_, why) in zip(batch, rows, strict=True) if why}
+            for memory_id, reason in ended.items():
+                retract(self.caller, memory_id, reason)
+        self.run.counts["retracted"] += len(ended)
+        return sum(committed.created for committed in batch)
 
     def _draft(self, row: Fields) -> Draft:
         if self.needs_user and "user" not in row:

@@ -1,6 +1,7 @@
 """Importing a file, whose format is told from its content."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TextIO
 
 from memories.transfer.from_export import import_export
@@ -12,17 +13,26 @@ from orgtree.core import audit
 from orgtree.core.errors import Invalid
 
 
-def import_file(run: Run, file: TextIO, options: Options) -> None:
-    """Keeps the good rows and tells the watcher of the bad. It raises, with nothing stored, if no row can be read."""
+@contextmanager
+def importing(run: Run) -> Iterator[None]:
+    """Every import runs inside this."""
     with audit.acting(run.caller, "import"):
         run.caller.require_control()
+    yield
+    action = "import.dry_run" if run.dry else "import"
+    with audit.acting(run.caller, action):
+        audit.record(run.caller, action, lasting=not run.dry, counts=run.counts, problems=run.problems)
+
+
+def import_file(run: Run, file: TextIO, options: Options) -> None:
+    """Keeps the good rows and tells the watcher of the bad. It raises, with nothing stored, if no row can be read."""
     layout = json_files.layout_of(file)
 
     def rows() -> Iterator[Entry | Note]:
         file.seek(0)
         if layout is None:
             return tables.rows(file, options)
-        return records.rows(json_files.document(file) if layout == "document" else json_files.lines(file), options)
+        return records.rows(json_files.records(file), options)
 
     if layout == "export":
         if options != Options():
@@ -32,6 +42,3 @@ def import_file(run: Run, file: TextIO, options: Options) -> None:
         import_export(run, run.watcher.progress(json_files.lines(file), total))
     else:
         import_rows(run, rows, options)
-    action = "import.dry_run" if run.dry else "import"
-    with audit.acting(run.caller, action):
-        audit.record(run.caller, action, lasting=not run.dry, counts=run.counts, problems=run.problems)

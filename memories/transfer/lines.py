@@ -7,12 +7,13 @@ from rest_framework import serializers
 from rest_framework.exceptions import ValidationError
 
 from memories import limits
-from memories.shapes.requests import Metadata, Tags
+from memories.shapes.metadata import Metadata
+from memories.shapes.requests import Tags
 from orgtree.core.addresses import TEAM, WORKSPACE, is_slug, kind_of, slug_of
 from orgtree.core.api.fields import Address, Choice, Id, Input, Selector, Slug, Text, Time
 from orgtree.models import Access
 
-FORMAT, VERSION = "sgm", 2
+FORMAT, VERSION = "sgm", 3
 SCOPE_LEVELS = ("user", "project", "session", "task")  # the namespace says the rest, whatever the tenant's slug
 
 
@@ -93,6 +94,8 @@ class MemoryLine(Input):
     # Since version 2.
     pinned = serializers.BooleanField(required=False)
     retraction = LineRetraction(required=False, allow_null=True)
+    # Since version 3.
+    key = Text(limits.KEY, required=False)
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
         if (attrs["id"] == attrs["first_version"]) != (attrs["supersedes"] is None):

@@ -10,12 +10,15 @@ from typing import NoReturn, Protocol, TypeVar
 
 from django.db import transaction
 
-from memories import limits
+from memories import limits, policy
+from memories.actions.commit import Committed, Draft, commit
+from memories.places import Naming, Place
 from memories.redaction import redact
 from memories.storage import caps
 from orgtree.core.callers import Caller
-from orgtree.core.errors import Conflict, Denial, RateLimited, Refusal
+from orgtree.core.errors import Conflict, Denial, Invalid, RateLimited, Refusal
 from orgtree.core.tenancy import tenant_transaction
+from orgtree.tree.lookup import Tree
 
 BATCH_CHARACTERS = 2_000_000
 BACKLOG_POLL_SECONDS = 0.5
@@ -46,7 +49,7 @@ class Run:
     caller: Caller
     watcher: Watcher
     dry: bool
-    # Of memories: added, present, expired and redacted. Of what else an export adds: node, grant and namespace.
+    # Of memories: added, present, expired, redacted, changed and retracted. Of an export: node, grant and namespace.
     counts: Counter[str] = field(default_factory=Counter)
     problems: int = 0
     undone: int = 0  # memories that a dry run has rolled back so far, and that would count towards the tenant's cap
@@ -58,6 +61,21 @@ class Run:
     def reject(self, where: str, refusal: Refusal) -> None:
         self.problems += 1
         self.watcher.tell(f"{where}: {cause_of(refusal)}")
+
+    def destination(self, naming: Naming) -> Place:
+        """The place that the command line names."""
+        try:
+            return policy.place_to_commit(self.caller, Tree(self.caller), naming)
+        except Refusal as refusal:
+            raise Invalid(f"--namespace {cause_of(refusal)}") from None
+
+    def commit(self, drafts: Sequence[Draft]) -> list[Committed]:
+        """Call it inside `undone_if_dry`, batch by batch, so that a dry run holds up no agent's commits for long."""
+        batch = commit(self.caller, drafts)
+        if self.dry and (added := sum(committed.created for committed in batch)):
+            caps.require_room(self.caller, self.undone, pending=0)
+            self.undone += added
+        return batch
 
     def without_secrets(self, content: str, limit: int = limits.CONTENT) -> str:
         """The content as the tenant stores it, which is what a repeat is recognised by."""

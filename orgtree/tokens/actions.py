@@ -16,6 +16,7 @@ from orgtree.tokens.authentication import token_digest
 from orgtree.tokens.models import Token
 
 SETTINGS = ("user", "project", "require_user", "inherit", "cross_scope", "expires_at")
+TENANTS_OWN = "control"  # the name of the control token that `sgm tenant` issues
 
 
 def list_tokens(caller: Caller, after: UUID | None = None) -> tuple[list[Token], bool]:

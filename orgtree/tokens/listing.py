@@ -19,6 +19,12 @@ def tokens_at(caller: Caller, home: Node) -> list[Token]:
         return list(tokens.select_related("home").order_by("id"))
 
 
+def every_token(caller: Caller) -> list[Token]:
+    """Revoked and expired ones too."""
+    with inspecting(caller, "token.list"):
+        return list(Token.objects.filter(tenant=caller.tenant_id).select_related("home"))
+
+
 def find_tokens(
     caller: Caller, search: str = "", revoked: bool = False, cursor: UUID | None = None
 ) -> tuple[list[Token], UUID | None]:

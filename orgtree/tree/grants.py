@@ -17,6 +17,11 @@ def list_grants(caller: Caller, after: UUID | None = None) -> tuple[list[Grant],
         return first_page(grants.filter(id__gt=after) if after else grants)
 
 
+def every_grant(caller: Caller) -> list[Grant]:
+    with inspecting(caller, "grant.list"):
+        return list(_grants(caller))
+
+
 def read_grant(caller: Caller, grant_id: UUID) -> Grant:
     with inspecting(caller, "grant.read"):
         return _grant(caller, grant_id)

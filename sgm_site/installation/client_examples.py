@@ -2,18 +2,51 @@
 
 import json
 import shlex
+from typing import NamedTuple
+
+
+class Entry(NamedTuple):
+    id: str
+    label: str  # the client, and where the text goes
+    text: str
 
 
 def curl_line(url: str, secret: str, user: str = "") -> str:
-    headers = [part for name, value in _headers(secret, user).items() for part in ("-H", f"{name}: {value}")]
     body = ["-H", "Content-Type: application/json", "-d", json.dumps({"query": "how do we deploy?"})]
-    return shlex.join(["curl", "-s", f"{url}/api/v1/recall", *headers, *body])
+    return shlex.join(["curl", "-s", f"{url}/api/v1/recall", *_as_options("-H", _headers(secret, user)), *body])
 
 
 def mcp_entry(url: str, secret: str, user: str = "") -> str:
-    server = {"type": "http", "url": f"{url}/mcp", "headers": _headers(secret, user)}
-    return json.dumps({"mcpServers": {"sgm": server}}, indent=2)
+    return _as_json("mcpServers", type="http", url=f"{url}/mcp", headers=_headers(secret, user))
+
+
+def client_entries(url: str, secret: str, user: str = "") -> list[Entry]:
+    """Each client has a form of its own. These go in a person's own settings, which no repository holds."""
+    address, headers = f"{url}/mcp", _headers(secret, user)
+    claude = ["claude", "mcp", "add", "--transport", "http", "sgm", address, *_as_options("--header", headers)]
+    # JSON's strings are TOML's too.
+    table = ", ".join(f"{json.dumps(name)} = {json.dumps(value)}" for name, value in headers.items())
+    codex = f"[mcp_servers.sgm]\nurl = {json.dumps(address)}\nhttp_headers = {{ {table} }}"
+    return [
+        Entry("claude-code", "Claude Code: run this", shlex.join(claude)),
+        Entry(
+            "vs-code",
+            "VS Code: mcp.json in your profile",
+            _as_json("servers", type="http", url=address, headers=headers),
+        ),
+        Entry("cursor", "Cursor: ~/.cursor/mcp.json", _as_json("mcpServers", url=address, headers=headers)),
+        Entry("codex", "Codex: ~/.codex/config.toml", codex),
+        Entry("mcp", "Other MCP clients", mcp_entry(url, secret, user)),
+    ]
 
 
 def _headers(secret: str, user: str) -> dict[str, str]:
     return {"Authorization": f"Bearer {secret}"} | ({"SGM-User": user} if user else {})
+
+
+def _as_options(option: str, headers: dict[str, str]) -> list[str]:
+    return [part for name, value in headers.items() for part in (option, f"{name}: {value}")]
+
+
+def _as_json(section: str, **server: object) -> str:
+    return json.dumps({section: {"sgm": server}}, indent=2)

@@ -5,10 +5,12 @@ import http.client
 import json
 import re
 import subprocess
+import sys
+from pathlib import Path
 
 import httpx2
 import pytest
-from mcp import Client, StdioServerParameters
+from mcp import Client, MCPError, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
 from tests.e2e.server import SGM, eventually
@@ -25,10 +27,11 @@ def connect(transport, server, secret, user):
     if transport == "http":
         return over_http(f"{server.url}/mcp", {"Authorization": f"Bearer {secret}", "SGM-User": user})
     environment = server.environment | {"SGM_URL": server.url, "SGM_TOKEN": secret, "SGM_USER": user}
-    return Client(StdioServerParameters(command=SGM[0], args=[*SGM[1:], "mcp"], env=environment))
+    command, *arguments = SGM if transport == "sgm mcp" else [str(Path(sys.executable).with_name("sgm-client"))]
+    return Client(StdioServerParameters(command=command, args=[*arguments, "mcp"], env=environment))
 
 
-@pytest.mark.parametrize("transport", ["http", "stdio"])
+@pytest.mark.parametrize("transport", ["http", "sgm mcp", "sgm-client mcp"])
 def test_the_official_client_commits_and_recalls_by_meaning(server, agent, transport):
     async def converse():
         async with connect(transport, server, agent, "alice") as client:
@@ -49,6 +52,9 @@ def test_the_official_client_commits_and_recalls_by_meaning(server, agent, trans
             for tool, arguments in (("commit_memory", {"content": "x"}), ("recall_memory", {})):
                 denied = await client.call_tool(tool, arguments | {"scope": "GLOBAL"})
                 assert (denied.is_error, [block.text for block in denied.content]) == (True, ["not permitted"])
+            with pytest.raises(MCPError) as unknown:
+                await client.call_tool("erase_memory", {})
+            assert unknown.value.code == -32602
 
     asyncio.run(converse())
 

@@ -79,6 +79,8 @@ class Memory:
     retired: bool = False  # superseded or retracted
     retraction: Retraction | None = None
     pinned: bool = False
+    key: str | None = None
+    metadata: dict = field(default_factory=dict)
     given_time: tuple | None = None  # an `occurred_at` that was supplied, in the form of `occurred`
     created: int = field(default_factory=CLOCK.__next__)
 
@@ -244,17 +246,27 @@ class Request:
             )
             return (
                 (above or self.granted(at.space, "read", "write"))
-                and (body.get("query") or memory.pinned or at.space.kind != "org" or at.space is place.space)
+                and (
+                    body.get("query")
+                    or body.get("key")
+                    or memory.pinned
+                    or at.space.kind != "org"
+                    or at.space is place.space
+                )
                 and at.user in (None, place.user)
                 and (starts_with(at.path, place.path) or starts_with(place.path, at.path))
             )
 
+        exact = body.get("exact") or (body.get("key") and not body.get("cross_scope"))
         found = [
             memory
             for memory in self.tenant.memories
             if is_current(memory)
             and self.may_read(memory)
             and (contains(memory.place) or (inherit and inherits(memory)))
+            and (not exact or starts_with(place.path, memory.place.path))
+            and body.get("key") in (None, memory.key)
+            and body.get("where", {}).items() <= memory.metadata.items()
         ]
         return sorted(found, key=lambda memory: (memory.pinned, memory.occurred, memory.created), reverse=True)
 
@@ -284,20 +296,24 @@ class Request:
         given = {
             "pinned": body.get("pinned", False),
             "given_time": body.get("occurred_at") and (0, body["occurred_at"]),
+            "key": body.get("key"),
+            "metadata": body.get("metadata", {}),
         }
         for memory in self.tenant.memories:
             same = (memory.place, memory.content, memory.token.home) == (place, body["content"], self.home)
             same &= all(getattr(memory, name) == value for name, value in given.items())
-            if same and is_current(memory) and not memory.is_replacement:
+            if same and is_current(memory) and (memory.key or not memory.is_replacement):
                 return memory, False
-        return self._add(place, body["content"], [], **given), True
+        if old := holder(self.tenant, place, given["key"]):
+            old.retired = True
+        return self._add(place, body["content"], old.versions if old else [], **given), True
 
     def supersede(self, old, content, pinned):
         self._require_change(self.read(old).place)
         if not is_current(old):
             raise Refused(409)
         old.retired = True
-        return self._add(old.place, content, old.versions, pinned=pinned)
+        return self._add(old.place, content, old.versions, pinned=pinned, key=old.key)
 
     def retract(self, memory, reason):
         self._require_change(self.read(memory).place)
@@ -326,7 +342,10 @@ class Request:
         if faults:
             raise Refused(*faults)
         if is_current(old):
-            copy = self._add(place, old.content, [], pinned=old.pinned, given_time=old.occurred)
+            if holder(self.tenant, place, old.key):
+                raise Refused(409)
+            kept = {"pinned": old.pinned, "given_time": old.occurred, "key": old.key, "metadata": old.metadata}
+            copy = self._add(place, old.content, [], **kept)
             old.retired, old.retraction = True, Retraction(self.token, copy=copy)
             return copy, True
         if self._retracted(old) and (copy := self.moved_to(old)) and copy.place == place:
@@ -365,20 +384,38 @@ class Request:
         if not body.get("cross_scope") and not (self.may_change(place) and self.may_address(place.space)):
             raise Refused(403)
         doomed = [memory for memory in self.tenant.memories if contains(memory.place)]
+        if "key" in body:
+            doomed = [
+                memory
+                for memory in doomed
+                if [version for version in memory.versions if version in doomed][-1].key == body["key"]
+                and (body.get("cross_scope") or memory.place.path == place.path)
+            ]
         return remove(self.tenant, [memory for memory in doomed if not self.agent or self.may_erase(memory)])
 
     def erase_token(self, token):
         if self.token.role != "control":
             raise Refused(403)
         within = [memory for memory in self.tenant.memories if self.user in (None, memory.place.user)]
+        erased = remove(self.tenant, [memory for memory in within if memory.token is token], True)
         for memory in within:
-            if memory.retraction and memory.retraction.token is token:
-                memory.retired, memory.retraction = False, None
-        return remove(self.tenant, [memory for memory in within if memory.token is token], True)
+            if memory.token is not token and memory.retraction and memory.retraction.token is token:
+                restore(self.tenant, memory)
+        return erased
 
 
 def is_current(memory):
     return not memory.retired and not memory.expired
+
+
+def holder(tenant, place, key):
+    return key and next((it for it in tenant.memories if is_current(it) and (it.place, it.key) == (place, key)), None)
+
+
+def restore(tenant, memory):
+    if holder(tenant, memory.place, memory.key):
+        memory.key = None
+    memory.retired, memory.retraction = False, None
 
 
 def replaced_by(tenant, memory):
@@ -398,10 +435,11 @@ def remove(tenant, doomed, by_token=False):
     for memory in doomed:
         survivors = [version for version in memory.versions if version in tenant.memories]
         replaced_it = survivors and memory.versions.index(memory) > memory.versions.index(survivors[-1])
-        if replaced_it and not survivors[-1].retraction and (by_token or survivors[-1].token is not memory.token):
+        is_hidden = replaced_it and survivors[-1].retired and not survivors[-1].retraction
+        if is_hidden and (by_token or survivors[-1].token is not memory.token):
             withdrawn = [gone.retraction for gone in doomed if gone.versions is memory.versions and gone.retraction]
             if withdrawn and not by_token:
                 survivors[-1].retraction = Retraction(withdrawn[0].token)
             else:
-                survivors[-1].retired = False
+                restore(tenant, survivors[-1])
     return len(doomed)

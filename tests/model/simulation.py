@@ -9,6 +9,7 @@ from tempfile import NamedTemporaryFile
 
 from django.core.management import call_command
 
+from memories.actions.expire import erase_due
 from tests.cast import FORBIDDEN, NOT_FOUND, Api, Organization, embed_all
 from tests.model import rules
 from tests.model.rules import Refused, Request, Space, Tenant, Token
@@ -18,6 +19,7 @@ SLUGS = ("a", "ab", "a_", "b", "c", "d")
 CUSTOM = ("incident:1", "incident:12", "teams:a")
 NAMES = {"user": ("al", "alice"), "project": ("ops", "ops2"), "session": ("s", "ops"), "task": ("t", "s")}
 QUERY = "note"  # in every memory, so that a search returns all that it may
+KEYS, COLOURS = ("k", "k2"), ("red", "green")
 DATES = ("2020-01-01T00:00:00Z", "2021-01-01T00:00:00Z")
 MOST_MEMORIES = 90  # in a tenant, so that one recall holds them all
 
@@ -71,6 +73,8 @@ class Simulation:
         weights = {
             self.recall: 90,
             self.commit: 30,
+            self.put: 16,
+            self.values: 6,
             self.read: 16,
             self.supersede: 14,
             self.retract: 10,
@@ -176,7 +180,7 @@ class Simulation:
             (memory.content, place.space.address, place.space.kind, memory.token.home.address, not memory.retired),
         )
         self.agree(answer["scope"], {level: name for level, name in scope.items() if name})
-        self.agree(answer["pinned"], memory.pinned)
+        self.agree((answer["pinned"], answer["key"], answer["metadata"]), (memory.pinned, memory.key, memory.metadata))
         successor = rules.replaced_by(self.tenant, memory)
         self.agree(answer["replaced_by"], successor and successor.id)
         told, retraction, copy = answer["retraction"], memory.retraction, self.request.moved_to(memory)
@@ -229,6 +233,13 @@ class Simulation:
         body["inherit"] = self.rng.choice([None, None, None, True, True, False])
         body["cross_scope"] = self.chance(0.5 if token.cross_scope or token.role != "agent" else 0.04)
         body["query"] = self.rng.choice([None, QUERY])
+        if self.chance(0.3):
+            narrower = [
+                {"key": self.rng.choice(KEYS)},
+                {"where": {"colour": self.rng.choice(COLOURS)}},
+                {"exact": True},
+            ]
+            body |= self.rng.choice(narrower)
         expected, response = self.both(token, headers, lambda request: request.recall(body), "POST", "/recall", body)
         if response:
             results = {memory["id"]: memory for memory in response.json()["results"]}
@@ -240,10 +251,22 @@ class Simulation:
             for memory in expected:
                 self.agree_on_memory(results[memory.id], memory)
                 self.agree(results[memory.id]["possibly_outdated_by"] in (None, *results), True)
-            if not body["query"]:
+            self.tally["got"] += len(expected) * ("key" in body)
+            self.tally["filtered"] += len(expected) * ("where" in body)
+            if not body["query"] and "key" not in body:
                 self.agree(list(results), [memory.id for memory in expected])
                 self.tally["pinned"] += sum(memory.pinned for memory in expected)
             self.tally["searched" if body["query"] else "listed"] += len(expected)
+
+    def values(self):
+        token, headers = self.someone()
+        body = self.some_place(token) | {"field": "colour", "cross_scope": self.chance(0.3)}
+        rule = partial(Request.recall, body=body | {"query": QUERY})
+        expected, response = self.both(token, headers, rule, "POST", "/values", body)
+        if response:
+            counts = {tally["value"]: tally["memories"] for tally in response.json()["results"]}
+            self.agree(counts, Counter(memory.metadata["colour"] for memory in expected if memory.metadata))
+            self.tally["counted"] += len(counts)
 
     def page(self):
         token, headers = self.someone()
@@ -280,9 +303,14 @@ class Simulation:
             self.agree_on_memory(response.json(), memory)
             self.tally["read"] += 1
 
-    def commit(self):
+    def put(self):
+        self.commit(key=self.rng.choice(KEYS), content=f"{QUERY} named {len(self.everyones)}")
+
+    def commit(self, **fields):
         token, headers = self.someone()
-        body = self.some_place(token) | {"content": f"{QUERY} {self.rng.randrange(12)}"}
+        body = self.some_place(token) | {"content": f"{QUERY} {self.rng.randrange(12)}"} | fields
+        if self.chance(0.4):
+            body["metadata"] = {"colour": self.rng.choice(COLOURS)}
         body |= {"pinned": self.chance(0.25), "similar": self.chance(0.2)}
         if self.chance(0.2):
             body["occurred_at"] = self.rng.choice(DATES)
@@ -349,6 +377,8 @@ class Simulation:
         body = {name: value for name, value in self.some_place(token).items() if value}
         body = body or {"scope": {"user": self.rng.choice(NAMES["user"])}}
         body |= {"cross_scope": self.chance(0.4 if token.role == "control" else 0.05), "confirm": self.tenant.root.slug}
+        if self.chance(0.4):
+            body["key"] = self.rng.choice(KEYS)
         self.erase(token, headers, lambda request: request.erase_place(body), body)
 
     def erase_token(self):
@@ -379,6 +409,10 @@ class Simulation:
             control, body = next(iter(self.apis)), {"cross_scope": True, "limit": 100}
             expected, response = self.both(control, {}, lambda request: request.recall(body), "POST", "/recall", body)
             self.agree({found["id"] for found in response.json()["results"]}, {memory.id for memory in expected})
+            if memory.is_replacement:  # it has given way, and the model has dropped it; the sweep does so in storage
+                erase_due(self.tenant_id)
+                rules.remove(self.tenant, [memory for memory in self.tenant.memories if memory.expired])
+                self.check_storage()
 
     # The control plane
 

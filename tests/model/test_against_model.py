@@ -10,15 +10,16 @@ from memories.places import Region
 from orgtree.tree.lookup import Tree
 from tests.model.simulation import Disagreement, play
 
-STEPS = 500
+STEPS = 600
 OUTCOMES = ("listed", "searched", "read", "imported", "pinned", "paged", "briefed", "hinted", "retracted", "moved")
+DETAILS = ("replaced_by", "moved_to", "got", "filtered", "counted")
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("MODEL_SEEDS", "2"))))
 def test_nothing_extra_and_nothing_missing(seed, superuser_sql, mcp):
     compared = play(seed, STEPS, superuser_sql, mcp)
 
-    assert all(compared[outcome] for outcome in (*OUTCOMES, "replaced_by", "moved_to", 400, 403, 404, 409)), compared
+    assert all(compared[outcome] for outcome in (*OUTCOMES, *DETAILS, 400, 403, 404, 409)), compared
 
 
 def _wrapped(owner, name, fault):

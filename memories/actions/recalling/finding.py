@@ -36,10 +36,18 @@ def find(selection: Selection, pending: Pending, vector: QueryVector) -> Evidenc
     asked = read_time(query, timezone.now())
     timeline = evidence.timeline(selection, asked.period) if asked.period or asked.wants_newest else None
     nearest = cosines = None
-    if encoder:  # last, since the query's vector is being made while PostgreSQL answers all the rest
+    if selection.late_share:
+        also = evidence.first_passing(selection, keywords.best(len(keywords.ids))[0], fusion.KEYWORD_DEPTH)
+    else:
         also, _ = keywords.best(fusion.KEYWORD_DEPTH)
-        if nearest := by_meaning(selection, pending, encoder.encode_memory, partial(vector.by, encoder), also):
-            cosines = fusion.Cosines(nearest.ids, encoder.calibration.of_query(nearest.cosines), nearest.lengths)
+    # Last, since the query's vector is being made while PostgreSQL answers all the rest.
+    if encoder and (
+        nearest := by_meaning(selection, pending, encoder.encode_memory, partial(vector.by, encoder), also)
+    ):
+        cosines = fusion.Cosines(nearest.ids, encoder.calibration.of_query(nearest.cosines), nearest.lengths)
+    if selection.late_share:
+        tested = np.concatenate([also, *(found.ids for found in (nearest, timeline) if found)])
+        keywords = keywords.only(np.isin(keywords.ids, tested))
     return Evidence(query, asked, keywords, timeline, nearest, cosines, neighbours_of)
 
 

@@ -5,7 +5,10 @@ from itertools import combinations
 from typing import NamedTuple
 from uuid import UUID
 
+import numpy as np
+
 from memories.search import freshness
+from memories.search.fusion import Ranking
 from memories.search.judging import judge_by_words
 from memories.search.ranking import Evidence, Ranked
 from memories.search.relevance import Match, match_of
@@ -60,6 +63,22 @@ def load(selection: Selection, evidence: Evidence, ranked: Ranked, limit: int, f
         )
         for result, relevance in zip(results, relevances, strict=True)
     ]
+
+
+def load_page(
+    selection: Selection, evidence: Evidence, ranked: Ranked, limit: int, offset: int, fold: bool
+) -> list[Hit]:
+    """Links bring memories into the first page alone. The others follow by score, so no two pages share one."""
+    first = load(selection, evidence, ranked, limit, fold)
+    if not offset:
+        return first
+    by_score, _ = ranked.ranking.best(offset + 2 * limit)
+    rest = by_score[~np.isin(by_score, [hit.record.id for hit in first])]
+    ids = np.sort(rest[max(offset - len(first), 0) : offset + limit - len(first)])
+    page = ranked._replace(ranking=Ranking(ids, ranked.ranking.scores[ranked.ranking.rows(ids)]), is_filtered=True)
+    hits = first[offset:] + load(selection, evidence, page, len(ids))
+    best = max((hit.relevance or 0 for hit in hits), default=0)
+    return [hit._replace(score=round((hit.relevance or 0) / best, 6)) for hit in hits] if best else hits
 
 
 def _challenges_to_rules(best: list[Record]) -> Iterator[freshness.Link]:

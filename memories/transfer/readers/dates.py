@@ -15,6 +15,10 @@ _NUMERIC = re.compile(r"(\d{1,4})[./-] ?(\d{1,2})[./-] ?(\d{1,4})\.?(?=$|[ ,T])"
 _CLOCK = re.compile(r"^[ ,T]+\d\d?(:\d\d| ?[ap]m)", re.IGNORECASE)
 _MONTH_NAME = re.compile("jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec", re.IGNORECASE)
 _NAMED_OFFSET = re.compile(r"(?:GMT|UTC) ?(?=[+-]\d)")  # dateutil would reverse its sign, as POSIX does
+_DAY_WITH_OFFSET = re.compile(r"([^:]+?\d{4}|\d{4}-\d\d-\d\d) ?(?:GMT|UTC)? ?(?:\+\d\d?(?::?\d\d)?|-\d\d:\d\d)")
+_TWO_DIGITS_AROUND_MONTH = re.compile(
+    rf"(\d\d)[ ./-]?((?:{_MONTH_NAME.pattern})[a-z]*)\.?[ ./-]?(\d\d)(?=$|[ ,T])", re.IGNORECASE
+)
 
 
 def iso_time(field: str, value: Any, order: str) -> str:
@@ -32,19 +36,29 @@ def iso_time(field: str, value: Any, order: str) -> str:
 
 
 def _read(field: str, text: str, order: str) -> datetime:
+    if (day_alone := _DAY_WITH_OFFSET.fullmatch(text)) and not re.search(r"\dT\d|[ap]m", text, re.IGNORECASE):
+        text = day_alone[1]  # its midnight would be another day in UTC
     if not text.isdigit() or len(text) == len("20260105"):
         with contextlib.suppress(ValueError):
             return datetime.fromisoformat(text)
     if numeric := _NUMERIC.match(text):
         days = _readings(numeric.groups(), order)
         if len(days) > 1:
-            choices = " or ".join(f"--date-order {name} for {day}" for day, name in days.items())
-            raise Invalid.field(field, f"{shown(text)} is ambiguous. Give {choices}.")
+            raise _ambiguous(field, text, days)
         [day] = days
         clock = text[numeric.end() :]
         if clock and not _CLOCK.search(clock):
             raise ValueError
         text = f"{day}{clock}"
+    elif named := _TWO_DIGITS_AROUND_MONTH.match(text):
+        parts = (named[1], str(parser.parse(named[2], default=datetime(2000, 1, 1)).month), named[3])  # noqa: DTZ001
+        days = {day: name for name in ("ymd", "dmy") for day in _readings(parts, name)}
+        # Spreadsheets write the day first. That reading is taken unless the other is the likelier: later, yet past.
+        likeliest = max(days, key=lambda day: (day <= datetime.now(UTC).date(), day))
+        if not order and len(days) > 1 and days[likeliest] != "dmy":
+            raise _ambiguous(field, text, days)
+        [day] = _readings(parts, "ymd" if order == "ymd" else "dmy" if order else days[likeliest])
+        text = f"{day}{text[named.end() :]}"
     elif not _MONTH_NAME.search(text):
         raise ValueError
     # dateutil fills in what is missing from a default, which two different defaults bring to light.
@@ -55,6 +69,11 @@ def _read(field: str, text: str, order: str) -> datetime:
     if first != second:
         raise ValueError
     return first
+
+
+def _ambiguous(field: str, text: str, days: dict[date, str]) -> Invalid:
+    choices = " or ".join(f"--date-order {name} for {day}" for day, name in days.items())
+    return Invalid.field(field, f"{shown(text)} is ambiguous. Give {choices}.")
 
 
 def _readings(parts: tuple[str, ...], order: str) -> dict[date, str]:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from orgtree.core.errors import Invalid
 
 Fields = dict[str, Any]
+RETRACTED = "retracted because"  # the field of a row that is for history alone
 
 _UNDECODED = re.compile("[\udc80-\udcff]")  # what "surrogateescape" makes of bytes that are not in the encoding
 WRONG_ENCODING = "Save the file as UTF-8, or name its encoding, such as --encoding cp1252 or --encoding utf-16."

@@ -11,7 +11,18 @@ from memories.transfer.readers.dates import iso_time
 from memories.transfer.readers.entries import Fields, Options, shown, spelling
 from orgtree.core.errors import Invalid
 
-FIELDS = ("content", "namespace", "scope", *LEVELS, "tags", "metadata", "occurred_at", "expires_at", "supersedes")
+FIELDS = (
+    "content",
+    "namespace",
+    "scope",
+    *LEVELS,
+    "tags",
+    "metadata",
+    "occurred_at",
+    "expires_at",
+    "supersedes",
+    "key",
+)
 METADATA_KEY = "metadata."
 _ROUNDED_BY_SPREADSHEET = re.compile(r"\d([.,]\d+)?E\+\d\d")
 
@@ -72,22 +83,26 @@ def row(fields: Fields, options: Options) -> Fields:
         raise Invalid.field("content", "Blank or missing.")
     for name, opening in (("scope", "{"), ("metadata", "{"), ("tags", "[")):
         if isinstance(text := fields.get(name), str) and text.lstrip().startswith(opening):
-            fields[name] = _embedded_json(name, text)
+            fields[name] = embedded_json(name, text)
     if isinstance(fields.get("tags"), str):
-        fields["tags"] = [tag.strip() for tag in re.split(r"[,;|\n]", fields["tags"]) if tag.strip()]
+        fields["tags"] = split_tags(fields["tags"])
     if isinstance(fields.get("scope"), dict):
         _merge(fields, given(fields.pop("scope"), LEVELS, options))
     keys = {name.removeprefix(METADATA_KEY): fields.pop(name) for name in list(fields) if name.startswith(METADATA_KEY)}
     if keys and isinstance(fields.setdefault("metadata", {}), dict):
         _merge(fields["metadata"], keys)
-    for name in fields.keys() & LEVELS:
+    for name in fields.keys() & {*LEVELS, "key"}:
         fields[name] = _level(name, fields[name])
     for name in fields.keys() & {"occurred_at", "expires_at"}:
         fields[name] = iso_time(name, fields[name], options.date_order)
     return fields
 
 
-def _embedded_json(name: str, text: str) -> Any:
+def split_tags(text: str) -> list[str]:
+    return [tag.strip() for tag in re.split(r"[,;|\n]", text) if tag.strip()]
+
+
+def embedded_json(name: str, text: str) -> Any:
     try:
         return json.loads(text)
     except (ValueError, RecursionError):

@@ -7,6 +7,7 @@ from typing import NamedTuple, TextIO
 
 from memories.transfer.readers import plain
 from memories.transfer.readers.entries import WRONG_ENCODING, Entry, Fields, Note, Options, require_decoded, shown
+from memories.transfer.readers.quoting import Row, doubted_lines, split_rows
 from orgtree.core.errors import Invalid
 
 # The first is none at all: in a file of one column, a comma is part of the text.
@@ -14,6 +15,9 @@ SEPARATORS = ("\x1f", ",", ";", "\t", "|")
 HEADER_WITHIN = 30  # lines
 CELL_CHARACTERS = 8 * 2**20  # far past any field's limit, so that a long cell is read to its end and refused whole
 NO_VALUE = {"NULL", "null", "\\N", "N/A", "n/a", "#N/A", "NA", "NaN", "nan", "None", "-"}
+STRAY_QUOTE = (
+    'A quote is not closed, or one inside a cell is not doubled as "". These lines may be one cell, so none is read.'
+)
 
 
 class _Header(NamedTuple):
@@ -33,29 +37,36 @@ def rows(file: TextIO, options: Options) -> Iterator[Entry | Note]:
     *above, _ = itertools.islice(file, header.line)
     if any(line.strip("".join(SEPARATORS) + ' "\n') for line in above):
         yield Note(f"The header is on line {header.line}. What is above it is not imported.")
-    reader = csv.reader(file, delimiter=header.separator, skipinitialspace=True, strict=True)
-    while True:
-        first = header.line + reader.line_num + 1
-        try:
-            cells = [cell.strip() for cell in next(reader)]
-        except StopIteration:
-            return
-        except csv.Error as error:
-            last = header.line + reader.line_num
-            cause = f'A quote is not closed, or one inside a cell is not doubled as "" ({error}).'
-            yield Entry(f"line {first}" if first == last else f"lines {first} to {last}", Invalid(cause))
-            continue
+    doubted = doubted_lines(_after(header, file), header.separator, header.names)
+    has_users = "user" in columns or "scope" in columns
+    for row in _after(header, file):
+        if row.first == doubted.start:
+            where = f"line {row.first}" if len(doubted) == 1 else f"lines {row.first} to {doubted[-1]}"
+            yield Entry(where, Invalid(STRAY_QUOTE), has_users)
+        cells = [cell.strip() for cell in row.cells or ()]
         # Joined files repeat their header, and its byte-order mark.
-        if any(cells) and [cells[0].removeprefix("\ufeff"), *cells[1:]] != header.names:
-            entry = Entry.of(f"line {first}", _row, cells, header, columns, options)
+        if row.first not in doubted and any(cells) and [cells[0].removeprefix("\ufeff"), *cells[1:]] != header.names:
+            entry = Entry.of(f"line {row.first}", _row, cells, header, columns, options)
             yield entry._replace(names_user=plain.names_user(zip(header.names, cells, strict=False), options))
+
+
+def _after(header: _Header, file: TextIO) -> Iterator[Row]:
+    return split_rows(file, header.separator, skip=header.line)
 
 
 def _find_header(file: TextIO, options: Options) -> _Header:
     """The first line that has a content column, split in the way that gives the most known names."""
     head = list(itertools.islice(file, HEADER_WITHIN))
+    spans = [
+        row
+        for separator in SEPARATORS
+        for row in itertools.takewhile(lambda row: row.first <= HEADER_WITHIN, split_rows(file, separator))
+    ]
     found: list[tuple[int, _Header]] = []
     for (number, line), separator in itertools.product(enumerate(head, 1), SEPARATORS):
+        # Not a line of a quoted cell. A quote that is never closed counts only below a possible header.
+        if any(row.first < number <= row.last and (row.cells or found) for row in spans):
+            continue
         cells = next(csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True), [])
         fields = [plain.field_named(cell, plain.FIELDS, options) for cell in cells]
         if "content" in fields:

@@ -99,6 +99,7 @@ class Input(serializers.Serializer):
     in a field that allows it, which is how a PATCH clears."""
 
     never_blank: tuple[str, ...] = ()
+    never_empty: tuple[str, ...] = ()  # null leaves these out, but "" is an error
 
     @classmethod
     def read(cls, data: Any) -> dict[str, Any]:
@@ -122,7 +123,7 @@ class Input(serializers.Serializer):
         field = self.fields[name]
         if field.required or isinstance(field, Selector) or name in self.never_blank:
             return True
-        return field.allow_null if value is None else value != ""
+        return field.allow_null if value is None else value != "" or name in self.never_empty
 
 
 class IdCursor(Input):

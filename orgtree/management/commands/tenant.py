@@ -8,7 +8,7 @@ from orgtree.core.errors import Conflict
 from orgtree.core.models import Role, Tenant
 from orgtree.management.base import ActionCommand
 from orgtree.tenants.actions import create_tenant, delete_tenant, set_suspended
-from orgtree.tokens.actions import create_token, rotate_token
+from orgtree.tokens.actions import TENANTS_OWN, create_token, rotate_token
 
 
 class Naming(Input):
@@ -47,5 +47,5 @@ class Command(ActionCommand):
         elif verb in ("suspend", "resume"):
             set_suspended(caller.actor, tenant, verb == "suspend")
         else:
-            token, secret = create_token(caller, "control", Role.CONTROL)
+            token, secret = create_token(caller, TENANTS_OWN, Role.CONTROL)
             self.stdout.write(secret or rotate_token(caller, token.id)[1])

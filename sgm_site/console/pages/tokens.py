@@ -13,7 +13,7 @@ from orgtree.tokens.listing import find_tokens
 from sgm_site.console.forms import Checked, Form, Paged, Picker, expiry_field, hinted, optional_text
 from sgm_site.console.page import FilterPage, FormPage, Page
 from sgm_site.console.pages.tree import addresses
-from sgm_site.installation.client_examples import curl_line, mcp_entry
+from sgm_site.installation.client_examples import client_entries, curl_line
 
 AGENT_SETTINGS = ("user", "project", "require_user", "inherit", "cross_scope")
 
@@ -62,7 +62,7 @@ class Issuing(FormPage):
         """In the answer to the POST itself, so that the secret is never stored."""
         url = self.request.build_absolute_uri("/").removesuffix("/")
         user = "alice" if token.require_user and not token.user else ""
-        examples: dict[str, Any] = {"curl": curl_line(url, secret, user), "mcp": mcp_entry(url, secret, user)}
+        examples: dict[str, Any] = {"curl": curl_line(url, secret, user), "entries": client_entries(url, secret, user)}
         return self.show("console/token_secret.html", title=token.name, token=token, secret=secret, **examples)
 
 

@@ -1,10 +1,12 @@
 """The tools' arguments and results. tests/e2e drives both transports with the official client."""
 
 import json
+import re
 
 import pytest
 
-from tests.cast import faulty_fields
+from memories.mcp.tools import COMMIT, RECALL
+from tests.cast import FORBIDDEN
 
 MOST_CHARACTERS = 20_000
 
@@ -12,6 +14,13 @@ MOST_CHARACTERS = 20_000
 def text(result):
     [block] = result["content"]
     return block["text"]
+
+
+def rpc(site, api, method, **params):
+    headers = {"Authorization": f"Bearer {api.secret}", "Accept": "application/json, text/event-stream"}
+    return site.post(
+        "/mcp", headers=headers, json={"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+    ).json()
 
 
 def memories(result):
@@ -58,7 +67,50 @@ def test_what_the_tools_do_not_offer_is_refused(acme, mcp):
     seo = acme.agent("seo", cross_scope=True)
 
     assert text(mcp(seo, "recall_memory", cross_scope=True)).startswith("cross_scope: Unknown field")
-    assert text(mcp(seo, "erase_memory")).startswith("No such tool")
+    assert text(mcp(seo, "recall_memory", sessionId="s1")).startswith("sessionId: Unknown field")
+
+
+def test_an_unknown_tool_is_a_protocol_error(acme, site):
+    assert rpc(site, acme.control, "tools/call", name="erase_memory")["error"]["code"] == -32602
+
+
+def test_input_schemas_keep_to_what_every_models_api_takes(acme, site):
+    commit, recall = rpc(site, acme.control, "tools/list")["result"]["tools"]
+
+    for tool in (commit, recall):
+        assert not re.search(r'"(anyOf|oneOf|allOf|additionalProperties|\$ref)"', json.dumps(tool["inputSchema"]))
+        types = {argument["type"] for argument in tool["inputSchema"]["properties"].values()}
+        assert types <= {"string", "boolean", "integer", "number", "array"}
+    assert commit["annotations"].items() >= {"readOnlyHint": False, "destructiveHint": True}.items()
+    assert recall["annotations"]["readOnlyHint"]
+
+
+@pytest.mark.parametrize("nothing", [None, ""])
+def test_a_model_in_strict_mode_sends_every_argument(acme, mcp, nothing):
+    seo = acme.agent("seo")
+    commit, recall = (dict.fromkeys(tool.input_schema["properties"], nothing) for tool in (COMMIT, RECALL))
+
+    mcp(seo, "commit_memory", **commit | {"content": "Likes tea", "tags": [], "pinned": False}, toolCallId="call_1")
+    usual = {"limit": 10, "min_relevance": 0.3, "offset": 0, "inherit": True, "tags": []}
+    result = mcp(seo, "recall_memory", **recall | usual, toolCallId="call_2")
+
+    assert [memory["content"] for memory in memories(result)] == ["Likes tea"]
+    assert "briefing" in result["structuredContent"]
+
+
+@pytest.mark.parametrize("form", [dict, json.dumps])
+def test_keys_and_filters(acme, mcp, form):
+    seo = acme.agent("seo")
+    mcp(seo, "commit_memory", content="Printer jams", key="T-1", metadata=form({"status": "open"}))
+    mcp(seo, "commit_memory", content="Printer is offline", key="T-2", metadata=form({"status": "closed"}))
+    mcp(seo, "commit_memory", content="Printer jams daily", key="T-1")
+
+    [named] = memories(mcp(seo, "recall_memory", key="T-1"))
+    [found] = memories(mcp(seo, "recall_memory", query="printer", where=form({"status": "open"})))
+
+    assert (named["content"], named["key"], named["metadata"]) == ("Printer jams daily", "T-1", {"status": "open"})
+    assert found["id"] == named["id"]
+    assert text(mcp(seo, "recall_memory", where="status = open")).startswith("where: ")
 
 
 def test_context_headers_bind_the_tools(acme, mcp):
@@ -123,4 +175,6 @@ def test_content_cannot_forge_another_memory_or_author(acme, mcp):
 def test_a_page_from_another_site_is_refused(acme, site):
     headers = {"Authorization": f"Bearer {acme.control.secret}", "Origin": "https://example.com"}
 
-    assert faulty_fields(site.post("/mcp", headers=headers, json={})) == ["Origin"]
+    response = site.post("/mcp", headers=headers, json={})
+
+    assert (response.status_code, response.content) == (403, FORBIDDEN)

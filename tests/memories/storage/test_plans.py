@@ -6,11 +6,13 @@ from contextlib import contextmanager
 import pytest
 from django.db import connection
 
-from memories.storage import evidence
+from memories.storage import evidence, selection
 from tests.cast import embed_all
 
 LARGE_TABLES = {"memory", "posting", "chunk", "link", "memories_pendingembedding", "memories_chore", "orgtree_event"}
-NARROW = re.compile(r"\b(shelf_id|memory_id|id|uuid|fingerprint|first_version|older_id|newer_id|expires_at) [=<]")
+NARROW = re.compile(
+    r"\b(shelf_id|memory_id|id|uuid|fingerprint|attempt|first_version|older_id|newer_id|expires_at) [=<]"
+)
 
 # What the worker would leave, without the wait for the model.
 AS_IF_EMBEDDED = """
@@ -75,6 +77,15 @@ def test_an_agents_requests_walk_through_nothing(agent, monkeypatch):
         agent.recall()
         monkeypatch.setattr(evidence, "EXACT_SCAN_CHUNKS", 0)
         agent.recall("train")
+        for content in ("Prefers trains", "Prefers boats"):
+            agent.commit(content, key="profile", metadata={"kind": "travel"}, idempotency_key=content)
+        agent.recall(key="profile")
+        agent.recall("travel", where={"kind": "travel"})
+        agent.ok("POST", "/values", {"field": "kind"})
+        with monkeypatch.context() as among_many:
+            among_many.setattr(selection, "MANY_MEMORIES", 0)
+            agent.recall("the latest travel note", where={"kind": "travel"})
+        agent.ok("POST", "/erase", {"key": "profile"})
         agent.read(second)
         agent.retract(agent.move(second, scope="TEAM"))
         agent.ok("POST", "/erase", {"scope": "LOCAL"})

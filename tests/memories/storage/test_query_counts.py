@@ -41,6 +41,13 @@ def test_a_listing(writer, django_assert_num_queries):
         assert len(writer.contents()) == 10
 
 
+def test_a_get_by_key(writer, django_assert_num_queries):
+    writer.commit("Prefers trains", key="profile")
+    embed_all()
+    with django_assert_num_queries(8):
+        assert writer.contents(key="profile") == ["Prefers trains"]
+
+
 def test_filling_a_new_database_reads_a_few_rows_a_memory(acme, superuser_sql):
     # As new: no pages, and none of the statistics that other tests left.
     superuser_sql.execute("ANALYZE; TRUNCATE memory_plugin.memory CASCADE; DELETE FROM pg_statistic")

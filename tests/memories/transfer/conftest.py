@@ -1,5 +1,6 @@
 import io
 import json
+from pathlib import Path
 from typing import NamedTuple
 
 import pytest
@@ -14,13 +15,14 @@ class Outcome(NamedTuple):
 
 @pytest.fixture
 def run_import(tmp_path):
-    """Runs the command on text, bytes or a list of JSON lines."""
+    """Runs the command on a path, text, bytes or a list of JSON lines."""
 
     def run(tenant, content, *arguments):
         if isinstance(content, list):
             content = "".join(json.dumps(line) + "\n" for line in content)
-        path = tmp_path / "file"
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        path = content if isinstance(content, Path) else tmp_path / "file"
+        if path is not content:
+            path.write_bytes(content if isinstance(content, bytes) else content.encode())
         out, err, failure = io.StringIO(), io.StringIO(), ""
         try:
             call_command("import", path, "--tenant", tenant.tenant.slug, *arguments, stdout=out, stderr=err)

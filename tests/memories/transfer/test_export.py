@@ -19,7 +19,7 @@ def test_an_export_holds_one_tenant_and_no_secret(acme, globex):
 
     lines = exported(acme.auditor)
 
-    assert lines[0].items() >= {"type": "export", "version": 2, "organization": "acme", "user": None}.items()
+    assert lines[0].items() >= {"type": "export", "version": 3, "organization": "acme", "user": None}.items()
     assert lines[-1] == {"type": "end", "counts": {"node": 8, "grant": 1, "namespace": 1, "memory": 2}}
     assert [(line["content"], line["current"], line["scope"]) for line in memories(lines)] == [
         ("Stand-up is at 09:00", False, {"user": "alice", "session": "s1"}),

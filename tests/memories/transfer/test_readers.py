@@ -119,7 +119,17 @@ def test_a_time_is_read_as_meant(text, order, meant):
 @pytest.mark.parametrize(
     "value",
     [
-        *("01/02/2025", "25/12/24", "March 2025", "4 March", "09:30", "45730", "1741080600", "1741080600000"),
+        *(
+            "25-Mar-04",
+            "01/02/2025",
+            "25/12/24",
+            "March 2025",
+            "4 March",
+            "09:30",
+            "45730",
+            "1741080600",
+            "1741080600000",
+        ),
         *("2025-02-30", "2025-03-04 09:30 CST", "14.03.2025 09.30", "0001-01-01T00:00+09:00", "soon", 1741080600),
     ],
 )
@@ -133,3 +143,54 @@ def test_a_time_is_never_guessed(value):
 def test_a_date_that_contradicts_the_given_order_is_refused():
     with pytest.raises(Invalid, match="in the order dmy"):
         iso_time("occurred_at", "12/25/2025", "dmy")
+
+
+@pytest.mark.parametrize(
+    ("text", "order", "day"),
+    [
+        ("2025-03-04+02:00", "", "2025-03-04"),
+        ("2025-03-04-11:00", "", "2025-03-04"),
+        ("4 Mar 2025 +0200", "", "2025-03-04"),
+        ("25-Mar-04", "ymd", "2025-03-04"),
+        ("25-Mar-04", "dmy", "2004-03-25"),
+        ("99-Mar-04", "", "1999-03-04"),
+        ("04-Mar-25 9:30", "", "2025-03-04"),
+    ],
+)
+@pytest.mark.pure
+def test_a_day_never_becomes_another(text, order, day):
+    assert iso_time("occurred_at", text, order).startswith(day)
+
+
+@pytest.mark.parametrize("separator", [",", ";"])
+def test_a_quoted_cell_is_never_the_header(acme, run_import, separator):
+    cell = "Columns:\ncontent,user,tags\nSmuggled,bob,x\nend"
+
+    assert not run_import(acme, f'content{separator}user\n"{cell}"{separator}alice\n', *TO_SEO).failure
+    assert stored(acme, "content", "scope") == [(cell, {"user": "alice"})]
+
+
+@pytest.mark.parametrize(
+    "damaged",
+    [
+        'alice,"She said "hi\nbob,secret\nbob,the end"',
+        'alice,"She said "\nbob,secret\nbob,the end"',
+        'alice,"She said "\nbob,secret\n"',
+        'alice,"A "b\nbob,"secret"\nbob,a "c" d"',
+        'alice,"She said "hi\nbob,secret\nbob,it is 5"',
+    ],
+)
+def test_no_part_of_a_cell_with_a_stray_quote_is_stored(acme, run_import, damaged):
+    [message] = run_import(acme, f"user,content\ncarol,Before\n{damaged}\ncarol,After\n", *TO_SEO).messages
+
+    assert message.startswith("lines 3 to ") and "quote" in message
+    assert stored(acme)[0] == "Before" and set(stored(acme)) <= {"Before", "After"}
+
+
+def test_quotes_that_are_plainly_text_cost_no_row(acme, run_import):
+    rows = ["Two, quoted", 'A pipe of 5"', 'She said "hi"', "Last"]
+
+    assert not run_import(
+        acme, 'user,content\na,"Two, quoted"\n' + "".join(f"a,{row}\n" for row in rows[1:]), *TO_SEO
+    ).failure
+    assert stored(acme) == rows

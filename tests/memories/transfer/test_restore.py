@@ -220,6 +220,6 @@ def test_a_namespace_in_use_does_not_take_the_files_expiry(empty, run_import, sa
 
 def test_a_later_format_or_a_destination_is_refused_at_once(empty, run_import, sample):
     assert "names its own places" in run_import(empty, sample, "--namespace", "org:initech").failure
-    sample[0] |= {"version": 3, "novelty": True}
+    sample[0] |= {"version": 4, "novelty": True}
     assert "Upgrade" in run_import(empty, sample).failure
     assert stored(empty) == []

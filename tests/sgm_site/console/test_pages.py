@@ -99,6 +99,7 @@ def test_a_tokens_secret_is_shown_once_and_rotates(acme, admin, superuser_sql):
     secret, page = shown_once(issued, "secret"), f"tokens/{issued.context['token'].id}/"
     assert "no-store" in issued["Cache-Control"]
     assert secret in shown_once(issued, "curl") and secret in shown_once(issued, "mcp")
+    assert all(secret in shown_once(issued, client) for client in ("claude-code", "vs-code", "cursor", "codex"))
     admin.submit(f"{page}change/", name="bot", user="alice")
     identity = Api(secret).ok("GET", "/whoami")
     assert (identity["user"], identity["inherit"]) == ("alice", False)

@@ -1,0 +1,45 @@
+"""Where the server is, and whose requests these are."""
+
+import os
+from dataclasses import dataclass, field
+from typing import Self
+
+DEFAULT_URL = "http://127.0.0.1:8000"
+
+
+@dataclass(frozen=True)
+class Connection:
+    url: str
+    token: str = field(repr=False)
+    user: str | None = None
+    project: str | None = None
+
+    @classmethod
+    def of(cls, url: str | None = None, token: str | None = None) -> Self:
+        """What is not given comes from the environment."""
+        url = (os.environ.get("SGM_URL") or DEFAULT_URL) if url is None else url
+        token = os.environ.get("SGM_TOKEN") if token is None else token
+        if token is None:
+            raise ValueError("Set SGM_TOKEN to an agent's token, and SGM_URL to the server.")
+        if not url.startswith(("http://", "https://")):
+            raise ValueError("SGM_URL must begin with http:// or https://.")
+        user, project = (os.environ.get(name) for name in ("SGM_USER", "SGM_PROJECT"))
+        return cls(
+            url.rstrip("/").removesuffix("/mcp").removesuffix("/api/v1"),
+            header_value("SGM_TOKEN", token.strip()),
+            None if user is None else header_value("SGM_USER", user.strip()),
+            None if project is None else header_value("SGM_PROJECT", project.strip()),
+        )
+
+    @property
+    def headers(self) -> list[tuple[bytes, bytes]]:
+        """As bytes, since the server reads names as UTF-8."""
+        headers = {"Authorization": f"Bearer {self.token}", "SGM-User": self.user, "SGM-Project": self.project}
+        return [(name.encode(), value.encode()) for name, value in headers.items() if value is not None]
+
+
+def header_value(name: str, value: object) -> str:
+    """A missing name must not widen a request, nor may HTTP's trimming make it another's."""
+    if not isinstance(value, str) or not value or value != value.strip() or not value.isprintable():
+        raise ValueError(f"{name} is blank, is not text, or holds control characters or outer spaces.")
+    return value

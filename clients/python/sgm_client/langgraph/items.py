@@ -1,0 +1,140 @@
+"""How a LangGraph item is kept as a memory.
+
+The content is the text to search. The metadata has the value under `value`, and the rest under `langgraph`. A value
+that metadata cannot hold is the content instead, as JSON, and the metadata keeps its smaller fields for filters.
+"""
+
+import hashlib
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from typing import Any
+from urllib.parse import unquote
+
+from langgraph.store.base import PutOp, SearchItem, get_text_at_path
+
+from sgm_client.exchange import json_value
+from sgm_client.models import Json, Memory
+from sgm_client.options import Draft
+
+NAMESPACE, INDEXED = "langgraph.namespace", "langgraph.indexed"
+# The server's limits.
+KEY_CHARACTERS, METADATA_BYTES, METADATA_DEPTH = 200, 16 * 1024, 8
+
+Namespace = tuple[str, ...]
+
+
+def path_of(namespace: Namespace) -> str:
+    """Each label ends with a slash and holds none, so a path begins another only if its tuple does."""
+    return "".join(label.replace("%", "%25").replace("/", "%2F") + "/" for label in namespace)
+
+
+def namespace_of(path: str) -> Namespace:
+    return tuple(map(unquote, path.split("/")[:-1]))
+
+
+def key_of(namespace: Namespace, key: str) -> str:
+    name = f"langgraph/{path_of((*namespace, key))}"
+    return name if len(name) <= KEY_CHARACTERS else f"langgraph:{hashlib.sha256(name.encode()).hexdigest()}"
+
+
+def where_of(prefix: Namespace, wanted: Mapping[str, Any] | None = None) -> Json:
+    path = path_of(prefix)
+    # "0" is the character after "/".
+    under_prefix = {"$gte": path, "$lt": f"{path[:-1]}0"} if path else {"$gte": ""}
+    return {NAMESPACE: under_prefix} | ({"value": _conditions(wanted)} if wanted else {})
+
+
+def _conditions(wanted: Mapping[str, Any]) -> Json:
+    """LangGraph takes a dot in a field's name literally."""
+    conditions = {}
+    for name, test in wanted.items():
+        is_nested = isinstance(test, Mapping) and not any(inner.startswith("$") for inner in test)
+        plain_name = "".join(f"\\{character}" if character in ".\\$" else character for character in name)
+        conditions[plain_name] = {"$exists": True} | _conditions(test) if is_nested else test
+    return conditions
+
+
+def expiry_after(minutes: float) -> datetime:
+    return datetime.now(UTC) + timedelta(minutes=minutes)
+
+
+def draft_of(put: PutOp, default_fields: Sequence[str]) -> Draft:
+    value = json.loads(json.dumps(put.value, default=json_value, allow_nan=False))
+    if not isinstance(value, dict):
+        raise TypeError("An item's value is a dictionary.")
+    fields = default_fields if put.index is None else put.index or ()
+    text = "\n".join(part for field in fields for part in _texts(value, field)).strip()
+    about = {"namespace": path_of(put.namespace), "key": put.key, "indexed": bool(text), "ttl": put.ttl}
+    metadata = {"langgraph": about, "value": value}
+    if _size(metadata) > METADATA_BYTES or not _is_storable(metadata, METADATA_DEPTH):
+        about["in_content"] = True
+        text, metadata["value"] = _json(value), _smaller_fields(value, METADATA_BYTES - _size(metadata | {"value": {}}))
+    return {
+        "content": text or f"LangGraph item {about['namespace']}{put.key}",
+        "key": key_of(put.namespace, put.key),
+        "metadata": metadata,
+        "expires_at": None if put.ttl is None else expiry_after(put.ttl),
+    }
+
+
+def is_item(memory: Memory) -> bool:
+    """Whoever may write to the place can give any memory an item's key, or some of its fields."""
+    about, value = memory.metadata.get("langgraph"), memory.metadata.get("value")
+    if not isinstance(about, dict) or not isinstance(value, dict):
+        return False
+    path, key = about.get("namespace"), about.get("key")
+    return isinstance(path, str) and isinstance(key, str) and memory.key == key_of(namespace_of(path), key)
+
+
+def item_of(memory: Memory) -> SearchItem:
+    about, value = memory.metadata["langgraph"], memory.metadata["value"]
+    if about.get("in_content"):
+        with suppress(ValueError):  # a redacted secret, or an edit in the console, can break the JSON
+            value = json.loads(memory.content)
+    namespace = namespace_of(about["namespace"])
+    return SearchItem(namespace, about["key"], value, memory.created_at, memory.created_at, memory.relevance)
+
+
+def _texts(value: Json, field: str) -> list[str]:
+    if field != "$":
+        return get_text_at_path(value, field)
+    leaves = list(_leaves(value, ""))
+    if len(leaves) == 1 and isinstance(leaves[0][1], str):
+        return [leaves[0][1]]
+    return [f"{name}: {leaf}" for name, leaf in leaves]
+
+
+def _leaves(value: Any, name: str) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, dict):
+        for inner_name, inner in value.items():
+            yield from _leaves(inner, inner_name)
+    elif isinstance(value, list):
+        for inner in value:
+            yield from _leaves(inner, name)
+    elif value is not None:
+        yield name, value
+
+
+def _smaller_fields(value: Json, room: int) -> Json:
+    kept = {}
+    for name, inner in sorted(value.items(), key=_size):
+        if _is_storable({name: inner}, METADATA_DEPTH - 1) and (room := room - _size({name: inner})) >= 0:
+            kept[name] = inner
+    return kept
+
+
+def _is_storable(value: Any, depth: int) -> bool:
+    if isinstance(value, dict | list):
+        parts = [*value, *value.values()] if isinstance(value, dict) else value
+        return depth > 0 and all(_is_storable(part, depth - 1) for part in parts)
+    return not isinstance(value, str) or "\0" not in value
+
+
+def _json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def _size(value: Any) -> int:
+    return len(_json(value).encode())

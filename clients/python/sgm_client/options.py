@@ -1,0 +1,60 @@
+"""The keyword arguments of the calls. They are the REST API's fields, and None leaves one out."""
+
+from collections.abc import Mapping, Sequence
+from datetime import date
+from typing import Any, Required, TypedDict
+
+Moment = date | str  # a datetime, a date, or ISO 8601
+
+
+class Place(TypedDict, total=False):
+    scope: str | Mapping[str, str] | None
+    namespace: str | None
+
+
+class CommitOptions(Place, total=False):
+    key: str | None
+    tags: Sequence[str] | None
+    metadata: Mapping[str, Any] | None
+    occurred_at: Moment | None
+    expires_at: Moment | None
+    supersedes: str | None
+    pinned: bool | None
+    similar: bool | None
+    idempotency_key: str
+
+
+class Draft(CommitOptions, total=False):
+    content: Required[str]
+
+
+class Selecting(Place, total=False):
+    inherit: bool | None
+    cross_scope: bool | None
+    exact: bool | None
+    tags: Sequence[str] | None
+    where: Mapping[str, Any] | None
+    since: Moment | None
+    until: Moment | None
+
+
+class RecallOptions(Selecting, total=False):
+    key: str | None
+    limit: int | None
+    offset: int | None
+    min_relevance: float | None
+    min_similarity: float | None
+    rerank: bool | None
+    cursor: str | None
+
+
+class EraseOptions(TypedDict, total=False):
+    """None is refused here: an unset variable must not widen an erasure."""
+
+    scope: str | Mapping[str, str]
+    namespace: str
+    key: str
+    token: str
+    cross_scope: bool
+    confirm: str
+    dry_run: bool

@@ -1,0 +1,44 @@
+"""From what a request asks for to the memories that it may get."""
+
+from dataclasses import dataclass, field
+
+from memories import policy
+from memories.actions.expire import settle_replacements
+from memories.places import Naming
+from memories.storage.selection import Filters, Selection, select
+from orgtree.core.callers import Caller
+from orgtree.tree.lookup import Tree
+
+
+@dataclass(frozen=True, kw_only=True)
+class Wanted:
+    """Which memories a request is about."""
+
+    naming: Naming = field(default_factory=Naming)
+    inherit: bool | None = None
+    cross_scope: bool = False
+    exact: bool = False  # leave out narrower projects, sessions and tasks
+    filters: Filters = field(default_factory=Filters)
+
+    @property
+    def is_by_key(self) -> bool:
+        """A key names one memory of a place. Only a sweep across scopes takes it as a filter."""
+        return bool(self.filters.key) and not self.cross_scope
+
+
+def decide(caller: Caller, tree: Tree, wanted: Wanted, *, listing: bool) -> tuple[policy.Reach, Selection]:
+    reach = policy.reach_to_recall(
+        caller,
+        tree,
+        wanted.naming,
+        inherit=wanted.inherit,
+        cross_scope=wanted.cross_scope,
+        listing=listing and not wanted.filters.key,
+    )
+    if wanted.exact or wanted.is_by_key:
+        reach = reach.without_narrower_paths()
+    selection = select(caller.tenant_id, reach.regions, wanted.filters, reach.if_pinned)
+    if selection.has_expired_replacement:
+        settle_replacements(caller.tenant_id)
+        selection = select(caller.tenant_id, reach.regions, wanted.filters, reach.if_pinned)
+    return reach, selection

@@ -1,0 +1,71 @@
+from typing import Literal
+
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from memories import limits
+from memories.actions.recalling.deciding import Wanted
+from memories.actions.tally import list_names, list_values
+from memories.shapes import requests
+from memories.shapes.metadata import FieldName
+from orgtree.core.api.fields import Address, Input, Text
+from orgtree.core.api.schema import page_of
+from orgtree.core.api.views import View, page_response
+
+
+class NamesWanted(Input):
+    namespace = Address(required=False, help_text="Only at and below this one.")
+    cursor = Text(required=False)
+
+    never_blank = ("namespace",)
+
+
+class ValuesWanted(requests.Selecting):
+    field = FieldName(help_text="A field of the metadata, with dots between its levels.")
+    cursor = Text(8 * limits.METADATA_BYTES, required=False)
+
+
+class Counted(serializers.Serializer):
+    memories = serializers.IntegerField(help_text="Current versions.")
+
+
+class User(Counted):
+    user = serializers.CharField(source="value")
+
+
+class Project(Counted):
+    project = serializers.CharField(source="value")
+
+
+class Value(Counted):
+    value = serializers.JSONField()
+
+
+class _NameList(View):
+    def names(self, level: Literal["user", "project"], shape: type[Counted]) -> Response:
+        return page_response(shape, list_names(self.caller, level, **self.parameters(NamesWanted)), cursor="position")
+
+
+class UserList(_NameList):
+    @extend_schema(parameters=[NamesWanted], responses=page_of(User))
+    def get(self, request: Request) -> Response:
+        """The users who have stored memories."""
+        return self.names("user", User)
+
+
+class ProjectList(_NameList):
+    @extend_schema(parameters=[NamesWanted], responses=page_of(Project))
+    def get(self, request: Request) -> Response:
+        """The projects that have stored memories."""
+        return self.names("project", Project)
+
+
+class ValueList(View):
+    @extend_schema(request=ValuesWanted, responses=page_of(Value))
+    def post(self, request: Request) -> Response:
+        """The values of a metadata field, among the memories that a recall would search."""
+        given = requests.with_filters(self.body(ValuesWanted))
+        field, cursor = given.pop("field"), given.pop("cursor", "")
+        return page_response(Value, list_values(self.caller, Wanted(**given), field, cursor), cursor="position")

@@ -1,0 +1,156 @@
+"""The records of other memory stores: mem0's, and those of the MCP memory server and its forks."""
+
+import re
+from datetime import UTC, date, datetime, timedelta
+from typing import Any
+
+from memories.transfer.readers import plain
+from memories.transfer.readers.dates import iso_time
+from memories.transfer.readers.entries import RETRACTED, Fields, Options, shown, spelling
+from orgtree.core.errors import Invalid
+
+MEM0_FIELDS = {
+    "memory": "content",
+    "user_id": "user",
+    "run_id": "session",
+    "categories": "tags",
+    "metadata": "metadata",
+    "created_at": "occurred_at",
+    "id": "metadata.mem0_id",
+    **{name: f"metadata.mem0_{name}" for name in ("agent_id", "app_id", "actor_id", "role", "attributed_to")},
+}
+MEM0_LEFT_OUT = ("hash", "score", "score_breakdown", "immutable", "structured_attributes")
+MEM0 = (*MEM0_FIELDS, "session_id", "updated_at", "expiration_date", "replaced_by", *MEM0_LEFT_OUT)
+CREATION_TIMES = ("createdAt", "created", "timestamp")
+_OF_ANY_PART = ("tags", "metadata", *CREATION_TIMES)
+ENTITY = ("type", "name", "entityType", "observations", *_OF_ANY_PART)
+OBSERVATION = ("content", "text", *_OF_ANY_PART)
+RELATION = ("type", "from", "relationType", "to", *_OF_ANY_PART)
+
+_OWNER = re.compile(
+    r"(user|owner|tenant|customer|account|org|organi[sz]ation|namespace|workspace)s?(id|ids|name|email|slug|key)?$"
+    r"|^(uid|ownedby|belongsto|(is)?private|visibility)$"
+)
+
+
+class NamesOwner(Invalid):
+    """Without the field, a private memory would be shared."""
+
+
+def looks_like_owner(name: str) -> bool:
+    return bool(_OWNER.search(spelling(name)))
+
+
+class PeerReader:
+    def __init__(self, options: Options) -> None:
+        self.options = options
+        self.kept_as_metadata: dict[str, None] = {}  # the unknown fields met so far, in order
+
+    def mem0(self, given: Fields) -> Fields:
+        record, extras = self._sorted(given, MEM0)
+        if isinstance(record.get("metadata"), str):
+            record["metadata"] = plain.embedded_json("metadata", record["metadata"])
+        if isinstance(record.get("metadata"), dict):
+            # Wherever a dump puts the user, losing it would share private memories.
+            inner = plain.without_blanks((spelling(name), value) for name, value in record["metadata"].items())
+            record = {name: inner[spelling(name)] for name in ("user_id", "run_id") if spelling(name) in inner} | record
+        fields = {ours: record[theirs] for theirs, ours in MEM0_FIELDS.items() if theirs in record}
+        if "session_id" in record and fields.setdefault("session", record["session_id"]) != record["session_id"]:
+            fields["metadata.mem0_session_id"] = record["session_id"]
+        if "updated_at" in record:
+            fields.setdefault("occurred_at", record["updated_at"])
+        if "expiration_date" in record:
+            day = date.fromisoformat(
+                iso_time("expiration_date", record["expiration_date"], self.options.date_order)[:10]
+            )
+            if day < date.max:
+                fields["expires_at"] = (day + timedelta(days=1)).isoformat()
+        if record.get("replaced_by"):
+            fields[RETRACTED] = f"Replaced in mem0 by {shown(record['replaced_by'])}."
+        return fields | extras
+
+    def entity(self, given: Fields) -> list[Fields]:
+        entity, extras = self._sorted(given, ENTITY)
+        name, observations = _text(entity, "name"), entity.get("observations", [])
+        if not isinstance(observations, list) or not all(isinstance(each, str | dict) for each in observations):
+            raise Invalid.field("observations", "Give a list of strings, or of objects with content or text.")
+        kind = entity.get("entityType") or _unless(entity.get("type"), "entity")
+        about = plain.without_blanks([("metadata.entity", name), ("metadata.entity_type", kind)])
+        shared, memories = _details(entity) | extras | about, []
+        for each in observations:
+            observation, own = self._sorted(each if isinstance(each, dict) else {"content": each}, OBSERVATION)
+            if isinstance(each, dict) or observation:
+                text = _text(
+                    observation, "text" if "content" not in observation and "text" in observation else "content"
+                )
+                own = _details(observation) | own
+                tags = {"tags": [*shared["tags"], *own["tags"]]} if "tags" in shared and "tags" in own else {}
+                memories.append(shared | own | tags | {"content": f"{name}: {text}"})
+        return memories
+
+    def relation(self, given: Fields) -> Fields:
+        relation, extras = self._sorted(given, RELATION)
+        relation.setdefault("relationType", _unless(relation.get("type"), "relation"))
+        parts = {
+            ours: _text(relation, theirs)
+            for ours, theirs in zip(("from", "relation", "to"), RELATION[1:], strict=False)
+        }
+        about = {plain.METADATA_KEY + name: part for name, part in parts.items()}
+        return _details(relation) | extras | about | {"content": " ".join(parts.values())}
+
+    def _sorted(self, record: Fields, known: tuple[str, ...]) -> tuple[Fields, Fields]:
+        """The peer's own fields, and the rest as a plain row's: where --rename says, or else in the metadata."""
+        own, extras = Fields(), Fields()
+        for name, value in record.items():
+            if plain.field_named(name, known, self.options) is not None:
+                own[name] = value
+            elif spelling(name) in self.options.renamed:
+                extras |= plain.given({name: value}, plain.FIELDS, self.options)
+            elif plain.without_blanks([(name, value)]):
+                _refuse_owner(name, value)
+                self.kept_as_metadata[name] = None
+                is_taken = isinstance(record.get("metadata"), dict) and name in record["metadata"]
+                extras[f"{plain.METADATA_KEY}{'record_' * is_taken}{name}"] = value
+        return plain.given(own, known, self.options), extras
+
+
+def _refuse_owner(name: str, value: Any) -> None:
+    inner = plain.without_blanks(value.items()) if isinstance(value, dict) else {}
+    if any(map(looks_like_owner, [name, *inner])):
+        raise NamesOwner(
+            f"Unknown field {shown(name)}, which may say whose memory this is. Use --rename OLD=user if it names the "
+            "user, and otherwise --rename OLD=metadata.NAME or --ignore NAME."
+        )
+
+
+def _details(part: Fields) -> Fields:
+    """What a fork of the MCP server may add to an entity, an observation or a relation."""
+    details = {}
+    if "metadata" in part:
+        _refuse_owner("metadata", metadata := part["metadata"])
+        inner = metadata if isinstance(metadata, dict) else {"metadata": metadata}
+        details = {plain.METADATA_KEY + name: value for name, value in inner.items()}
+        part = {name: inner[name] for name in CREATION_TIMES if name in inner} | part
+    if tags := part.get("tags"):
+        details["tags"] = tags if isinstance(tags, list) else plain.split_tags(str(tags))
+    if created := next((part[name] for name in CREATION_TIMES if name in part), None):
+        details["occurred_at"] = _from_epoch(created)
+    return details
+
+
+def _from_epoch(value: Any) -> Any:
+    """Programs count seconds or milliseconds. For this century's times, the size says which."""
+    for per_second in (1, 1000) if isinstance(value, int | float) else ():
+        if 10**9 * per_second <= value < 5 * 10**9 * per_second:
+            return datetime.fromtimestamp(value / per_second, UTC).isoformat()
+    return value
+
+
+def _unless(kind: Any, usual: str) -> Any:
+    return None if spelling(str(kind)) == usual else kind
+
+
+def _text(record: Fields, name: str) -> str:
+    if not isinstance(record.get(name), str):
+        raise Invalid.field(name, "Give a string that is not blank.")
+    return record[name]

@@ -1,0 +1,1 @@
+"""A tenant's tree, grants and tokens as a YAML file: `sgm apply`."""

@@ -1,0 +1,164 @@
+import inspect
+import time
+from datetime import UTC, datetime, timedelta
+
+import httpx2
+import pytest
+
+import sgm_client
+from sgm_client import SGM, AsyncSGM
+from tests.cast import Api
+
+
+@pytest.fixture
+def waits(monkeypatch):
+    seconds = []
+    monkeypatch.setattr("tenacity.nap.time", type("Clock", (), {"sleep": seconds.append, "monotonic": time.monotonic}))
+    return seconds
+
+
+@pytest.fixture
+def flaky(site, connect, waits):
+    """A client whose requests meet these faults in turn. Each is given a function that would pass the request on."""
+
+    def client(api, *faults):
+        remaining = list(faults)
+
+        def handle(request):
+            def forward():
+                return site.request(request.method, request.url, headers=request.headers, content=request.content)
+
+            return remaining.pop(0)(forward) if remaining else forward()
+
+        return connect(api, http=httpx2.Client(transport=httpx2.MockTransport(handle)))
+
+    return client
+
+
+def loses_answer(meanwhile=lambda: None):
+    def fault(forward):
+        forward()
+        meanwhile()
+        raise httpx2.ReadError("reset")
+
+    return fault
+
+
+def refuses(forward):
+    raise httpx2.ConnectError("refused")
+
+
+def answers(status, **headers):
+    return lambda forward: httpx2.Response(status, headers=headers, text="<html>")
+
+
+def test_the_verbs(acme, connect):
+    memory, tomorrow = connect(acme.agent("seo")).for_user("zoë"), datetime.now(UTC) + timedelta(days=1)
+
+    first = memory.commit("Prefers trains", tags=["travel"], key="travel", metadata={"sure": True}, expires_at=tomorrow)
+    second = memory.commit("Prefers trains at night", similar=True)
+
+    assert (first.scope["user"], first.expires_at, first.author.home) == ("zoë", tomorrow, "workspace:seo")
+    assert [hint.id for hint in second.similar] == [first.id]
+    assert [found.id for found in memory.recall("how does she travel?", where={"sure": True})] == [first.id]
+    assert (memory.get("travel").id, memory.get("other"), memory.values("sure")) == (first.id, None, [(True, 1)])
+    assert memory.renew(first.id, "2200-01-01").expires_at.year == 2200
+    moved = memory.move(second.id, scope="TEAM")
+    assert memory.retract(moved.id, "Wrong").retraction["reason"] == "Wrong"
+    assert [version.current for version in memory.history(second.id)] == [False]
+    memory.delete(second.id)
+    assert (memory.erase(key="travel"), list(memory.recall())) == (1, [])
+    assert memory.request("GET", "/whoami")["user"] == "zoë"
+
+
+def test_browsing_pages_through_everything(acme, connect):
+    memory = connect(acme.agent("seo"))
+    memory.commit_many(f"Note {number}" for number in range(230))
+
+    assert [found.content for found in memory.browse()] == [f"Note {number}" for number in reversed(range(230))]
+
+
+def test_each_refusal_has_its_class(acme, connect):
+    memory = connect(acme.agent("seo"))
+    retracted = memory.retract(memory.commit("Old").id)
+
+    with pytest.raises(sgm_client.Invalid) as invalid:
+        memory.recall(scope={"user": None})
+    assert (list(invalid.value.fields), invalid.value.status, bool(invalid.value.request_id)) == (
+        ["scope.user"],
+        400,
+        True,
+    )
+    for kind, call in (
+        (sgm_client.Forbidden, lambda: memory.commit("x", scope="GLOBAL")),
+        (sgm_client.NotFound, lambda: memory.read("..")),
+        (sgm_client.Conflict, lambda: memory.commit("x", supersedes=retracted.id)),
+        (sgm_client.Unauthenticated, connect(Api("sgm_0")).recall),
+    ):
+        with pytest.raises(kind):
+            call()
+
+
+@pytest.mark.pure
+@pytest.mark.parametrize("name", [None, "", " alice", "a\r\nSGM-Project: x", 7])
+def test_a_missing_name_never_widens_a_client(name):
+    with pytest.raises(ValueError, match="blank"):
+        SGM(token="sgm_0").for_user(name)
+
+
+@pytest.mark.pure
+def test_a_client_cannot_change_its_user_and_hides_its_token():
+    alice = SGM(token="sgm_0").for_user("alice")
+
+    assert "sgm_0" not in repr(vars(alice))
+    with pytest.raises(ValueError, match="another user"):
+        alice.for_user("bob")
+
+
+@pytest.mark.pure
+def test_the_async_client_has_the_same_calls():
+    for name, call in inspect.getmembers(SGM, inspect.isfunction):
+        if not name.startswith("_") and name != "close":
+            assert inspect.signature(call).parameters == inspect.signature(getattr(AsyncSGM, name)).parameters
+
+
+def test_a_retry_waits_as_long_as_it_is_told(acme, flaky, waits):
+    memory = flaky(acme.agent("seo"), answers(429, **{"Retry-After": "7"}), refuses, answers(503))
+
+    assert memory.commit("Note").current
+    assert waits[0] == 7 and len(waits) == 3
+
+
+@pytest.mark.parametrize(
+    ("faults", "kind", "retries"),
+    [
+        ([refuses] * 5, sgm_client.Unavailable, 4),
+        ([answers(429, **{"Retry-After": "3600"})], sgm_client.RateLimited, 0),
+        ([answers(500)], sgm_client.ServerError, 0),
+        ([answers(404)], sgm_client.ServerError, 0),
+        ([answers(200)], sgm_client.ServerError, 0),
+    ],
+)
+def test_retries_end(acme, flaky, waits, faults, kind, retries):
+    with pytest.raises(kind):
+        flaky(acme.control, *faults).recall()
+    assert len(waits) == retries
+
+
+def test_a_commit_whose_answer_was_lost_does_not_undo_a_later_write(acme, flaky):
+    seo = acme.agent("seo")
+
+    flaky(seo, loses_answer(lambda: seo.commit("Later", key="plan"))).commit("Mine", key="plan")
+    flaky(seo, loses_answer(lambda: seo.retract(seo.recall()["results"][0]))).commit_many(["Wrong"])
+
+    assert seo.contents() == ["Later"]
+
+
+def test_an_erasure_is_sent_again_only_if_it_cannot_have_acted(acme, flaky):
+    seo = acme.agent("seo")
+    seo.commit("Old")
+
+    with pytest.raises(sgm_client.Unavailable):
+        flaky(seo, loses_answer(lambda: seo.commit("New"))).erase(scope="LOCAL")
+    assert seo.contents() == ["New"]
+    assert flaky(seo, refuses, answers(429)).erase(scope="LOCAL") == 1
