@@ -106,6 +106,11 @@ def starts_with(path, start):
     return path[: len(start)] == start
 
 
+def is_within(path, named, body):
+    exact = body.get("exact") or (body.get("key") and not body.get("cross_scope"))
+    return path == named if exact else starts_with(path, named)
+
+
 def trimmed(levels):
     levels = list(levels)
     while levels and levels[-1] is None:
@@ -212,7 +217,7 @@ class Request:
             whole = isinstance(scope, dict) and set(scope) == {"organization"} and not body.get("namespace")
             if whole:
                 raise Refused(403)
-            return lambda at: at.space is place.space and at.user == place.user and starts_with(at.path, place.path)
+            return lambda at: at.space is place.space and at.user == place.user and is_within(at.path, place.path, body)
         if not self.crosses:
             raise Refused(403)
         top = place.space
@@ -220,7 +225,7 @@ class Request:
         def below(space):
             return top in space.lineage or (space.kind == "custom" and top.kind == "org" and not self.agent)
 
-        return lambda at: below(at.space) and place.user in (None, at.user) and starts_with(at.path, place.path)
+        return lambda at: below(at.space) and place.user in (None, at.user) and is_within(at.path, place.path, body)
 
     # Operations
 
@@ -254,17 +259,15 @@ class Request:
                     or at.space is place.space
                 )
                 and at.user in (None, place.user)
-                and (starts_with(at.path, place.path) or starts_with(place.path, at.path))
+                and (is_within(at.path, place.path, body) or starts_with(place.path, at.path))
             )
 
-        exact = body.get("exact") or (body.get("key") and not body.get("cross_scope"))
         found = [
             memory
             for memory in self.tenant.memories
             if is_current(memory)
             and self.may_read(memory)
             and (contains(memory.place) or (inherit and inherits(memory)))
-            and (not exact or starts_with(place.path, memory.place.path))
             and body.get("key") in (None, memory.key)
             and body.get("where", {}).items() <= memory.metadata.items()
         ]
@@ -329,11 +332,13 @@ class Request:
         if not (scope or body.get("namespace")):
             raise Refused(400)
         self._require_change(self.read(old, scope.get("user") if isinstance(scope, dict) else None).place)
-        place = self.place(body)
-        faults = set()
+        named_user = scope.get("user") if isinstance(scope, dict) else None
+        faults = {400} if old.place.user and named_user not in (None, old.place.user) else set()
+        try:
+            place = self.place(body)
+        except Refused as refused:
+            raise Refused(*refused.statuses, *faults) from None
         if old.place.user:
-            if place.user not in (None, old.place.user):
-                faults.add(400)
             place = replace(place, user=old.place.user)
         if place == old.place:
             faults.add(400)
@@ -389,7 +394,6 @@ class Request:
                 memory
                 for memory in doomed
                 if [version for version in memory.versions if version in doomed][-1].key == body["key"]
-                and (body.get("cross_scope") or memory.place.path == place.path)
             ]
         return remove(self.tenant, [memory for memory in doomed if not self.agent or self.may_erase(memory)])
 
