@@ -133,9 +133,11 @@ def _rounds(allowed: list[_Allowed]) -> list[list[int]]:
     """The drafts' positions, in groups that name each key once, so that a later draft supersedes an earlier one."""
     rounds, uses = defaultdict(list), Counter[Name]()
     for position, item in enumerate(allowed):
-        name = (item.place, item.draft.key or "")
-        rounds[uses[name]].append(position)
-        uses[name] += bool(item.draft.key)
+        names = [(item.place, key) for key in (item.draft.key, item.superseded and item.superseded.key) if key]
+        number = max((uses[name] for name in names), default=0)
+        rounds[number].append(position)
+        for name in names:
+            uses[name] = number + 1
     return list(rounds.values())
 
 
@@ -147,6 +149,9 @@ def _store(caller: Caller, items: list[_Allowed], shelf_ids: Mapping[shelves.She
     repeats = writing.find_repeats(tenant_id, caller.home_id, marks)
     repeated = records.by_id(tenant_id, repeats.values())
     stored = {fingerprint: as_seen_by(caller, repeated[memory_id]) for fingerprint, memory_id in repeats.items()}
+
+    # Their retries must find them too, whatever replaces them meanwhile.
+    writing.note_attempts(tenant_id, {repeats[mark]: attempt for mark, attempt in marks if attempt and mark in repeats})
 
     now = timezone.now()
     new: dict[UUID, writing.NewVersion] = {}

@@ -7,7 +7,7 @@ from memories.storage import shelves, writing
 from memories.storage.records import Record
 from orgtree.core import audit
 from orgtree.core.callers import Caller
-from orgtree.core.errors import Conflict
+from orgtree.core.errors import Conflict, NotFound
 from orgtree.tree.lookup import Tree
 
 
@@ -21,7 +21,8 @@ def renew(caller: Caller, memory_id: UUID, expires_at: datetime) -> Record:
         if not record.current:
             raise Conflict(why_not_current(record))
         if record.expires_at and record.expires_at < expires_at:
-            writing.set_expiry(caller.tenant_id, record.id, expires_at)
+            if not writing.set_expiry(caller.tenant_id, record.id, expires_at):
+                raise NotFound("the memory has expired", memory_ids=[memory_id])
             record = record._replace(expires_at=expires_at)
         record_read(caller, "renew", [record], expires_at=record.expires_at)
         return record

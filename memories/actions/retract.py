@@ -17,8 +17,13 @@ from orgtree.tree.lookup import Tree
 
 def retract(caller: Caller, memory_id: UUID, reason: str = "") -> Committed:
     """Takes a memory out of recall and leaves it in history. It creates no version."""
-    reason, redacted = redact(reason, limits.REASON) if caller.settings.redact_secrets else (reason, [])
     settle_replacements(caller.tenant_id)
+    return retract_settled(caller, memory_id, reason)
+
+
+def retract_settled(caller: Caller, memory_id: UUID, reason: str) -> Committed:
+    """For a transaction that holds shelves' locks already, where settling would take others out of order."""
+    reason, redacted = redact(reason, limits.REASON) if caller.settings.redact_secrets else (reason, [])
     with audit.acting(caller, "retract"):
         place = readable(caller, memory_id).place
         policy.require_retract(caller, Tree(caller), place)

@@ -30,6 +30,7 @@ class Keyed(NamedTuple):
     fingerprint: UUID
     current: bool
     text_digest: bytes  # SHA-256
+    by_command: bool  # a command wrote one of the key's versions
 
 
 def holders(tenant_id: int, slots: Collection[Slot]) -> dict[Slot, Holder]:
@@ -50,17 +51,19 @@ def holders(tenant_id: int, slots: Collection[Slot]) -> dict[Slot, Holder]:
 
 def with_prefix(tenant_id: int, extent: Extent, prefix: str) -> dict[str, Keyed]:
     """For each key that begins so, the version that holds it, or else the last that did."""
-    columns = "given_key, uuid, fingerprint, current, sha256(convert_to(content, 'UTF8')), id"
+    columns = "given_key, uuid, fingerprint, current, sha256(convert_to(content, 'UTF8')) AS digest, author_kind, id"
     condition = (
         "given_key IS NOT NULL AND starts_with(given_key, %(prefix)s) AND (expires_at IS NULL OR expires_at > now())"
     )
     rows = fetch(
-        f"SELECT DISTINCT ON (1) * FROM ({memories_in_extent(columns, condition)}) m ORDER BY 1, current DESC, id DESC",
+        f"""SELECT DISTINCT ON (1) given_key, uuid, fingerprint, current, digest,
+                bool_or(author_kind = 'command') OVER (PARTITION BY given_key)
+            FROM ({memories_in_extent(columns, condition)}) m ORDER BY 1, current DESC, id DESC""",
         tenant=tenant_id,
         prefix=prefix,
         **extent.parameters(),
     )
-    return {row[0]: Keyed(*row[:-1]) for row in rows}
+    return {row[0]: Keyed(*row) for row in rows}
 
 
 def memories_named(tenant_id: int, extent: Extent, key: str) -> list[UUID]:

@@ -6,12 +6,15 @@ Callers hold the locks of the shelves concerned.
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from typing import Any, NamedTuple
 from uuid import UUID
+
+from django.db.models import F
+from django.db.models.functions import Now
 
 from memories.models import Memory
 from memories.nudge import nudge_after_commit
@@ -64,6 +67,12 @@ def find_repeats(tenant_id: int, author_node_id: int, marks: Sequence[Marks]) ->
     return dict(rows)
 
 
+def note_attempts(tenant_id: int, attempts: Mapping[int, UUID]) -> None:
+    """A version keeps only the latest, so that repeats take no space."""
+    for memory_id, attempt in attempts.items():
+        Memory.objects.filter(tenant=tenant_id, id=memory_id).update(attempt=attempt)
+
+
 def insert(tenant_id: int, versions: Sequence[NewVersion]) -> list[Record]:
     """Stores the versions in this order, and returns their records with ids.
 
@@ -90,9 +99,10 @@ def make_current(tenant_id: int, memory_id: int) -> UUID:
     stored = version.get()
     uuid, content, tags = stored.uuid, stored.content, stored.tags
     slot = keys.Slot(stored.shelf_id, stored.session, stored.task, stored.given_key or "")
-    if slot.key and keys.holders(tenant_id, [slot]):
+    if slot.key and (holder := keys.holders(tenant_id, [slot]).get(slot)):
         # With its old fingerprint, it would pass for a repeat of a commit that names the key.
-        version.update(given_key=None, fingerprint=uuid)
+        loser = Memory.objects.filter(tenant=tenant_id, id=holder.id if holder.expired else memory_id)
+        loser.update(given_key=None, fingerprint=F("uuid"))
     terms = memory_terms(content, tags)  # it may have been stored with an earlier release's
     execute(
         _MAKE_CURRENT,
@@ -247,5 +257,8 @@ def set_pinned(tenant_id: int, memory_id: int, pinned: bool) -> None:
     Memory.objects.filter(tenant=tenant_id, id=memory_id).update(pinned=pinned)
 
 
-def set_expiry(tenant_id: int, memory_id: int, expires_at: datetime) -> None:
-    Memory.objects.filter(tenant=tenant_id, id=memory_id).update(expires_at=expires_at)
+def set_expiry(tenant_id: int, memory_id: int, expires_at: datetime) -> bool:
+    """False if it has expired since the transaction began, and so may have given way to an earlier version."""
+    return bool(
+        Memory.objects.filter(tenant=tenant_id, id=memory_id, expires_at__gt=Now()).update(expires_at=expires_at)
+    )

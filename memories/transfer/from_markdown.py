@@ -1,6 +1,7 @@
 """Importing Markdown. Each section is a memory with a key, by which a later run finds it again."""
 
 import hashlib
+import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -41,25 +42,24 @@ def import_markdown(run: Run, path: Path, options: MarkdownOptions) -> None:
         raise Invalid(f"There is no Markdown text to import at {path}, so nothing was changed.")
     stored = list_keys(run.caller, place, files.prefix_of(path))
     present = {draft.key for _, draft in sections}
-    removed = [
-        held for key, held in stored.items() if held.current and key not in present and not key.startswith(files.unread)
-    ]
-    if options.sync and removed and not options.force and not _overlap(sections, stored, files.prefixes):
+    imported = [held for held in stored.values() if held.current and held.by_command and files.speaks_for(held.key)]
+    removed = [held for held in imported if held.key not in present] if options.sync else []
+    if removed and not options.force and not _is_same_source(sections, imported, files):
         raise Invalid(
-            f"{path} has no file or section in common with what was imported as {files.source.name!r}, so nothing was "
+            f"{path} has no section in common with what was imported as {files.source.name!r}, so nothing was "
             "changed. If it is another source, name it with --source. If it replaces that one, give --force."
         )
 
-    problems = run.problems
     changes = _changes(run, sections, stored, place, options.sync)
     run.store(run.watcher.progress(changes, len(changes)), lambda drafts: _commit(run, drafts))
     run.counts["added"] -= run.counts["changed"]
-    # Otherwise a renamed section that found no room would be lost under both names.
-    if options.sync and run.problems == problems:
-        for held in removed:
-            with run.row(held.key), run.undone_if_dry():
-                retract(run.caller, held.uuid, "Removed from its Markdown file.")
-                run.counts["retracted"] += 1
+    if removed and run.problems:  # what seems removed may be in the file or section that failed
+        run.watcher.tell(f"warning: Nothing is retracted until the problems are mended. Waiting: {len(removed):,}.")
+        return
+    for held in removed:
+        with run.row(held.key), run.undone_if_dry():
+            retract(run.caller, held.uuid, "Removed from its Markdown file.")
+            run.counts["retracted"] += 1
 
 
 def _changes(
@@ -89,10 +89,12 @@ def _commit(run: Run, drafts: Sequence[Draft]) -> int:
     return len(new)
 
 
-def _overlap(sections: list[tuple[str, Draft]], stored: dict[str, Keyed], files: list[str]) -> bool:
-    current = [held for held in stored.values() if held.current]
-    texts, prefixes = {hashlib.sha256(draft.content.encode()).digest() for _, draft in sections}, tuple(files)
-    return any(held.text_digest in texts or held.key.startswith(prefixes) for held in current)
+def _is_same_source(sections: list[tuple[str, Draft]], imported: list[Keyed], files: "_Files") -> bool:
+    """A file's name is too little to go by: nearly every folder has a README."""
+    texts = {hashlib.sha256(draft.content.encode()).digest() for _, draft in sections}
+    headed = {draft.key for _, draft in sections if draft.metadata["headings"]}
+    shares_section = any(held.text_digest in texts or held.key in headed for held in imported)
+    return shares_section or all(files.has_read(held.key) for held in imported)
 
 
 class _Files:
@@ -100,8 +102,7 @@ class _Files:
         self.run, self.path, self.options = run, path, options
         source = folders.source_of(path if path.is_dir() else path.parent)
         self.source = source._replace(name=options.source or source.name)
-        self.prefixes: list[str] = []  # of the keys of each file that was met
-        self.unread: tuple[str, ...] = ()  # likewise, of what could not be read whole, and so keeps its memories
+        self._read: set[str] = set()  # the prefixes of the files that were read
         self._bare_headings = 0
         if len(self.prefix_of(path)) >= _READABLE:
             raise Invalid(f"The path within {self.source.name!r} is too long. Import a folder above it.")
@@ -114,20 +115,27 @@ class _Files:
         name = "/".join([self.source.name, *path.relative_to(self.source.root).parts])
         return f"md:{name}{'/' if path.is_dir() else '#'}"
 
+    def has_read(self, key: str) -> bool:
+        return key[:_READABLE] in self._read or any(f"{start}#" in self._read for start in _before_hashes(key))
+
+    def speaks_for(self, key: str) -> bool:
+        """Not for a file that is still there, but that a folder's import leaves out. It was imported by itself."""
+        if self.has_read(key):
+            return True
+        paths = (self.source.root / name for name in _before_hashes(key.partition("/")[2]))
+        return not any(os.path.isfile(path) and not path.is_symlink() for path in paths)  # noqa: PTH113 - never raises
+
     def drafts(self) -> Iterator[tuple[str, Draft]]:
         for found in folders.markdown_files(self.path) if self.path.is_dir() else [self.path]:
             path = found.path if isinstance(found, folders.Skipped) else found
-            name, problems = path.relative_to(self.source.root).as_posix(), self.run.problems
-            self.prefixes.append(self.prefix_of(path))
-            with self.run.row(name):
+            with self.run.row(name := path.relative_to(self.source.root).as_posix()):
                 if not isinstance(found, folders.Skipped):
+                    self._read.add(self.prefix_of(path))
                     yield from self._of_file(path, name)
                 elif found.is_fault:
                     raise Invalid(found.reason)
                 else:
                     self.run.watcher.tell(f"warning: {name} is left out, since {found.reason}.")
-            if self.run.problems > problems:
-                self.unread += (self.prefix_of(path),)
         if self._bare_headings:
             self.run.watcher.tell(f"warning: Headings with no text give no memory. There are {self._bare_headings:,}.")
 
@@ -146,7 +154,9 @@ class _Files:
             # Before cutting, which could part a secret from what it is recognised by.
             for part in markdown.parts_of(self.run.without_secrets(section.text), limits.CONTENT - len(lead)):
                 uses[anchor] += 1
-                key = _fitted(f"{stem}{anchor}" + f" #{uses[anchor]}" * (uses[anchor] > 1))
+                key = _fitted(
+                    f"{stem}{anchor}" + f"  ({uses[anchor]})" * (uses[anchor] > 1)
+                )  # no heading has two spaces
                 fields = {"content": lead + part, "key": key, "tags": document.tags, "metadata": theirs | ours}
                 with self.run.row(where := f"{name}: line {section.line}"):
                     yield where, replace(Draft(**Commit.read(fields)), naming=self.options.naming, keeps=("pinned",))
@@ -160,6 +170,11 @@ class _Files:
             raise Invalid(f"Cannot read it: {error.strerror}.") from None
         except UnicodeError:
             raise Invalid(f"The file is not in {self.options.encoding}. {WRONG_ENCODING}") from None
+
+
+def _before_hashes(text: str) -> list[str]:
+    """A key's path ends at a #, but a file's name may hold one too."""
+    return [text[:at] for at, character in enumerate(text) if character == "#"]
 
 
 def _fitted(key: str) -> str:

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from memories import policy
 from memories.actions.commit import Draft
-from memories.actions.retract import retract
+from memories.actions.retract import retract_settled
 from memories.places import LEVELS, Naming
 from memories.shapes.requests import Commit
 from memories.storage import history
@@ -69,7 +69,7 @@ class _Committer:
             batch = self.run.commit([row.draft for row in rows])
             ended = {each.record.uuid: why for each, (_, why) in zip(batch, rows, strict=True) if why}
             for memory_id, reason in ended.items():
-                retract(self.caller, memory_id, reason)
+                retract_settled(self.caller, memory_id, reason)
         self.run.counts["retracted"] += len(ended)
         return sum(committed.created for committed in batch)
 

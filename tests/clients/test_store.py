@@ -179,6 +179,13 @@ def test_a_delete_does_not_bring_a_teammates_value_back(acme, connect):
     assert theirs.get(("m",), "k") is None
 
 
+@pytest.mark.parametrize("value", [{"temperature_readings": [20] * 3000}, {"huge": 1e300}], ids=["many", "huge"])
+def test_a_value_comes_back_as_it_was_put(store, value):
+    store.put(("m",), "k", value)
+
+    assert store.get(("m",), "k").value == value
+
+
 def test_a_value_past_the_limit_is_refused_and_the_old_one_stays(store):
     store.put(("m",), "k", {"text": "Old"})
 

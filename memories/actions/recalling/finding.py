@@ -26,7 +26,8 @@ PENDING_CHARACTERS = 24_000
 Embed = Callable[[str], list[Chunk]]
 
 
-def find(selection: Selection, pending: Pending, vector: QueryVector) -> Evidence:
+def find(selection: Selection, pending: Pending, vector: QueryVector, depth: int = 0) -> Evidence:
+    """`depth` is how far down the ranking the caller will read."""
     query, encoder = vector.query, serving.ready_encoder(selection.model_name)
     keywords = by_keyword(selection, query)
     mended = _mend_typos(selection, query, keywords, encoder.is_word if encoder else spelling.is_short)
@@ -36,17 +37,17 @@ def find(selection: Selection, pending: Pending, vector: QueryVector) -> Evidenc
     asked = read_time(query, timezone.now())
     timeline = evidence.timeline(selection, asked.period) if asked.period or asked.wants_newest else None
     nearest = cosines = None
+    passing, _ = keywords.best(len(keywords.ids) if selection.late_share else fusion.KEYWORD_DEPTH)
     if selection.late_share:
-        also = evidence.first_passing(selection, keywords.best(len(keywords.ids))[0], fusion.KEYWORD_DEPTH)
-    else:
-        also, _ = keywords.best(fusion.KEYWORD_DEPTH)
+        passing = evidence.first_passing(selection, passing, max(depth, fusion.KEYWORD_DEPTH))
+    also = passing[: fusion.KEYWORD_DEPTH]
     # Last, since the query's vector is being made while PostgreSQL answers all the rest.
     if encoder and (
         nearest := by_meaning(selection, pending, encoder.encode_memory, partial(vector.by, encoder), also)
     ):
         cosines = fusion.Cosines(nearest.ids, encoder.calibration.of_query(nearest.cosines), nearest.lengths)
     if selection.late_share:
-        tested = np.concatenate([also, *(found.ids for found in (nearest, timeline) if found)])
+        tested = np.concatenate([passing, *(found.ids for found in (nearest, timeline) if found)])
         keywords = keywords.only(np.isin(keywords.ids, tested))
     return Evidence(query, asked, keywords, timeline, nearest, cosines, neighbours_of)
 

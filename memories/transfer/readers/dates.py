@@ -15,7 +15,8 @@ _NUMERIC = re.compile(r"(\d{1,4})[./-] ?(\d{1,2})[./-] ?(\d{1,4})\.?(?=$|[ ,T])"
 _CLOCK = re.compile(r"^[ ,T]+\d\d?(:\d\d| ?[ap]m)", re.IGNORECASE)
 _MONTH_NAME = re.compile("jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec", re.IGNORECASE)
 _NAMED_OFFSET = re.compile(r"(?:GMT|UTC) ?(?=[+-]\d)")  # dateutil would reverse its sign, as POSIX does
-_DAY_WITH_OFFSET = re.compile(r"([^:]+?\d{4}|\d{4}-\d\d-\d\d) ?(?:GMT|UTC)? ?(?:\+\d\d?(?::?\d\d)?|-\d\d:\d\d)")
+_DAY = r"\d{1,4}[./-]\d\d?[./-]\d{1,4}|\d{8}|(?:\d\d?[ -][A-Za-z]+[ -]|[A-Za-z]+ \d\d?,? )\d{4}"
+_DAY_WITH_OFFSET = re.compile(rf"({_DAY}) ?(?:GMT|UTC)? ?(?:\+\d\d?(?::?\d\d)?|-\d\d:\d\d)")
 _TWO_DIGITS_AROUND_MONTH = re.compile(
     rf"(\d\d)[ ./-]?((?:{_MONTH_NAME.pattern})[a-z]*)\.?[ ./-]?(\d\d)(?=$|[ ,T])", re.IGNORECASE
 )
@@ -36,7 +37,7 @@ def iso_time(field: str, value: Any, order: str) -> str:
 
 
 def _read(field: str, text: str, order: str) -> datetime:
-    if (day_alone := _DAY_WITH_OFFSET.fullmatch(text)) and not re.search(r"\dT\d|[ap]m", text, re.IGNORECASE):
+    if day_alone := _DAY_WITH_OFFSET.fullmatch(text):
         text = day_alone[1]  # its midnight would be another day in UTC
     if not text.isdigit() or len(text) == len("20260105"):
         with contextlib.suppress(ValueError):

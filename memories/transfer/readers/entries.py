@@ -47,6 +47,12 @@ class Note(NamedTuple):
     text: str
 
 
+class Wrapper(NamedTuple):
+    """The other fields of the object that wraps the next records."""
+
+    fields: Fields
+
+
 def spelling(name: str) -> str:
     """The same for "Occurred At", "occurredAt" and "occurred_at"."""
     return re.sub(r"[\s_\ufeff-]", "", name).casefold()

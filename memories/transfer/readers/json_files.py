@@ -7,8 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple, TextIO
 
-from memories.transfer.readers.entries import Entry, Fields, Note, require_decoded, shown, spelling
-from memories.transfer.readers.peers import looks_like_owner
+from memories.transfer.readers.entries import Entry, Fields, Note, Wrapper, require_decoded, shown, spelling
 from orgtree.core.errors import Invalid
 
 LOOK_AHEAD = 5  # lines; the first may be the broken one
@@ -54,7 +53,7 @@ def lines(file: TextIO) -> Iterator[Entry]:
             yield Entry.of(f"line {number}", _object, line)
 
 
-def records(file: TextIO) -> Iterator[Entry | Note]:
+def records(file: TextIO) -> Iterator[Entry | Note | Wrapper]:
     is_first = True
     for passage in _passages(file):
         try:
@@ -71,46 +70,44 @@ def _passages(file: TextIO) -> Iterator[_Passage]:
     """Each ends where its brackets close, or where the next record plainly begins, so that a cut-off record takes no
     other with it. A broken one keeps its indented lines, which must not pass for records of their own."""
     gathered: list[str] = []
-    first = last = depth = indent = 0
+    first = last = objects = lists = indent = 0  # objects and lists count those that are open
     ending = ""
     for number, line in enumerate(file, 1):
         if text := line.strip():
-            is_inner = len(line) - len(line.lstrip()) > indent
-            if depth > 0:
-                goes_on = is_inner or not text.startswith("{") or ending in "[,:"
+            own_indent = len(line) - len(line.lstrip())
+            if objects + lists > 0:
+                awaits_value = ending in ("[", ":") or (ending == "," and lists > 0)
+                goes_on = own_indent > indent or not text.startswith("{") or awaits_value
             else:
-                goes_on = (
-                    is_inner and not (ending == "}" and gathered[0].lstrip().startswith("{")) if gathered else False
-                )
+                is_broken = bool(gathered) and not (ending == "}" and gathered[0].lstrip().startswith("{"))
+                goes_on = own_indent > indent and is_broken
             if not goes_on:
                 if gathered:
                     yield _Passage(first, last, "".join(gathered))
-                gathered, first, depth, indent = [], number, 0, len(line) - len(line.lstrip())
-            bare = _STRING.sub("", text)
-            depth += sum(map(bare.count, "{[")) - sum(map(bare.count, "}]"))
-            last, ending = number, text[-1]
+                gathered, first, objects, lists, indent = [], number, 0, 0, own_indent
+            bare = _STRING.sub('"', text)
+            objects, lists = objects + bare.count("{") - bare.count("}"), lists + bare.count("[") - bare.count("]")
+            last, ending = number, bare[-1]
         if text or gathered:
             gathered.append(line)
     if gathered:
         yield _Passage(first, last, "".join(gathered))
 
 
-def _records_in(value: Any, where: str, is_first: bool) -> Iterator[Entry | Note]:
+def _records_in(value: Any, where: str, is_first: bool) -> Iterator[Entry | Note | Wrapper]:
     if isinstance(value, list) and (is_first or all(isinstance(item, dict) for item in value)):
         value = {LISTS[0]: value}
     if not (lists := _lists_in(value)):
         yield Entry.of(where, _require_object, value)
         return
     listed = [(GRAPH_LISTS.get(name), record) for name in lists for record in value.pop(name)]
-    owners = {name: value.pop(name) for name in list(value) if value[name] and looks_like_owner(name)}
     yield from _warnings([record for _, record in listed], lists, value)
+    yield Wrapper(value)
     for number, (kind, record) in enumerate(listed, 1):
-        if isinstance(record, dict):
-            # What the wrapper says of an owner holds for each record that says nothing itself.
-            own = {spelling(name) for name, given in record.items() if given}
-            inherited = owners | ({"type": kind} if kind else {})
-            record |= {name: given for name, given in inherited.items() if spelling(name) not in own}
+        if kind and isinstance(record, dict) and not any(spelling(name) == "type" for name in record):
+            record["type"] = kind
         yield Entry.of(f"record {number}" if is_first else f"{where}, record {number}", _require_object, record)
+    yield Wrapper({})
 
 
 def _lists_in(value: Any) -> list[str]:
@@ -130,8 +127,8 @@ def _warnings(listed: list[Any], lists: list[str], rest: Fields) -> Iterator[Not
             f"The dump may be incomplete. It has exactly {len(listed):,} records, where mem0 cuts one off without "
             "saying so. Dump again with a higher limit to be sure that it is whole."
         )
-    paging = ("count", "total", "next", "previous", "has_more")
-    if others := [shown(name) for name, value in rest.items() if value and name not in paging]:
+    used = ("count", "total", "next", "previous", "hasmore", "user", "userid")
+    if others := [shown(name) for name, value in rest.items() if value and spelling(name) not in used]:
         yield Note(f"Only {' and '.join(map(repr, lists))} is imported, not {', '.join(others[:10])}.")
 
 

@@ -27,9 +27,10 @@ ENTITY = ("type", "name", "entityType", "observations", *_OF_ANY_PART)
 OBSERVATION = ("content", "text", *_OF_ANY_PART)
 RELATION = ("type", "from", "relationType", "to", *_OF_ANY_PART)
 
-_OWNER = re.compile(
-    r"(user|owner|tenant|customer|account|org|organi[sz]ation|namespace|workspace)s?(id|ids|name|email|slug|key)?$"
-    r"|^(uid|ownedby|belongsto|(is)?private|visibility)$"
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_OWNER_WORD = re.compile(
+    r"(user|owner|tenant|customer|account|org|organi[sz]ation|namespace|workspace)s?(id|name)?"
+    r"|uid|owned|belongs|private|visibility|scope"
 )
 
 
@@ -37,8 +38,20 @@ class NamesOwner(Invalid):
     """Without the field, a private memory would be shared."""
 
 
-def looks_like_owner(name: str) -> bool:
-    return bool(_OWNER.search(spelling(name)))
+def refuse_owner(name: str, value: Any) -> None:
+    """For a field that is not understood. Its own name may point to an owner, or that of any field inside it."""
+    fields = [(name, value)]
+    for inner_name, inner in fields:  # the list grows as it is read
+        words = [word.lower() for word in _WORD.findall(inner_name)]
+        is_count = isinstance(inner, int) and {"total", "count", "num"} & set(words)
+        if inner not in (None, "", [], {}) and not is_count and any(map(_OWNER_WORD.fullmatch, words)):
+            raise NamesOwner(
+                f"Unknown field {shown(name)}, which may say whose memory this is. Use --rename OLD=user if it names "
+                "the user, and otherwise --rename OLD=metadata.NAME or --ignore NAME."
+            )
+        fields += (
+            inner.items() if isinstance(inner, dict) else [("", it) for it in inner] if isinstance(inner, list) else ()
+        )
 
 
 class PeerReader:
@@ -107,27 +120,18 @@ class PeerReader:
             elif spelling(name) in self.options.renamed:
                 extras |= plain.given({name: value}, plain.FIELDS, self.options)
             elif plain.without_blanks([(name, value)]):
-                _refuse_owner(name, value)
+                refuse_owner(name, value)
                 self.kept_as_metadata[name] = None
                 is_taken = isinstance(record.get("metadata"), dict) and name in record["metadata"]
                 extras[f"{plain.METADATA_KEY}{'record_' * is_taken}{name}"] = value
         return plain.given(own, known, self.options), extras
 
 
-def _refuse_owner(name: str, value: Any) -> None:
-    inner = plain.without_blanks(value.items()) if isinstance(value, dict) else {}
-    if any(map(looks_like_owner, [name, *inner])):
-        raise NamesOwner(
-            f"Unknown field {shown(name)}, which may say whose memory this is. Use --rename OLD=user if it names the "
-            "user, and otherwise --rename OLD=metadata.NAME or --ignore NAME."
-        )
-
-
 def _details(part: Fields) -> Fields:
     """What a fork of the MCP server may add to an entity, an observation or a relation."""
     details = {}
     if "metadata" in part:
-        _refuse_owner("metadata", metadata := part["metadata"])
+        refuse_owner("metadata", metadata := part["metadata"])
         inner = metadata if isinstance(metadata, dict) else {"metadata": metadata}
         details = {plain.METADATA_KEY + name: value for name, value in inner.items()}
         part = {name: inner[name] for name in CREATION_TIMES if name in inner} | part

@@ -34,12 +34,13 @@ def split_rows(file: TextIO, separator: str, skip: int = 0) -> Iterator[Row]:
 def doubted_lines(rows: Iterable[Row], separator: str, names: list[str]) -> range:
     """After a stray quote, the rest of a cell's lines parse as rows, with whatever users they seem to name. The cell's
     own closing quote then has no partner. So the doubt runs from the first sign of damage to the last odd quote."""
+    quoted_cell = re.compile(rf'(?:\A|{re.escape(separator)}) *+"(?:[^"]|"")*+"')
     start = stop = may_have_opened = 0
     for row in rows:
         cells = row.cells or []
         is_misshapen = any(cells) and (any(names[len(cells) :]) or any(cell.strip() for cell in cells[len(names) :]))
         is_broken = row.cells is None or (is_misshapen and '"' in row.text)
-        has_bare_quote = any('"' in cell and cell.replace('"', '""') not in row.text for cell in cells)
+        has_bare_quote = '"' in quoted_cell.sub("", row.text)
         if is_broken or has_bare_quote:
             # Its first single quote ends a cell. In a row that is otherwise sound, one after a digit means inches.
             inches = "" if is_broken else r"(?<!\d)"

@@ -3,17 +3,20 @@
 from collections.abc import Iterable, Iterator
 
 from memories.transfer.readers import plain
-from memories.transfer.readers.entries import Entry, Fields, Note, Options, shown, spelling
-from memories.transfer.readers.peers import NamesOwner, PeerReader
+from memories.transfer.readers.entries import Entry, Fields, Note, Options, Wrapper, shown, spelling
+from memories.transfer.readers.peers import NamesOwner, PeerReader, refuse_owner
 from orgtree.core.errors import Invalid
 
 NAMED_FIELDS = 30
 
 
-def rows(entries: Iterable[Entry | Note], options: Options) -> Iterator[Entry | Note]:
+def rows(entries: Iterable[Entry | Note | Wrapper], options: Options) -> Iterator[Entry | Note]:
     peers, agents = PeerReader(options), set[str]()
-    bare_entities = 0
+    bare_entities, wrapped = 0, Fields()
     for entry in entries:
+        if isinstance(entry, Wrapper):
+            wrapped = entry.fields
+            continue
         if isinstance(entry, Note) or isinstance(entry.value, Invalid):
             yield entry
             continue
@@ -28,7 +31,7 @@ def rows(entries: Iterable[Entry | Note], options: Options) -> Iterator[Entry | 
             if "metadata.mem0_agent_id" in fields and len(agents) < 2:
                 agents.add(str(fields["metadata.mem0_agent_id"]))
             has_user = names_user or "user" in fields
-            yield Entry.of(entry.where, plain.row, fields, options)._replace(names_user=has_user)
+            yield Entry.of(entry.where, _row, fields, wrapped, options)._replace(names_user=has_user)
     if peers.kept_as_metadata:
         names = [shown(name) for name in peers.kept_as_metadata]
         more = f" and {len(names) - NAMED_FIELDS:,} more" * (len(names) > NAMED_FIELDS)
@@ -39,6 +42,19 @@ def rows(entries: Iterable[Entry | Note], options: Options) -> Iterator[Entry | 
         )
     if bare_entities:
         yield Note(f"Entities with no observations give no memory. The file has {bare_entities:,}.")
+
+
+def _row(fields: Fields, wrapped: Fields, options: Options) -> Fields:
+    """What the wrapper says of an owner holds for each row that has no user of its own."""
+    row = plain.row(fields, options)
+    if "user" not in row:
+        for name, value in plain.without_blanks(wrapped.items()).items():
+            if plain.field_named(name, ("user", "user_id"), options):
+                return plain.row(row | {"user": value}, options)
+        for name in wrapped:
+            if spelling(name) not in options.renamed:
+                refuse_owner(name, wrapped[name])
+    return row
 
 
 def _memories(record: Fields, peers: PeerReader) -> list[Fields]:

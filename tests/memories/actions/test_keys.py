@@ -4,7 +4,7 @@ from functools import partial
 
 import pytest
 
-from memories.storage import records
+from memories.storage import records, shelves
 from tests.cast import at_once, faulty_fields
 
 LATER, MUCH_LATER = "2200-01-01T00:00:00Z", "2300-01-01T00:00:00Z"
@@ -149,6 +149,51 @@ def test_an_idempotency_key_keeps_a_late_retry_from_undoing_what_came_after(acme
     assert (again["id"], again["current"], again["replaced_by"]) == (first["id"], False, later["id"])
     assert seo.contents(key="k") == ["Later"]
     assert put(idempotency_key="2")["current"]
+
+
+def test_a_retry_of_what_was_a_repeat_at_first_undoes_nothing(acme):
+    seo = acme.agent("seo")
+    seo.commit("x", key="k")
+
+    for _ in range(2):
+        seo.commit_all(["x", "y"], key="k", idempotency_key="1")
+
+    assert seo.contents(key="k") == ["y"]
+
+
+def test_a_batch_may_rename_a_memory_and_reuse_its_key(acme):
+    seo = acme.agent("seo")
+    renamed = {"content": "Old", "supersedes": seo.commit("Old", key="a")["id"], "key": "b"}
+
+    seo.ok("POST", "/commit/batch", {"memories": [renamed, {"content": "New", "key": "a"}]})
+
+    assert (seo.contents(key="a"), seo.contents(key="b")) == (["New"], ["Old"])
+
+
+def test_a_version_that_comes_back_takes_its_key_from_an_expired_holder(acme, expire):
+    seo, lead = acme.agent("seo"), acme.agent("lead")
+    seo.retract(lead.commit("First", key="k", scope="TEAM"))
+    expire(lead.commit("Brief", key="k", scope="TEAM"))
+
+    acme.control.ok("POST", "/erase", {"token": seo.token_id})
+
+    assert lead.contents(key="k") == ["First"]
+
+
+def test_a_renewal_does_not_revive_what_gave_way_while_it_waited(acme, expire, monkeypatch):
+    seo, lead, lock = acme.agent("seo"), acme.agent("lead"), shelves.lock_to_commit
+    seo.commit("Rule", key="k", scope="TEAM")
+    brief = lead.commit("Exception", key="k", scope="TEAM", expires_at=LATER)
+
+    def after_its_expiry(*arguments):
+        expire(brief)
+        at_once(seo.recall)
+        return lock(*arguments)
+
+    monkeypatch.setattr(shelves, "lock_to_commit", after_its_expiry)
+
+    assert lead.request("POST", f"/memories/{brief['id']}/renew", {"expires_at": MUCH_LATER}).status_code == 404
+    assert seo.contents() == ["Rule"]
 
 
 def test_a_retry_does_not_tell_where_the_memory_was_moved(acme):

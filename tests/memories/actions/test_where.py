@@ -105,6 +105,16 @@ def test_offsets_part_the_results(seo, query):
     assert [content for page in pages for content in page] == seo.contents(query)
 
 
+def test_a_filter_that_is_applied_last_reaches_every_page(acme, monkeypatch):
+    monkeypatch.setattr(selection, "MANY_MEMORIES", 0)
+    seo = acme.agent("seo")
+    seo.commit_all([f"Printer {number}" for number in range(250)], metadata={"open": True})
+
+    pages = [seo.contents("printer", where={"open": True}, limit=100, offset=offset) for offset in (0, 100, 200)]
+
+    assert len({content for page in pages for content in page}) == 250
+
+
 def test_the_values_of_a_field_come_in_pages(seo, monkeypatch):
     monkeypatch.setattr(tally, "VALUES_PAGE", 1)
 

@@ -134,7 +134,7 @@ def test_a_wrong_or_empty_path_retracts_nothing(sync, notes, tmp_path, current):
     sync(notes)
     before = current()
     (tmp_path / "empty" / "notes").mkdir(parents=True)
-    write(tmp_path / "elsewhere" / "notes" / "other.md", "Other")
+    write(tmp_path / "elsewhere" / "notes" / "AGENTS.md", "Other")
     write(notes / "AGENTS.md", "\n")
 
     for path in ("gone", "gone.md", "empty/notes", "elsewhere/notes", "notes/AGENTS.md"):
@@ -144,7 +144,7 @@ def test_a_wrong_or_empty_path_retracts_nothing(sync, notes, tmp_path, current):
     write(tmp_path / "shop" / "AGENTS.md", "Another project's")
     assert not sync(tmp_path / "shop").failure
     assert current() == sorted([*before, "AGENTS\n\nAnother project's"])
-    assert sync(tmp_path / "elsewhere" / "notes", "--force").summary.endswith("Retracted: 4.")
+    assert sync(tmp_path / "elsewhere" / "notes", "--force").summary.endswith("Superseded: 1. Retracted: 3.")
 
 
 @pytest.mark.parametrize(
@@ -165,6 +165,25 @@ def test_a_file_that_cannot_be_read_keeps_its_memories(sync, notes, current, dam
     assert current() == before
 
 
+def test_a_renamed_file_that_is_refused_is_not_lost(sync, notes, current):
+    sync(notes)
+    before = current()
+    (notes / "docs" / "style.md").unlink()
+    write(notes / "docs" / "new.md", f"---\ntags: {list(range(40))}\n---\n# Style\nShort sentences.")
+
+    assert sync(notes).failure
+    assert current() == before
+
+
+def test_a_folders_sync_leaves_what_it_does_not_read(acme, sync, notes, current):
+    write(notes / "llms.txt", "Imported by itself")
+    sync(notes / "llms.txt", "--markdown")
+    acme.agent("seo").commit("An agent's own", scope="TEAM", key="md:notes/todo")
+
+    assert not sync(notes).failure
+    assert {"llms\n\nImported by itself", "An agent's own"} < set(current())
+
+
 def test_every_clone_and_part_of_a_repository_is_one_source(sync, notes, tmp_path, current):
     write(notes / ".git" / "config", '[remote "origin"]\n\turl = git@example.com:acme/shop.git\n')
     sync(notes)
@@ -179,12 +198,15 @@ def test_long_sections_and_repeated_or_long_headings_lose_nothing(acme, sync, tm
     paragraphs = [f"Paragraph {number} {'word ' * 200}end" for number in range(100)]
     secret = "sgm_" + "a" * 48
     log = "\n\n".join(paragraphs)
-    write(tmp_path / "a.md", f"# Log\n{log}\n# Log\nAgain\n# {'h' * 300}\nOne\n# {'h' * 301} {secret}\nTwo")
+    write(
+        tmp_path / "a.md",
+        f"# Log\n{log}\n# Log\nAgain\n# Log  (2)\nYet again\n# {'h' * 300}\nOne\n# {'h' * 301} {secret}\nTwo",
+    )
 
     assert not sync(tmp_path / "a.md").failure
 
     assert all(paragraph in "".join(stored(acme)) for paragraph in [*paragraphs, "Again", "One", "Two"])
-    assert [is_current for (is_current,) in stored(acme, "current")] == [True] * 5
+    assert [is_current for (is_current,) in stored(acme, "current")] == [True] * 6
     assert secret not in str(exported(acme.control))
     assert sync(tmp_path / "a.md").summary.startswith("Added 0")
 

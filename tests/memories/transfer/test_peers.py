@@ -51,7 +51,12 @@ def test_a_forks_own_fields_are_kept_and_named_once(acme, run_import):
 @pytest.mark.parametrize(
     "content",
     [
-        *([BILLING | {name: "alice"}, WRITES] for name in ("user", "ownerId", "tenant", "created_by_user")),
+        *(
+            [BILLING | {name: "alice"}, WRITES]
+            for name in ("user", "ownerId", "tenant", "created_by_user", "user_uuid", "scope")
+        ),
+        [{"memory": "Private", "payload": {"tags": [{"user_id": "alice"}]}}],
+        json.dumps({"filters": {"user_id": "alice"}, "results": [{"memory": "Private"}]}),
         [BILLING | {"metadata": {"user_id": "alice"}}],
         [BILLING | {"observations": [{"text": "Private", "owner": "alice"}]}],
         json.dumps({"owner": "alice", "entities": [BILLING], "relations": [WRITES]}),
@@ -68,6 +73,8 @@ def test_what_may_name_an_owner_is_never_shared(acme, run_import, content):
     [
         ([{"memory": "Private", "metadata": '{"user_id": "alice"}'}], ()),
         (json.dumps({"user_id": "alice", "memories": [{"memory": "Private"}]}), ()),
+        (json.dumps({"user_id": "bob", "results": [{"memory": "Private", "metadata": {"user_id": "alice"}}]}), ()),
+        (json.dumps({"who": "alice", "total_users": 1, "results": [{"memory": "Private"}]}), ("--rename", "who=user")),
         ([WRITES | {"owner": "alice"}], ("--rename", "owner=user")),
     ],
 )
@@ -108,6 +115,8 @@ def test_one_page_of_a_dump_is_warned_of(acme, run_import, records, wrapper, war
     ("broken", "where"),
     [
         ('{"type": "entity", "name": "Cut', "line 2"),
+        ('{"type": "entity", "name": "Cut,', "line 2"),
+        ('{"type": "entity",', "line 2"),
         ('{"content": "Private"}, "user": "alice"}', "line 2"),
         ('{\n  "name": "Alice" "observations": [\n    {"content": "Private"}\n  ]\n}', "lines 2 to 6"),
         ('"observations": [\n    {"content": "Private"}\n]', "lines 2 to 4"),

@@ -21,6 +21,7 @@ from sgm_client.options import Draft
 NAMESPACE, INDEXED = "langgraph.namespace", "langgraph.indexed"
 # The server's limits.
 KEY_CHARACTERS, METADATA_BYTES, METADATA_DEPTH = 200, 16 * 1024, 8
+CONTENT_CHARACTERS = 64_000
 
 Namespace = tuple[str, ...]
 
@@ -65,7 +66,7 @@ def draft_of(put: PutOp, default_fields: Sequence[str]) -> Draft:
     if not isinstance(value, dict):
         raise TypeError("An item's value is a dictionary.")
     fields = default_fields if put.index is None else put.index or ()
-    text = "\n".join(part for field in fields for part in _texts(value, field)).strip()
+    text = "\n".join(part for field in fields for part in _texts(value, field)).strip()[:CONTENT_CHARACTERS]
     about = {"namespace": path_of(put.namespace), "key": put.key, "indexed": bool(text), "ttl": put.ttl}
     metadata = {"langgraph": about, "value": value}
     if _size(metadata) > METADATA_BYTES or not _is_storable(metadata, METADATA_DEPTH):
@@ -129,6 +130,8 @@ def _is_storable(value: Any, depth: int) -> bool:
     if isinstance(value, dict | list):
         parts = [*value, *value.values()] if isinstance(value, dict) else value
         return depth > 0 and all(_is_storable(part, depth - 1) for part in parts)
+    if isinstance(value, float):
+        return abs(value) < 1e16  # a larger one would come back as an integer
     return not isinstance(value, str) or "\0" not in value
 
 
