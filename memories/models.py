@@ -102,6 +102,7 @@ class Memory(TenantRow):
     first_version = models.UUIDField()
     current = models.BooleanField()
     pinned = models.BooleanField(db_default=False)
+    locked = models.BooleanField(db_default=False)
     # A `records.Retraction`. Only a memory's last version has one, and that version is not current.
     retraction = models.JSONField(null=True)
     # Null and not blank for none: PostgreSQL can then tell that a test of the key fits the partial indexes.

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple, NoReturn
+from uuid import UUID
 
 from memories.places import GLOBAL, LOCAL, Naming, Place, Region
 from orgtree.core.addresses import CUSTOM, ORG, TEAM, WORKSPACE, kind_of
@@ -66,6 +67,8 @@ def _reads(caller: Caller, namespace: str, cross_scope: bool) -> bool:
 
 
 def writes(caller: Caller, namespace: str) -> bool:
+    if caller.read_only:
+        return False
     if not caller.is_agent:
         return caller.role == Role.CONTROL
     return namespace in (caller.home, parent_team(caller)) or caller.grants.get(namespace) == Access.WRITE
@@ -103,6 +106,17 @@ def place_to_move(caller: Caller, tree: Tree, naming: Naming, source: Place) -> 
     _require_write(caller, place)
     require_live(tree, place)
     return place
+
+
+def require_unlocked(caller: Caller, place: Place, locked: bool, *memory_ids: UUID) -> None:
+    """For locking a memory, and for superseding, retracting or moving one that is locked."""
+    if locked and caller.is_agent:
+        _deny("an agent may neither lock a memory nor change a locked one", place, *memory_ids)
+
+
+def authority_of(namespace: str, locked: bool) -> int:
+    """No memory outranks one of greater authority by being newer."""
+    return 2 * locked + (kind_of(namespace) == ORG)
 
 
 def require_pin(caller: Caller, place: Place) -> None:
@@ -279,6 +293,8 @@ def parent_team(caller: Caller) -> str:
 def _require_writer(caller: Caller) -> None:
     if caller.role == Role.AUDITOR:
         raise Forbidden("an auditor may not write")
+    if caller.read_only:
+        raise Forbidden("the token is read-only")
 
 
 def _require_write(caller: Caller, place: Place) -> None:
@@ -286,5 +302,5 @@ def _require_write(caller: Caller, place: Place) -> None:
         _deny("no write access to the place", place)
 
 
-def _deny(reason: str, place: Place) -> NoReturn:
-    raise Forbidden(reason, namespaces=[place.namespace], users=[place.user])
+def _deny(reason: str, place: Place, *memory_ids: UUID) -> NoReturn:
+    raise Forbidden(reason, namespaces=[place.namespace], users=[place.user], memory_ids=memory_ids)

@@ -71,6 +71,9 @@ def database(request, django_db_blocker):
     superuser_sql = request.getfixturevalue("superuser_sql")
     with django_db_blocker.unblock():
         yield
+    from orgtree.trail.vocabulary import ACTIONS
+
+    actions = {action for (action,) in superuser_sql.execute("SELECT DISTINCT action FROM orgtree_event")}
     kept = ["django_migrations", "django_content_type", "auth_permission", "memories_embeddingmodel"]
     tables = superuser_sql.execute(
         """SELECT format('%%I.%%I', schemaname, tablename) FROM pg_tables
@@ -80,6 +83,7 @@ def database(request, django_db_blocker):
     with superuser_sql.transaction():
         deletes = "".join(f"DELETE FROM {table};" for (table,) in tables.fetchall())
         superuser_sql.execute(f"SET LOCAL session_replication_role = replica; {deletes}")
+    assert actions <= set(ACTIONS), "an action that is not in the vocabulary cannot be filtered by"
 
 
 @pytest.fixture

@@ -38,11 +38,15 @@ class MovePreview(NamedTuple):
 def who_can_read(caller: Caller, place: Place) -> dict[str, list[Caller]]:
     """The live tokens that can, by the reason why."""
     with inspecting(caller, "access.explain"):
-        snapshot, readers = AccessSnapshot(caller), defaultdict(list)
-        for token in snapshot.live_tokens():
-            if policy.may_read(token, place):
-                readers[_why(snapshot, token, place)].append(token)
-        return dict(sorted(readers.items()))
+        return readers_in(AccessSnapshot.now(caller), place)
+
+
+def readers_in(snapshot: AccessSnapshot, place: Place) -> dict[str, list[Caller]]:
+    readers = defaultdict(list)
+    for token in snapshot.live_tokens():
+        if policy.may_read(token, place):
+            readers[_why(snapshot, token, place)].append(token)
+    return dict(sorted(readers.items()))
 
 
 def _why(snapshot: AccessSnapshot, token: Caller, place: Place) -> str:
@@ -54,7 +58,7 @@ def _why(snapshot: AccessSnapshot, token: Caller, place: Place) -> str:
     if token.grants and not policy.may_read(replace(token, cross_scope=False, grants={}), place):
         return f"A grant to {', '.join(snapshot.grantees(token.home_id, place.namespace))}"
     if policy.only_inherits(token, place.namespace):
-        return "Every agent inherits the organization's facts"
+        return "Every agent inherits the organization's facts" if token.inherit else "Any agent may read it by its id"
     return "At home in this workspace" if token.home == place.namespace else f"At home below {place.namespace}"
 
 
@@ -63,7 +67,7 @@ def preview_move(caller: Caller, address: str, parent: str) -> MovePreview:
     with inspecting(caller, "node.preview"):
         node, destination = read_node(caller, address), named_node(caller, parent)
         check_move(node, destination)
-        snapshot, preview = AccessSnapshot(caller), MovePreview([], [], [])
+        snapshot, preview = AccessSnapshot.now(caller), MovePreview([], [], [])
         above = snapshot.lineage(destination.pk)
         before, after = {}, {}
         for workspace in snapshot.nodes.values():
@@ -82,7 +86,7 @@ def preview_move(caller: Caller, address: str, parent: str) -> MovePreview:
 def access_by_workspace(caller: Caller, without: Collection[str] = ()) -> dict[str, Access]:
     """What an agent in each workspace may do now. One under an archived node may do nothing."""
     with inspecting(caller, "access.explain"):
-        snapshot = AccessSnapshot(caller)
+        snapshot = AccessSnapshot.now(caller)
         lineages = {node.address: snapshot.lineage(node.id) for node in snapshot.nodes.values()}
         return {
             address: _access(snapshot.caller_at(lineage, caller.actor))

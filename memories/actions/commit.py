@@ -34,14 +34,15 @@ class Draft:
     supersedes: UUID | None = None
     pinned: bool = False
     key: str | None = None
+    locked: bool | None = None  # None keeps the superseded version's
     idempotency_key: str = ""  # makes a retry a repeat even after the memory has been replaced or retracted
     similar: bool = False  # also say what it may repeat or change
     keeps: tuple[str, ...] = ()  # the fields to take from the superseded version instead
 
     def fingerprint(self, place: Place) -> UUID:
         supplied = (self.content, sorted(self.tags), self.metadata, self.occurred_at, self.expires_at, self.supersedes)
-        # Stored fingerprints predate pins and keys, so only those that are given add to one.
-        added = [*(["pinned"] if self.pinned else []), *([{"key": self.key}] if self.key else [])]
+        # Stored fingerprints predate these, so only those that are given add to one.
+        added = filter(None, [self.pinned and "pinned", self.key and {"key": self.key}, self.locked and "locked"])
         return writing.fingerprint(place, *supplied, *added)
 
 
@@ -61,9 +62,9 @@ class _Allowed(NamedTuple):
 
 def commit(caller: Caller, drafts: Sequence[Draft]) -> list[Committed]:
     """Stores all of the drafts or none."""
-    if any(draft.supersedes for draft in drafts):
+    if named := [draft.supersedes for draft in drafts if draft.supersedes]:
         settle_replacements(caller.tenant_id)
-    with audit.acting(caller, "commit"):
+    with audit.acting(caller, "commit", about=named):
         tree = Tree(caller)
         allowed = [_authorize(caller, tree, draft) for draft in drafts]
         # With the shelves locked, simultaneous repeats and replacements take turns.
@@ -80,7 +81,7 @@ def commit(caller: Caller, drafts: Sequence[Draft]) -> list[Committed]:
             "commit",
             namespaces=(item.place.namespace for item in allowed),
             users=(item.place.user for item in allowed),
-            memory_ids=dict.fromkeys(committed.record.uuid for committed in batch),
+            memory_ids=[*(committed.record.uuid for committed in batch), *successors],
             lasting=True,
             created=len(new),
             superseded=list(successors),
@@ -112,12 +113,14 @@ def fingerprint_of(version: Record) -> UUID:
         supersedes=None if version.key else version.supersedes,  # a key finds what to supersede by itself
         pinned=version.pinned,
         key=version.key,
+        locked=version.locked,
     ).fingerprint(version.place)
 
 
 def _authorize(caller: Caller, tree: Tree, draft: Draft) -> _Allowed:
     superseded = readable(caller, draft.supersedes, draft.naming.levels.get("user", "")) if draft.supersedes else None
     place = policy.place_to_commit(caller, tree, draft.naming, superseded.place if superseded else None)
+    policy.require_unlocked(caller, place, bool(draft.locked))
     if draft.expires_at and draft.expires_at <= timezone.now():
         raise Invalid.field("expires_at", "Give a time in the future.")
     if superseded and superseded.key and not draft.key:
@@ -144,7 +147,7 @@ def _rounds(allowed: list[_Allowed]) -> list[list[int]]:
 def _store(caller: Caller, items: list[_Allowed], shelf_ids: Mapping[shelves.ShelfKey, int]) -> list[Committed]:
     tenant_id, author = caller.tenant_id, Author.of(caller)
     holders = key_holders(tenant_id, shelf_ids, ((item.place, item.draft.key) for item in items))
-    items = [_following(item, holders) for item in items]
+    items = [_following(caller, item, holders) for item in items]
     marks = [_marks(author, item) for item in items]
     repeats = writing.find_repeats(tenant_id, caller.home_id, marks)
     repeated = records.by_id(tenant_id, repeats.values())
@@ -171,12 +174,15 @@ def _store(caller: Caller, items: list[_Allowed], shelf_ids: Mapping[shelves.She
     ]
 
 
-def _following(item: _Allowed, holders: Mapping[Name, Record]) -> _Allowed:
+def _following(caller: Caller, item: _Allowed, holders: Mapping[Name, Record]) -> _Allowed:
     """With the version that it replaces, whether its id or its key names that, and what it keeps from it."""
     old = item.superseded or holders.get((item.place, item.draft.key or ""))
     if not old:
         return item
+    policy.require_unlocked(caller, old.place, old.locked, old.uuid)
     kept = {name: getattr(old, name) for name in item.draft.keeps}
+    if item.draft.locked is None:
+        kept["locked"] = old.locked
     return item._replace(draft=replace(item.draft, **kept), superseded=old)
 
 
@@ -212,4 +218,5 @@ def _record(author: Author, item: _Allowed, created_at: datetime) -> Record:
         embedded=False,
         pinned=draft.pinned,
         key=draft.key,
+        locked=bool(draft.locked),
     )

@@ -24,7 +24,7 @@ class Receipt(NamedTuple):
 
 def erase_memory(caller: Caller, memory_id: UUID) -> Receipt:
     """Erases the memory with all its versions; for an agent, with those that its own workspace wrote."""
-    with audit.acting(caller, "erase"):
+    with audit.acting(caller, "erase", about=[memory_id]):
         record = readable(caller, memory_id)
         place = record.place
         policy.require_erase(caller, Tree(caller), place, record.author.node_id)

@@ -33,4 +33,6 @@ def settle_replacements(tenant_id: int) -> None:
 def give_way(tenant_id: int, expired_ids: list[int]) -> None:
     """A step of an action that holds their shelves' locks."""
     if restored := erasing.give_way(tenant_id, expired_ids):
-        audit.record(system_caller(tenant_id), "restore", lasting=True, restored=restored, cause="expiry")
+        audit.record(
+            system_caller(tenant_id), "restore", memory_ids=restored, lasting=True, restored=restored, cause="expiry"
+        )

@@ -23,7 +23,7 @@ class Guess(NamedTuple):
     other_is_newer: bool
     relation: Relation
     confidence: float
-    contradicts_rule: bool  # the older end is GLOBAL, and the newer one cannot outrank it
+    contradicts_rule: bool  # the older end is GLOBAL or locked, and the newer one cannot outrank it
 
 
 class Linked(NamedTuple):

@@ -24,12 +24,13 @@ def move(caller: Caller, memory_id: UUID, naming: Naming) -> Committed:
     if not naming:
         raise Invalid.field("scope", "Say where to move it: give a scope or a namespace.")
     settle_replacements(caller.tenant_id)
-    with audit.acting(caller, "move"):
+    with audit.acting(caller, "move", about=[memory_id]):
         named_user = naming.levels.get("user", "")
         source = readable(caller, memory_id, named_user).place
         place = policy.place_to_move(caller, Tree(caller), naming, source)
         shelf_ids = shelves.lock_to_commit(caller.tenant_id, [source, place])
         old = readable(caller, memory_id, named_user)  # again, now that nobody else can change it
+        policy.require_unlocked(caller, old.place, old.locked)
         if old.current:
             if key_holders(caller.tenant_id, shelf_ids, [(place, old.key)]):
                 raise Conflict.field("key", "A memory at the new place has this one's key. Supersede or retract it.")

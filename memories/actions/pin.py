@@ -13,7 +13,7 @@ from orgtree.core.errors import Conflict
 def pin(caller: Caller, memory_id: UUID, pinned: bool) -> Record:
     """Pins or unpins a current version in place. Its fingerprint stays, so its author's retry is still a repeat."""
     settle_replacements(caller.tenant_id)
-    with audit.acting(caller, "pin"):
+    with audit.acting(caller, "pin", about=[memory_id]):
         place = readable(caller, memory_id).place
         policy.require_pin(caller, place)
         shelves.lock_to_commit(caller.tenant_id, [place])

@@ -13,7 +13,7 @@ from orgtree.tree.lookup import Tree
 
 def renew(caller: Caller, memory_id: UUID, expires_at: datetime) -> Record:
     """Puts off a current version's expiry, in place. It never brings one nearer, so a repeat is harmless."""
-    with audit.acting(caller, "renew"):
+    with audit.acting(caller, "renew", about=[memory_id]):
         record = readable(caller, memory_id)
         policy.require_renew(caller, Tree(caller), record.place, record.author.node_id)
         shelves.lock_to_commit(caller.tenant_id, [record.place])

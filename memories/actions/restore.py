@@ -60,7 +60,14 @@ def settle_expired(caller: Caller, version: Record) -> None:
             stand_in = version._replace(uuid=new_id(), current=False)
             [stored] = writing.insert(caller.tenant_id, [writing.NewVersion(stand_in, shelf_id, stand_in.uuid)])
             if restored := erasing.erase(caller.tenant_id, [stored.id]).restored:
-                audit.record(caller, "restore", namespaces=[version.place.namespace], lasting=True, restored=restored)
+                audit.record(
+                    caller,
+                    "restore",
+                    namespaces=[version.place.namespace],
+                    memory_ids=restored,
+                    lasting=True,
+                    restored=restored,
+                )
 
 
 def _lacking(tenant_id: int, versions: Sequence[Record]) -> list[Record]:

@@ -24,11 +24,12 @@ def retract(caller: Caller, memory_id: UUID, reason: str = "") -> Committed:
 def retract_settled(caller: Caller, memory_id: UUID, reason: str) -> Committed:
     """For a transaction that holds shelves' locks already, where settling would take others out of order."""
     reason, redacted = redact(reason, limits.REASON) if caller.settings.redact_secrets else (reason, [])
-    with audit.acting(caller, "retract"):
+    with audit.acting(caller, "retract", about=[memory_id]):
         place = readable(caller, memory_id).place
         policy.require_retract(caller, Tree(caller), place)
         shelves.lock_to_commit(caller.tenant_id, [place])
         record = readable(caller, memory_id)  # again, now that nobody else can change it
+        policy.require_unlocked(caller, record.place, record.locked)
         if record.current:
             writing.retract(caller.tenant_id, record.id, Retraction(timezone.now(), Author.of(caller), reason or None))
         elif not is_retracted_by(caller, record) or moved_copy(caller, record):

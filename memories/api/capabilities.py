@@ -15,6 +15,7 @@ from orgtree.tree.lookup import MAX_DEPTH
 
 FEATURES = [
     "audit_chain",
+    "audit_feed",
     "batch",
     "briefing",
     "caps",
@@ -27,9 +28,12 @@ FEATURES = [
     "inherit",
     "keys",
     "links",
+    "locked",
     "mcp",
     "move",
     "pinned",
+    "read_only",
+    "readers",
     "redaction",
     "relevance",
     "renew",

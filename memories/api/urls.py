@@ -1,4 +1,4 @@
-from memories.api import capabilities, export, memories, namespaces, tallies
+from memories.api import capabilities, export, memories, namespaces, readers, tallies
 from orgtree.core.api.views import routes
 
 urlpatterns = routes(
@@ -11,6 +11,7 @@ urlpatterns = routes(
         "memories/<str:memory_id>/retract": memories.MemoryRetract,
         "memories/<str:memory_id>/move": memories.MemoryMove,
         "memories/<str:memory_id>/renew": memories.MemoryRenew,
+        "memories/<str:memory_id>/readers": readers.ReaderList,
         "users": tallies.UserList,
         "projects": tallies.ProjectList,
         "values": tallies.ValueList,

@@ -108,6 +108,7 @@ def _entry(record: Record, organization: str) -> dict[str, Any]:
         **({"expires_at": time_json(record.expires_at)} if record.expires_at else {}),
         **({"tags": record.tags} if record.tags and _size(" ".join(record.tags)) <= LONGEST_EXCERPT else {}),
         **({"key": record.key} if record.key else {}),
+        **({"locked": True} if record.locked else {}),
         **({"pinned": True} if record.pinned else {}),
         **({} if record.current else {"superseded": True}),
         **({"replaced_by": str(record.replaced_by)} if record.replaced_by else {}),

@@ -115,6 +115,7 @@ _MEMORY = _object(
         "copy_ids": {"type": "array", "items": _TEXT},
         "tags": {"type": "array", "items": _TEXT},
         "key": _TEXT,
+        "locked": _FLAG | {"description": "An admin's rule, which no agent can supersede, retract or move."},
         "metadata": {"type": "object"},
         "pinned": _FLAG,
         "superseded": _FLAG | {"description": "It is no longer current: replaced, or retracted."},

@@ -22,7 +22,7 @@ class End(NamedTuple):
     occurred_at: datetime
     id: int
     uuid: UUID
-    is_global: bool
+    authority: int  # 0 for a note. A rule, which is GLOBAL or locked, has more
 
 
 class Link(NamedTuple):
@@ -33,8 +33,8 @@ class Link(NamedTuple):
 
     @property
     def upholds_rule(self) -> bool:
-        """A narrower place cannot change a GLOBAL memory, however new its note."""
-        return self.older.is_global and not self.newer.is_global
+        """A memory cannot change one of greater authority, however new it is."""
+        return self.older.authority > self.newer.authority
 
 
 class Result(NamedTuple):
@@ -111,21 +111,21 @@ class Order:
                 self._put_ahead(link.older.id, self._scores[link.newer.id])
 
     def _put_rules_first(self) -> None:
-        """Ahead of a narrower note that contradicts one, and of the notes that change that note."""
+        """Ahead of a note that contradicts one, and of the notes that change that note."""
         rivals = {key: score for key, score in self._scores.items() if key in self._ends}
         raised: set[int] = set()
         for link in reversed(self._links):
             older, newer = link.older, link.newer
-            if not newer.is_global and newer.id in rivals:
+            if (link.upholds_rule or not newer.authority) and newer.id in rivals:
                 rivals[older.id] = max(rivals[newer.id], rivals.get(older.id, rivals[newer.id]))
-                if older.is_global:
+                if link.upholds_rule:
                     self._put_ahead(older.id, rivals[newer.id])
                     raised.add(older.id)
         for link in self._links:
             older, newer = link.older, link.newer
-            outranks_note = not older.is_global and older.id in rivals and not self._asks_for_older(link)
+            outranks_note = older.authority < newer.authority and older.id in rivals and not self._asks_for_older(link)
             follows_rule = older.id in raised and not self._asks_for_older(link)
-            if newer.is_global and (follows_rule or outranks_note):
+            if newer.authority and not link.upholds_rule and (follows_rule or outranks_note):
                 self._put_ahead(newer.id, self._scores[older.id] if follows_rule else rivals[older.id])
                 raised.add(newer.id)
 

@@ -34,6 +34,7 @@ def memory_json(record: Record, organization: str) -> dict[str, Any]:
         "embedded": record.embedded,
         "pinned": record.pinned,
         "key": record.key,
+        "locked": record.locked,
         "replaced_by": record.replaced_by and str(record.replaced_by),
         "retraction": record.retraction and retraction_json(record.retraction),
     }
@@ -128,6 +129,7 @@ class Memory(serializers.Serializer):
     current = serializers.BooleanField(help_text="False for a version that has been replaced or retracted.")
     embedded = serializers.BooleanField()
     pinned = serializers.BooleanField()
+    locked = serializers.BooleanField()
     key = serializers.CharField(allow_null=True)
     replaced_by = serializers.UUIDField(allow_null=True, help_text="The next stored version.")
     retraction = MemoryRetraction(allow_null=True)

@@ -120,6 +120,7 @@ class Commit(Placed):
     expires_at = Time(required=False)
     supersedes = Id(required=False, help_text="The id of the memory that this one replaces.")
     pinned = serializers.BooleanField(required=False, help_text="Pinned memories lead a listing.")
+    locked = serializers.BooleanField(required=False, help_text="For control: no agent may change or outrank it.")
     key = Key("A name, unique at the place. The memory that has it is superseded.")
     idempotency_key = Text(required=False, help_text="Makes a retry a repeat, even if the memory has changed since.")
     similar = serializers.BooleanField(required=False, help_text="List the memories that this may repeat or change.")

@@ -1,9 +1,14 @@
 """The caps that an operator may put on a tenant. A refusal gives no counts, which would tell of others' memories."""
 
+import logging
+
 from orgtree.core.callers import Caller
-from orgtree.core.errors import Conflict, RateLimited
+from orgtree.core.errors import Conflict, RateLimited, Refusal
+from orgtree.core.tenant_settings import AT_CAP
 from orgtree.storage.locks import lock_until_commit
 from orgtree.storage.sql import fetch
+
+logger = logging.getLogger(__name__)
 
 RETRY_SECONDS = 5
 
@@ -18,12 +23,21 @@ def require_room(caller: Caller, versions: int, pending: int | None = None) -> N
     # Commits to different shelves take turns too, or each could take the last free spot.
     lock_until_commit(f"caps {caller.tenant_id}")
     if max_memories is not None and fetch(_STORED, tenant=caller.tenant_id)[0][0] + versions > max_memories:
-        raise Conflict("This would pass the tenant's cap on stored memories. Erase some, or ask an operator for more.")
+        problem = "This would pass the tenant's cap on stored memories. Erase some, or ask an operator for more."
+        raise _at_cap(caller, Conflict(problem), "stored memories")
     if max_pending is not None and pending:
         [(waiting,)] = fetch(_PENDING, tenant=caller.tenant_id, cap=max_pending)
         if waiting + pending > max_pending:
             problem = "this would pass the tenant's cap on memories that wait to be embedded"
-            raise RateLimited(problem + (", so send fewer at once" if pending > 1 else ""), RETRY_SECONDS)
+            refusal = RateLimited(problem + (", so send fewer at once" if pending > 1 else ""), RETRY_SECONDS)
+            raise _at_cap(caller, refusal, "memories that wait to be embedded")
+
+
+def _at_cap(caller: Caller, refusal: Refusal, counted: str) -> Refusal:
+    if caller.actor.kind == "command":  # an import feels for the cap many times, and reports it once by itself
+        return refusal
+    logger.warning("Tenant %d is at its cap on %s", caller.tenant_id, counted)
+    return refusal.recorded_as(f"{AT_CAP} {counted}")
 
 
 # Shelves count their current versions. Replaced ones take space too.

@@ -28,7 +28,7 @@ class Erased(NamedTuple):
         return audit.record(
             caller,
             action,
-            memory_ids=self.first_uuids,
+            memory_ids=[*self.first_uuids, *self.restored],
             lasting=True,
             erased=self.total,
             restored=self.restored,

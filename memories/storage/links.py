@@ -6,13 +6,13 @@ from typing import NamedTuple
 from uuid import UUID
 
 from memories.places import Region
+from memories.policy import authority_of
 from memories.search.freshness import End, Link
 from memories.search.judging import Relation, Verdict
 from memories.storage import records
 from memories.storage.records import Record
 from memories.storage.selection import Selection
 from memories.storage.shelves import shelves_near
-from orgtree.core.addresses import ORG, kind_of
 from orgtree.storage.planning import unindexed
 from orgtree.storage.sql import execute, fetch, number_array
 
@@ -121,9 +121,10 @@ _STORE = f"""
 def records_with_links(selection: Selection, ids: Sequence[int]) -> tuple[dict[int, Record], set[Link]]:
     """The memories, and the links from each to others in the selection."""
     links_of_memory = f"""
-        SELECT json_agg(json_build_array(is_newer, relation, confidence, occurred_at, id, uuid, shelf_id)) FROM (
+        SELECT json_agg(json_build_array(is_newer, relation, confidence, occurred_at, id, uuid, shelf_id, locked))
+        FROM (
             SELECT * FROM ({_BOTH_WAYS.format(id="m.id")}) l(other_id, is_newer, relation, confidence), LATERAL (
-                SELECT occurred_at, id, uuid, shelf_id FROM memory_plugin.memory
+                SELECT occurred_at, id, uuid, shelf_id, locked FROM memory_plugin.memory
                 WHERE id = other_id AND current AND {unindexed("shelf_id")} = ANY(%(shelves)s::bigint[])
                   AND {selection.condition("id")} LIMIT 1
             ) other ORDER BY is_newer DESC, confidence DESC, id DESC LIMIT {LINKS_A_MEMORY}
@@ -132,9 +133,9 @@ def records_with_links(selection: Selection, ids: Sequence[int]) -> tuple[dict[i
     loaded, links = {}, set()
     for record, rows in records.by_id_with(links_of_memory, ids, **selection.parameters) if ids else ():
         loaded[record.id] = record
-        for is_newer, relation, confidence, occurred_at, other_id, uuid, shelf_id in rows or ():
-            is_global = kind_of(selection.keys[shelf_id].namespace) == ORG
-            ends = [end_of(record), End(datetime.fromisoformat(occurred_at), other_id, UUID(uuid), is_global)]
+        for is_newer, relation, confidence, occurred_at, other_id, uuid, shelf_id, locked in rows or ():
+            authority = authority_of(selection.keys[shelf_id].namespace, locked)
+            ends = [end_of(record), End(datetime.fromisoformat(occurred_at), other_id, UUID(uuid), authority)]
             older, newer = ends if is_newer else reversed(ends)
             links.add(Link(older, newer, relation, confidence))
     return loaded, links
@@ -150,7 +151,7 @@ _BOTH_WAYS = """
 
 
 def end_of(record: Record) -> End:
-    return End(record.occurred_at, record.id, record.uuid, record.is_global)
+    return End(record.occurred_at, record.id, record.uuid, record.authority)
 
 
 class OtherEnd(NamedTuple):

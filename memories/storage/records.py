@@ -9,7 +9,7 @@ from django.db.models.functions import Now
 
 from memories.models import Memory
 from memories.places import Place
-from orgtree.core.addresses import ORG, kind_of
+from memories.policy import authority_of
 from orgtree.core.callers import Actor, Caller
 from orgtree.storage.planning import PER_ROW
 from orgtree.storage.sql import fetch, number_array
@@ -79,12 +79,13 @@ class Record(NamedTuple):
     embedded: bool
     pinned: bool = False
     key: str | None = None
+    locked: bool = False
     retraction: Retraction | None = None
     replaced_by: UUID | None = None  # the next stored version; known only to a read by id or of a history
 
     @property
-    def is_global(self) -> bool:
-        return kind_of(self.place.namespace) == ORG
+    def authority(self) -> int:
+        return authority_of(self.place.namespace, self.locked)
 
 
 PLACE_OF_MEMORY = """
@@ -104,7 +105,7 @@ _SELECT = f"""
         EXISTS (SELECT FROM memory_plugin.chunk c
                 WHERE c.tenant_id = %(tenant)s AND c.memory_id = m.id
                   AND c.model_id = (SELECT id FROM memories_embeddingmodel WHERE state = 'active') {PER_ROW}),
-        m.pinned, m.given_key, m.retraction{{more}}
+        m.pinned, m.given_key, m.locked, m.retraction{{more}}
     FROM unnest(%(keys)s::{{type}}[]) wanted(key),
         LATERAL (SELECT * FROM memory_plugin.memory WHERE tenant_id = %(tenant)s AND {{column}} = key {PER_ROW}) m,
         {PLACE_OF_MEMORY}

@@ -11,7 +11,6 @@ from memories.search.terms import fold_tags
 from memories.storage.sampling import share_passing
 from memories.storage.shelves import Extent, ShelfKey, memories_in_extent, shelves_near
 from memories.storage.where import BY_SIZE, Condition, where_sql
-from orgtree.core.addresses import ORG, kind_of
 from orgtree.storage.planning import IN_TENANT, PER_ROW, hashed
 from orgtree.storage.sql import fetch, number_array
 
@@ -97,11 +96,6 @@ class Selection:
     def whole(self) -> list[int]:
         """Shelves that search reads without picking their memories out first."""
         return [] if self.filters and not self.late_share else self.extent.whole
-
-    @property
-    def mixes_global(self) -> bool:
-        """Whether it has both the organization's memories and others."""
-        return len({kind_of(key.namespace) == ORG for key in self.keys.values()}) == 2
 
     @cached_property
     def picked(self) -> Picked:

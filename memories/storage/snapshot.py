@@ -71,7 +71,7 @@ _MEMORIES = f"""
         json_build_object('kind', m.author_kind, 'id', m.author_id, 'name', m.author_name, 'home', m.author_home,
             'home_deleted', NOT EXISTS (SELECT FROM orgtree_node WHERE tenant_id = %(tenant)s AND id = m.author_node_id)
         ) AS author,
-        m.pinned, m.given_key AS key, m.retraction,
+        m.pinned, m.given_key AS key, m.locked, m.retraction,
         NOT EXISTS (SELECT FROM orgtree_node WHERE tenant_id = %(tenant)s AND id = (m.retraction->>'node_id')::bigint)
             AS retractor_home_deleted
     FROM memory_plugin.memory m,

@@ -211,7 +211,7 @@ _WRITE_AND_INDEX = """
 """
 _COLUMNS = """uuid, shelf_id, session, task, content, tags, metadata, length, fingerprint, author_kind, author_id,
     author_name, author_node_id, author_home, created_at, occurred_at, expires_at, supersedes, first_version, current,
-    pinned, retraction, folded_tags, given_key, attempt"""
+    pinned, retraction, folded_tags, given_key, attempt, locked"""
 _INSERT = _WRITE_AND_INDEX.format(
     write=f"""INSERT INTO memory_plugin.memory (tenant_id, {_COLUMNS})
         SELECT %(tenant)s, {_COLUMNS} FROM json_populate_recordset(NULL::memory_plugin.memory, %(rows)s::json)"""

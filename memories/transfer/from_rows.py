@@ -15,6 +15,7 @@ from memories.shapes.requests import Commit
 from memories.storage import history
 from memories.transfer.readers.entries import RETRACTED, Entry, Fields, Note, Options
 from memories.transfer.run import Run
+from orgtree.core import audit
 from orgtree.core.errors import Invalid
 from orgtree.core.tenancy import tenant_transaction
 from orgtree.tree.lookup import Tree
@@ -65,7 +66,7 @@ class _Committer:
 
     def commit(self, rows: Sequence[_Row]) -> int:
         # One transaction, so that no recall meets a replaced row before it is retracted.
-        with self.run.undone_if_dry(), tenant_transaction(self.caller.tenant_id):
+        with self.run.undone_if_dry(), audit.acting(self.caller, "commit"):
             batch = self.run.commit([row.draft for row in rows])
             ended = {each.record.uuid: why for each, (_, why) in zip(batch, rows, strict=True) if why}
             for memory_id, reason in ended.items():

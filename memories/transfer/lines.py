@@ -96,6 +96,7 @@ class MemoryLine(Input):
     retraction = LineRetraction(required=False, allow_null=True)
     # Since version 3.
     key = Text(limits.KEY, required=False)
+    locked = serializers.BooleanField(required=False)
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
         if (attrs["id"] == attrs["first_version"]) != (attrs["supersedes"] is None):

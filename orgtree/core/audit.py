@@ -10,7 +10,7 @@ from django.dispatch import Signal
 from django.utils import timezone
 
 from orgtree.core.callers import Caller
-from orgtree.core.errors import Denial
+from orgtree.core.errors import Denial, Refusal
 from orgtree.core.keys import keyed_digest, new_id
 from orgtree.core.tenancy import tenant_transaction
 from orgtree.storage.recording import insert_event
@@ -20,19 +20,22 @@ denial_recorded = Signal()
 
 
 @contextmanager
-def acting(caller: Caller, action: str) -> Iterator[None]:
-    """One action's transaction, inside the caller's tenant. A denial is recorded after the rollback."""
+def acting(caller: Caller, action: str, about: Iterable[UUID] = ()) -> Iterator[None]:
+    """One action's transaction, inside the caller's tenant. A denial is recorded after the rollback, and names the
+    memories that the action is `about`."""
     try:
         with tenant_transaction(caller.tenant_id, caller.home_id if caller.is_agent else None):
             yield
-    except Denial as denial:
-        # When actions nest, the outer rollback takes the inner record with it, so exactly one stays.
-        denial.action = denial.action or action
-        record_denial(caller, denial.action, denial)
+    except Refusal as denial:
+        if denial.reason:
+            # When actions nest, the outer rollback takes the inner record with it, so exactly one stays.
+            denial.action = denial.action or action
+            denial.subject["memory_ids"] = [*denial.subject.get("memory_ids", ()), *about]
+            record_denial(caller, denial.action, denial)
         raise
 
 
-def record_denial(caller: Caller, action: str, denial: Denial) -> None:
+def record_denial(caller: Caller, action: str, denial: Refusal) -> None:
     with tenant_transaction(caller.tenant_id):
         record(caller, action, denied_because=denial.reason, **denial.subject)
         transaction.on_commit(lambda: denial_recorded.send(Denial, action=action))
@@ -61,7 +64,7 @@ def record(
         denied_because=denied_because,
         namespaces=list(dict.fromkeys(namespaces)),
         user_digests=[user_digest(caller.tenant_id, user) for user in dict.fromkeys([caller.user, *users]) if user],
-        memory_ids=list(memory_ids),
+        memory_ids=list(dict.fromkeys(memory_ids)),
         detail={"home": caller.home} | detail,
         lasting=lasting,
     )

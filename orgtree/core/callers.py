@@ -36,6 +36,7 @@ class Caller:
     require_user: bool = False
     inherit: bool = True
     cross_scope: bool = False
+    read_only: bool = False
     settings: TenantSettings = field(default_factory=TenantSettings)
 
     @property

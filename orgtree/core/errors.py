@@ -12,6 +12,13 @@ class Refusal(Exception):
         self.message = message
         self.fields = fields or {}
         self.headers: dict[str, str] = {}
+        # For the audit trail, which records a refusal that has a reason.
+        self.reason, self.action = "", ""
+        self.subject: dict[str, Any] = {}
+
+    def recorded_as(self, reason: str) -> Self:
+        self.reason = reason
+        return self
 
     @classmethod
     def field(cls, name: str, problem: str) -> Self:
@@ -49,7 +56,6 @@ class Denial(Refusal):
         super().__init__(self.public_message)
         self.reason = reason
         self.subject = subject
-        self.action = ""
 
 
 class Forbidden(Denial):

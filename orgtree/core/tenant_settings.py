@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+AT_CAP = "the tenant is at its cap on"  # how the reason for such a refusal begins
 EVENT_RETENTION_DAYS = 400
 
 

@@ -79,19 +79,21 @@ def change_role(caller: Caller, membership_id: UUID, role: str) -> None:
         _give_role(caller, _other_member(caller, membership_id).person, role)
 
 
-def remove_person(caller: Caller, membership_id: UUID) -> None:
+def remove_person(caller: Caller, membership_id: UUID) -> bool:
+    """Says whether the account went too."""
     with changing(caller, "person.remove"):
-        remove_member(caller, _other_member(caller, membership_id))
+        return remove_member(caller, _other_member(caller, membership_id))
 
 
-def remove_member(caller: Caller, member: Membership) -> None:
+def remove_member(caller: Caller, member: Membership) -> bool:
     """A step of an action that has already checked the caller. An account goes with its last role."""
     person = User.objects.select_for_update().get(pk=member.person_id)
     audit.record_change(caller, "person.remove", caller.root, _state(member), None)
     _withdraw_invitations_by(caller, person)
     member.delete()
-    if not person.is_superuser and not Membership.objects.filter(person=person).exists():
+    if was_last := not person.is_superuser and not Membership.objects.filter(person=person).exists():
         person.delete()
+    return was_last
 
 
 def invite(caller: Caller, name: str, role: str) -> str:
@@ -110,25 +112,34 @@ def invite(caller: Caller, name: str, role: str) -> str:
         return secret
 
 
-def withdraw_invitation(caller: Caller, invitation_id: UUID) -> None:
-    with changing(caller, "person.uninvite"):
+def find_invitation(caller: Caller, invitation_id: UUID) -> Invitation:
+    with inspecting(caller, "person.read"):
         invitation = Invitation.objects.filter(tenant=caller.tenant_id, id=invitation_id).first()
         if invitation is None:
             raise NotFound("no such invitation in this tenant")
-        _withdraw(caller, invitation)
+        return invitation
+
+
+def withdraw_invitation(caller: Caller, invitation_id: UUID) -> None:
+    with changing(caller, "person.uninvite"):
+        _withdraw(caller, find_invitation(caller, invitation_id))
 
 
 def read_invitation(secret: str) -> Invitation:
     """The secret is the credential, so this look-up comes before any tenant is known."""
-    invitation = _open().filter(digest=_digest(secret), tenant__suspended=False).select_related("tenant").first()
+    invitation = _open().filter(digest=_digest(secret)).select_related("tenant").first()
     if invitation is None:
         raise NotFound("no such invitation")
+    if invitation.tenant.suspended:
+        raise Conflict("The tenant is suspended. The link will work again if it is resumed before the link expires.")
     return invitation
 
 
 def accept_invitation(secret: str, person: User) -> Tenant:
     """`person` has signed in, or is a new account that is not saved yet."""
     invitation = read_invitation(secret)
+    if person.is_superuser:
+        raise Conflict("You are an operator, with full control of every tenant, and need no invitation. It is unspent.")
     inviter = administrator(invitation.tenant, actor_of(invitation.invited_by))
     with changing(inviter, "person.add"):
         if Membership.objects.filter(tenant=invitation.tenant, person=person.pk).exists():

@@ -1,12 +1,12 @@
 """Searching the trail. Each query reads a bounded window of events, which the ORM cannot filter further."""
 
 from datetime import datetime
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 from uuid import UUID
 
 from django.db.models import Model
 
-from orgtree.storage.planning import row_by_id
+from orgtree.storage.planning import PER_ROW, row_by_id
 from orgtree.storage.sql import fetch
 
 EventModel = TypeVar("EventModel", bound=Model)
@@ -15,10 +15,14 @@ ROUTINE = ["commit", "recall"]  # nearly all of a trail
 _NOT_ROUTINE = "NOT (action IN ('commit', 'recall'))"  # spelt as in the index, so that the planner can use it
 _TESTS = {
     "actor": "%(actor)s IN (actor_id, actor_name)",
+    "actor_of_kind": "actor_kind || ':' || actor_id = %(actor_of_kind)s",
     "action": "action = %(action)s",
     "outcome": "outcome = %(outcome)s",
     "namespace": "%(namespace)s = ANY(namespaces)",
-    "user": "%(user)s = ANY(user_digests)",
+    "user_digest": "%(user_digest)s = ANY(user_digests)",
+    "memory": "%(memory)s = ANY(memory_ids)",
+    "after": "id > %(after)s",
+    "before": "id < %(before)s",
 }
 _OF_MEMORY = f"""
     FROM (SELECT e.* FROM events_of_memory(%(memory)s, %(after)s, %(before)s, %(window)s::int) found,
@@ -34,32 +38,66 @@ class Reader(NamedTuple):
     last_at: datetime
 
 
+class Matching(NamedTuple):
+    """What an event must have. Whatever is blank is not tested."""
+
+    actor: str
+    actor_of_kind: str  # such as person:3
+    action: str
+    outcome: str
+    namespace: str
+    user_digest: str
+    memory: UUID | None
+    after: UUID
+    before: UUID
+
+    @property
+    def sql(self) -> str:
+        return " AND ".join(test for name, test in _TESTS.items() if getattr(self, name))
+
+
+class Position(NamedTuple):
+    """In the order of sealing."""
+
+    seal: int
+    id: UUID
+
+
+START = Position(0, UUID(int=2**128 - 1))  # after the unsealed events, whose seal is 0
+
+
 def search_events(
-    model: type[EventModel],
-    tenant_id: int,
-    *,
-    after: UUID,
-    before: UUID,
-    window: int,
-    limit: int,
-    memory: UUID | None,
-    actor: str,
-    action: str,
-    outcome: str,
-    namespace: str,
-    user_digest: str,
+    model: type[EventModel], tenant_id: int, matching: Matching, *, window: int, limit: int
 ) -> tuple[list[EventModel], UUID | None]:
     """Those that match among the newest `window` that an index gives, and the id to go on from, if any."""
-    wanted = {"actor": actor, "action": action, "outcome": outcome, "namespace": namespace, "user": user_digest}
-    parameters = {"tenant": tenant_id, "after": after, "before": before, "window": window, "memory": memory, **wanted}
-    indexed = _OF_MEMORY if memory else _indexed(action, outcome)
-    tests = "".join(f" AND {test}" for name, test in _TESTS.items() if wanted[name])
-    sql = f"SELECT * FROM (SELECT * {indexed} LIMIT %(window)s) e WHERE true{tests} ORDER BY id DESC LIMIT %(limit)s"
+    parameters = {"tenant": tenant_id, "window": window, **matching._asdict()}
+    indexed = _OF_MEMORY if matching.memory else _indexed(matching.action, matching.outcome)
+    sql = f"SELECT * FROM (SELECT * {indexed} LIMIT %(window)s) e WHERE {matching.sql} ORDER BY id DESC LIMIT %(limit)s"
     events = list(model._default_manager.raw(sql, parameters | {"limit": limit + 1}))
     if len(events) > limit:
         return events[:limit], events[limit - 1].pk
     edge = fetch(f"SELECT id {indexed} OFFSET %(window)s - 1 LIMIT 1", **parameters)
     return events, edge[0][0] if edge else None
+
+
+def follow_events(
+    model: type[EventModel], tenant_id: int, matching: Matching, after: Position, *, window: int, limit: int
+) -> tuple[list[EventModel], Position]:
+    """Those that match among the next `window` sealed events, and where to go on from."""
+    parameters = {"tenant": tenant_id, "window": window, "seal": after.seal, "id": after.id, **matching._asdict()}
+    following = "FROM orgtree_event WHERE tenant_id = %(tenant)s AND seal > 0 AND (seal, id) > (%(seal)s, %(id)s)"
+    # The window's end comes first, so that a seal made between the two statements waits for the next page.
+    last = (
+        f"SELECT * FROM (SELECT seal, id {following} ORDER BY 1, 2 LIMIT %(window)s) e ORDER BY 1 DESC, 2 DESC LIMIT 1"
+    )
+    end = next(map(Position._make, fetch(last, **parameters)), after)
+    sql = f"""SELECT * FROM (
+                  SELECT * {following} AND (seal, id) <= (%(end_seal)s, %(end_id)s) ORDER BY seal, id {PER_ROW}
+              ) e WHERE {matching.sql} ORDER BY seal, id LIMIT %(limit)s"""
+    events: list[Any] = list(
+        model._default_manager.raw(sql, parameters | {"end_seal": end.seal, "end_id": end.id, "limit": limit})
+    )
+    return events, Position(events[-1].seal, events[-1].pk) if len(events) == limit else end
 
 
 def other_actions(tenant_id: int) -> list[str]:

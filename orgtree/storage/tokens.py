@@ -24,6 +24,7 @@ class TokenRow(NamedTuple):
     require_user: bool
     inherit: bool
     cross_scope: bool
+    read_only: bool
     memory_retention_days: int | None
     event_retention_days: int | None
     redact_secrets: bool
@@ -35,7 +36,7 @@ class TokenRow(NamedTuple):
 # as many steps as the tree is deep; a range over `lft` would read half of a wide tree.
 _TOKEN = f"""
     WITH RECURSIVE token AS (
-        SELECT * FROM orgtree_token WHERE {{key}} = %(key)s
+        SELECT * FROM orgtree_token WHERE {{which}}
     ), lineage AS (
         SELECT n.* FROM orgtree_node n JOIN token t ON n.tenant_id = t.tenant_id AND n.id = t.home_id
         UNION ALL
@@ -49,13 +50,13 @@ _TOKEN = f"""
              WHEN t.revoked_at IS NOT NULL THEN 'the token is revoked'
              WHEN t.expires_at <= now() THEN 'the token has expired'
              WHEN EXISTS (SELECT FROM lineage WHERE archived) THEN 'the token''s home is archived' END,
-        t."user", t.project, t.require_user, t.inherit, t.cross_scope,
+        t."user", t.project, t.require_user, t.inherit, t.cross_scope, t.read_only,
         tenant.memory_retention_days, tenant.event_retention_days, tenant.redact_secrets,
         tenant.max_memories, tenant.max_pending
     FROM token t JOIN orgtree_tenant tenant ON tenant.id = t.tenant_id
 """
-_BY_DIGEST = _TOKEN.format(key="digest")
-_BY_ID = _TOKEN.format(key="tenant_id = %(tenant)s AND id")
+_BY_DIGEST = _TOKEN.format(which="digest = %(key)s OR (old_digest = %(key)s AND old_secret_expires_at > now())")
+_BY_ID = _TOKEN.format(which="tenant_id = %(tenant)s AND id = %(key)s")
 
 
 def token_by_digest(digest: str) -> TokenRow | None:

@@ -1,5 +1,5 @@
 import secrets
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
 
@@ -15,7 +15,7 @@ from orgtree.core.models import Node, Role
 from orgtree.tokens.authentication import token_digest
 from orgtree.tokens.models import Token
 
-SETTINGS = ("user", "project", "require_user", "inherit", "cross_scope", "expires_at")
+SETTINGS = ("user", "project", "require_user", "inherit", "cross_scope", "read_only", "expires_at")
 TENANTS_OWN = "control"  # the name of the control token that `sgm tenant` issues
 
 
@@ -67,13 +67,17 @@ def change_token(caller: Caller, token_id: UUID, **changes: Any) -> Token:
         return token
 
 
-def rotate_token(caller: Caller, token_id: UUID) -> tuple[Token, str]:
-    """Gives the token a new secret. The old one stops at once; the id, and so its authorship, stays."""
+def rotate_token(caller: Caller, token_id: UUID, grace_seconds: int = 0) -> tuple[Token, str]:
+    """Gives the token a new secret. The old one lasts for the grace period, and any before it ends now. The id, and so
+    the token's authorship, stays."""
     with changing(caller, "token.rotate"):
         token = _unrevoked(caller, token_id)
+        before = _state(token)
+        token.old_digest = token.digest if grace_seconds else ""
+        token.old_secret_expires_at = timezone.now() + timedelta(seconds=grace_seconds) if grace_seconds else None
         secret = _new_secret(token)
-        token.save(update_fields=["digest"])
-        audit.record_change(caller, "token.rotate", token.home.address, _state(token), _state(token))
+        token.save(update_fields=["digest", "old_digest", "old_secret_expires_at"])
+        audit.record_change(caller, "token.rotate", token.home.address, before, _state(token))
         return token, secret
 
 
@@ -124,7 +128,7 @@ def _check(token: Token) -> None:
         return
     if token.home.kind != ORG:
         raise Invalid.field("home", f"The home of a token with the role {token.role} is the organization.")
-    for setting in ("user", "project", "require_user"):
+    for setting in ("user", "project", "require_user", "read_only"):
         if getattr(token, setting):
             raise Invalid.field(setting, "Only an agent token takes this.")
     if not token.cross_scope:
@@ -143,5 +147,7 @@ def _new_secret(token: Token) -> str:
 
 
 def _state(token: Token) -> dict[str, Any]:
-    state = {name: getattr(token, name) for name in ("id", "name", "role", *SETTINGS, "revoked_at")}
+    state = {
+        name: getattr(token, name) for name in ("id", "name", "role", *SETTINGS, "revoked_at", "old_secret_expires_at")
+    }
     return state | {"home": token.home.address, "user": token.user and audit.user_digest(token.tenant_id, token.user)}

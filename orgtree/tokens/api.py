@@ -11,11 +11,14 @@ from orgtree.core.api.views import View, created_or_existing, id_in_url, page_re
 from orgtree.core.models import Role
 from orgtree.tokens import actions
 
+LONGEST_GRACE_SECONDS = 30 * 24 * 3600
+
 
 class TokenSwitches(Input):
     require_user = serializers.BooleanField(required=False)
     inherit = serializers.BooleanField(required=False)
     cross_scope = serializers.BooleanField(required=False)
+    read_only = serializers.BooleanField(required=False, help_text="Every write is denied.")  # type: ignore[assignment]
 
 
 class NewToken(TokenSwitches):
@@ -35,6 +38,12 @@ class TokenChange(TokenSwitches):
     project = Selector(required=False)
 
 
+class Rotation(Input):
+    grace_seconds = serializers.IntegerField(
+        required=False, min_value=0, max_value=LONGEST_GRACE_SECONDS, help_text="How long the old secret lasts."
+    )
+
+
 class Pin(serializers.CharField):
     def to_representation(self, value: str) -> Any:
         return value or None
@@ -48,6 +57,7 @@ class Rights(serializers.Serializer):
     require_user = serializers.BooleanField()
     inherit = serializers.BooleanField()
     cross_scope = serializers.BooleanField()
+    read_only = serializers.BooleanField()  # type: ignore[assignment]
 
 
 class Token(Rights):
@@ -56,6 +66,7 @@ class Token(Rights):
     created_at = serializers.DateTimeField()
     expires_at = serializers.DateTimeField(allow_null=True)
     revoked_at = serializers.DateTimeField(allow_null=True)
+    old_secret_expires_at = serializers.DateTimeField(allow_null=True, help_text="The last rotation's grace period.")
     last_used_at = serializers.DateTimeField(allow_null=True)
 
 
@@ -103,11 +114,10 @@ class TokenDetail(View):
 
 
 class TokenRotation(View):
-    @extend_schema(request=None, responses=IssuedToken)
+    @extend_schema(request=Rotation, responses=IssuedToken)
     def post(self, request: Request, token_id: str) -> Response:
-        """Replace a token's secret. The old one stops at once."""
-        self.body(Input)
-        token, secret = actions.rotate_token(self.caller, id_in_url(token_id))
+        """Replace a token's secret. The old one stops at once, or after a grace period."""
+        token, secret = actions.rotate_token(self.caller, id_in_url(token_id), **self.body(Rotation))
         return Response({**Token(token).data, "token": secret})
 
 

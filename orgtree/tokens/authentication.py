@@ -69,6 +69,7 @@ def _caller(token: TokenRow) -> Caller:
         require_user=token.require_user,
         inherit=token.inherit,
         cross_scope=token.cross_scope,
+        read_only=token.read_only,
         settings=TenantSettings.of(token),
     )
 

@@ -12,11 +12,15 @@ class Token(TenantRow):
     role = models.CharField(max_length=7, choices=Role)
     home = models.ForeignKey(Node, models.DO_NOTHING, db_constraint=False, related_name="+")
     digest = models.CharField(max_length=64)
+    # Of the secret before the last rotation, if that was given a grace period.
+    old_digest = models.CharField(max_length=64, blank=True, default="", db_default="")
+    old_secret_expires_at = models.DateTimeField(null=True, blank=True)
     user = models.CharField(max_length=MAX_NAME, blank=True)
     project = models.CharField(max_length=MAX_NAME, blank=True)
     require_user = models.BooleanField(default=False)
     inherit = models.BooleanField(default=True)
     cross_scope = models.BooleanField(default=False)
+    read_only = models.BooleanField(default=False, db_default=False)
     created_at = models.DateTimeField(default=timezone.now)
     expires_at = models.DateTimeField(null=True, blank=True)
     revoked_at = models.DateTimeField(null=True, blank=True)
@@ -24,7 +28,10 @@ class Token(TenantRow):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["digest"], name="token_digest")]
-        indexes = [models.Index(fields=["tenant", "id"], name="token_by_tenant")]
+        indexes = [
+            models.Index(fields=["tenant", "id"], name="token_by_tenant"),
+            models.Index(fields=["old_digest"], name="token_by_old_digest"),
+        ]
 
     def __str__(self) -> str:
         return self.name

@@ -1,8 +1,8 @@
 """A whole tenant's tree, grants and tokens in memory, to ask the policy about many callers in a few queries."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple, Self
 
 from django.contrib.postgres.functions import TransactionNow
 from django.db.models import Q
@@ -13,24 +13,48 @@ from orgtree.tokens.models import Token
 from orgtree.tree.lookup import NodeSummary, all_nodes
 from orgtree.tree.models import Access, Grant
 
-_SETTINGS = ("user", "project", "inherit", "cross_scope")
+
+class TokenSummary(NamedTuple):
+    """Of one that is neither revoked nor expired."""
+
+    id: Any
+    name: str
+    home_id: int
+    role: str
+    user: str
+    project: str
+    inherit: bool
+    cross_scope: bool
+    read_only: bool = False
 
 
 class AccessSnapshot:
-    def __init__(self, overseer: Caller) -> None:
-        self._overseer = overseer
-        self.nodes = {node.id: node for node in all_nodes(overseer.tenant_id)}
-        self._lineages: dict[int | None, list[NodeSummary]] = {}
-        for node in self.nodes.values():
-            self._lineages[node.id] = [*self.lineage(node.parent), node]
+    def __init__(
+        self,
+        overseer: Caller,
+        nodes: Iterable[NodeSummary],
+        grants: Iterable[tuple[int, str, str]],
+        tokens: Iterable[TokenSummary],
+    ) -> None:
+        """A grant is a node's id, a namespace and an access."""
+        self._overseer, self._tokens = overseer, tokens
+        self.nodes = {node.id: node for node in nodes}
         self._grants: dict[int, dict[str, str]] = defaultdict(dict)
-        grants = Grant.objects.filter(tenant=overseer.tenant_id).values_list("node", "namespace", "access")
         for node_id, namespace, access in grants:
             self._grants[node_id][namespace] = access
 
+    @classmethod
+    def now(cls, overseer: Caller) -> Self:
+        live = Q(expires_at=None) | Q(expires_at__gt=TransactionNow())
+        tokens = Token.objects.filter(live, tenant=overseer.tenant_id, revoked_at=None).order_by("name")
+        grants = Grant.objects.filter(tenant=overseer.tenant_id).values_list("node", "namespace", "access")
+        summaries = [TokenSummary(*row) for row in tokens.values_list(*TokenSummary._fields)]
+        return cls(overseer, all_nodes(overseer.tenant_id), grants, summaries)
+
     def lineage(self, node_id: int | None) -> list[NodeSummary]:
         """From the organization down to the node."""
-        return self._lineages.get(node_id, [])
+        node = self.nodes.get(node_id or 0)
+        return [*self.lineage(node.parent), node] if node else []
 
     def grantees(self, home_id: int, namespace: str) -> list[str]:
         return [node.address for node in self.lineage(home_id) if namespace in self._grants.get(node.id, ())]
@@ -46,10 +70,9 @@ class AccessSnapshot:
 
     def live_tokens(self) -> Iterator[Caller]:
         """Each token that is neither revoked, expired nor under an archived node, as it would call."""
-        live = Q(expires_at=None) | Q(expires_at__gt=TransactionNow())
-        tokens = Token.objects.filter(live, tenant=self._overseer.tenant_id, revoked_at=None).order_by("name")
-        for token in tokens.values_list("id", "name", "home_id", "role", *_SETTINGS, named=True):
-            lineage = self.lineage(token.home_id)
+        for token in self._tokens:
+            settings = token._asdict()
+            actor = Actor("token", str(settings.pop("id")), settings.pop("name"))
+            lineage = self.lineage(settings.pop("home_id"))
             if lineage and not any(node.archived for node in lineage):
-                settings = {name: getattr(token, name) for name in _SETTINGS}
-                yield self.caller_at(lineage, Actor("token", str(token.id), token.name), token.role, **settings)
+                yield self.caller_at(lineage, actor, **settings)

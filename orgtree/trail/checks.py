@@ -1,4 +1,5 @@
 import re
+from typing import Any
 
 from orgtree.core import audit
 from orgtree.core.callers import Caller
@@ -16,7 +17,10 @@ def verify(caller: Caller, head: str | None = None) -> Verdict:
     verdict = verifying.check(caller.tenant_id, head or "")  # in short transactions, since it can take minutes
     with audit.acting(caller, "audit.verify"):
         broken = verdict.broken and verdict.broken.message
-        audit.record(caller, "audit.verify", lasting=not verdict.intact, head=verdict.head, broken=broken)
+        at_fault: dict[str, Any] = (
+            {"broken_event": verdict.broken.event} if verdict.broken and verdict.broken.event else {}
+        )
+        audit.record(caller, "audit.verify", lasting=not verdict.intact, head=verdict.head, broken=broken, **at_fault)
     return verdict
 
 

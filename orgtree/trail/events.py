@@ -1,5 +1,6 @@
 """Reading the audit trail, newest first."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -8,21 +9,23 @@ from uuid import UUID
 
 from orgtree.core import audit
 from orgtree.core.callers import Caller
-from orgtree.core.errors import Forbidden
+from orgtree.core.errors import Forbidden, Invalid
 from orgtree.core.guards import inspecting
 from orgtree.core.keys import EPOCH, LAST_ID, id_after, id_before
-from orgtree.storage.events import ROUTINE, Reader, other_actions, readers, search_events
+from orgtree.storage.events import ROUTINE, Matching, Reader, other_actions, readers, search_events
 from orgtree.trail.models import Event
+from orgtree.trail.vocabulary import ACTIONS
 
 # Every index on events would cost each recall, so most filters have none. Instead, one page looks at this many
 # events at most, and its cursor goes on from there.
 WINDOW = 200_000
 MEMORY_WINDOW = 5_000
+_ACTOR_OF_KIND = re.compile(r"(person|command):\d+|token:[0-9a-f-]{36}")
 
 
 @dataclass(frozen=True)
 class EventFilter:
-    actor: str = ""  # a name or an id
+    actor: str = ""  # a name, an id, or a kind and id such as person:3
     action: str = ""
     outcome: str = ""
     namespace: str = ""
@@ -40,40 +43,45 @@ class EventPage(NamedTuple):
 
 def list_events(caller: Caller, wanted: EventFilter, limit: int = 100) -> EventPage:
     with inspecting(caller, "audit.list"):
-        if caller.user:
-            if wanted.user not in ("", caller.user):
-                raise Forbidden("the request is pinned to another user", users=[wanted.user])
-            wanted = replace(wanted, user=caller.user)
-        events, cursor = search_events(
-            Event,
-            caller.tenant_id,
-            after=id_before(wanted.since or EPOCH),
-            before=min(wanted.cursor or LAST_ID, id_after(wanted.until) if wanted.until else LAST_ID),
-            window=MEMORY_WINDOW if wanted.memory else WINDOW,
-            limit=limit,
-            memory=wanted.memory,
-            actor=wanted.actor,
-            action=wanted.action,
-            outcome=wanted.outcome,
-            namespace=wanted.namespace,
-            user_digest=wanted.user and audit.user_digest(caller.tenant_id, wanted.user),
+        window = MEMORY_WINDOW if wanted.memory else WINDOW
+        return EventPage(
+            *search_events(Event, caller.tenant_id, as_matching(caller, wanted), window=window, limit=limit)
         )
-        return EventPage(events, cursor)
+
+
+def as_matching(caller: Caller, wanted: EventFilter) -> Matching:
+    """Within the request's user, if it is pinned to one."""
+    if caller.user and wanted.user not in ("", caller.user):
+        raise Forbidden("the request is pinned to another user", users=[wanted.user])
+    if wanted.action and wanted.action not in ACTIONS:
+        raise Invalid.field("action", f"No event has this action. Known: {', '.join(ACTIONS)}.")
+    user, is_of_kind = caller.user or wanted.user, bool(_ACTOR_OF_KIND.fullmatch(wanted.actor))
+    return Matching(
+        actor="" if is_of_kind else wanted.actor,
+        actor_of_kind=wanted.actor if is_of_kind else "",
+        action=wanted.action,
+        outcome=wanted.outcome,
+        namespace=wanted.namespace,
+        user_digest=user and audit.user_digest(caller.tenant_id, user),
+        memory=wanted.memory,
+        after=id_before(wanted.since or EPOCH),
+        before=min(wanted.cursor or LAST_ID, id_after(wanted.until) if wanted.until else LAST_ID),
+    )
 
 
 def export_events(caller: Caller, wanted: EventFilter) -> Iterator[list[Event]]:
     """All that match, a page at a time. The caller is checked, and the export recorded, before the first is read."""
     with inspecting(caller, "audit.export"):
         audit.record(caller, "audit.export")
+    return pages_of(caller, wanted)
 
-    def pages() -> Iterator[list[Event]]:
-        page = list_events(caller, replace(wanted, cursor=None), 2000)
+
+def pages_of(caller: Caller, wanted: EventFilter) -> Iterator[list[Event]]:
+    page = list_events(caller, replace(wanted, cursor=None), 2000)
+    yield page.events
+    while page.next:
+        page = list_events(caller, replace(wanted, cursor=page.next), 2000)
         yield page.events
-        while page.next:
-            page = list_events(caller, replace(wanted, cursor=page.next), 2000)
-            yield page.events
-
-    return pages()
 
 
 def list_actions(caller: Caller) -> list[str]:

@@ -1,6 +1,9 @@
+import re
 from datetime import time
+from typing import Any
+from uuid import UUID
 
-from drf_spectacular.utils import extend_schema
+from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -8,11 +11,28 @@ from rest_framework.response import Response
 from orgtree.core.api.fields import Address, Choice, Id, IdCursor, Selector, Text, Time
 from orgtree.core.api.schema import page_of
 from orgtree.core.api.views import View
+from orgtree.core.errors import Invalid
+from orgtree.storage.events import START, Position
 from orgtree.trail import models
 from orgtree.trail.events import EventFilter, list_events
+from orgtree.trail.feed import read_feed
+
+
+@extend_schema_field(str)
+class FeedCursor(serializers.Field):
+    def to_representation(self, value: Position) -> str:
+        return "start" if value == START else f"{value.seal}.{value.id.hex}"
+
+    def to_internal_value(self, data: Any) -> Position:
+        if data == "start":
+            return START
+        if parts := re.fullmatch(r"([1-9][0-9]{0,17})\.([0-9a-f]{32})", str(data)):
+            return Position(int(parts[1]), UUID(parts[2]))
+        raise serializers.ValidationError("Give start, or the `next` of an earlier answer to `after`.")
 
 
 class EventQuery(IdCursor):
+    after = FeedCursor(required=False, help_text="start, or the last `next`: follow the trail, oldest first.")
     actor = Text(required=False, help_text="The name or id of a token or person.")
     action = Text(required=False)
     outcome = Choice(models.Event.Outcome.values, required=False)
@@ -22,6 +42,8 @@ class EventQuery(IdCursor):
     since = Time(required=False)
     until = Time(required=False, date_means=time.max)
     limit = serializers.IntegerField(required=False, min_value=1, max_value=1000, help_text="100 by default.")
+
+    never_blank = ("after",)
 
 
 class EventActor(serializers.Serializer):
@@ -46,8 +68,18 @@ class Event(serializers.Serializer):
 class EventList(View):
     @extend_schema(operation_id="audit_list", parameters=[EventQuery], responses=page_of(Event))
     def get(self, request: Request) -> Response:
-        """The audit trail, newest first. A page may be short or empty: follow `next` until it is null."""
+        """The audit trail, newest first. A page may be short or empty: follow `next` until it is null.
+
+        With `after` it is a feed, oldest first, whose `next` is never null.
+        """
         given = self.parameters(EventQuery)
-        limit = given.pop("limit", 100)
+        limit, after = given.pop("limit", 100), given.pop("after", None)
+        if after and "cursor" in given:
+            raise Invalid.field("cursor", "It pages backwards, and `after` forwards. Give one.")
+        if after:
+            events, following = read_feed(self.caller, EventFilter(**given), after, limit)
+            return Response(
+                {"results": Event(events, many=True).data, "next": FeedCursor().to_representation(following)}
+            )
         page = list_events(self.caller, EventFilter(**given), limit)
         return Response({"results": Event(page.events, many=True).data, "next": page.next})

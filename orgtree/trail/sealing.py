@@ -31,7 +31,7 @@ def seal_all(tenant_id: int) -> None:
 
 
 def lock_chain(tenant_id: int) -> Seal:
-    """The seal to build on. Only sealing and retention take this lock, never a request."""
+    """The seal to build on. Only sealing and retention take this lock, so it holds up no commit or recall."""
     lock_until_commit(f"chain {tenant_id}")
     head = chain.head(tenant_id)
     if head and chain.is_signed(head):

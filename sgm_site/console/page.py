@@ -100,7 +100,7 @@ class FormPage(Page):
     dangerous = False
 
     def admit(self) -> None:
-        with audit.acting(self.caller, self.action):
+        with audit.acting(self.caller, self.action, about=filter(None, [self.kwargs.get("memory_id")])):
             self.caller.require_control()
 
     def initial(self) -> dict[str, Any]:

@@ -22,6 +22,8 @@ ROUTES = [
     ("GET", "/memories/{memory}", None, 200, 200, 200),
     ("GET", "/memories/{memory}/history", None, 200, 200, 200),
     ("POST", "/memories/{memory}/renew", {"expires_at": "2200-01-01"}, 403, 403, 200),
+    ("GET", "/memories/{memory}/readers", None, 403, 200, 200),
+    ("POST", "/commit", {"content": "z", "namespace": "team:growth", "locked": True}, 403, 403, 201),
     ("POST", "/values", {"field": "status"}, 200, 200, 200),
     ("POST", "/values", {"field": "status", "cross_scope": True}, 403, 200, 200),
     ("GET", "/users", None, 403, 200, 200),

@@ -51,6 +51,7 @@ class Token:
     inherit: bool = True
     cross_scope: bool = False
     require_user: bool = False
+    read_only: bool = False
     revoked: bool = False
 
 
@@ -80,6 +81,7 @@ class Memory:
     retraction: Retraction | None = None
     pinned: bool = False
     key: str | None = None
+    locked: bool = False
     metadata: dict = field(default_factory=dict)
     given_time: tuple | None = None  # an `occurred_at` that was supplied, in the form of `occurred`
     created: int = field(default_factory=CLOCK.__next__)
@@ -143,7 +145,7 @@ class Request:
         return (space in self.home.lineage and space.kind != "org") or self.granted(space, "read", "write")
 
     def may_write(self, space):
-        if self.token.role == "auditor" or (self.agent and space.stopped):
+        if self.token.role == "auditor" or self.token.read_only or (self.agent and space.stopped):
             return False
         own = space is self.home or (space is self.home.parent and space.kind == "team")
         return not self.agent or own or self.granted(space, "write")
@@ -292,11 +294,15 @@ class Request:
 
     def commit(self, body):
         """The memory, and whether it is new."""
-        if self.token.role == "auditor":
+        if self.token.role == "auditor" or self.token.read_only:
             raise Refused(403)
         place = self.place(body)
         self._require_change(place)
+        self._require_unlocked(body.get("locked"))
+        old = holder(self.tenant, place, body.get("key"))
+        self._require_unlocked(old and old.locked)
         given = {
+            "locked": body.get("locked", bool(old and old.locked)),
             "pinned": body.get("pinned", False),
             "given_time": body.get("occurred_at") and (0, body["occurred_at"]),
             "key": body.get("key"),
@@ -307,19 +313,21 @@ class Request:
             same &= all(getattr(memory, name) == value for name, value in given.items())
             if same and is_current(memory) and (memory.key or not memory.is_replacement):
                 return memory, False
-        if old := holder(self.tenant, place, given["key"]):
+        if old:
             old.retired = True
         return self._add(place, body["content"], old.versions if old else [], **given), True
 
     def supersede(self, old, content, pinned):
         self._require_change(self.read(old).place)
+        self._require_unlocked(old.locked)
         if not is_current(old):
             raise Refused(409)
         old.retired = True
-        return self._add(old.place, content, old.versions, pinned=pinned, key=old.key)
+        return self._add(old.place, content, old.versions, pinned=pinned, key=old.key, locked=old.locked)
 
     def retract(self, memory, reason):
         self._require_change(self.read(memory).place)
+        self._require_unlocked(memory.locked)
         if is_current(memory):
             memory.retired, memory.retraction = True, Retraction(self.token, reason)
         elif not self._retracted(memory) or self.moved_to(memory):
@@ -346,16 +354,21 @@ class Request:
             faults.add(403)
         if faults:
             raise Refused(*faults)
+        self._require_unlocked(old.locked)
         if is_current(old):
             if holder(self.tenant, place, old.key):
                 raise Refused(409)
             kept = {"pinned": old.pinned, "given_time": old.occurred, "key": old.key, "metadata": old.metadata}
-            copy = self._add(place, old.content, [], **kept)
+            copy = self._add(place, old.content, [], locked=old.locked, **kept)
             old.retired, old.retraction = True, Retraction(self.token, copy=copy)
             return copy, True
         if self._retracted(old) and (copy := self.moved_to(old)) and copy.place == place:
             return copy, False
         raise Refused(409)
+
+    def _require_unlocked(self, locked):
+        if locked and self.agent:
+            raise Refused(403)
 
     def _retracted(self, memory):
         return memory.retraction and memory.retraction.token is self.token
@@ -382,7 +395,7 @@ class Request:
         remove(self.tenant, [version for version in versions if self.may_erase(version)])
 
     def erase_place(self, body):
-        if self.token.role == "auditor" or (body.get("cross_scope") and self.agent):
+        if self.token.role == "auditor" or self.token.read_only or (body.get("cross_scope") and self.agent):
             raise Refused(403)
         place = self.place(body)
         contains = self.contained(body)

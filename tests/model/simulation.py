@@ -4,6 +4,7 @@ import io
 import random
 from collections import Counter
 from dataclasses import replace
+from datetime import UTC, datetime
 from functools import partial
 from tempfile import NamedTemporaryFile
 
@@ -45,7 +46,7 @@ class Simulation:
         organization = Organization(root.slug)
         self.control, self.tenant_id = organization.control, organization.tenant.pk
         self.apis = {Token("control", root): organization.control, Token("auditor", root): organization.auditor}
-        self.grant_ids = {}
+        self.grant_ids, self.remembered = {}, []
 
     def emigrate(self):
         """Exports the tenant and imports it under another slug. The history goes on in the copy, with new tokens."""
@@ -74,6 +75,9 @@ class Simulation:
             self.recall: 90,
             self.commit: 30,
             self.put: 16,
+            self.lock: 5,
+            self.get: 8,
+            self.readers: 5,
             self.values: 6,
             self.read: 16,
             self.supersede: 14,
@@ -181,6 +185,7 @@ class Simulation:
         )
         self.agree(answer["scope"], {level: name for level, name in scope.items() if name})
         self.agree((answer["pinned"], answer["key"], answer["metadata"]), (memory.pinned, memory.key, memory.metadata))
+        self.agree(answer["locked"], memory.locked)
         successor = rules.replaced_by(self.tenant, memory)
         self.agree(answer["replaced_by"], successor and successor.id)
         told, retraction, copy = answer["retraction"], memory.retraction, self.request.moved_to(memory)
@@ -227,9 +232,43 @@ class Simulation:
 
     # Memories
 
-    def recall(self):
+    def get(self):
+        if named := [memory for memory in self.tenant.memories if memory.key]:
+            memory = self.rng.choice(named)
+            self.recall(self.place_of(memory) | {"key": memory.key})
+
+    def place_of(self, memory):
+        place = memory.place
+        levels = dict(zip(("project", "session", "task"), place.path, strict=False)) | {"user": place.user}
+        return {"namespace": place.space.address, "scope": {level: name for level, name in levels.items() if name}}
+
+    def lock(self):
+        """By `control`, where agents are at work."""
+        if self.tenant.memories and self.has_room():
+            body = self.place_of(self.rng.choice(self.tenant.memories)) | {"key": self.rng.choice(KEYS), "locked": True}
+            body["content"] = f"{QUERY} rule {len(self.everyones)}"
+            expected, response = self.both(
+                next(iter(self.apis)), {}, lambda it: it.commit(body), "POST", "/commit", body
+            )
+            if response:
+                self.stored(expected[0], response)
+
+    def readers(self):
+        """Notes who can read a memory now, and asks about a moment that was noted earlier."""
+        if live := [memory for memory in self.tenant.memories if not memory.expired]:
+            memory = self.rng.choice(live)
+            working = [token for token in self.apis if not token.revoked and not token.home.stopped]
+            ids = {self.apis[token].token_id for token in working if Request(self.tenant, token).may_read(memory)}
+            self.remembered.append((memory, datetime.now(UTC).replace(tzinfo=None).isoformat(), ids))
+            for then, moment, expected in ((memory, "", ids), self.rng.choice(self.remembered)):
+                if then in live:
+                    self.asked = f"/memories/{then.id}/readers{moment and f'?at={moment}'}"
+                    self.agree({reader["id"] for reader in self.control.ok("GET", self.asked)["results"]}, expected)
+                    self.tally["past readers"] += bool(moment)
+
+    def recall(self, named=None):
         token, headers = self.someone()
-        body = self.some_place(token) | {"limit": 100}
+        body = (named or self.some_place(token)) | {"limit": 100}
         body["inherit"] = self.rng.choice([None, None, None, True, True, False])
         body["cross_scope"] = self.chance(0.5 if token.cross_scope or token.role != "agent" else 0.04)
         body["query"] = self.rng.choice([None, QUERY])
@@ -431,10 +470,13 @@ class Simulation:
         home = home or self.rng.choice(self.spaces("workspace"))
         settings = self.some_levels(0.2, "user", "project")
         settings |= {"inherit": self.chance(0.85), "cross_scope": self.chance(0.25), "require_user": self.chance(0.1)}
-        self.issue(Token("agent", home, **settings))
+        self.issue(Token("agent", home, read_only=self.chance(0.08), **settings))
 
     def issue(self, token):
-        body = {name: getattr(token, name) for name in ("user", "project", "inherit", "cross_scope", "require_user")}
+        body = {
+            name: getattr(token, name)
+            for name in ("user", "project", "inherit", "cross_scope", "require_user", "read_only")
+        }
         body = {name: value for name, value in body.items() if value is not None}
         issued = self.control.ok("POST", "/tokens", {"name": f"t{len(self.apis)}", "home": token.home.address} | body)
         self.apis[token] = Api(issued["token"], issued["id"])

@@ -13,7 +13,7 @@ from tests.model.simulation import Disagreement, play
 STEPS = 600
 USUAL_SEEDS = 2  # each of these meets every outcome; a further one may miss a rare one
 OUTCOMES = ("listed", "searched", "read", "imported", "pinned", "paged", "briefed", "hinted", "retracted", "moved")
-DETAILS = ("replaced_by", "moved_to", "got", "filtered", "counted")
+DETAILS = ("replaced_by", "moved_to", "got", "filtered", "counted", "past readers")
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("MODEL_SEEDS", USUAL_SEEDS))))

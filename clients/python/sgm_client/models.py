@@ -51,6 +51,7 @@ class Memory:
     embedded: bool
     key: str | None = None
     pinned: bool = False
+    locked: bool = False
     replaced_by: str | None = None
     retraction: Json | None = None
     # From a recall with a query.

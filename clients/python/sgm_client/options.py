@@ -20,6 +20,7 @@ class CommitOptions(Place, total=False):
     expires_at: Moment | None
     supersedes: str | None
     pinned: bool | None
+    locked: bool | None
     similar: bool | None
     idempotency_key: str
 

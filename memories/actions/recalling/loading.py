@@ -16,7 +16,7 @@ from memories.storage import links
 from memories.storage.records import Record
 from memories.storage.selection import Selection
 
-RULE_DEPTH = 10  # how far down a GLOBAL memory is looked for that the results above it contradict
+RULE_DEPTH = 10  # how far down a GLOBAL or locked memory is looked for that the results above it contradict
 FOLDED_DEPTH = 20  # how many more memories are loaded to take the places of folded ones
 CHAIN_STEPS = 8
 
@@ -37,7 +37,7 @@ class Hit(NamedTuple):
 
 def load(selection: Selection, evidence: Evidence, ranked: Ranked, limit: int, fold: bool = False) -> list[Hit]:
     """With `fold`, restatements become one hit."""
-    leaders = ranked.ranking.best(max(limit + FOLDED_DEPTH * fold, RULE_DEPTH * selection.mixes_global))[0].tolist()
+    leaders = ranked.ranking.best(max(limit + FOLDED_DEPTH * fold, RULE_DEPTH))[0].tolist()
     loaded, known = links.records_with_links(selection, leaders)
     known.update(_challenges_to_rules([loaded[key] for key in leaders[:RULE_DEPTH] if key in loaded]))
     literal = set(evidence.keywords.complete.tolist() if len(evidence.query.split()) == 1 else ())
@@ -82,10 +82,10 @@ def load_page(
 
 
 def _challenges_to_rules(best: list[Record]) -> Iterator[freshness.Link]:
-    """Narrower notes that are ahead of a GLOBAL one on the same fact. Rules must lead even where the worker has not
+    """Notes that are ahead of a GLOBAL or locked one on the same fact. Rules must lead even where the worker has not
     compared the two: not yet, or because the rule is newer than the notes of many places."""
     for note, rule in combinations(best, 2):
-        if rule.is_global and not note.is_global:
+        if rule.authority > note.authority:
             older, newer = sorted((note, rule), key=links.end_of)
             if verdict := judge_by_words(older.content, newer.content):
                 yield freshness.Link(links.end_of(older), links.end_of(newer), *verdict)

@@ -52,6 +52,8 @@ class Join(Page):
             return bare_page(
                 "This invitation is not valid", "It was used, withdrawn or has expired. Ask for another.", 404
             )
+        except Conflict as conflict:
+            return bare_page("This invitation cannot be used now", conflict.message, conflict.status)
         return super().dispatch(request)
 
     def context(self) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from orgtree.core.api import fields as api
 from orgtree.core.errors import NotFound
 from orgtree.long_requests.turns import long_request
 from orgtree.models import Event
+from orgtree.trail.alerts import failed_check
 from orgtree.trail.checks import verify
 from orgtree.trail.events import EventFilter, list_actions, list_events
 from orgtree.trail.verifying import Verdict
@@ -35,7 +36,9 @@ class Trail(FilterPage):
         form.offer("action", [(action, action) for action in sorted(list_actions(self.caller))])
 
     def results(self, **wanted: Any) -> dict[str, Any]:
-        return list_events(self.caller, EventFilter(**wanted), SHOWN)._asdict()
+        return list_events(self.caller, EventFilter(**wanted), SHOWN)._asdict() | {
+            "failed_check": failed_check(self.caller)
+        }
 
 
 class Download(Trail):
@@ -53,7 +56,7 @@ class EventPage(Page):
             raise NotFound("no such event")
 
     def context(self) -> dict[str, Any]:
-        return {"event": self.found[0]}
+        return {"event": self.found[0], "failed_check": failed_check(self.caller)}
 
 
 class HeadForm(Form):

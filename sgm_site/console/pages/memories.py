@@ -32,6 +32,7 @@ from sgm_site.console.page import FilterPage, FormPage, Page
 from sgm_site.console.pages.grants import shared_namespaces
 
 READING = ["recall", "read", "history", "browse", "similar", "links", "export.read"]
+READ_VERSIONS = 10  # the newest, whose readers a memory's page lists beside its own
 
 
 def with_redactions(message: str, committed: Committed) -> str:
@@ -75,7 +76,15 @@ class MemoryPage(Page):
         versions = read.read_history(self.caller, self.memory_id)
         memory = next(version for version in versions if version.uuid == self.memory_id)
         copy_id = memory.retraction and memory.retraction.moved_to
-        readers, partial = events.readers_of(self.caller, memory.uuid, READING)
+        numbered = list(enumerate(versions, 1))[::-1]
+        counted = [
+            (number, version)
+            for number, version in numbered
+            if version is memory or number > len(versions) - READ_VERSIONS
+        ]
+        by_version = [
+            (number, version, *events.readers_of(self.caller, version.uuid, READING)) for number, version in counted
+        ]
         return {
             "memory": memory,
             "moved_to": copy_id and read.read_memory(self.caller, copy_id).place,
@@ -83,8 +92,9 @@ class MemoryPage(Page):
             "versions": versions[::-1],
             "allowed": who_can_read(self.caller, memory.place).items(),
             "members": people.list_people(self.caller)[0],
-            "readers": readers,
-            "counted": partial and events.MEMORY_WINDOW,
+            "readers": [(number, version, reader) for number, version, readers, _ in by_version for reader in readers],
+            "uncounted_versions": len(versions) - len(counted),
+            "counted": any(is_partial for *_, is_partial in by_version) and events.MEMORY_WINDOW,
         }
 
 
@@ -92,6 +102,7 @@ class DraftForm(Form):
     content = Checked(api.Text(limits.CONTENT), strip=False, widget=forms.Textarea({"rows": 6}))
     tags = Checked(TagList(), required=False, help_text="Separated by commas.")
     expires_at = expiry_field()
+    locked = forms.BooleanField(required=False, label="Lock it", help_text="No agent can then change or outrank it.")
 
 
 class FactForm(DraftForm):
@@ -145,7 +156,8 @@ class Correct(Committing):
         self.old = read.read_memory(self.caller, memory_id)
 
     def initial(self) -> dict[str, Any]:
-        return {"content": self.old.content, "tags": ", ".join(self.old.tags), "expires_at": self.old.expires_at}
+        old = self.old
+        return {"content": old.content, "tags": ", ".join(old.tags), "expires_at": old.expires_at, "locked": old.locked}
 
     def back(self) -> str:
         return self.url("memory", self.old.uuid)

@@ -5,6 +5,7 @@ from memories.actions.counts import count_memories, read_backlog
 from orgtree.core.addresses import CUSTOM, ORG, TEAM, WORKSPACE, kind_of
 from orgtree.tokens.listing import token_names
 from orgtree.trail.activity import DAYS, Counts, Summary, summarize
+from orgtree.trail.alerts import failed_check, recent_cap_refusal
 from orgtree.tree.nodes import read_tree
 from sgm_site.console.page import Page
 
@@ -25,6 +26,8 @@ class Overview(Page):
                 {"kind": kind, "label": label, "count": by_kind[kind], "percent": _percent(by_kind[kind], total)}
                 for kind, label in SCOPES.items()
             ],
+            "failed_check": failed_check(self.caller),
+            "cap_refusal": recent_cap_refusal(self.caller),
             "days": DAYS,
             "charts": [_chart(activity, series) for series in Counts._fields],
             "activity": activity,

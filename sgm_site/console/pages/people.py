@@ -49,14 +49,14 @@ class Invite(FormPage):
 
 class Uninvite(FormPage):
     title, section, action, button, dangerous = "Withdraw invitation", "people", "person.uninvite", "Withdraw", True
-    intro = "Its link stops working."
 
     def load(self, invitation_id: UUID) -> None:
-        self.invitation_id = invitation_id
+        self.invitation = people.find_invitation(self.caller, invitation_id)
+        self.intro = f"The link that makes {self.invitation.name} an {self.invitation.role} stops working."
 
     def submit(self) -> HttpResponse:
-        people.withdraw_invitation(self.caller, self.invitation_id)
-        return self.done("Withdrew the invitation.", self.back())
+        people.withdraw_invitation(self.caller, self.invitation.id)
+        return self.done(f"Withdrew the invitation for {self.invitation.name}.", self.back())
 
 
 class AtMember(FormPage):
@@ -82,9 +82,14 @@ class Remove(AtMember):
     title, action, button, dangerous = "Remove", "person.remove", "Remove", True
     intro = (
         "They lose this tenant from their next request, and their open invitations are withdrawn. "
-        "Tokens that they created keep working."
+        "Tokens that they created keep working. If this is their last role, their account is deleted."
     )
 
     def submit(self) -> HttpResponse:
-        people.remove_person(self.caller, self.member.id)
-        return self.done(f"Removed {self.member.person.username}.", self.back())
+        person = self.member.person
+        message = f"Removed {person.username}."
+        if people.remove_person(self.caller, self.member.id):
+            message += " It was their last role, so their account is deleted."
+        elif person.is_superuser:
+            message += " As an operator, they keep full control of this tenant."
+        return self.done(message, self.back())

@@ -15,7 +15,7 @@ from sgm_site.console.page import FilterPage, FormPage, Page
 from sgm_site.console.pages.tree import addresses
 from sgm_site.installation.client_examples import client_entries, curl_line
 
-AGENT_SETTINGS = ("user", "project", "require_user", "inherit", "cross_scope")
+AGENT_SETTINGS = ("user", "project", "require_user", "inherit", "cross_scope", "read_only")
 
 
 class TokenFilter(Paged):
@@ -38,6 +38,7 @@ class SettingsForm(Form):
     inherit = forms.BooleanField(required=False, initial=True, label="Inherit team and organization memories")
     require_user = forms.BooleanField(required=False, label="Require a user in every request")
     cross_scope = forms.BooleanField(required=False, label="May recall across workspaces and users, when it asks")
+    read_only = forms.BooleanField(required=False, label="Read only: every write is denied")
 
 
 class TokenForm(SettingsForm):
@@ -121,12 +122,23 @@ class ChangeToken(TokenFormPage):
         return self.done("Saved. It applies from the token's next request.", self.back())
 
 
+class GraceForm(Form):
+    grace_seconds = forms.TypedChoiceField(
+        label="The old secret stops",
+        choices={0: "At once", 3600: "In an hour", 24 * 3600: "In a day", 7 * 24 * 3600: "In a week"},
+        coerce=int,
+        required=False,
+        help_text="Leave it time only if it has not leaked.",
+    )
+
+
 class Rotate(TokenFormPage, Issuing):
     title, action, button, dangerous = "Rotate", "token.rotate", "Rotate", True
-    intro = "The token gets a new secret, and the old one stops at once. It stays the author of what it wrote."
+    intro = "The token gets a new secret. It stays the author of what it wrote."
+    form_class = GraceForm
 
-    def submit(self) -> HttpResponse:
-        return self.show_secret(*tokens.rotate_token(self.caller, self.token.id))
+    def submit(self, grace_seconds: int) -> HttpResponse:
+        return self.show_secret(*tokens.rotate_token(self.caller, self.token.id, grace_seconds or 0))
 
 
 class Revoke(TokenFormPage):

@@ -122,7 +122,8 @@ def test_the_servers_role_cannot_change_the_trail(old, sql):
 @pytest.mark.parametrize(
     "change",
     [
-        *(f"{column} = 'x'" for column in ("actor_kind", "actor_id", "actor_name", "action", "outcome", "reason")),
+        *(f"{column} = 'x'" for column in ("actor_kind", "actor_id", "actor_name", "outcome", "reason")),
+        "action = 'peers'",
         *(f"{column} = '{{}}'" for column in ("namespaces", "memory_ids", "detail")),
         "user_digests = '{x}'",
         "at = at + interval '1 microsecond'",

@@ -56,7 +56,7 @@ def test_each_reader_has_its_reason_and_recalls_are_counted(acme, admin):
         "The auditor role reads the whole tenant": ["org:acme"],
         "The control role reads the whole tenant": ["org:acme"],
     }
-    readers = [(reader.id, reader.times) for reader in page["readers"]]
+    readers = [(reader.id, reader.times) for *_, reader in page["readers"]]
     assert readers == [(str(admin.person.pk), 1), (closer.token_id, 1), (writer.token_id, 2)]
 
 

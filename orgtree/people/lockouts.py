@@ -1,0 +1,11 @@
+from typing import Any
+
+from axes.utils import reset
+from django.contrib.auth.models import User
+
+
+def lift_on_new_password(instance: User, created: bool, **kwargs: Any) -> None:
+    """Receives `post_save`. Failed guesses at the old password are no reason to refuse the new one."""
+    # Django keeps a newly set password here until the save is over, and not one that it only hashed again.
+    if not created and getattr(instance, "_password", None) is not None:
+        reset(username=instance.username)

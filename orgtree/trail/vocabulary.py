@@ -1,0 +1,24 @@
+"""Every action that an event can have. Stored events keep theirs, so none may be taken out."""
+
+_VERBS = {
+    "": "activity apply authenticate briefing browse census commit erase expire export history import links move peers "
+    "pin read recall renew restore retract similar values",
+    "access": "explain",
+    "audit": "drop export head list verify",
+    "caps": "change",
+    "erase": "dry_run",
+    "export": "read",
+    "grant": "change create delete list read",
+    "import": "dry_run",
+    "key": "list",
+    "model": "switch",
+    "namespace": "change expire list",
+    "node": "change create delete list preview read",
+    "person": "add change invite list read remove uninvite",
+    "project": "list",
+    "settings": "change read",
+    "tenant": "create delete resume suspend",
+    "token": "change create delete list read revoke rotate",
+    "user": "list",
+}
+ACTIONS = sorted(f"{subject}.{verb}".lstrip(".") for subject, verbs in _VERBS.items() for verb in verbs.split())
