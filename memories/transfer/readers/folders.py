@@ -11,7 +11,7 @@ RULE_FILES = (".cursorrules", ".windsurfrules", ".clinerules")
 HIDDEN_BUT_READ = (".claude", ".cursor", ".github", ".windsurf", ".clinerules")
 NOT_READ = ("node_modules", "site-packages")
 
-_ORIGIN = re.compile(r'\[remote "origin"\][^\[]*?\burl *= *.*?([^/:\\\s]+?)(?:\.git)?/?\s*$', re.MULTILINE)
+_ORIGIN = re.compile(r'\[remote "origin"\][^\[]*?\burl *= *(.+)')
 
 
 class Source(NamedTuple):
@@ -34,7 +34,9 @@ def source_of(folder: Path) -> Source:
     root = next((above for above in (folder, *folder.parents) if (above / ".git").exists()), folder)
     config = root / ".git" / "config"
     origin = _ORIGIN.search(config.read_text(errors="replace")) if config.is_file() else None
-    return Source(origin[1] if origin else root.name, root)
+    # A local origin may end in /. or /.git.
+    names = (part.removesuffix(".git") for part in reversed(re.split(r"[/:\\]", origin[1].strip() if origin else "")))
+    return Source(next((name for name in names if name.strip(".")), root.name), root)
 
 
 def markdown_files(folder: Path) -> Iterator[Path | Skipped]:

@@ -184,9 +184,13 @@ def test_a_folders_sync_leaves_what_it_does_not_read(acme, sync, notes, current)
     assert {"llms\n\nImported by itself", "An agent's own"} < set(current())
 
 
-def test_every_clone_and_part_of_a_repository_is_one_source(sync, notes, tmp_path, current):
-    write(notes / ".git" / "config", '[remote "origin"]\n\turl = git@example.com:acme/shop.git\n')
+@pytest.mark.parametrize(
+    "origin", ["git@example.com:shop.git", "https://example.com/a/shop/", "/a/shop/.", "../shop/.git"]
+)
+def test_every_clone_and_part_of_a_repository_is_one_source(acme, sync, notes, tmp_path, current, origin):
+    write(notes / ".git" / "config", f'[remote "origin"]\n\turl = {origin}\n')
     sync(notes)
+    assert stored(acme, "key")[-1] == ("md:shop/docs/style.md#Style",)
     before, clone = current(), shutil.copytree(notes, tmp_path / "build-17")
 
     for path in (clone, clone / "docs", clone / "AGENTS.md"):
