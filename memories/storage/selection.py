@@ -86,8 +86,10 @@ class Selection:
     def late_share(self) -> float:
         """The share of memories that pass the filters, if so many do that testing a search's best candidates is
         quicker than picking them all out first. Otherwise 0."""
+        if not self.filters or self.filters.key:
+            return 0
         sizes = {shelf_id: self.shelves[shelf_id].memories for shelf_id in self.extent.whole}
-        if not self.filters or self.filters.key or sum(sizes.values()) <= MANY_MEMORIES:
+        if sum(sizes.values()) <= MANY_MEMORIES:
             return 0
         share = share_passing(self.tenant_id, sizes, self.filters.condition(), self.filters.parameters())
         return share if share > COMMON_SHARE else 0

@@ -7,6 +7,11 @@ from orgtree.core.errors import Denial, Refusal
 from orgtree.tenants.actions import find_tenant
 
 
+def printable(text: str) -> str:
+    """Without what a terminal would act on, for a message that quotes a user's file."""
+    return "".join(char if char.isprintable() else "?" for char in text)
+
+
 class ActionCommand(BaseCommand):
     """A command is a door like any other: it builds a caller, and shows refusals as plain errors."""
 

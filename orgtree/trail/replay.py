@@ -6,6 +6,7 @@ from typing import Any
 
 from orgtree.core.callers import Caller
 from orgtree.core.keys import id_after
+from orgtree.storage.events import ROUTINE
 from orgtree.tokens.snapshot import AccessSnapshot, TokenSummary
 from orgtree.trail.models import Event
 from orgtree.trail.vocabulary import ACTIONS
@@ -32,7 +33,7 @@ class Past:
         self.is_recorded = self.is_suspended = False
         events = Event.objects.filter(tenant=overseer.tenant_id, outcome=Event.Outcome.ALLOWED, id__lt=id_after(moment))
         # The exclusion is the condition of the index by action.
-        changes = events.exclude(action__in=["commit", "recall"]).filter(action__in=_REPLAYED).order_by("id")
+        changes = events.exclude(action__in=ROUTINE).filter(action__in=_REPLAYED).order_by("id")
         for action, namespaces, detail in changes.values_list("action", "namespaces", "detail"):
             self._apply(action, namespaces[0], detail["before"], detail["after"])
 

@@ -19,7 +19,7 @@ from memories.transfer.readers.entries import WRONG_ENCODING, Options, spelling
 from memories.transfer.readers.folders import is_markdown
 from memories.transfer.run import Run, Step
 from orgtree.core.api.fields import Address, Input, Selector
-from orgtree.management.base import ActionCommand
+from orgtree.management.base import ActionCommand, printable
 
 FOR_MARKDOWN = ("sync", "source", "force", "user", "project")
 
@@ -100,7 +100,7 @@ class Command(ActionCommand):
 
     def tell(self, message: str) -> None:
         with tqdm.external_write_mode(sys.stderr):
-            self.stderr.write("".join(char if char.isprintable() else "?" for char in message))
+            self.stderr.write(printable(message))
 
 
 def _markdown_options(path: Path, options: Options, encoding: str, given: dict[str, Any]) -> MarkdownOptions:

@@ -7,7 +7,7 @@ from django.core.management import CommandError, CommandParser
 
 from memories.actions.access import NONE, Change
 from orgtree.core.errors import Refusal
-from orgtree.management.base import ActionCommand
+from orgtree.management.base import ActionCommand, printable
 from sgm_site.org_file.applying import apply
 from sgm_site.org_file.reading import read_org_file
 
@@ -39,7 +39,7 @@ class Command(ActionCommand):
         self.stdout.write(json.dumps({"tokens": issued}, indent=2))
         summary = f"{'Would make' if plan else 'Made'} {len(outcome.steps):,} change{'s' * (len(outcome.steps) != 1)}."
         for line in [*outcome.steps, *map(_worded, outcome.access), *outcome.notes, summary]:
-            self.stderr.write("".join(char if char.isprintable() else "?" for char in line), style_func=str)
+            self.stderr.write(printable(line), style_func=str)
 
 
 def _text_of(file: str) -> str:
