@@ -10,7 +10,7 @@ RUN grep == /source/requirements.txt > /source/pins.txt \
     && pip install --no-cache-dir --constraint /source/pins.txt /source \
     && rm -r /source \
     && useradd --create-home sgm \
-    && install -d -o sgm /home/sgm/cache
+    && install -d -o sgm /home/sgm/cache /home/sgm/ledger
 
 USER sgm
 ENV SGM_CACHE=/home/sgm/cache PYTHONUNBUFFERED=1

@@ -11,12 +11,21 @@ x-sgm: &sgm
     DATABASE_URL: postgresql://sgm:${SERVER_PASSWORD:?}@postgres:5432/sgm
     REDIS_URL: redis://:${REDIS_PASSWORD:?}@redis:6379/0
     SGM_SECRET_KEY: ${SGM_SECRET_KEY:?}
+    SGM_OLD_SECRET_KEYS: ${SGM_OLD_SECRET_KEYS:-}
+    SGM_LEDGER: /home/sgm/ledger
     SGM_METRICS_TOKEN: ${SGM_METRICS_TOKEN:?}
     SGM_PUBLIC_URL: ${SGM_PUBLIC_URL:-}
-    SGM_TRUSTED_PROXIES: ${SGM_TRUSTED_PROXIES:-}
+    # A proxy on the host arrives from Docker's gateway, a private address. Only the host can reach the port below.
+    SGM_TRUSTED_PROXIES: ${SGM_TRUSTED_PROXIES:-127.0.0.1,::1,10.0.0.0/8,172.16.0.0/12,192.168.0.0/16}
+    SGM_OIDC_ISSUER: ${SGM_OIDC_ISSUER:-}
+    SGM_OIDC_CLIENT_ID: ${SGM_OIDC_CLIENT_ID:-}
+    SGM_OIDC_CLIENT_SECRET: ${SGM_OIDC_CLIENT_SECRET:-}
+    SGM_OIDC_SCOPES: ${SGM_OIDC_SCOPES:-}
+    SGM_OIDC_GROUPS_CLAIM: ${SGM_OIDC_GROUPS_CLAIM:-}
     SGM_PREPARED_STATEMENTS: "true"
   volumes:
     - models:/home/sgm/cache
+    - ledger:/home/sgm/ledger
   depends_on:
     setup:
       condition: service_completed_successfully
@@ -73,3 +82,4 @@ services:
 volumes:
   postgres:
   models:
+  ledger:

@@ -10,6 +10,7 @@ import time
 from typing import Any
 
 import django
+import numpy as np
 import psycopg
 
 from benchmarks.server import throwaway_server
@@ -30,11 +31,11 @@ NEW_NODES = """INSERT INTO orgtree_node
     (tenant_id, kind, slug, name, parent_id, archived, created_at, tree_id, level, lft, rght)"""
 FILL = [
     f"""{NEW_NODES}
-       SELECT tenant_id, 'team', 't' || n, 'Team ' || n, id, false, now(), tree_id, 1,
+       SELECT tenant_id, 'team', 't' || n, 'Team ' || n, id, false, %(start)s, tree_id, 1,
            2 + n * 2 * (%(size)s + 1), 1 + (n + 1) * 2 * (%(size)s + 1)
        FROM orgtree_node, generate_series(0, %(teams)s - 1) n""",
     f"""{NEW_NODES}
-       SELECT tenant_id, 'workspace', slug || '-w' || n, 'Agent ' || n, id, false, now(), tree_id, 2,
+       SELECT tenant_id, 'workspace', slug || '-w' || n, 'Agent ' || n, id, false, %(start)s, tree_id, 2,
            lft + 2 * n - 1, lft + 2 * n
        FROM orgtree_node, generate_series(1, %(size)s::int) n WHERE kind = 'team'""",
     "UPDATE orgtree_node SET rght = 2 * (SELECT count(*) FROM orgtree_node) WHERE kind = 'org'",
@@ -59,22 +60,41 @@ FILL = [
         FROM {MOMENTS} ORDER BY n""",
     """UPDATE memory_plugin.shelf s SET memory_count = count
        FROM (SELECT shelf_id, count(*) FROM memory_plugin.memory GROUP BY 1) c WHERE s.id = shelf_id""",
+    # Every 25th memory changes or restates the one before it on its shelf.
+    """INSERT INTO memory_plugin.link
+           (tenant_id, older_id, newer_id, relation, confidence, is_open, older_shelf_id, newer_shelf_id)
+       SELECT tenant_id, before, id, CASE WHEN n %% 2 = 0 THEN 'changes' ELSE 'restates' END, 1, true,
+           shelf_id, shelf_id
+       FROM (SELECT *, lag(id) OVER shelf AS before, row_number() OVER shelf AS n FROM memory_plugin.memory
+             WINDOW shelf AS (PARTITION BY shelf_id ORDER BY id)) m WHERE n %% 25 = 0""",
     # Each event names one memory of its own, and every third the organization's fact too.
     f"""INSERT INTO orgtree_event (tenant_id, id, at, actor_kind, actor_id, actor_name, action, outcome, reason,
             namespaces, user_digests, memory_ids, detail, lasting, seal)
         SELECT tenant_id, id, at, 'token', token, name, CASE WHEN n %% 5 = 0 THEN 'commit' ELSE 'recall' END,
             CASE WHEN n %% 9973 = 0 THEN 'denied' ELSE 'allowed' END,
             CASE WHEN n %% 9973 = 0 THEN 'no access' ELSE '' END, ARRAY[address], '{{}}',
-            CASE WHEN n %% 3 = 0 THEN ARRAY[id, %(fact)s::uuid] ELSE ARRAY[id] END, '{{}}', false, 1
+            CASE WHEN n %% 3 = 0 THEN ARRAY[id, %(fact)s::uuid] ELSE ARRAY[id] END,
+            jsonb_build_object('home', address, 'mode', 'hybrid')
+                || CASE WHEN n %% 7 = 0 THEN '{{"missed": true}}' ELSE '{{}}' END::jsonb, false, 1
         FROM {MOMENTS} ORDER BY n""",
+    "UPDATE orgtree_tenant SET keep_missed_queries = true",
+    # As many missed queries as a tenant keeps, on 200 subjects. Each subject has a random vector.
+    f"""INSERT INTO memory_plugin.miss
+            (tenant_id, id, node_id, namespace, asked_in, "user", project, session, task, token_id, query, at, vector,
+             alike)
+        SELECT tenant_id, id, node_id, address, address, '', '', '', '', token, 'Query ' || n, at,
+            (%(vectors)s)[n / 7 %% 200 + 1], 0.8
+        FROM {MOMENTS} WHERE n %% 7 = 0 ORDER BY n DESC LIMIT 10000""",
 ]
 
 
 def fill(admin: psycopg.Connection[Any], rows: int, fact: str) -> None:
     [(start,)] = admin.execute("SELECT now() - interval '13 days'")
     admin.execute("SET session_replication_role = replica; SET work_mem = '256MB'")  # no foreign-key checks
+    subjects = np.random.default_rng(0).standard_normal((200, 384)) / np.sqrt(384)
+    values = {"teams": TEAMS, "size": TEAM_SIZE, "rows": rows, "start": start, "fact": fact}
+    values["vectors"] = [vector.tobytes() for vector in subjects.astype(np.float16)]
     for statement in FILL:
-        values = {"teams": TEAMS, "size": TEAM_SIZE, "rows": rows, "start": start, "fact": fact}
         psycopg.ClientCursor(admin).execute(statement, values)
     admin.execute("VACUUM ANALYZE")
 
@@ -110,6 +130,7 @@ def main() -> None:
     with throwaway_server() as server:
         os.environ.update(server.environment, DJANGO_SETTINGS_MODULE="sgm_site.settings")
         django.setup()
+        from memories.actions.health.report import count_recalls
         from orgtree.trail.activity import roll_up
 
         fact = server.tenant("big").post("/commit", content="A fact that every agent inherits")["id"]
@@ -118,13 +139,17 @@ def main() -> None:
             [(tenant_id, memory, token)] = admin.execute(
                 "SELECT tenant_id, uuid, author_id FROM memory_plugin.memory ORDER BY uuid LIMIT 1"
             )
-            admin.execute("TRUNCATE orgtree_activity")  # beat may have counted past the events' times already
-        while roll_up(tenant_id):
-            pass
+            admin.execute("TRUNCATE orgtree_activity, memory_plugin.recall_count")  # beat may be past the events
+            while roll_up(tenant_id) | count_recalls(tenant_id):
+                pass
+            admin.execute("VACUUM ANALYZE memory_plugin.last_use, memory_plugin.recall_count")
         time_pages(
             {
                 "People (the frame alone)": "people/",
                 "Overview": "",
+                "Health": "health/",
+                "Health of one team": "health/?namespace=team:t1",
+                "Health of one workspace": "health/?namespace=workspace:t1-w1",
                 "Org tree": "tree/",
                 "Move preview, 49 workspaces": "tree/team:t1/move/?parent=team:t2",
                 "Tokens": "tokens/",

@@ -6,7 +6,7 @@ import os
 import statistics
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Protocol
@@ -17,6 +17,7 @@ from benchmarks import data
 from benchmarks.server import Client, Server
 from sgm_site.embedded.postgres import SUPERUSER
 
+PEERS = ("LangGraph", "mem0")
 Timed = list[tuple[float, Any]]
 
 
@@ -52,12 +53,12 @@ def peer_arguments(description: str | None) -> argparse.ArgumentParser:
 
 
 @contextmanager
-def running_peers(server: Server, python: Path) -> Iterator[dict[str, Contender]]:
+def running_peers(server: Server, python: Path, names: Sequence[str] = PEERS) -> Iterator[dict[str, Contender]]:
     """The peers get a database of their own in the server's PostgreSQL."""
     with psycopg.connect(server.home.database_url(SUPERUSER), autocommit=True) as admin:
         admin.execute("CREATE DATABASE peers")
     with subprocess.Popen(
-        [python, "-m", "benchmarks.peers"],
+        [python, "-m", "benchmarks.peers", *names],
         cwd=Path(__file__).parent.parent,
         env=os.environ | {"PEERS_DATABASE_URL": server.home.database_url(SUPERUSER, "peers")},
         stdin=subprocess.PIPE,
@@ -72,7 +73,7 @@ def running_peers(server: Server, python: Path) -> Iterator[dict[str, Contender]
 
             return run
 
-        yield {name: peer(name) for name in ("LangGraph", "mem0")}
+        yield {name: peer(name) for name in names}
 
 
 def take_turns(

@@ -1,181 +1,99 @@
-"""Kills and freezes every part of a running server under load, and checks that nothing is lost, doubled or leaked."""
+"""Breaks every part of a running server under load, and checks that nothing is lost, doubled or leaked."""
 
 import argparse
-import contextlib
-import http.client
 import itertools
-import os
 import random
-import signal
 import sys
-import threading
+import tempfile
 import time
-from collections import Counter
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from pathlib import Path
 
-import psutil
-
-from benchmarks.server import Client, Refused, Server, throwaway_server
-from sgm_site.commands.up import is_ready
-from sgm_site.embedded.supervisor import recorded_process
-
-TENANTS = 4
-OUTAGE_SECONDS = 1.5
-RECOVERY_SECONDS = 120
-QUICK_SECONDS = 3
-PAUSE_SECONDS = 0.1  # between an agent's requests, so that the worker can keep up between faults
-# One round of faults. The slow one, `up` itself, comes once.
-ROUND = ["up", *["worker", "web", "redis", "frozen redis", "postgres"] * 3, "beat", "one web process"]
-UNNOTICED = {"worker", "beat", "redis", "frozen redis"}  # callers must see no error at all
+from benchmarks import small_disk
+from benchmarks.fault_kinds import FAULTS, FULL_DISK
+from benchmarks.fault_scene import Agent, Outcome, Scene, stored
+from benchmarks.server import Server, free_port
+from sgm_site.installation.home import Home
 
 
-class Outcome(NamedTuple):
-    fault: str
-    status: int  # 200 for any success, 0 for no answer
-    seconds: float
+def schedule(names: list[str], count: int, seed: int) -> list[str]:
+    """Each kind once, and then in proportion to its share."""
+    deck = sorted((turn / FAULTS[name].share, name) for name in names for turn in range(FAULTS[name].share))
+    faults = [name for _, name in itertools.islice(itertools.cycle(deck), count)]
+    random.Random(seed).shuffle(faults)
+    return faults
 
 
-class Agent(threading.Thread):
-    """Commits and recalls without end. It sends a commit again until it is acknowledged, as a careful client would."""
-
-    def __init__(self, client: Client, tenant: str, current_fault: Callable[[], str]) -> None:
-        super().__init__(daemon=True)
-        self.client, self.tenant, self.current_fault = client, tenant, current_fault
-        self.acknowledged: dict[str, str] = {}
-        self.outcomes: list[Outcome] = []
-        self.foreign = 0
-        self.stopping = threading.Event()
-
-    def run(self) -> None:
-        for number in itertools.count():
-            content = f"{self.tenant} shipped order {number}"
-            while not (memory := self._try("/commit", content=content)):
-                pass
-            self.acknowledged[content] = memory["id"]
-            found = self._try("/recall", query=f"who shipped order {number}?") or {"results": []}
-            self.foreign += sum(not result["content"].startswith(f"{self.tenant} ") for result in found["results"])
-            if self.stopping.is_set():
-                return
-
-    def _try(self, path: str, **body: str) -> Any:
-        time.sleep(PAUSE_SECONDS)
-        started, answer, status = time.monotonic(), None, 200
-        try:
-            answer = self.client.post(path, **body)
-        except Refused as refusal:
-            status = refusal.status
-        except (OSError, http.client.HTTPException):
-            status = 0
-            self.client.connection.close()
-        self.outcomes.append(Outcome(self.current_fault(), status, time.monotonic() - started))
-        return answer
-
-    def stored(self) -> list[dict[str, Any]]:
-        memories, cursor = [], None
-        while True:
-            page = self.client.post("/recall", limit=100, cursor=cursor)
-            memories += page["results"]
-            if not (cursor := page["next"]):
-                return memories
-
-
-def child(server: Server, name: str) -> psutil.Process | None:
-    return recorded_process(server.home.read_state("processes")[name])
-
-
-def wait_for(what: str, condition: Callable[[], Any]) -> None:
-    deadline = time.monotonic() + RECOVERY_SECONDS
-    while not condition():
-        if time.monotonic() > deadline:
-            sys.exit(f"FAILED: gave up waiting for {what}.")
-        time.sleep(0.05)
-
-
-@contextlib.contextmanager
-def frozen(process: psutil.Process) -> Iterator[None]:
-    process.suspend()
-    try:
-        yield
-        time.sleep(OUTAGE_SECONDS)
-    finally:
-        process.resume()
-
-
-def inflict(server: Server, fault: str) -> None:
-    if fault == "up":
-        server.process.kill()
-        server.process.wait()
-        server.start()
-    elif fault == "frozen redis":
-        with frozen(child(server, "redis")):
-            pass
-    elif fault == "one web process":
-        max([child(server, "web"), *child(server, "web").children()], key=lambda p: len(p.net_connections())).kill()
-    else:
-        victim = child(server, fault)
-        with frozen(server.process):  # or else the outage would be over before anyone noticed
-            os.killpg(victim.pid, signal.SIGKILL)  # Redis saves nothing, so its data goes with it
-        wait_for(f"{fault} to be restarted", lambda: child(server, fault) not in (None, victim))
-    wait_for("the server to be ready", lambda: is_ready(server.port))
-
-
-def wait_for_progress(agents: list[Agent]) -> None:
-    goals = {agent: len(agent.acknowledged) + 3 for agent in agents}
-    wait_for("commits to go on", lambda: all(len(agent.acknowledged) >= goal for agent, goal in goals.items()))
-
-
-def problems_with_answers(outcomes: list[Outcome], counts: Counter[str]) -> Iterator[str]:
-    for fault, count in sorted(counts.items()):
-        during = [outcome for outcome in outcomes if outcome.fault == fault]
-        statuses = Counter(outcome.status for outcome in during)
+def problems_with_answers(outcomes: list[Outcome], seconds: dict[str, list[float]]) -> Iterator[str]:
+    print(f"{'fault':<20}{'times':>6}{'seconds':>9}{'slowest answer':>16}  statuses")
+    for name, durations in sorted(seconds.items()):
+        during = [outcome for outcome in outcomes if outcome.fault == name]
+        statuses = dict(sorted(Counter(outcome.status for outcome in during).items()))
         slowest = max(outcome.seconds for outcome in during)
-        print(f"{fault:<16}{count:>3} times; statuses {dict(sorted(statuses.items()))}; slowest answer {slowest:.2f} s")
-        allowed = {200} if fault in UNNOTICED else {200, 503} if fault == "postgres" else {200, 503, 0}
-        if statuses.keys() - allowed:
-            yield f"unexpected statuses during {fault}"
-        if any(outcome.status == 503 and outcome.seconds > QUICK_SECONDS for outcome in during):
-            yield f"a slow 503 during {fault}"
+        print(f"{name:<20}{len(durations):>6}{sum(durations):>9.1f}{slowest:>14.2f} s  {statuses}")
+        if statuses.keys() - {200, *FAULTS[name].statuses}:
+            yield f"unexpected statuses during {name}"
+        if any(outcome.status == 503 and outcome.seconds > FAULTS[name].refusal_seconds for outcome in during):
+            yield f"a slow 503 during {name}"
 
 
 def problems_with_memories(agent: Agent) -> Iterator[str]:
     agent.client.wait_until_embedded(600)
-    stored = agent.stored()
-    if sorted((memory["content"], memory["id"]) for memory in stored) != sorted(agent.acknowledged.items()):
+    memories = stored(agent.client)
+    if sorted((memory["content"], memory["id"]) for memory in memories) != sorted(agent.acknowledged.items()):
         yield f"{agent.tenant} does not hold each acknowledged commit exactly once"
-    if not all(memory["embedded"] for memory in stored):
+    if not all(memory["embedded"] for memory in memories):
         yield f"{agent.tenant} has memories with no vector"
     if agent.foreign:
         yield f"{agent.tenant} recalled {agent.foreign} foreign memories"
 
 
+def play(scene: Scene, faults: list[str]) -> None:
+    seconds, problems = defaultdict(list), []
+    for agent in scene.agents:
+        agent.start()
+    for number, scene.fault in enumerate(faults, start=1):
+        started = time.monotonic()
+        problems += [f"{scene.fault}: {problem}" for problem in FAULTS[scene.fault].inflict(scene) or ()]
+        scene.wait_for_recovery()
+        seconds[scene.fault].append(time.monotonic() - started)
+        if number % 100 == 0:
+            print(f"{number} faults so far, and {len(problems)} problems", file=sys.stderr)
+    for agent in scene.agents:
+        agent.stopping.set()
+        agent.join()
+    problems += problems_with_answers([outcome for agent in scene.agents for outcome in agent.outcomes], seconds)
+    if scene.races:
+        print(f"Batches that raced a revocation got {dict(sorted(scene.races.items()))}")
+    for agent in scene.agents:
+        problems += problems_with_memories(agent)
+    for tenant in scene.tenants:
+        scene.server.command("audit", "verify", f"--tenant={tenant}")
+    if problems:
+        sys.exit("FAILED: " + "; ".join(f"{problem} ({times}x)" for problem, times in Counter(problems).items()))
+    commits = sum(len(agent.acknowledged) for agent in scene.agents)
+    print(f"{len(faults)} faults: all {commits} acknowledged commits are there once and embedded; no foreign memory")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--faults", type=int, default=108)
+    parser.add_argument("--faults", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--only", nargs="+", choices=FAULTS, default=list(FAULTS), metavar="KIND", help="%(choices)s")
     options = parser.parse_args()
-    faults = list(itertools.islice(itertools.cycle(ROUND), options.faults))
-    random.Random(options.seed).shuffle(faults)
-    with throwaway_server() as server:
-        fault = faults[0]
-        tenants = [f"tenant-{number}" for number in range(TENANTS)]
-        agents = [Agent(server.tenant(tenant).workspace("agent"), tenant, lambda: fault) for tenant in tenants]
-        for agent in agents:
-            agent.start()
-        for fault in faults:
-            inflict(server, fault)
-            wait_for_progress(agents)
-        for agent in agents:
-            agent.stopping.set()
-            agent.join()
-        problems = list(problems_with_answers([o for agent in agents for o in agent.outcomes], Counter(faults)))
-        for agent in agents:
-            problems += problems_with_memories(agent)
-            server.command("audit", "verify", f"--tenant={agent.tenant}")
-    if problems:
-        sys.exit("FAILED: " + "; ".join(problems))
-    commits = sum(len(agent.acknowledged) for agent in agents)
-    print(f"{len(faults)} faults: all {commits} acknowledged commits are there once and embedded; no foreign memory")
+    with tempfile.TemporaryDirectory(prefix="sgm-benchmark-") as folder, small_disk.mounted(Path(folder)) as has_disk:
+        names = [name for name in options.only if has_disk or name != FULL_DISK]
+        if names != options.only:
+            print(f"Skipped: {FULL_DISK}, since this account may not mount a tmpfs.")
+        if not (faults := schedule(names, options.faults, options.seed)):
+            sys.exit("There is no fault to inflict.")
+        server = Server(Home(Path(folder)), free_port())
+        try:
+            server.start()
+            play(Scene(server, options.seed), faults)
+        finally:
+            server.stop()
 
 
 if __name__ == "__main__":

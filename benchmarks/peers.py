@@ -64,7 +64,7 @@ class Mem0:
 def main() -> None:
     answers, sys.stdout = sys.stdout, sys.stderr  # whatever a library prints stays out of the answers
     url = os.environ["PEERS_DATABASE_URL"]
-    peers: dict[str, Any] = {"LangGraph": LangGraph(url), "mem0": Mem0(url)}
+    peers: dict[str, Any] = {name: {"LangGraph": LangGraph, "mem0": Mem0}[name](url) for name in sys.argv[1:]}
     for line in sys.stdin:
         name, verb, rows = json.loads(line)
         timed = []

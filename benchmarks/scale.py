@@ -1,7 +1,8 @@
-"""Recall with 1,000,000 memories in 1,000 tenants, for a caller who sees 1,000 and one who sees 100,000."""
+"""Recall among the memories of 1,000 tenants, for callers who see 1,000, 100,000 and 1,000,000 of them."""
 
 import os
 import statistics
+from pathlib import Path
 
 import django
 import numpy as np
@@ -11,13 +12,16 @@ from benchmarks import data
 from benchmarks.contenders import OverHttp, median_ms, peer_arguments, running_peers, settle, take_turns
 from benchmarks.filler import Filler, synthetic_vectors
 from benchmarks.server import Client, Server, throwaway_server
+from benchmarks.varied import varied_vectors
 from memories.embedding.encoders import load_encoder
 from memories.places import Place, Region
 from sgm_site.embedded.postgres import SUPERUSER
 
-TENANTS, SMALL, LARGE = 1000, 1000, 100_000
+TENANTS, SMALL, LARGE, HUGE = 1000, 1000, 100_000, 1_000_000
+OTHERS = 100  # memories of each other tenant
+RUNS = 3
 # The tenants grow together, so that the small caller's rows lie scattered among the others'.
-ROUNDS = 100
+ROUNDS = 50
 AGENT = "workspace:agent"
 
 
@@ -38,7 +42,9 @@ def empty_shelf(slug: str) -> tuple[int, int]:
 
 def share_of_exact_top_ten(tenant_id: int, vectors: np.ndarray, queries: list[np.ndarray]) -> float:
     """Of the vector search alone, before keywords add anything."""
-    from memories.storage.evidence import nearest_chunks
+    from memories.actions.recalling.by_meaning import ask_by_meaning
+    from memories.actions.recalling.index_cache import cache
+    from memories.storage.evidence import Pending
     from memories.storage.selection import Filters, select
     from orgtree.core.tenancy import tenant_transaction
 
@@ -46,33 +52,37 @@ def share_of_exact_top_ten(tenant_id: int, vectors: np.ndarray, queries: list[np
     for query in queries:
         with tenant_transaction(tenant_id):
             selection = select(tenant_id, [Region(frozenset({AGENT}), None)], Filters())
-            found = nearest_chunks(selection, query, also=np.empty(0, np.int64))
+            nearest = ask_by_meaning(selection, cache.copies(selection), Pending(0, {}), list, query.copy)
+            found = nearest(np.empty(0, np.int64))
         tenth = np.partition(everything @ query.astype(np.float16).astype(np.float32), -10)[-10]
         shares.append(min(int((found.cosines >= tenth - 1e-6).sum()), 10) / 10)
+    cache.clear()
     return statistics.mean(shares)
 
 
-def grow(server: Server, small: Client, memories: list[data.Row], vectors: np.ndarray, tenants: int) -> int:
-    """Returns the id of the large tenant."""
-    (large_tenant, large_shelf), *others = (empty_shelf(f"tenant-{number}") for number in range(tenants - 1))
+def grow(server: Server, small: Client, memories: list[data.Row], vectors: np.ndarray) -> tuple[int, int]:
+    """Returns the ids of the large tenant and the huge one."""
+    (large, large_shelf), (huge, huge_shelf), *others = (empty_shelf(f"tenant-{n}") for n in range(TENANTS - 1))
     with psycopg.connect(server.home.database_url(SUPERUSER), autocommit=True) as admin:
         filler = Filler(admin, [row["content"] for row in memories], vectors)
         with filler.term_index_left_for_last():
             for start in range(0, SMALL, SMALL // ROUNDS):
                 small.commit_all([data.as_commit(row) for row in memories[start : start + SMALL // ROUNDS]])
                 filler.add([large_shelf], LARGE // ROUNDS)
-                filler.add([shelf for _, shelf in others], 9 if start else 10)
+                filler.add([huge_shelf], len(vectors) // ROUNDS)
+                filler.add([shelf for _, shelf in others], OTHERS // ROUNDS)
         [(total, size)] = admin.execute(
             "SELECT count(*), pg_size_pretty(pg_database_size('sgm')) FROM memory_plugin.memory"
         )
     small.wait_until_embedded()
-    print(f"{total} memories in {tenants} tenants take {size}. All but the small caller's vectors are synthetic.")
-    return large_tenant
+    print(f"{total} memories in {TENANTS} tenants take {size}.", flush=True)
+    return large, huge
 
 
 def main() -> None:
     parser = peer_arguments(__doc__)
-    parser.add_argument("--tenants", type=int, default=TENANTS)
+    parser.add_argument("--vectors", type=Path, help="a .npy file that keeps the real vectors for the next run")
+    parser.add_argument("--huge", type=int, default=HUGE, help="how many memories the largest caller sees")
     options = parser.parse_args()
     memories, queries = (data.read(options.folder, "turns", part) for part in ("memories", "queries"))
     queries = list({query["query"]: query for query in queries}.values())
@@ -83,30 +93,34 @@ def main() -> None:
         from django.conf import settings
 
         encoder = load_encoder(settings.SGM_EMBEDDING_MODEL, settings.SGM_MODEL_CACHE)
-        real = np.array([chunks[0].vector for chunks in encoder.encode_memories([row["content"] for row in memories])])
-        vectors = synthetic_vectors(real, LARGE)
+        real = varied_vectors(encoder, options.folder, LARGE, options.vectors)
+        vectors = np.concatenate([real, synthetic_vectors(real.astype(np.float32), options.huge - LARGE)])
         alone, among_others = (server.tenant("small").workspace("agent") for server in (empty, full))
         alone.commit_all([data.as_commit(row) for row in memories[:SMALL]])
-        large_tenant = grow(full, among_others, memories, vectors, options.tenants)
-        large = Client(full.port, full.command("tenant", "token", "tenant-0")).workspace("agent")
-        alone.wait_until_embedded()
+        tenant_ids = grow(full, among_others, memories, vectors)
+        large, huge = (
+            Client(full.port, full.command("tenant", "token", f"tenant-{n}")).workspace("agent") for n in range(2)
+        )
+        for server in (full, empty):
+            server.wait_until_linked()
 
-        callers = {"alone": alone, "among others": among_others, "large": large}
-        with running_peers(full, options.peers) as peers:
-            take_turns({"LangGraph": peers["LangGraph"]}, "commit", memories)
+        callers = {f"{SMALL} alone": alone, f"{SMALL}": among_others, f"{LARGE}": large, f"{len(vectors)}": huge}
+        contenders = {f"Sees {name}": OverHttp(dict.fromkeys(workspaces, agent)) for name, agent in callers.items()}
+        with running_peers(full, options.peers, ["LangGraph"]) as peers:
+            take_turns(peers, "commit", memories)
             settle(full)
             settle(empty)
-            contenders = {name: OverHttp(dict.fromkeys(workspaces, agent)) for name, agent in callers.items()}
-            timed = take_turns(contenders | {"LangGraph": peers["LangGraph"]}, "recall", queries)
-        ms = {name: median_ms(rows) for name, rows in timed.items()}
-        print(
-            f"Sees {SMALL}: {ms['among others']:.1f} ms among the others and {ms['alone']:.1f} ms alone "
-            f"({ms['among others'] / ms['alone']:.2f} times)\n"
-            f"Sees {LARGE}: {ms['large']:.1f} ms, {ms['large'] / ms['LangGraph']:.2f} times "
-            f"the {ms['LangGraph']:.1f} ms of LangGraph, the faster peer, on the turns set"
-        )
-        share = share_of_exact_top_ten(large_tenant, vectors, [encoder.encode_query(row["query"]) for row in queries])
-        print(f"Share of the exact vector top 10 that the large caller gets: {share:.3f}")
+            # Each run has queries of its own, so none finds its answer prepared by an earlier one.
+            runs = [take_turns(contenders | peers, "recall", queries[run::RUNS], 50) for run in range(RUNS)]
+        for name, first in runs[0].items():
+            ratios = sorted(round(median_ms(run[name]) / median_ms(run["LangGraph"]), 2) for run in runs)
+            ms = statistics.median(median_ms(run[name]) for run in runs)
+            print(f"{name}: {ms:.1f} ms, {ratios} times LangGraph on turns; the first took {first[0][0]:.2f} s")
+        print(f"All processes, with the copies loaded: {full.megabytes():.0f} MB", flush=True)
+        asked = [encoder.encode_query(row["query"]) for row in queries]
+        for tenant_id, seen in zip(tenant_ids, (real, vectors), strict=True):
+            share = share_of_exact_top_ten(tenant_id, seen, asked[:: len(seen) // LARGE])
+            print(f"Share of the exact vector top 10 among {len(seen)}: {share:.3f}")
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from benchmarks import data
-from benchmarks.contenders import OverHttp, Timed, median_ms, peer_arguments, running_peers, settle, take_turns
+from benchmarks.contenders import PEERS, OverHttp, Timed, median_ms, peer_arguments, running_peers, settle, take_turns
 from benchmarks.server import Client, Server, throwaway_server
 
 CLIENTS = 32
@@ -68,12 +68,13 @@ def fairness(server: Server, memories: list[data.Row]) -> None:
 def main() -> None:
     parser = peer_arguments(__doc__)
     parser.add_argument("--set", default="turns")
+    parser.add_argument("--only", choices=PEERS, help="leave the other peer out")
     options = parser.parse_args()
     memories, queries = (data.read(options.folder, options.set, part) for part in ("memories", "queries"))
     queries = list({query["query"]: query for query in queries}.values())
     with throwaway_server() as server:
         agents = agents_for(server, "speed", memories)
-        with running_peers(server, options.peers) as peers:
+        with running_peers(server, options.peers, [options.only] if options.only else PEERS) as peers:
             contenders = {"SGM": OverHttp(agents, server)} | peers
             commits = take_turns(contenders, "commit", memories)
             report("commit", commits)
@@ -87,6 +88,7 @@ def main() -> None:
         peer_rate = max(len(memories) / sum(seconds for seconds, _ in commits[name]) for name in peers)
         rate = bulk_rate(agents_for(server, "batches", memories), memories)
         print(f"Bulk load until embedded: {rate:.0f} a second, {rate / peer_rate:.2f} times the peer's {peer_rate:.0f}")
+        server.wait_until_linked()  # or the worker would slow the lone client, and flatter the many
         one, many = (throughput(agents, queries, clients) for clients in (1, CLIENTS))
         print(f"Recalls a second: {one:.0f} for 1 client, {many:.0f} for {CLIENTS} ({many / one:.2f} times), no errors")
         fairness(server, memories)

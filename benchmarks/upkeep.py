@@ -1,6 +1,7 @@
 """What redaction, keyword terms, idle sweeps, sealing, verifying and dropping events cost, and how each grows."""
 
 import os
+import random
 import subprocess
 import tempfile
 import time
@@ -13,8 +14,10 @@ from pathlib import Path
 import django
 
 from memories import limits
-from memories.redaction import _BY_SIGN, redact
+from memories.places import Naming
+from memories.redaction import Redactor, redact
 from memories.search.terms import memory_terms
+from memories.secret_formats import _BY_SIGN
 from sgm_site.commands.up import SGM
 from sgm_site.embedded.postgres import start_postgres
 from sgm_site.embedded.supervisor import Supervisor
@@ -44,6 +47,7 @@ def measure_redaction() -> None:
         print(f"redact {name} of {len(text)} characters: {best(partial(redact, text), 1000) * 1e6:.1f} µs")
     signs = [sign for sign, _ in _BY_SIGN]
     starts = [*signs, "://a:", "://a:/", "eyJaaaaaaaaa.eyJ", "secret_access_key", KEY, f"{KEY}\n", f"{KEY}\nVersion: "]
+    starts += ["ghs_1_", "ghs_a_eyJ", "glcbt-eyJ", "hooks.slack.com/workflows/", "discord.com/api/webhooks/1/"]
     fillers = ("", "a", "A1", "-", "_", " ", "\\", "@", ":", ".", "1")
     shapes = [("", start + filler) for start in starts for filler in fillers]
     shapes += [(start, filler) for start in [*starts, " ".join(signs) + " "] for filler in fillers[1:]]
@@ -56,6 +60,13 @@ def measure_redaction() -> None:
     print(f"the slowest of {len(shapes)} hostile texts at the limit: {whole * 1e3:.0f} ms, {whole / quarter:.1f} times")
     print(f"  a quarter of it; ordinary text at the limit: {seconds(('', NOTE)) * 1e3:.1f} ms")
 
+    def of_fields(count: int) -> float:
+        metadata = {"signs": " ".join(signs)} | {f"a://b:{number}@c": "a" for number in range(count)}
+        return best(partial(Redactor().metadata, metadata), 2)
+
+    whole, quarter = of_fields(600), of_fields(150)
+    print(f"metadata whose 600 names are secrets: {whole * 1e3:.0f} ms, {whole / quarter:.1f} times a quarter of them")
+
 
 def measure_terms() -> None:
     def seconds(unit: str, length: int = limits.CONTENT) -> float:
@@ -66,6 +77,25 @@ def measure_terms() -> None:
     )
     whole, quarter = seconds(worst), seconds(worst, limits.CONTENT // 4)
     print(f"terms of the slowest long run at the limit: {whole * 1e3:.0f} ms, {whole / quarter:.1f} times a quarter")
+
+
+def measure_scripts(length: int = limits.CONTENT) -> None:
+    """A commit of the longest text. The English is this manual; the other scripts' characters are drawn at random."""
+    from memories.actions.commit import Draft, commit
+    from orgtree.core.callers import SYSTEM, administrator
+    from orgtree.tenants.actions import create_tenant
+
+    caller, draw = administrator(create_tenant(SYSTEM, "scripts"), SYSTEM), random.Random(0).choices
+    manual = "".join(page.read_text(encoding="utf-8") for page in sorted(Path(__file__).parents[1].glob("docs/*.md")))
+
+    def seconds(texts: list[str]) -> float:
+        return min(best(partial(commit, caller, [Draft(text, Naming("bench:scripts"))]), 1) for text in texts)
+
+    english = seconds([manual[start:][:length] for start in range(3)])
+    print(f"a commit of {length:,} characters of English: {english * 1e3:.0f} ms")
+    for name, first, count in (("ideographs", 0x4E00, 3000), ("ideographs", 0x4E00, 20_900), ("Hangul", 0xAC00, 2000)):
+        texts = ["".join(map(chr, draw(range(first, first + count), k=length))) for _ in range(3)]
+        print(f"  of {count:,} different {name}: {seconds(texts) / english:.1f} times that")
 
 
 def measure_database() -> None:
@@ -108,6 +138,7 @@ def main() -> None:
         subprocess.run([*SGM, "migrate", "--verbosity=0"], check=True)
         django.setup()
         measure_database()
+        measure_scripts()
 
 
 if __name__ == "__main__":

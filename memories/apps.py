@@ -9,14 +9,23 @@ class MemoriesConfig(AppConfig):
     name = "memories"
 
     def ready(self) -> None:
-        from memories.actions.erase import erase_with_node
+        from memories.actions.erase import erase_with_node, user_erasing
+        from memories.actions.health.misses import erase_if_unwanted
+        from memories.actions.recheck import require_still_allowed
         from memories.actions.tenants import erase_with_tenant
         from memories.embedding.serving import choose_first_model
+        from memories.uploads import erasing as uploads  # which also registers its models
+        from orgtree.core.rights import rechecking
         from orgtree.tenants.actions import tenant_deleting
+        from orgtree.tenants.settings import settings_changed
         from orgtree.tree.nodes import node_deleting
 
         for dumper in (HalfVectorDumper, HalfVectorBinaryDumper):  # the last is the default
             psycopg.adapters.register_dumper(HalfVector, dumper)
+        rechecking.connect(require_still_allowed)
         node_deleting.connect(erase_with_node)
         tenant_deleting.connect(erase_with_tenant)
+        settings_changed.connect(erase_if_unwanted)
+        tenant_deleting.connect(uploads.erase_with_tenant)
+        user_erasing.connect(uploads.erase_with_user)
         post_migrate.connect(choose_first_model, sender=self)

@@ -13,3 +13,5 @@ RESULTS = 100
 RANKED_OFFSET = 1000
 LISTED_OFFSET = 1_000_000
 HINT = 300  # of a similar memory's content
+PROPOSALS = 1000  # of one token, waiting at once
+UNUSED_DAYS = 3650

@@ -2,6 +2,7 @@
 
 Foreign keys made with `_within_tenant` are composite in the migrations. Indexes lead with a shelf or a memory, which
 belongs to one tenant: for a tenant too new to have statistics, the planner would take any index that led with it.
+Every primary key includes the tenant in the database, even where Django knows only of `id`.
 """
 
 from typing import Any
@@ -19,6 +20,7 @@ from orgtree.core.addresses import MAX_NAME
 from orgtree.models import Node, TenantRow
 
 SMALL_METADATA = 400  # characters of JSON, which always fit in an index
+_EXPIRES = Q(expires_at__isnull=False)
 _METADATA_SIZE = Length(Cast("metadata", models.TextField()))
 
 
@@ -34,11 +36,12 @@ class Namespace(TenantRow):
     node_id: int | None
     metadata = models.JSONField(default=dict, db_default={})
     expires_at = models.DateTimeField(null=True)
+    review = models.BooleanField(default=False, db_default=False)  # agents' writes wait as proposals
+    reviewed_after = models.BigIntegerField(db_default=-1)  # the tenant's last `rights_version` without that review
 
     class Meta:
         db_table = '"memory_plugin"."namespace"'
         constraints = [
-            models.UniqueConstraint(fields=["id", "tenant"], name="namespace_in_tenant"),
             models.UniqueConstraint(fields=["tenant", "address"], name="namespace_address"),
         ]
         indexes = [
@@ -63,12 +66,15 @@ class Shelf(TenantRow):
     project = models.CharField(max_length=MAX_NAME, blank=True)
     memory_count = models.BigIntegerField(db_default=0)  # both count current versions only
     term_count = models.BigIntegerField(db_default=0)
+    # How many versions have left search or come back to it, and the last few of them, newest first. A process that
+    # keeps a copy of a large shelf's index follows these.
+    changes = models.BigIntegerField(db_default=0)
+    last_changed = ArrayField(models.BigIntegerField(), db_default=[])
 
     class Meta:
         db_table = '"memory_plugin"."shelf"'
         constraints = [
-            models.UniqueConstraint(fields=["id", "tenant"], name="shelf_in_tenant"),
-            models.UniqueConstraint(fields=["namespace", "user", "project"], name="shelf_once"),
+            models.UniqueConstraint(fields=["namespace", "user", "project", "tenant"], name="shelf_once"),
         ]
 
     def __str__(self) -> str:
@@ -113,10 +119,9 @@ class Memory(TenantRow):
         db_table = '"memory_plugin"."memory"'
         verbose_name_plural = "memories"
         constraints = [
-            models.UniqueConstraint(fields=["id", "tenant"], name="memory_in_tenant"),
             models.UniqueConstraint(fields=["uuid", "tenant"], name="memory_uuid"),
             models.UniqueConstraint(
-                fields=["shelf", "given_key", "session", "task"],
+                fields=["shelf", "given_key", "session", "task", "tenant"],
                 condition=Q(current=True, given_key__isnull=False),
                 name="memory_key_once",
             ),
@@ -143,8 +148,14 @@ class Memory(TenantRow):
                 condition=Q(GreaterThan(_METADATA_SIZE, SMALL_METADATA), current=True),
                 name="memory_large_metadata",
             ),
-            models.Index(fields=["tenant", "expires_at"], condition=Q(expires_at__isnull=False), name="memory_expiry"),
-            # The condition always holds. It keeps every query that does not repeat it off these two indexes.
+            models.Index(fields=["shelf", "expires_at"], condition=_EXPIRES, name="memory_expiry_by_shelf"),
+            models.Index(
+                fields=["tenant", "expires_at"],
+                condition=_EXPIRES & Q(supersedes__isnull=False),
+                name="memory_replacement_expiry",
+            ),
+            # A length is never negative. The condition keeps every query that does not repeat it off these indexes.
+            models.Index(fields=["tenant", "expires_at"], condition=_EXPIRES & Q(length__gte=0), name="memory_expiry"),
             models.Index(fields=["tenant", "uuid"], condition=Q(length__gte=0), name="memory_by_tenant"),
             models.Index(fields=["tenant", "created_at"], condition=Q(length__gte=0), name="memory_by_age"),
             models.Index(fields=["tenant"], condition=Q(current=False), name="memory_replaced"),
@@ -165,7 +176,7 @@ class Derived(TenantRow):
 
 
 class Posting(Derived):
-    pk = models.CompositePrimaryKey("memory", "term")
+    pk = models.CompositePrimaryKey("memory", "term", "tenant")
     term = models.BigIntegerField()
     frequency = models.IntegerField()
     length = models.IntegerField()
@@ -202,7 +213,7 @@ class EmbeddingModel(models.Model):
 class Chunk(Derived):
     """The vector of `content[start:stop]` under one model. The column has no fixed dimension, so models can change."""
 
-    pk = models.CompositePrimaryKey("memory", "model", "start")
+    pk = models.CompositePrimaryKey("memory", "model", "start", "tenant")
     model = models.ForeignKey(EmbeddingModel, models.DO_NOTHING, db_constraint=False, db_index=False, related_name="+")
     start = models.IntegerField()
     stop = models.IntegerField()
@@ -223,7 +234,7 @@ class Chunk(Derived):
 class PendingEmbedding(Derived):
     """The record of what still needs embedding. It holds no content, so workers may read it across tenants."""
 
-    pk = models.CompositePrimaryKey("memory", "model")
+    pk = models.CompositePrimaryKey("memory", "model", "tenant")
     model = models.ForeignKey(EmbeddingModel, models.DO_NOTHING, db_constraint=False, db_index=False, related_name="+")
     characters = models.IntegerField()
     queued_at = models.DateTimeField(db_default=Now())
@@ -246,9 +257,9 @@ class Chore(Derived):
 
     class Kind(models.TextChoices):
         LINK = "link"
-        TERMS = "terms"  # they were made by an earlier release
+        TERMS = "terms"  # they were made by an earlier release, or the commit left some for later
 
-    pk = models.CompositePrimaryKey("memory", "kind")
+    pk = models.CompositePrimaryKey("memory", "kind", "tenant")
     kind = models.CharField(max_length=5, choices=Kind)
 
     class Meta:
@@ -261,15 +272,138 @@ class Chore(Derived):
 class Link(TenantRow):
     """The worker's guess that one version changes or restates another. It goes when either is erased."""
 
-    pk = models.CompositePrimaryKey("older", "newer")
+    pk = models.CompositePrimaryKey("older", "newer", "tenant")
     older = _within_tenant(Memory)
     newer = _within_tenant(Memory)
     relation = models.CharField(max_length=8)  # changes or restates
     confidence = models.FloatField()
+    kept_both = models.BooleanField(db_default=False)  # a person said that the guess is wrong
+    # It is a conflict or a duplicate that waits for a person. `storage.findings` keeps these three, so that they can be
+    # listed and counted without reading memories.
+    is_open = models.BooleanField(db_default=False)
+    older_shelf_id = models.BigIntegerField(db_default=0)
+    newer_shelf_id = models.BigIntegerField(db_default=0)
 
     class Meta:
         db_table = '"memory_plugin"."link"'
-        indexes = [models.Index(fields=["newer"], name="link_by_newer")]
+        indexes = [
+            models.Index(fields=["newer"], name="link_by_newer"),
+            models.Index(
+                fields=["tenant", "relation", "newer", "older"],
+                include=["older_shelf_id", "newer_shelf_id"],
+                condition=Q(is_open=True),
+                name="link_open",
+            ),
+        ]
 
     def __str__(self) -> str:
         return self.relation
+
+
+class Proposal(TenantRow):
+    """An agent's write that waits for review. No search reads this table, and a decision removes the row."""
+
+    class Action(models.TextChoices):
+        COMMIT = "commit"
+        RETRACT = "retract"
+        MOVE = "move"
+
+    id = models.UUIDField(primary_key=True)
+    action = models.CharField(max_length=7, choices=Action)
+    # Where the text would be; for a retraction, where it is.
+    namespace = _within_tenant(Namespace)
+    user = models.CharField(max_length=MAX_NAME, blank=True)
+    project = models.CharField(max_length=MAX_NAME, blank=True)
+    session = models.CharField(max_length=MAX_NAME, blank=True)
+    task = models.CharField(max_length=MAX_NAME, blank=True)
+    key = models.TextField(blank=True)
+    # The version that it would replace, retract or move. Erasing that erases the proposal. None with `follows_key`.
+    target = _within_tenant(Memory, null=True)
+    target_id: int | None
+    follows_key = models.BooleanField()  # it replaces whatever holds the key when it is approved
+    fields = models.JSONField()  # a commit's content and traits, or a retraction's reason
+    author_kind = models.CharField(max_length=7)
+    author_id = models.CharField(max_length=MAX_NAME)
+    author_name = models.CharField(max_length=MAX_NAME)
+    author_node_id = models.BigIntegerField()
+    author_home = models.CharField(max_length=MAX_NAME)
+    fingerprint = models.UUIDField()
+    attempt = models.UUIDField(null=True)
+    created_at = models.DateTimeField()
+    occurred_at = models.DateTimeField(null=True)
+    expires_at = models.DateTimeField(null=True)
+
+    class Meta:
+        db_table = '"memory_plugin"."proposal"'
+        constraints = [
+            models.UniqueConstraint(fields=["tenant", "author_node_id", "fingerprint"], name="proposal_once")
+        ]
+        indexes = [
+            models.Index(fields=["tenant", "id"], name="proposal_by_time"),
+            models.Index(fields=["namespace"], name="proposal_by_namespace"),
+            models.Index(fields=["target"], name="proposal_by_target"),
+        ]
+
+    def __str__(self) -> str:
+        return f"proposal to {self.action}"
+
+
+class LastUse(TenantRow):
+    """When a version was last returned to a token, worked out from the trail."""
+
+    memory = models.OneToOneField(Memory, models.DO_NOTHING, db_constraint=False, primary_key=True, related_name="+")
+    day = models.DateField()
+
+    class Meta:
+        db_table = '"memory_plugin"."last_use"'
+
+    def __str__(self) -> str:
+        return f"used on {self.day}"
+
+
+class RecallCount(TenantRow):
+    """The queries from one node on one day, also from the trail. The node 0 marks how far that has been read."""
+
+    pk = models.CompositePrimaryKey("tenant", "day", "node_id")
+    day = models.DateField()
+    node_id = models.BigIntegerField()
+    recalls = models.BigIntegerField()
+    misses = models.BigIntegerField()
+    last_event = models.UUIDField()
+
+    class Meta:
+        db_table = '"memory_plugin"."recall_count"'
+        indexes = [models.Index(fields=["tenant", "last_event"], name="recall_count_progress")]
+
+    def __str__(self) -> str:
+        return f"recalls on {self.day}"
+
+
+class Miss(TenantRow):
+    """A query that found nothing, in a tenant that keeps these. Its place is in the workspace that asked."""
+
+    id = models.UUIDField(primary_key=True)  # sorts by time
+    node = _within_tenant(Node)
+    namespace = models.CharField(max_length=MAX_NAME)
+    user = models.CharField(max_length=MAX_NAME, blank=True)
+    project = models.CharField(max_length=MAX_NAME, blank=True)
+    session = models.CharField(max_length=MAX_NAME, blank=True)
+    task = models.CharField(max_length=MAX_NAME, blank=True)
+    asked_in = models.CharField(max_length=MAX_NAME)  # the namespace that the recall named; erasing that erases it too
+    token_id = models.CharField(max_length=MAX_NAME)
+    query = models.TextField()
+    at = models.DateTimeField()
+    vector = models.BinaryField(null=True)  # half floats, once the worker has made them
+    alike = models.FloatField(null=True)  # the cosine at which its model takes two queries for one
+    answered_by = models.UUIDField(null=True)
+
+    class Meta:
+        db_table = '"memory_plugin"."miss"'
+        verbose_name_plural = "misses"
+        indexes = [
+            models.Index(fields=["tenant", "id"], name="miss_by_time"),
+            models.Index(fields=["node"], name="miss_by_node"),
+        ]
+
+    def __str__(self) -> str:
+        return "miss"

@@ -9,6 +9,7 @@ from celery import current_app
 from django.db import transaction
 
 from orgtree.core.optional_redis import try_redis
+from orgtree.core.task_queue import is_waiting
 
 logger = logging.getLogger(__name__)
 
@@ -42,9 +43,14 @@ def _send_forever(wanted: threading.Event) -> None:
     while wanted.wait():
         time.sleep(GATHER_SECONDS)
         wanted.clear()
-        # One waiting message is enough, however many servers commit and however long the workers are away.
+        # One message is enough until a worker begins on it, however many servers commit.
         if try_redis(lambda client: client.set(_QUEUED_KEY, 1, nx=True, ex=_QUEUED_SECONDS)):
-            try:
-                current_app.send_task(TASK, expires=60, ignore_result=True)
-            except Exception as error:  # kombu passes on whatever its transport raises
-                logger.warning("Could not nudge the workers (%s)", type(error).__name__)
+            send_task(TASK)
+
+
+def send_task(name: str) -> None:
+    try:
+        if not is_waiting(name):
+            current_app.send_task(name, ignore_result=True)
+    except Exception as error:  # kombu passes on whatever its transport raises
+        logger.warning("Could not nudge the workers (%s)", type(error).__name__)

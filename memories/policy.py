@@ -37,7 +37,13 @@ def may_read(caller: Caller, place: Place) -> bool:
     within_pins = (not caller.user or place.user in ("", caller.user)) and (
         not caller.project or place.project in ("", caller.project)
     )
+    if caller.is_member:
+        return _is_own(caller, place)
     return within_pins and _reads(caller, place.namespace, caller.cross_scope)
+
+
+def _is_own(member: Caller, place: Place) -> bool:
+    return bool(member.user) and place.user == member.user
 
 
 def may_write(caller: Caller, place: Place) -> bool:
@@ -58,19 +64,16 @@ def require_read(caller: Caller, places: Iterable[Place]) -> None:
 
 
 def _reads(caller: Caller, namespace: str, cross_scope: bool) -> bool:
-    return (
-        not caller.is_agent
-        or namespace in caller.lineage
-        or namespace in caller.grants
-        or (cross_scope and kind_of(namespace) != CUSTOM)
-    )
+    if not caller.is_agent:
+        return caller.oversees(namespace)
+    return namespace in caller.lineage or namespace in caller.grants or (cross_scope and kind_of(namespace) != CUSTOM)
 
 
 def writes(caller: Caller, namespace: str) -> bool:
     if caller.read_only:
         return False
     if not caller.is_agent:
-        return caller.role == Role.CONTROL
+        return caller.manages and caller.oversees(namespace)
     return namespace in (caller.home, parent_team(caller)) or caller.grants.get(namespace) == Access.WRITE
 
 
@@ -114,6 +117,36 @@ def require_unlocked(caller: Caller, place: Place, locked: bool, *memory_ids: UU
         _deny("an agent may neither lock a memory nor change a locked one", place, *memory_ids)
 
 
+def must_propose(caller: Caller, is_reviewed: bool) -> bool:
+    """Whether a commit, retraction or move waits for a decision."""
+    return is_reviewed and caller.is_agent
+
+
+def require_unreviewed(caller: Caller, place: Place, is_reviewed: bool) -> None:
+    """Erasing and renewing cannot be proposed, and would change what a reviewer let in."""
+    if must_propose(caller, is_reviewed):
+        _deny("the namespace is under review", place)
+
+
+def region_of_proposals(caller: Caller, namespace: str) -> Region:
+    """Where to look. `may_see_proposal` decides."""
+    namespaces = caller.subtree if caller.is_lead else None
+    if namespace:
+        namespaces = frozenset({namespace} if _reads(caller, namespace, caller.cross_scope) else ())
+    return Region(namespaces, frozenset({"", caller.user}) if caller.user else None)
+
+
+def may_see_proposal(caller: Caller, places: Iterable[Place], author_node_id: int) -> bool:
+    """Of the agents, only those of the workspace that made it."""
+    return erasable_author(caller) in (None, author_node_id) and all(may_read(caller, place) for place in places)
+
+
+def require_decide(caller: Caller, places: Iterable[Place]) -> None:
+    caller.require_manager()
+    for place in places:
+        _require_write(caller, place)
+
+
 def authority_of(namespace: str, locked: bool) -> int:
     """No memory outranks one of greater authority by being newer."""
     return 2 * locked + (kind_of(namespace) == ORG)
@@ -121,12 +154,13 @@ def authority_of(namespace: str, locked: bool) -> int:
 
 def require_pin(caller: Caller, place: Place) -> None:
     """For changing a stored version's pin, which leaves its author's name on it."""
-    caller.require_control()
+    caller.require_manager()
     _require_write(caller, place)
 
 
 def require_renew(caller: Caller, tree: Tree, place: Place, author_node_id: int) -> None:
     """A later expiry stands under the author's name, so it takes the right to erase what that author wrote."""
+    _require_write(caller, place)
     require_erase(caller, tree, place, author_node_id)
     require_live(tree, place)
 
@@ -134,6 +168,16 @@ def require_renew(caller: Caller, tree: Tree, place: Place, author_node_id: int)
 def require_live(tree: Tree, place: Place) -> None:
     if kind_of(place.namespace) != CUSTOM and not tree.is_live(place.namespace):
         _deny("no such live node in this tenant", place)
+
+
+def require_kept(caller: Caller, now: Caller, tree: Tree, place: Place, *, sweeps: bool) -> None:
+    """For a write that is about to commit. One that `sweeps` may have reached all below the place."""
+    if writes(caller, place.namespace) and not writes(now, place.namespace):
+        _deny("write access to the place ended during the request", place)
+    # A node that was deleted took its memories with it, so only one that moved out counts.
+    lost = caller.subtree - now.subtree if now.is_lead else ()
+    if sweeps and kind_of(place.namespace) == TEAM and any(map(tree.lineage, lost)):
+        _deny("a node left the lead's subtree during the request", place)
 
 
 def reach_to_recall(
@@ -177,14 +221,35 @@ def region_to_link(tree: Tree, place: Place, author_home: str) -> Region:
     return Region(frozenset(namespaces), frozenset({"", place.user}))
 
 
+def region_of_twins(tree: Tree, place: Place) -> Region:
+    """Where the worker looks for the same fact in the team's other workspaces. A user's memory is never compared so."""
+    team = tree.lineage(place.namespace)[-2:-1] if kind_of(place.namespace) == WORKSPACE and not place.user else ()
+    near = tree.nearest_below(team[0], LINKED_BELOW) if team and kind_of(team[0]) == TEAM else ()
+    return Region(frozenset(at for at in near if kind_of(at) == WORKSPACE) - {place.namespace}, frozenset({""}))
+
+
+def regions_of_health(caller: Caller, tree: Tree, namespace: str) -> tuple[Reach, Region]:
+    """What a report is about, and all that the caller may see beside it."""
+    caller.require_overseer()
+    everything = reach_to_survey(caller, tree, Naming()).regions[0]
+    return reach_to_survey(caller, tree, Naming(namespace)), everything
+
+
+def require_settle(caller: Caller, tree: Tree, places: Iterable[Place]) -> None:
+    """For settling a conflict, a duplicate or what is unused, and for undoing that."""
+    caller.require_manager()
+    for place in places:
+        require_retract(caller, tree, place)
+
+
 def reach_to_erase(
     caller: Caller, tree: Tree, naming: Naming, *, cross_scope: bool, confirmed: bool, by_key: bool = False
 ) -> Reach:
     _require_writer(caller)
     if not naming and (cross_scope or not by_key):
         raise Invalid("Say what to erase: a scope, a namespace or a token.")
-    if cross_scope:
-        caller.require_control()
+    if cross_scope and not caller.is_member:
+        caller.require_manager()
     place, contained = _contained(caller, tree, naming, cross_scope)
     require_erase(caller, tree, place, erasable_author(caller))
     if contained == Region(None, None) and not confirmed:
@@ -193,12 +258,39 @@ def reach_to_erase(
     return reach.without_narrower_paths() if by_key and not cross_scope else reach
 
 
-def reach_to_erase_by_token(caller: Caller) -> Reach:
-    caller.require_control()
-    return Reach(Place(caller.root, caller.user), (Region(None, frozenset({caller.user}) if caller.user else None),))
+def reach_to_erase_by_token(caller: Caller, tree: Tree) -> Reach:
+    caller.require_manager()
+    place, contained = _contained(caller, tree, Naming(), cross_scope=True)
+    return Reach(place, (contained,))
+
+
+def reach_to_survey(caller: Caller, tree: Tree, naming: Naming) -> Reach:
+    """For browsing and exporting: the tenant, a lead's subtree or a member's own memories."""
+    require_surveyor(caller)
+    place, contained = _contained(caller, tree, naming, cross_scope=True)
+    return Reach(place, (contained,))
+
+
+def require_surveyor(caller: Caller) -> None:
+    if not caller.is_member:
+        caller.require_overseer()
+
+
+def sees_every_upload(caller: Caller) -> bool:
+    """A file may hold any place's text, so a lead sees only its own. Whoever cannot import sees none."""
+    caller.require_manager()
+    return caller.sees_tenant
+
+
+def require_namespace_change(caller: Caller, namespace: str) -> None:
+    caller.require_manager()
+    if not writes(caller, namespace):
+        _deny("the namespace is outside the lead's subtree", Place(namespace))
 
 
 def require_erase(caller: Caller, tree: Tree, place: Place, author_node_id: int | None) -> None:
+    if caller.is_member and _is_own(caller, place):
+        return
     _require_write(caller, place)
     if caller.is_agent:
         require_live(tree, place)
@@ -219,8 +311,12 @@ def require_user(caller: Caller, named: str = "") -> None:
 def _contained(caller: Caller, tree: Tree, naming: Naming, cross_scope: bool) -> tuple[Place, Region]:
     """What the named place contains; with `cross_scope`, over its whole subtree and every user not named."""
     sweep = cross_scope and not naming.names_node
-    place = _resolve(caller, naming, default=caller.root if sweep else caller.home)
+    place = _resolve(caller, naming, default=caller.root if sweep and not caller.is_lead else caller.home)
     namespace = place.namespace
+    if caller.is_member:
+        if not (sweep and _is_own(caller, place)):
+            _deny("a member reaches their own memories, and no namespace", place)
+        return place, Region(None, frozenset({place.user}), place.path)
     if cross_scope and not caller.cross_scope:
         _deny("the token lacks cross_scope", place)
     if not cross_scope and (naming.only_organization or (kind_of(namespace) == WORKSPACE and namespace != caller.home)):
@@ -228,14 +324,15 @@ def _contained(caller: Caller, tree: Tree, naming: Naming, cross_scope: bool) ->
     if only_inherits(caller, namespace) and not sweep:
         _deny("an agent may only inherit GLOBAL", place)
     if not _reads(caller, namespace, cross_scope):
-        _deny("the namespace is neither above the caller nor granted to it", place)
+        where = "outside the lead's subtree" if caller.is_lead else "neither above the caller nor granted to it"
+        _deny(f"the namespace is {where}", place)
     if kind_of(namespace) != CUSTOM and not tree.lineage(namespace):
         _deny("no such node in this tenant", place)
 
     if not cross_scope:
         return place, Region(frozenset({namespace}), frozenset({place.user}), place.path)
     users = frozenset({place.user}) if place.user else None
-    if namespace == caller.root and not caller.is_agent:
+    if namespace == caller.root and caller.sees_tenant:
         return place, Region(None, users, place.path)
     namespaces = (namespace,) if kind_of(namespace) == CUSTOM else tree.subtree(namespace)
     return place, Region(frozenset(namespaces), users, place.path)

@@ -4,8 +4,10 @@ from celery import shared_task
 
 from memories import nudge
 from memories.actions import embed, expire, upkeep
-from memories.storage import chores, due
-from orgtree.core.sweeps import take_turns
+from memories.actions.health import misses, report
+from memories.storage import chores, due, proposals, uploads
+from memories.uploads import claims, presence, working
+from orgtree.core.sweeps import every_tenant, take_turns
 
 # A long backlog is worked in turns, so that other tasks get a thread too.
 TURN_SECONDS = 5
@@ -35,3 +37,19 @@ def _embed_for_a_turn() -> bool:
 @shared_task
 def erase_expired() -> None:
     take_turns(due.tenants_with_due_memories(), expire.erase_due, TURN_SECONDS)
+    take_turns(proposals.tenants_with_due_proposals(), expire.erase_due_proposals, CHORE_SECONDS)
+
+
+@shared_task
+def tend_health() -> None:
+    tenants = every_tenant()
+    take_turns(tenants, report.count_recalls, TURN_SECONDS)
+    take_turns(tenants, misses.tend, TURN_SECONDS)
+
+
+@shared_task
+def run_uploads() -> None:
+    presence.note_worker()
+    tenant_ids = uploads.tenants_with_due_uploads()
+    take_turns(tenant_ids, claims.sweep, TURN_SECONDS)
+    take_turns(tenant_ids, working.run_next, TURN_SECONDS)

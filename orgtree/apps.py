@@ -1,4 +1,5 @@
 from django.apps import AppConfig
+from django.core.signals import request_started
 from django.db.backends.signals import connection_created
 from django.db.models.signals import post_save
 
@@ -7,11 +8,21 @@ class OrgtreeConfig(AppConfig):
     name = "orgtree"
 
     def ready(self) -> None:
+        from orgtree.core.keys import refresh_keys
         from orgtree.core.tenancy import refuse_unbound_role
+        from orgtree.people.actions import end_with_team
+        from orgtree.people.connections import end_lost_connections
         from orgtree.people.lockouts import lift_on_new_password
+        from orgtree.sign_in.groups import follow_deletion
+        from orgtree.sign_in.recovery import end_on_new_password
         from orgtree.tokens.actions import delete_with_home
-        from orgtree.tree.nodes import home_deleting
+        from orgtree.tree.nodes import home_deleting, node_moved
 
         connection_created.connect(refuse_unbound_role)
+        request_started.connect(refresh_keys)
         home_deleting.connect(delete_with_home)
+        home_deleting.connect(follow_deletion)
+        home_deleting.connect(end_with_team)
+        node_moved.connect(end_lost_connections)
         post_save.connect(lift_on_new_password, sender="auth.User")
+        post_save.connect(end_on_new_password, sender="auth.User")

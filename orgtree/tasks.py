@@ -1,7 +1,6 @@
 from celery import shared_task
 
-from orgtree.core.models import Tenant
-from orgtree.core.sweeps import take_turns
+from orgtree.core.sweeps import every_tenant, take_turns
 from orgtree.storage.seals import tenants_with_old_events, tenants_with_unsealed_events
 from orgtree.trail import activity, retention, sealing
 
@@ -18,4 +17,4 @@ def drop_old_events() -> None:
 
 @shared_task
 def count_activity() -> None:
-    take_turns(list(Tenant.objects.filter(deleted_at=None).values_list("pk", flat=True)), activity.roll_up, seconds=20)
+    take_turns(every_tenant(), activity.roll_up, seconds=20)

@@ -1,8 +1,8 @@
 """The web application: MCP at /mcp and Django everywhere else, both behind the same checks."""
 
 import contextlib
-import gc
 import os
+import sys
 
 import django
 from django.db import DatabaseError
@@ -14,14 +14,21 @@ django.setup()
 
 from memories.embedding import serving  # noqa: E402
 from memories.mcp.http import MCPDoor  # noqa: E402
+from sgm_site.credentials import find_tenant  # noqa: E402
+from sgm_site.oauth.bearer import identify  # noqa: E402
+from sgm_site.web import garbage  # noqa: E402
+from sgm_site.web.admission import Admission  # noqa: E402
 from sgm_site.web.request_checks import RequestChecks  # noqa: E402
 from sgm_site.web.threads import DjangoDoor, in_thread  # noqa: E402
+
+# A request asks for the interpreter's lock after every query, and Python's default lets another keep it for 5 ms.
+SWITCH_SECONDS = 0.0005
 
 
 class Application:
     def __init__(self) -> None:
-        self._django, self._mcp = DjangoDoor(), MCPDoor(in_thread)
-        self._http = RequestChecks(self._route)
+        self._django, self._mcp = DjangoDoor(), MCPDoor(in_thread, identify)
+        self._http = RequestChecks(Admission(self._route, find_tenant))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await (self._lifespan if scope["type"] == "lifespan" else self._http)(scope, receive, send)
@@ -47,9 +54,8 @@ def _warm_up() -> None:
     get_resolver().url_patterns  # noqa: B018
     with contextlib.suppress(DatabaseError):
         serving.ready_encoder(serving.active_model().name)
-    # What is loaded by now lives for good, and most of a request's objects die with it, unexamined.
-    gc.freeze()
-    gc.set_threshold(20_000)
+    garbage.settle()
+    sys.setswitchinterval(SWITCH_SECONDS)
 
 
 application = Application()

@@ -16,13 +16,14 @@ SWEEP_SECONDS = {
     "orgtree.tasks.count_activity": 60,
     "memories.tasks.embed_pending": 5,
     "memories.tasks.erase_expired": 10,
+    "memories.tasks.tend_health": 30,
+    "memories.tasks.run_uploads": 5,
     "orgtree.tasks.seal_events": 10,
     "orgtree.tasks.drop_old_events": 60,
+    "sgm_site.oauth.tasks.sweep": 60,
+    "sgm_site.console.tasks.forget_submissions": 60,
 }
-app.conf.beat_schedule = {
-    task: {"task": task, "schedule": seconds, "options": {"expires": seconds}}
-    for task, seconds in SWEEP_SECONDS.items()
-}
+app.conf.beat_schedule = {task: {"task": task, "schedule": seconds} for task, seconds in SWEEP_SECONDS.items()}
 
 
 @setup_logging.connect

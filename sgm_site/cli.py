@@ -12,6 +12,7 @@ PROCESS_COMMANDS = {
     "status": "Show what is running, and the embedding backlog",
     "backup": "Write the home's database and keys to one file",
     "restore": "Restore a backup into a new home",
+    "ledger": "After a restore, end again what was erased, revoked, rotated or deleted",
     "provision": "Create the database and its roles on your own PostgreSQL",
     "web": "Run a web server",
     "worker": "Run a Celery worker",
@@ -24,6 +25,7 @@ DJANGO_COMMANDS = {
     "person": "Give a person a role in a tenant",
     "apply": "Make a tenant's tree, grants and tokens match a YAML file",
     "audit": "Verify a tenant's audit trail, seal it, or print its head",
+    "key": "Rotate the secret key, or retire old ones",
     "limits": "Show or set the caps on a tenant's memories",
     "import": "Import memories from Markdown, an export, mem0, the MCP memory server, JSON Lines or CSV",
     "export": "Write a tenant, or one user's memories, as JSON Lines",
@@ -73,7 +75,9 @@ def _run_django_command(name: str, arguments: list[str]) -> None:
     from django.db import OperationalError
 
     from orgtree.core.tenancy import Misconfigured
+    from sgm_site.database.liveness import Liveness
 
+    Liveness.patient = True  # a migration or an import is better resumed than begun again
     if name == "migrate":
         os.environ["SGM_AS_OWNER"] = "1"
     try:

@@ -1,13 +1,16 @@
 """Everything an operator can set comes from the environment; docs/configuration.md lists it."""
 
-import hmac
+import os
 import re
 from datetime import timedelta
 from pathlib import Path
 
 import environ
 
+from orgtree.core.redis_address import RedisAddress
+from sgm_site.installation import secret_keys
 from sgm_site.installation.home import Home, SetupError, cache_folder
+from sgm_site.oauth.settings import SILENCED_CHECKS, toolkit_settings
 
 env = environ.Env()
 HOME = Home.from_environment()
@@ -21,9 +24,11 @@ def _whole_number(name: str, default: int) -> int:
 
 
 DEBUG = False
-SECRET_KEY = env.str("SGM_SECRET_KEY", "") or HOME.key("secret")
-if len(SECRET_KEY) < 32:
-    raise SetupError("SGM_SECRET_KEY must have at least 32 characters. `openssl rand -hex 32` makes a good one.")
+SGM_KEY_WATCHER = secret_keys.Watcher(HOME)
+_keys = secret_keys.read(HOME).as_settings()
+SECRET_KEY, SECRET_KEY_FALLBACKS = _keys["SECRET_KEY"], _keys["SECRET_KEY_FALLBACKS"]
+SGM_OLDEST_SECRET_KEY = _keys["SGM_OLDEST_SECRET_KEY"]
+SGM_LEDGER = HOME.ledger
 SGM_METRICS_TOKEN = env.str("SGM_METRICS_TOKEN", "") or HOME.key("metrics")
 
 SGM_PUBLIC_URL = env.str("SGM_PUBLIC_URL", "").rstrip("/")
@@ -48,10 +53,26 @@ if SGM_PUBLIC_URL.startswith("https:"):
     SECURE_HSTS_SECONDS = 365 * 24 * 3600
     SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 
+_oidc = {name: env.str(name, "").strip() for name in ("SGM_OIDC_ISSUER", "SGM_OIDC_CLIENT_ID")}
+_oidc["SGM_OIDC_CLIENT_SECRET"] = os.environ.get("SGM_OIDC_CLIENT_SECRET", "").strip()  # `env` would expand a first "$"
+SGM_OIDC_ISSUER, SGM_OIDC_CLIENT_ID, SGM_OIDC_CLIENT_SECRET = _oidc.values()
+if any(_oidc.values()) and (_unset := [name for name, value in _oidc.items() if not value]):
+    raise SetupError(f"Single sign-on also needs {' and '.join(_unset)}.")
+# An ID token is believed because it comes straight from the provider, so nobody may stand in between.
+_ISSUER = r"(https://[^/?#@\s]+|http://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?)(/[^?#\s]*)?"
+if SGM_OIDC_ISSUER and (not re.fullmatch(_ISSUER, SGM_OIDC_ISSUER) or "/.well-known/" in SGM_OIDC_ISSUER):
+    raise SetupError(
+        "SGM_OIDC_ISSUER must be the provider's issuer, such as https://id.example.com/realms/staff, without "
+        "/.well-known/. Only localhost may use http."
+    )
+SGM_OIDC_SCOPES = (env.str("SGM_OIDC_SCOPES", "") or "profile email").replace(",", " ").split()
+SGM_OIDC_GROUPS_CLAIM = env.str("SGM_OIDC_GROUPS_CLAIM", "").strip() or "groups"
+
 SGM_RATE_LIMIT = _whole_number("SGM_RATE_LIMIT", 30_000)
 SGM_DEFAULT_EMBEDDING_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 SGM_EMBEDDING_MODEL = env.str("SGM_EMBEDDING_MODEL", "") or SGM_DEFAULT_EMBEDDING_MODEL
 SGM_RERANK_MODEL = env.str("SGM_RERANK_MODEL", "") or "cross-encoder/ms-marco-MiniLM-L6-v2"
+SGM_SEARCH_CACHE_MB = _whole_number("SGM_SEARCH_CACHE_MB", 256)
 SGM_MODEL_CACHE = cache_folder() / "models"
 SGM_AS_OWNER = env.bool("SGM_AS_OWNER", False)
 
@@ -66,6 +87,7 @@ _database = env.db_url_config(_database_url)
 DATABASES = {
     "default": _database
     | {
+        "ENGINE": "sgm_site.database",
         # Each of a fixed set of threads keeps its connection. Unlike a pool, that fails at once when PostgreSQL is
         # down and recovers at once when it is back.
         "CONN_MAX_AGE": None,
@@ -73,17 +95,26 @@ DATABASES = {
         "DISABLE_SERVER_SIDE_CURSORS": True,
         "OPTIONS": {
             "connect_timeout": 2,
+            "keepalives_idle": 10,  # finds a host that has gone, even if another now answers in its place
+            "keepalives_interval": 5,
+            "keepalives_count": 4,
             "server_side_binding": True,  # also keeps users' text out of the statements that PostgreSQL logs
             "prepare_threshold": 2 if env.bool("SGM_PREPARED_STATEMENTS", not _external_database) else None,
         }
         | _database.get("OPTIONS", {}),
     }
 }
+SGM_LIVENESS_DATABASE_URL = env.str("SGM_LIVENESS_DATABASE_URL", "")
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 REDIS_URL = env.str("REDIS_URL", "") or HOME.redis_url()
-CELERY_BROKER_URL = REDIS_URL
-CELERY_BROKER_TRANSPORT_OPTIONS = {"socket_timeout": 5, "socket_connect_timeout": 2}
+try:
+    _redis = RedisAddress.parse(REDIS_URL)
+except ValueError as error:
+    raise SetupError(f"REDIS_URL {error}.") from None
+CELERY_BROKER_URL = _redis.broker_url()
+CELERY_BROKER_USE_SSL = _redis.tls
+CELERY_BROKER_TRANSPORT_OPTIONS = _redis.broker_options(socket_timeout=5, socket_connect_timeout=2)
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_TASK_PUBLISH_RETRY = False
@@ -98,6 +129,9 @@ INSTALLED_APPS = [
     "django.contrib.postgres",
     "django.contrib.sessions",
     "django.contrib.staticfiles",
+    "allauth.account",
+    "allauth.mfa",
+    "allauth.socialaccount",
     "axes",
     "mptt",
     "rest_framework",
@@ -107,16 +141,23 @@ INSTALLED_APPS = [
     "memories",
     "sgm_site",
     "sgm_site.console",
+    "oauth2_provider",
+    "sgm_site.oauth",
 ]
+OAUTH2_PROVIDER = toolkit_settings(SGM_PUBLIC_URL)
+OAUTH2_PROVIDER_APPLICATION_MODEL = "oauth2_provider.Application"  # the default, which migrations need spelt out
+SILENCED_SYSTEM_CHECKS = SILENCED_CHECKS
 MIDDLEWARE = [
     "sgm_site.web.middleware.name_route",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "sgm_site.console.once.middleware.ActOnce",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
+    "allauth.account.middleware.AccountMiddleware",
     "axes.middleware.AxesMiddleware",
 ]
 ROOT_URLCONF = "sgm_site.urls"
@@ -137,10 +178,7 @@ TEMPLATES = [
 STATIC_URL = "/static/"
 WHITENOISE_USE_FINDERS = True  # served from the installed packages, with no collectstatic step
 
-# Browsers share cookies between ports, so two homes on one host need different names.
-_cookie_suffix = hmac.digest(SECRET_KEY.encode(), b"cookie names", "sha256").hex()[:8]
-SESSION_COOKIE_NAME = f"sgm_session_{_cookie_suffix}"
-CSRF_COOKIE_NAME = f"sgm_csrf_{_cookie_suffix}"
+SESSION_COOKIE_NAME, CSRF_COOKIE_NAME = _keys["SESSION_COOKIE_NAME"], _keys["CSRF_COOKIE_NAME"]
 SESSION_COOKIE_PATH = CSRF_COOKIE_PATH = "/admin/"
 SESSION_COOKIE_AGE = 12 * 60 * 60
 CSRF_FAILURE_VIEW = "sgm_site.console.site.csrf_failure"
@@ -157,6 +195,14 @@ AXES_LOCKOUT_CALLABLE = "sgm_site.console.site.locked_out"
 AXES_RESET_ON_SUCCESS = True
 AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
 AXES_DISABLE_ACCESS_LOG = True
+AXES_CLIENT_IP_CALLABLE = "sgm_site.console.sign_in.visits.client_address"
+# It stores the rest of a failed form. `next` can be an invitation's link.
+AXES_SENSITIVE_PARAMETERS = ["username", "ip_address", "next", "code", "old_password", "new_password1", "new_password2"]
+# allauth's protocols run under the console's own pages. None of its URLs is mounted.
+SOCIALACCOUNT_ADAPTER = "sgm_site.console.sign_in.provider.Hooks"
+MFA_ADAPTER = "orgtree.sign_in.second_factor.Adapter"
+MFA_TOTP_ISSUER = "SGM"
+MFA_TOTP_TOLERANCE = 1  # a code also works 30 seconds early or late
 _INDIGO = ["#eef2ff", "#e0e7ff", "#c7d2fe", "#a5b4fc", "#818cf8", "#7c83f7", "#4f46e5", "#4338ca", "#3730a3", "#312e81"]
 UNFOLD = {
     "SITE_URL": None,
@@ -167,6 +213,7 @@ UNFOLD = {
 TIME_ZONE = "UTC"
 USE_I18N = False
 DATA_UPLOAD_MAX_MEMORY_SIZE = 8 * 1024 * 1024
+FILE_UPLOAD_MAX_MEMORY_SIZE = DATA_UPLOAD_MAX_MEMORY_SIZE  # so that no upload is written to a temporary file
 
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": ["orgtree.tokens.bearer.BearerAuthentication"],
@@ -202,6 +249,7 @@ LOGGING = {
         "django": {"handlers": [], "level": "ERROR"},
         "axes": {"level": "ERROR"},  # its warnings quote what was typed as a name
         "mcp": {"level": "CRITICAL"},  # the SDK quotes the requests that it rejects
+        "psycopg": {"level": "ERROR"},  # its warnings quote the errors of a pipeline
         **{package: {"level": "INFO"} for package in ("sgm_site", "orgtree", "memories")},
     },
 }

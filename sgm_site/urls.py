@@ -17,6 +17,7 @@ urlpatterns = [
     path("api/v1/", include("memories.api.urls")),
     path("api/v1/", include("orgtree.urls")),
     path("metrics", metrics),
+    path("", include("sgm_site.oauth.urls")),  # before the console, which takes all that is left under admin/
     path("admin/", include("sgm_site.console.urls")),
     *(path(route, RedirectView.as_view(pattern_name="admin:index")) for route in ("", "admin")),
     *routes({"healthz": health.Alive, "readyz": health.Ready}),

@@ -152,9 +152,24 @@ def expire(superuser_sql):
 
 
 @pytest.fixture
+def copying(monkeypatch):
+    """Every shelf counts as large. Gives the cache, whose check a test runs by itself."""
+    from memories.actions.recalling import index_cache
+    from memories.storage import evidence
+
+    monkeypatch.setattr(index_cache, "LARGE_SHELF", 1)
+    monkeypatch.setattr(index_cache, "WORTH_KEEPING", 1)
+    monkeypatch.setattr(evidence, "EXACT_SCAN_CHUNKS", 0)
+    monkeypatch.setattr(index_cache.cache, "_is_checked", True)
+    yield index_cache.cache
+    index_cache.cache.clear()
+
+
+@pytest.fixture
 def stored(superuser_sql):
     """`stored()` is every row that a request could change, apart from the audit trail and tokens' last use."""
-    tables = [f"memory_plugin.{name}" for name in ("namespace", "shelf", "memory", "posting", "chunk", "link")]
+    names = ("namespace", "shelf", "memory", "posting", "chunk", "link", "proposal", "miss")
+    tables = [f"memory_plugin.{name}" for name in names]
     tables += [f"orgtree_{name}" for name in ("tenant", "node", "token", "grant")]
     sql = " UNION ALL ".join(f"SELECT (to_jsonb(t) - 'last_used_at')::text FROM {table} t" for table in tables)
     return lambda: sorted(superuser_sql.execute(sql).fetchall())

@@ -1,7 +1,7 @@
 """Who can read a place, and what a change to the tree would alter. The policy decides; no rule is kept here."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from memories.places import Place
 from orgtree.core.addresses import WORKSPACE, kind_of
 from orgtree.core.callers import Caller
 from orgtree.core.guards import inspecting, named_node
-from orgtree.tokens.snapshot import AccessSnapshot
+from orgtree.tokens.snapshot import AccessSnapshot, PersonSummary
 from orgtree.tree.nodes import check_move, read_node
 
 NONE, READ, WRITE = LEVELS = ("no access", "read", "read and write")
@@ -37,7 +37,7 @@ class MovePreview(NamedTuple):
 
 def who_can_read(caller: Caller, place: Place) -> dict[str, list[Caller]]:
     """The live tokens that can, by the reason why."""
-    with inspecting(caller, "access.explain"):
+    with inspecting(caller, "access.explain", leads=True):
         return readers_in(AccessSnapshot.now(caller), place)
 
 
@@ -49,22 +49,37 @@ def readers_in(snapshot: AccessSnapshot, place: Place) -> dict[str, list[Caller]
     return dict(sorted(readers.items()))
 
 
+def people_who_read(snapshot: AccessSnapshot, people: Iterable[PersonSummary], place: Place) -> list[tuple[str, str]]:
+    """Names and roles."""
+    callers = ((person, snapshot.person_as_caller(person)) for person in people)
+    return sorted((person.name, person.role) for person, caller in callers if caller and policy.may_read(caller, place))
+
+
 def _why(snapshot: AccessSnapshot, token: Caller, place: Place) -> str:
     """Found by taking rights away until the policy says no."""
+    if token.is_lead:
+        return f"The lead of {token.home} reads its subtree"
     if not token.is_agent:
         return f"The {token.role} role reads the whole tenant"
     if token.cross_scope and not policy.may_read(replace(token, cross_scope=False), place):
         return "Has the cross-scope right"
+    by_grant = f"A grant to {', '.join(snapshot.grantees(token.home_id, place.namespace))}"
     if token.grants and not policy.may_read(replace(token, cross_scope=False, grants={}), place):
-        return f"A grant to {', '.join(snapshot.grantees(token.home_id, place.namespace))}"
+        return by_grant
     if policy.only_inherits(token, place.namespace):
         return "Every agent inherits the organization's facts" if token.inherit else "Any agent may read it by its id"
-    return "At home in this workspace" if token.home == place.namespace else f"At home below {place.namespace}"
+    if token.home == place.namespace:
+        return "At home in this workspace"
+    if token.inherit:
+        return f"At home below {place.namespace}"
+    if place.namespace == token.root:  # which only a grant lets an agent name
+        return f"{by_grant}, when it asks for it: it does not inherit"
+    return f"At home below {place.namespace}, when it asks for it: it does not inherit"
 
 
 def preview_move(caller: Caller, address: str, parent: str) -> MovePreview:
-    """What an agent in each moved workspace would gain and lose."""
-    with inspecting(caller, "node.preview"):
+    """What an agent in each moved workspace would gain and lose; for a lead, within its subtree."""
+    with inspecting(caller, "node.preview", leads=True):
         node, destination = read_node(caller, address), named_node(caller, parent)
         check_move(node, destination)
         snapshot, preview = AccessSnapshot.now(caller), MovePreview([], [], [])
@@ -80,7 +95,8 @@ def preview_move(caller: Caller, address: str, parent: str) -> MovePreview:
             was_stopped, is_stopped = (any(step.archived for step in lineage) for lineage in (old, new))
             if was_stopped != is_stopped:
                 (preview.stopped if is_stopped else preview.restarted).append(workspace.address)
-        return preview._replace(changes=changes_between(before, after))
+        changes = [change for change in changes_between(before, after) if caller.oversees(change.namespace)]
+        return preview._replace(changes=changes)
 
 
 def access_by_workspace(caller: Caller, without: Collection[str] = ()) -> dict[str, Access]:

@@ -22,7 +22,7 @@ class Audience(NamedTuple):
 
 def audience_after_move(caller: Caller, memory_id: UUID, naming: Naming) -> Audience:
     """It refuses a place that the move would refuse, and changes nothing."""
-    with inspecting(caller, "move"):
+    with inspecting(caller, "move", leads=True):
         record = readable(caller, memory_id)
         place = policy.place_to_move(caller, Tree(caller), naming, record.place)
         if not record.current:

@@ -1,14 +1,14 @@
-"""Looking through a whole tenant's memories, for those who oversee it."""
+"""Looking through all that a person may see: a tenant's memories, a subtree's or their own."""
 
 from dataclasses import replace
 from typing import NamedTuple
 from uuid import UUID
 
-from memories import policy
+from memories import limits, policy
 from memories.actions.expire import settle_replacements
 from memories.actions.read import record_read
 from memories.actions.recalling.finding import find
-from memories.actions.recalling.loading import Hit, load
+from memories.actions.recalling.loading import Hit, load_page
 from memories.embedding.serving import QueryVector
 from memories.models import Namespace
 from memories.places import Naming, Region
@@ -16,9 +16,9 @@ from memories.search.ranking import rank
 from memories.storage.browsing import Traits, newest
 from memories.storage.evidence import count_pending
 from memories.storage.selection import select
+from orgtree.core import audit
 from orgtree.core.addresses import kind_of
 from orgtree.core.callers import Caller
-from orgtree.core.guards import inspecting
 from orgtree.tree.lookup import Tree
 
 PAGE = 25
@@ -27,7 +27,7 @@ WINDOW = 200_000  # the most memories that one page of a listing looks at; its c
 
 class Browsed(NamedTuple):
     hits: list[Hit]
-    next: UUID | None  # a short page has one too, if older memories are still to be searched
+    next: UUID | int | None  # a cursor, or a query's offset. A short page has one too, if more are to be searched
     mode: str
 
 
@@ -41,17 +41,21 @@ def browse(
     user: str = "",
     project: str = "",
     cursor: UUID | None = None,
+    offset: int = 0,
 ) -> Browsed:
     """The best matches of a query; without one, the most recently committed."""
     settle_replacements(caller.tenant_id)
-    with inspecting(caller, "browse"):
+    with audit.acting(caller, "browse"):
         naming = Naming(levels={level: name for level, name in (("user", user), ("project", project)) if name})
-        reach = policy.reach_to_recall(caller, Tree(caller), naming, inherit=False, cross_scope=True, listing=not query)
+        reach = policy.reach_to_survey(caller, Tree(caller), naming)
         region = _narrowed(caller, reach.regions[0], namespace, kind)
         if query:
             selection = select(caller.tenant_id, [region], traits)
-            evidence = find(selection, count_pending(selection), QueryVector(query))
-            browsed = Browsed(load(selection, evidence, rank(evidence), PAGE), None, evidence.mode)
+            evidence = find(selection, count_pending(selection), QueryVector(query), offset + 2 * PAGE)
+            ranked, end = rank(evidence), offset + PAGE
+            has_more = end < len(ranked.ranking.ids) and end <= limits.RANKED_OFFSET
+            page = load_page(selection, evidence, ranked, PAGE, offset, fold=False)
+            browsed = Browsed(page, end if has_more else None, evidence.mode)
         else:
             listed, following = newest(caller.tenant_id, region, traits, cursor, page=PAGE, window=WINDOW)
             browsed = Browsed([Hit(record) for record in listed], following, "listing")
@@ -66,5 +70,7 @@ def _narrowed(caller: Caller, region: Region, namespace: str, kind: str) -> Regi
     if not namespace and not kind:
         return region
     used = Namespace.objects.filter(tenant=caller.tenant_id).values_list("address", flat=True)
-    addresses = [namespace] if namespace else used
+    addresses = {namespace} if namespace else set(used)
+    if region.namespaces is not None:
+        addresses &= region.namespaces
     return replace(region, namespaces=frozenset(address for address in addresses if kind in ("", kind_of(address))))

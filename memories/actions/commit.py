@@ -2,6 +2,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
+from itertools import compress
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -10,16 +11,19 @@ from django.utils import timezone
 from memories import policy
 from memories.actions.expire import settle_replacements
 from memories.actions.keys import Name, key_holders
+from memories.actions.propose import propose, record_proposed
 from memories.actions.read import as_seen_by, readable, why_not_current
 from memories.actions.similar import find_similar
 from memories.places import Naming, Place
-from memories.redaction import redact
+from memories.redaction import Redactor
 from memories.storage import caps, records, shelves, writing
+from memories.storage.proposals import Action, Pending
 from memories.storage.records import Author, Record
 from orgtree.core import audit
 from orgtree.core.callers import Caller
 from orgtree.core.errors import Conflict, Invalid
 from orgtree.core.keys import new_id
+from orgtree.core.pacing import paced
 from orgtree.tree.lookup import Tree
 
 
@@ -39,6 +43,10 @@ class Draft:
     similar: bool = False  # also say what it may repeat or change
     keeps: tuple[str, ...] = ()  # the fields to take from the superseded version instead
 
+    def cleaned_by(self, redactor: Redactor) -> "Draft":
+        cleaned = redactor.memory(self.content, self.tags, self.metadata)
+        return replace(self, **cleaned) if redactor.kinds else self
+
     def fingerprint(self, place: Place) -> UUID:
         supplied = (self.content, sorted(self.tags), self.metadata, self.occurred_at, self.expires_at, self.supersedes)
         # Stored fingerprints predate these, so only those that are given add to one.
@@ -51,6 +59,11 @@ class Committed(NamedTuple):
     created: bool  # false for a repeat
     redacted: list[str]  # the kinds of secret that were replaced in the draft
     similar: list[Record] | None = None  # if the draft asked
+    proposal: Pending | None = None  # it waits for review, and nothing is stored
+
+    @classmethod
+    def proposed(cls, proposal: Pending, redacted: list[str]) -> "Committed":
+        return cls(proposal.record, False, redacted, proposal=proposal)
 
 
 class _Allowed(NamedTuple):
@@ -61,12 +74,18 @@ class _Allowed(NamedTuple):
 
 
 def commit(caller: Caller, drafts: Sequence[Draft]) -> list[Committed]:
-    """Stores all of the drafts or none."""
-    if named := [draft.supersedes for draft in drafts if draft.supersedes]:
+    """Stores or proposes all of the drafts, or none."""
+    if any(draft.supersedes for draft in drafts):
         settle_replacements(caller.tenant_id)
-    with audit.acting(caller, "commit", about=named):
+    return commit_settled(caller, drafts)
+
+
+def commit_settled(caller: Caller, drafts: Sequence[Draft]) -> list[Committed]:
+    """For a transaction that holds shelves' locks already, where settling would take others out of order."""
+    about = [draft.supersedes for draft in drafts if draft.supersedes]
+    with audit.acting(caller, "commit", about, lazily=True):
         tree = Tree(caller)
-        allowed = [_authorize(caller, tree, draft) for draft in drafts]
+        allowed = [_authorize(caller, tree, draft) for draft in paced(drafts)]
         # With the shelves locked, simultaneous repeats and replacements take turns.
         shelf_ids = shelves.lock_to_commit(caller.tenant_id, (item.place for item in allowed))
         stored: dict[int, Committed] = {}
@@ -74,31 +93,42 @@ def commit(caller: Caller, drafts: Sequence[Draft]) -> list[Committed]:
             stored.update(zip(positions, _store(caller, [allowed[at] for at in positions], shelf_ids), strict=True))
         batch = [stored[position] for position in range(len(drafts))]
 
-        new = [committed.record for committed in batch if committed.created]
-        successors = {record.supersedes: record.uuid for record in new if record.supersedes}
+        if proposed := [committed.proposal for committed in batch if committed.proposal]:
+            record_proposed(caller, shelf_ids, proposed)
+        successors = _record_stored(caller, [committed for committed in batch if not committed.proposal])
+    # After the transaction, so that no other commit to these shelves waits for the model.
+    asks = [draft.similar and not item.proposal for item, draft in zip(batch, drafts, strict=True)]
+    asking = {item.record.id: item.record for item in compress(batch, asks)}
+    similar = dict(zip(asking, find_similar(caller, list(asking.values())), strict=True))
+    return [
+        item._replace(
+            record=item.record._replace(current=False, replaced_by=later)
+            if (later := successors.get(item.record.uuid))
+            else item.record,
+            similar=similar[item.record.id] if is_asking else None,
+        )
+        for item, is_asking in zip(batch, asks, strict=True)
+    ]
+
+
+def _record_stored(caller: Caller, stored: list[Committed]) -> dict[UUID, UUID]:
+    """Returns each replaced version's successor."""
+    new = [committed.record for committed in stored if committed.created]
+    successors = {record.supersedes: record.uuid for record in new if record.supersedes}
+    if stored:
         audit.record(
             caller,
             "commit",
-            namespaces=(item.place.namespace for item in allowed),
-            users=(item.place.user for item in allowed),
-            memory_ids=[*(committed.record.uuid for committed in batch), *successors],
+            namespaces=(committed.record.place.namespace for committed in stored),
+            users=(committed.record.place.user for committed in stored),
+            memory_ids=[*(committed.record.uuid for committed in stored), *successors],
             lasting=True,
+            closing=True,
             created=len(new),
             superseded=list(successors),
-            redacted=sorted({kind for item in allowed for kind in item.redacted}),
+            redacted=sorted({kind for committed in stored for kind in committed.redacted}),
         )
-    # After the transaction, so that no other commit to these shelves waits for the model.
-    asking = {item.record.id: item.record for item, draft in zip(batch, drafts, strict=True) if draft.similar}
-    similar = dict(zip(asking, find_similar(caller, list(asking.values())), strict=True))
-    return [
-        Committed(
-            record._replace(current=False, replaced_by=later) if (later := successors.get(record.uuid)) else record,
-            created,
-            redacted,
-            similar[record.id] if draft.similar else None,
-        )
-        for (record, created, redacted, _), draft in zip(batch, drafts, strict=True)
-    ]
+    return successors
 
 
 def fingerprint_of(version: Record) -> UUID:
@@ -125,11 +155,14 @@ def _authorize(caller: Caller, tree: Tree, draft: Draft) -> _Allowed:
         raise Invalid.field("expires_at", "Give a time in the future.")
     if superseded and superseded.key and not draft.key:
         draft = replace(draft, key=superseded.key)
-    # Before the fingerprint, which would otherwise confirm a guess at the secret.
-    content, redacted = redact(draft.content) if caller.settings.redact_secrets else (draft.content, [])
-    if redacted:
-        draft = replace(draft, content=content)
-    return _Allowed(draft, place, superseded, redacted)
+    return _without_secrets(caller, _Allowed(draft, place, superseded, []))
+
+
+def _without_secrets(caller: Caller, item: _Allowed) -> _Allowed:
+    """Before the fingerprint, which would otherwise confirm a guess at the secret."""
+    redactor = Redactor(caller.settings.redact_secrets)
+    draft = item.draft.cleaned_by(redactor)
+    return item._replace(draft=draft, redacted=sorted({*item.redacted, *redactor.kinds}))
 
 
 def _rounds(allowed: list[_Allowed]) -> list[list[int]]:
@@ -144,11 +177,11 @@ def _rounds(allowed: list[_Allowed]) -> list[list[int]]:
     return list(rounds.values())
 
 
-def _store(caller: Caller, items: list[_Allowed], shelf_ids: Mapping[shelves.ShelfKey, int]) -> list[Committed]:
+def _store(caller: Caller, items: list[_Allowed], shelf_ids: shelves.Locked) -> list[Committed]:
     tenant_id, author = caller.tenant_id, Author.of(caller)
     holders = key_holders(tenant_id, shelf_ids, ((item.place, item.draft.key) for item in items))
     items = [_following(caller, item, holders) for item in items]
-    marks = [_marks(author, item) for item in items]
+    marks = [_marks(author, item) for item in paced(items)]
     repeats = writing.find_repeats(tenant_id, caller.home_id, marks)
     repeated = records.by_id(tenant_id, repeats.values())
     stored = {fingerprint: as_seen_by(caller, repeated[memory_id]) for fingerprint, memory_id in repeats.items()}
@@ -158,20 +191,33 @@ def _store(caller: Caller, items: list[_Allowed], shelf_ids: Mapping[shelves.She
 
     now = timezone.now()
     new: dict[UUID, writing.NewVersion] = {}
-    for item, (fingerprint, attempt) in zip(items, marks, strict=True):
-        if fingerprint not in stored and fingerprint not in new:
-            if item.superseded:
-                _retire(tenant_id, item.superseded, holders.get((item.place, item.draft.key or "")))
-            # A microsecond apart, so that a batch keeps its order.
-            record = _record(author, item, now + timedelta(microseconds=len(new)))
-            shelf_id = shelf_ids[shelves.ShelfKey.of(item.place)]
-            new[fingerprint] = writing.NewVersion(record, shelf_id, fingerprint, attempt)
+    waiting: dict[UUID, Pending] = {}
+    for position, (item, mark) in enumerate(zip(items, marks, strict=True)):
+        if mark.fingerprint in stored or mark.fingerprint in new:
+            continue
+        # A microsecond apart, so that a batch keeps its order.
+        record = _record(author, item, now + timedelta(microseconds=position))
+        if policy.must_propose(caller, item.place.namespace in shelf_ids.reviewed):
+            waiting[mark.fingerprint] = _propose(caller, item, record, mark)
+            continue
+        if item.superseded:
+            retire(tenant_id, item.superseded, holders.get((item.place, item.draft.key or "")))
+        new[mark.fingerprint] = writing.NewVersion(record, shelf_ids[shelves.ShelfKey.of(item.place)], *mark)
     caps.require_room(caller, len(new))
     stored.update(zip(new, writing.insert(tenant_id, list(new.values())), strict=True))
     return [
-        Committed(stored[fingerprint], new.pop(fingerprint, None) is not None, item.redacted)
+        Committed.proposed(waiting[fingerprint], item.redacted)
+        if fingerprint in waiting
+        else Committed(stored[fingerprint], new.pop(fingerprint, None) is not None, item.redacted)
         for item, (fingerprint, _) in zip(items, marks, strict=True)
     ]
+
+
+def _propose(caller: Caller, item: _Allowed, record: Record, marks: writing.Marks) -> Pending:
+    if item.superseded and not item.superseded.current:
+        raise Conflict.field("supersedes", why_not_current(item.superseded))
+    follows_key = bool(item.draft.key) and not item.draft.supersedes
+    return propose(caller, Pending(Action.COMMIT, record._replace(current=False), marks, item.superseded, follows_key))
 
 
 def _following(caller: Caller, item: _Allowed, holders: Mapping[Name, Record]) -> _Allowed:
@@ -183,7 +229,8 @@ def _following(caller: Caller, item: _Allowed, holders: Mapping[Name, Record]) -
     kept = {name: getattr(old, name) for name in item.draft.keeps}
     if item.draft.locked is None:
         kept["locked"] = old.locked
-    return item._replace(draft=replace(item.draft, **kept), superseded=old)
+    item = item._replace(draft=replace(item.draft, **kept), superseded=old)
+    return _without_secrets(caller, item) if item.draft.keeps else item  # they may have been stored with secrets
 
 
 def _marks(author: Author, item: _Allowed) -> writing.Marks:
@@ -191,7 +238,7 @@ def _marks(author: Author, item: _Allowed) -> writing.Marks:
     return writing.Marks(fingerprint, writing.fingerprint(author.identity, given, fingerprint) if given else None)
 
 
-def _retire(tenant_id: int, old: Record, holder_of_key: Record | None) -> None:
+def retire(tenant_id: int, old: Record, holder_of_key: Record | None) -> None:
     if not writing.retire(tenant_id, old.id):
         latest = records.by_id(tenant_id, [old.id]).get(old.id)
         raise Conflict.field("supersedes", why_not_current(latest or old))

@@ -2,24 +2,31 @@ from typing import Any, NamedTuple
 from uuid import UUID
 
 import numpy as np
+from django.dispatch import Signal
 
 from memories import policy
 from memories.actions.read import readable
 from memories.models import Namespace
-from memories.places import Naming, Region
-from memories.storage import erasing, keys, shelves, writing
-from orgtree.core import audit
+from memories.places import Naming, Place, Region
+from memories.storage import erasing, keys, misses, proposals, records, shelves, writing
+from orgtree.core import audit, endings
 from orgtree.core.callers import Caller
 from orgtree.core.errors import Conflict, NotFound
-from orgtree.core.guards import inspecting
-from orgtree.models import Node, Token
+from orgtree.core.guards import inspecting, no_such
+from orgtree.models import Node
+from orgtree.tokens.actions import overseen_tokens
 from orgtree.tree.lookup import Tree
+
+# Sent inside the erasing transaction with `caller`, before any lock is taken, when the memories of a user or of the
+# whole tenant are to go. Not for an agent, which erases only what its workspace wrote.
+user_erasing = Signal()
 
 
 class Receipt(NamedTuple):
-    erased: int
+    erased: int  # versions, and the proposals that were made there
     event: UUID
     retractions: int = 0  # a token's retractions and moves of others' memories, which are undone
+    missed_queries: int = 0
 
 
 def erase_memory(caller: Caller, memory_id: UUID) -> Receipt:
@@ -28,10 +35,16 @@ def erase_memory(caller: Caller, memory_id: UUID) -> Receipt:
         record = readable(caller, memory_id)
         place = record.place
         policy.require_erase(caller, Tree(caller), place, record.author.node_id)
+        _require_unreviewed(caller, place)
+        proposals.take_turn(caller.tenant_id)
         shelves.lock_regions(
             caller.tenant_id, [Region(frozenset({place.namespace}), frozenset({place.user}), place.path)]
         )
-        versions = erasing.versions_of(caller.tenant_id, [record.first_version], policy.erasable_author(caller))
+        author = policy.erasable_author(caller)
+        holder = records.holding_key(caller.tenant_id, place, record.key) if record.key else None
+        if holder and holder.key and holder.first_version == record.first_version:
+            proposals.remove(caller.tenant_id, proposals.following_key(caller.tenant_id, author, place, holder.key))
+        versions = erasing.versions_of(caller.tenant_id, [record.first_version], author)
         erased = erasing.erase(caller.tenant_id, versions)
         return Receipt(erased.total, erased.record(caller, "erase", namespaces=[place.namespace], users=[place.user]))
 
@@ -51,6 +64,8 @@ def erase_place(
         reach = policy.reach_to_erase(
             caller, Tree(caller), naming, cross_scope=cross_scope, confirmed=confirmed, by_key=bool(key)
         )
+        if (reach.place.user or reach.regions == (Region(None, None),)) and not (dry_run or key or caller.is_agent):
+            user_erasing.send(Place, caller=caller)
         levels = [*naming.levels, *(["key"] if key else [])]
         return _erase_reach(caller, reach, dry_run, key=key, cross_scope=cross_scope, levels=levels)
 
@@ -58,22 +73,26 @@ def erase_place(
 def erase_by_token(caller: Caller, token_id: UUID, *, dry_run: bool = False) -> Receipt:
     """Erases all that a token wrote, and brings back what it had replaced, retracted or moved."""
     with audit.acting(caller, "erase"):
-        receipt = _erase_reach(caller, policy.reach_to_erase_by_token(caller), dry_run, token=token_id)
+        receipt = _erase_reach(caller, policy.reach_to_erase_by_token(caller, Tree(caller)), dry_run, token=token_id)
         # A token goes with its workspace, while what it wrote elsewhere stays.
         left_traces = receipt.erased or receipt.retractions
-        if not left_traces and not Token.objects.filter(tenant=caller.tenant_id, id=token_id).exists():
-            raise NotFound("no such token in this tenant", token=token_id)
+        if not left_traces and not overseen_tokens(caller).filter(id=token_id).exists():
+            raise NotFound(no_such(caller, "token"), token=token_id)
         return receipt
 
 
 def erase_with_node(caller: Caller, node: Node, confirmed: bool, **kwargs: Any) -> None:
     """Receives `node_deleting`."""
     ids = _ids_with_node(caller, node.address)
-    if len(ids):
+    proposed = len(proposals.ids_in(caller.tenant_id, Region(frozenset({node.address}), None)))
+    if len(ids) or proposed:
         caller.require_every_user()
         if not confirmed:
-            raise Conflict.field("confirm", f"{node.address} has {len(ids)} memories. Confirm with its slug.")
-        erasing.erase(caller.tenant_id, ids).record(caller, "erase", namespaces=[node.address], cause="node deleted")
+            held = f"{len(ids)} memories" + (f" and {proposed} proposals" if proposed else "")
+            raise Conflict.field("confirm", f"{node.address} has {held}. Confirm with its slug.")
+        erased = erasing.erase(caller.tenant_id, ids)
+        erased.record(caller, "erase", namespaces=[node.address], cause="node deleted", proposals=proposed)
+    misses.erase_in(caller.tenant_id, Region(frozenset({node.address}), None))
     Namespace.objects.filter(tenant=caller.tenant_id, node=node).delete()
 
 
@@ -89,9 +108,20 @@ def _ids_with_node(caller: Caller, address: str) -> np.ndarray:
     )
 
 
+def _count_visible(caller: Caller, proposal_ids: list[UUID]) -> int:
+    """A move from where the caller may not read is erased with its destination, but not told of."""
+    found = proposals.by_id(caller.tenant_id, proposal_ids)
+    return sum(policy.may_see_proposal(caller, pending.places, pending.record.author.node_id) for pending in found)
+
+
+def _require_unreviewed(caller: Caller, place: Place) -> None:
+    policy.require_unreviewed(caller, place, shelves.is_reviewed(caller.tenant_id, place.namespace))
+
+
 def _erase_reach(
     caller: Caller, reach: policy.Reach, dry_run: bool, token: UUID | None = None, key: str = "", **detail: Any
 ) -> Receipt:
+    proposals.take_turn(caller.tenant_id)
     extent = shelves.lock_regions(caller.tenant_id, reach.regions)
     author = policy.erasable_author(caller)
     ids = (
@@ -99,12 +129,24 @@ def _erase_reach(
         if key
         else erasing.ids_in(caller.tenant_id, extent, author_node_id=author, token_id=token)
     )
+    if len(ids):
+        _require_unreviewed(caller, reach.place)
+    proposed = proposals.ids_in(caller.tenant_id, reach.regions[0], author, token, key)
+    if counted := _count_visible(caller, proposed):
+        detail["proposals"] = counted
     detail |= {"namespaces": [reach.place.namespace], "users": [reach.place.user], "token": token}
     retracted = erasing.retracted_by(caller.tenant_id, extent, token) if token else []
     if token:
         detail["retractions"] = len(retracted)
+    if missed := [] if key else misses.ids_in(caller.tenant_id, reach.regions[0], author, token):
+        detail["missed_queries"] = len(missed)
     if dry_run:
-        return Receipt(len(ids), audit.record(caller, "erase.dry_run", erased=len(ids), **detail), len(retracted))
+        event = audit.record(caller, "erase.dry_run", erased=len(ids), **detail)
+        return Receipt(len(ids) + counted, event, len(retracted), len(missed))
+    proposals.remove(caller.tenant_id, proposed)
+    misses.erase(caller.tenant_id, missed)
     erased = erasing.erase(caller.tenant_id, ids, always_restore=token is not None)
-    erased.restored.extend(writing.make_current(caller.tenant_id, memory_id) for memory_id in retracted)
-    return Receipt(erased.total, erased.record(caller, "erase", **detail), len(retracted))
+    undone = [writing.make_current(caller.tenant_id, memory_id) for memory_id in retracted]
+    endings.note_ids(caller.tenant_id, endings.Kind.RETRACTIONS_UNDONE, undone, token=str(token))
+    erased.restored.extend(undone)
+    return Receipt(erased.total + counted, erased.record(caller, "erase", **detail), len(retracted), len(missed))

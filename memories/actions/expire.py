@@ -1,6 +1,6 @@
 """Erasing what has expired, which reads hide whether or not this has run, and what is past the tenant's retention."""
 
-from memories.storage import due, erasing
+from memories.storage import due, erasing, proposals
 from orgtree.core import audit
 from orgtree.core.callers import system_caller
 from orgtree.core.tenancy import tenant_transaction
@@ -19,6 +19,15 @@ def _erase_batch(tenant_id: int, cause: due.Cause) -> bool:
         if ids := due.lock_batch(tenant_id, cause):
             erasing.erase(tenant_id, ids).record(system_caller(tenant_id), "expire", cause=cause)
         return ids is not None
+
+
+def erase_due_proposals(tenant_id: int) -> bool:
+    """Erases at most a batch, and says whether there was any."""
+    with tenant_transaction(tenant_id):
+        system = system_caller(tenant_id)
+        if removed := proposals.remove_due(tenant_id, system.settings.memory_retention_days):
+            audit.record(system, "expire", lasting=True, cause="proposals", proposals=removed)
+        return bool(removed)
 
 
 def settle_replacements(tenant_id: int) -> None:

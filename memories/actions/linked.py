@@ -34,7 +34,7 @@ class Linked(NamedTuple):
 def read_links(caller: Caller, memory_id: UUID) -> Linked:
     """A link counts while both ends are current and unexpired, and the caller may read both."""
     settle_replacements(caller.tenant_id)
-    with inspecting(caller, "links"):
+    with inspecting(caller, "links", leads=True):
         record = readable(caller, memory_id)
         ends = other_ends(caller.tenant_id, record.id, MIN_CONFIDENCE, SHOWN + 1) if record.current else []
         loaded = records.by_id(caller.tenant_id, [end.id for end in ends])

@@ -1,3 +1,4 @@
+from datetime import datetime
 from uuid import UUID
 
 from django.utils import timezone
@@ -6,11 +7,13 @@ from memories import policy
 from memories.actions.commit import Committed, fingerprint_of
 from memories.actions.expire import settle_replacements
 from memories.actions.keys import key_holders
+from memories.actions.propose import propose_change
 from memories.actions.read import as_seen_by, moved_copy, readable, why_not_current
 from memories.actions.retract import is_retracted_by
 from memories.places import Naming, Place
-from memories.redaction import redact
+from memories.redaction import Redactor
 from memories.storage import caps, shelves, writing
+from memories.storage.proposals import Action
 from memories.storage.records import Author, Record, Retraction
 from orgtree.core import audit
 from orgtree.core.callers import Caller
@@ -32,9 +35,9 @@ def move(caller: Caller, memory_id: UUID, naming: Naming) -> Committed:
         old = readable(caller, memory_id, named_user)  # again, now that nobody else can change it
         policy.require_unlocked(caller, old.place, old.locked)
         if old.current:
-            if key_holders(caller.tenant_id, shelf_ids, [(place, old.key)]):
-                raise Conflict.field("key", "A memory at the new place has this one's key. Supersede or retract it.")
-            moved = _move(caller, old, place, shelf_ids[shelves.ShelfKey.of(place)])
+            if policy.must_propose(caller, bool(shelf_ids.reviewed)):
+                return Committed.proposed(propose_change(caller, shelf_ids, Action.MOVE, old, place), [])
+            moved = carry_over(caller, Author.of(caller), old, place, shelf_ids)
         elif is_retracted_by(caller, old) and (copy := moved_copy(caller, old)) and copy.place == place:
             moved = Committed(as_seen_by(caller, copy), False, [])
         else:
@@ -52,22 +55,27 @@ def move(caller: Caller, memory_id: UUID, naming: Naming) -> Committed:
         return moved
 
 
-def _move(caller: Caller, old: Record, place: Place, shelf_id: int) -> Committed:
+def carry_over(
+    caller: Caller, mover: Author, old: Record, place: Place, shelf_ids: shelves.Locked, at: datetime | None = None
+) -> Committed:
+    """A step of an action that has checked the caller and locked both shelves."""
+    if key_holders(caller.tenant_id, shelf_ids, [(place, old.key)]):
+        raise Conflict.field("key", "A memory at the new place has this one's key. Supersede or retract it.")
     # It may have been stored while the tenant kept secrets, and is about to get new readers.
-    content, redacted = redact(old.content) if caller.settings.redact_secrets else (old.content, [])
-    now, mover = timezone.now(), Author.of(caller)
+    redactor = Redactor(caller.settings.redact_secrets)
+    now, shelf_id = at or timezone.now(), shelf_ids[shelves.ShelfKey.of(place)]
     uuid = new_id(now)
     copy = old._replace(
         place=place,
         author=mover,
         uuid=uuid,
-        content=content,
         created_at=now,
         supersedes=None,
         first_version=uuid,
         embedded=False,
+        **redactor.memory(old.content, old.tags, old.metadata),
     )
     writing.retract(caller.tenant_id, old.id, Retraction(now, mover, moved_to=uuid))
     caps.require_room(caller, 1)
     [stored] = writing.insert(caller.tenant_id, [writing.NewVersion(copy, shelf_id, fingerprint_of(copy))])
-    return Committed(stored, True, redacted)
+    return Committed(stored, True, redactor.kinds)

@@ -6,11 +6,13 @@ from django.utils import timezone
 from memories import policy
 from memories.models import Namespace
 from memories.places import Place
+from memories.redaction import Redactor
 from memories.storage.shelves import ensure_namespace
 from orgtree.core import audit
 from orgtree.core.addresses import kind_of
 from orgtree.core.callers import Caller
-from orgtree.models import Grant, Node
+from orgtree.core.guards import take_turn
+from orgtree.models import Grant, Node, Tenant
 from orgtree.tree.lookup import Tree
 
 
@@ -20,6 +22,7 @@ class Listed(NamedTuple):
     access: str  # write, read or inherit
     metadata: dict[str, Any]
     expires_at: datetime | None
+    review: bool
 
 
 def list_namespaces(caller: Caller) -> list[Listed]:
@@ -44,19 +47,24 @@ def list_namespaces(caller: Caller) -> list[Listed]:
 
 
 def change_namespace(caller: Caller, address: str, **changes: Any) -> Listed:
-    """Sets `metadata`, `expires_at` or both."""
+    """Sets any of `metadata`, `expires_at` and `review`."""
     with audit.acting(caller, "namespace.change"):
-        caller.require_control()
-        if "expires_at" in changes:
+        policy.require_namespace_change(caller, address)
+        if changes.keys() & {"expires_at", "review"}:
             caller.require_every_user()
+        if "metadata" in changes:
+            changes["metadata"] = Redactor(caller.settings.redact_secrets).metadata(changes["metadata"])
+        take_turn(caller)
         rows = Namespace.objects.select_for_update(no_key=True).filter(tenant=caller.tenant_id)
         namespace = rows.get(pk=ensure_namespace(caller.tenant_id, address))
-        before = {"expires_at": namespace.expires_at}
+        before = {"expires_at": namespace.expires_at, "review": namespace.review}
         for name, value in changes.items():
             setattr(namespace, name, value)
-        namespace.save(update_fields=list(changes))
+        if namespace.review and not before["review"]:
+            namespace.reviewed_after = Tenant.objects.get(pk=caller.tenant_id).rights_version
+        namespace.save(update_fields=[*changes, "reviewed_after"])
         # Metadata is callers' own text, so the event says only that it was set.
-        after = {"expires_at": namespace.expires_at, "metadata_set": "metadata" in changes}
+        after = {"expires_at": namespace.expires_at, "review": namespace.review, "metadata_set": "metadata" in changes}
         audit.record_change(caller, "namespace.change", address, before, after)
         return _listed(caller, namespace, Tree(caller).archived())
 
@@ -65,4 +73,4 @@ def _listed(caller: Caller, namespace: Namespace, archived: frozenset[str]) -> L
     address = namespace.address
     writable = policy.writes(caller, address) and address not in archived
     access = "write" if writable else "inherit" if policy.only_inherits(caller, address) else "read"
-    return Listed(address, kind_of(address), access, namespace.metadata, namespace.expires_at)
+    return Listed(address, kind_of(address), access, namespace.metadata, namespace.expires_at, namespace.review)

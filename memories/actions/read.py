@@ -1,7 +1,6 @@
 """Reading memories by id."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import Any
 from uuid import UUID
 
@@ -21,16 +20,6 @@ def read_memory(caller: Caller, memory_id: UUID) -> Record:
         record = readable(caller, memory_id)
         record_read(caller, "read", [record])
         return as_seen_by(caller, record)
-
-
-def read_history(caller: Caller, memory_id: UUID) -> list[Record]:
-    """Every version, oldest first. Versions share a place, so whoever may read one may read all."""
-    settle_replacements(caller.tenant_id)
-    with audit.acting(caller, "history"):
-        versions = records.versions_of(caller.tenant_id, readable(caller, memory_id))
-        record_read(caller, "history", versions)
-        replaced = [old._replace(replaced_by=new.uuid) for old, new in pairwise(versions)]
-        return replaced + [as_seen_by(caller, last) for last in versions[-1:]]
 
 
 def readable(caller: Caller, memory_id: UUID, named_user: str = "") -> Record:

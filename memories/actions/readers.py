@@ -6,15 +6,16 @@ from uuid import UUID
 
 from django.utils import timezone
 
-from memories.actions.access import readers_in
+from memories.actions.access import people_who_read, readers_in
 from memories.actions.read import readable, record_read
+from memories.places import Place
 from memories.storage.records import Record
 from orgtree.core import audit
 from orgtree.core.callers import Caller
 from orgtree.core.errors import Invalid
 from orgtree.core.guards import inspecting
-from orgtree.people.actions import list_people
-from orgtree.tokens.snapshot import AccessSnapshot
+from orgtree.people.roles import summarize_people
+from orgtree.tokens.snapshot import AccessSnapshot, PersonSummary
 from orgtree.trail.events import EventFilter, pages_of
 from orgtree.trail.replay import Past
 
@@ -29,17 +30,25 @@ class Readers(NamedTuple):
 def who_could_read(caller: Caller, memory_id: UUID, at: datetime | None = None) -> Readers:
     if at and at > timezone.now():
         raise Invalid.field("at", "Give a time that has passed, or none for now.")
-    with inspecting(caller, "access.explain"):
+    # The past is for auditors: a lead's subtree had another shape then.
+    with inspecting(caller, "access.explain", leads=not at):
         record = readable(caller, memory_id)
         record_read(caller, "access.explain", [record], as_of=at)
-        if at:
-            return _then(caller, record, at)
-        people = [(member.person.username, member.role) for member in list_people(caller)[0]]
-        return Readers(readers_in(AccessSnapshot.now(caller), record.place), people)
+        return _then(caller, record, at) if at else readers_now(caller, record.place)
+
+
+def readers_now(caller: Caller, place: Place) -> Readers:
+    with inspecting(caller, "access.explain", leads=True):
+        return _readers(caller, AccessSnapshot.now(caller), summarize_people(caller.tenant_id), place)
+
+
+def _readers(caller: Caller, snapshot: AccessSnapshot, people: list[PersonSummary], place: Place) -> Readers:
+    """A tenant's people are not for a lead to list."""
+    return Readers(readers_in(snapshot, place), people_who_read(snapshot, people, place) if caller.sees_tenant else [])
 
 
 def _then(caller: Caller, record: Record, at: datetime) -> Readers:
-    past, place = Past(caller, at), record.place
+    past, place = Past(caller, at, record.place.user), record.place
     if not past.is_recorded:
         return Readers(note="The record does not reach back that far: it begins with the tenant.", is_known=False)
     if at < record.created_at:
@@ -52,7 +61,7 @@ def _then(caller: Caller, record: Record, at: datetime) -> Readers:
     if past.has_expired(place.namespace):
         return Readers(note="Its namespace had expired.")
     as_in_trail = place._replace(user=place.user and audit.user_digest(caller.tenant_id, place.user))
-    return Readers(readers_in(past.snapshot(), as_in_trail), past.people())
+    return _readers(caller, past.snapshot(), past.people(), as_in_trail)
 
 
 def _was_imported_after(caller: Caller, record: Record, at: datetime) -> bool:

@@ -4,9 +4,10 @@ from typing import NamedTuple
 from django.conf import settings
 
 from memories import limits, policy
+from memories.actions.health import misses
 from memories.actions.read import record_read
 from memories.actions.recalling.by_key import holders_of_key
-from memories.actions.recalling.deciding import Wanted, decide
+from memories.actions.recalling.deciding import Wanted, reach_of, selection_of
 from memories.actions.recalling.finding import find
 from memories.actions.recalling.loading import Hit, load_page
 from memories.actions.recalling.reranking import rerank
@@ -18,6 +19,7 @@ from memories.storage.listing import Position, newest
 from orgtree.core import audit
 from orgtree.core.callers import Caller
 from orgtree.core.errors import Invalid
+from orgtree.storage.trips import last_step
 from orgtree.tree.lookup import Tree
 
 
@@ -49,14 +51,15 @@ class Recalled(NamedTuple):
 def recall(caller: Caller, question: Question, on_behalf: Caller | None = None) -> Recalled:
     """What `caller` gets. With `on_behalf`, someone who oversees the tenant is looking, and the event is theirs."""
     _check(question)
-    vector = serving.QueryVector(question.query) if question.query else None  # starts on another thread
-    reranker = serving.reranker(settings.SGM_RERANK_MODEL) if question.rerank and question.query else None
-    with audit.acting(on_behalf or caller, "recall"):
+    with audit.acting(on_behalf or caller, "recall", lazily=True):
         # Decide.
         if on_behalf:
             on_behalf.require_oversight()
         tree = Tree(caller)
-        reach, selection = decide(caller, tree, question, listing=not question.query)
+        reach = reach_of(caller, tree, question, listing=not question.query)
+        vector = serving.QueryVector(question.query) if question.query else None  # starts on another thread
+        reranker = serving.reranker(settings.SGM_RERANK_MODEL) if question.rerank and question.query else None
+        selection = selection_of(caller, reach, question)
         pending = count_pending(selection)
 
         # Find, rank and load.
@@ -77,11 +80,16 @@ def recall(caller: Caller, question: Question, on_behalf: Caller | None = None) 
         hits = [hit for hit in hits if policy.may_show(caller, reach, hit.record.place, hit.record.pinned)]
 
         # Record.
+        recalled = Recalled(hits, pending.count, following, mode, reranker is not None)
         detail = {"mode": mode, "cross_scope": question.cross_scope}
         if on_behalf:
             detail["as_token"] = caller.actor.id
-        record_read(on_behalf or caller, "recall", [hit.record for hit in hits], at=reach.place, **detail)
-        return Recalled(hits, pending.count, following, mode, reranker is not None)
+        elif recalled.match == "none" and not question.offset:
+            detail["missed"] = True
+            misses.keep(caller, reach.place, question.query)
+        with last_step():
+            record_read(on_behalf or caller, "recall", [hit.record for hit in hits], at=reach.place, **detail)
+        return recalled
 
 
 def _check(question: Question) -> None:

@@ -16,7 +16,8 @@ def renew(caller: Caller, memory_id: UUID, expires_at: datetime) -> Record:
     with audit.acting(caller, "renew", about=[memory_id]):
         record = readable(caller, memory_id)
         policy.require_renew(caller, Tree(caller), record.place, record.author.node_id)
-        shelves.lock_to_commit(caller.tenant_id, [record.place])
+        locked = shelves.lock_to_commit(caller.tenant_id, [record.place])
+        policy.require_unreviewed(caller, record.place, bool(locked.reviewed))
         record = readable(caller, memory_id)  # again, now that nobody else can change it
         if not record.current:
             raise Conflict(why_not_current(record))

@@ -8,7 +8,7 @@ from memories.actions.keys import key_holders
 from memories.redaction import redact
 from memories.storage import caps, erasing, history, shelves, writing
 from memories.storage.records import Record
-from orgtree.core import audit
+from orgtree.core import audit, rights
 from orgtree.core.callers import Caller
 from orgtree.core.errors import Conflict, Forbidden
 from orgtree.core.keys import new_id
@@ -55,6 +55,7 @@ def settle_expired(caller: Caller, version: Record) -> None:
         caller.require_control()
         hidden = history.newest(caller.tenant_id, {version.first_version}).values()
         if any(known.place == version.place and not known.current for known in hidden):
+            rights.note_action(caller, "restore", [version.place.namespace])  # it may leave no event
             # Stored and erased at once, so that the rule stays in one place: erasure's.
             [shelf_id] = shelves.lock_to_commit(caller.tenant_id, [version.place]).values()
             stand_in = version._replace(uuid=new_id(), current=False)

@@ -5,9 +5,11 @@ from django.utils import timezone
 from memories import limits, policy
 from memories.actions.commit import Committed
 from memories.actions.expire import settle_replacements
+from memories.actions.propose import propose_change
 from memories.actions.read import as_seen_by, moved_copy, readable, why_not_current
 from memories.redaction import redact
 from memories.storage import shelves, writing
+from memories.storage.proposals import Action
 from memories.storage.records import Author, Record, Retraction
 from orgtree.core import audit
 from orgtree.core.callers import Caller
@@ -27,9 +29,11 @@ def retract_settled(caller: Caller, memory_id: UUID, reason: str) -> Committed:
     with audit.acting(caller, "retract", about=[memory_id]):
         place = readable(caller, memory_id).place
         policy.require_retract(caller, Tree(caller), place)
-        shelves.lock_to_commit(caller.tenant_id, [place])
+        locked = shelves.lock_to_commit(caller.tenant_id, [place])
         record = readable(caller, memory_id)  # again, now that nobody else can change it
         policy.require_unlocked(caller, record.place, record.locked)
+        if record.current and policy.must_propose(caller, bool(locked.reviewed)):
+            return Committed.proposed(propose_change(caller, locked, Action.RETRACT, record, place, reason), redacted)
         if record.current:
             writing.retract(caller.tenant_id, record.id, Retraction(timezone.now(), Author.of(caller), reason or None))
         elif not is_retracted_by(caller, record) or moved_copy(caller, record):

@@ -8,7 +8,9 @@ import numpy as np
 
 from memories import policy
 from memories.actions.read import record_read
-from memories.actions.recalling import finding
+from memories.actions.recalling import index_cache
+from memories.actions.recalling.by_keyword import ask_by_keyword
+from memories.actions.recalling.by_meaning import Embed, ask_by_meaning
 from memories.embedding import serving
 from memories.embedding.encoders import Encoder
 from memories.search import fusion
@@ -66,16 +68,18 @@ def _embed(caller: Caller, model_id: int, encoder: Encoder, notes: Sequence[Reco
 
 
 def _cosines(
-    selection: Selection, note: Record, encoder: Encoder | None, embed: finding.Embed | None, vector: np.ndarray | None
+    selection: Selection, note: Record, encoder: Encoder | None, embed: Embed | None, vector: np.ndarray | None
 ) -> dict[int, float]:
     """Calibrated, of the nearest memories. Shared words stand in for the vectors that are missing."""
     pending, chunks = count_pending(selection), None
+    copies = index_cache.cache.copies(selection)
     if embed and vector is not None:
         others = pending._replace(few={key: size for key, size in pending.few.items() if key != note.id})
-        chunks = finding.by_meaning(selection, others, embed, lambda: vector, fusion.NO_IDS)
+        nearest = ask_by_meaning(selection, copies, others, embed, lambda: vector)
+        chunks = nearest(fusion.NO_IDS) if nearest else None
     cosines = {}
     if not chunks or pending.count > len(pending.few):
-        keywords = finding.by_keyword(selection, note.content[:OPENING_CHARACTERS])
+        keywords = ask_by_keyword(selection, copies, note.content[:OPENING_CHARACTERS])().contenders()
         ids, _ = keywords.best(fusion.KEYWORD_DEPTH)
         ids = ids[~np.isin(ids, chunks.ids)] if chunks else ids
         estimates = map(cosine_by_words, keywords.coverage[keywords.rows(ids)].tolist())

@@ -4,6 +4,7 @@ Each step can be run again, so an interrupted change resumes where it stopped.
 """
 
 import time
+from collections import Counter
 from collections.abc import Iterator
 
 from django.db import transaction
@@ -12,7 +13,7 @@ from django.db.models import Max
 from memories import nudge
 from memories.actions import embed
 from memories.models import Chunk, EmbeddingModel, PendingEmbedding, Shelf
-from memories.storage import backlog
+from memories.storage import backlog, shelves
 from orgtree.core import audit
 from orgtree.core.callers import Actor, administrator
 from orgtree.core.tenancy import tenant_transaction
@@ -22,22 +23,50 @@ State = EmbeddingModel.State
 
 # For recalls that chose the old model just before it was retired.
 GRACE_SECONDS = 2
+QUEUE_BATCH = 1000
+
+
+class SomeFailed(Exception):
+    """Recall would no longer find those memories by meaning."""
+
+    def __init__(self, failures: Counter[str]) -> None:
+        self.failures = failures  # by the exception's class
 
 
 def begin(name: str) -> EmbeddingModel | None:
-    """The model to fill, with every memory queued for it; None if it is in use already."""
+    """The model to fill, with every memory queued for it, failed ones too; None if it is in use already."""
     with transaction.atomic():
-        # Waits for commits that queued for the old model alone. Later ones queue for both.
-        backlog.wait_for_commits()
+        backlog.take_turn_to_switch()
         EmbeddingModel.objects.filter(state=State.NEXT).exclude(name=name).update(state=State.RETIRED)
         if EmbeddingModel.objects.filter(state=State.ACTIVE, name=name).exists():
             return None
         model, _ = EmbeddingModel.objects.get_or_create(state=State.NEXT, name=name)
+    _outwait_commits()  # which queued for the old model alone; later ones queue for both
     for tenant_id, shelf_id in _shelves():
-        with tenant_transaction(tenant_id):
-            backlog.queue_shelf(tenant_id, shelf_id, model.pk)
+        _queue_shelf(tenant_id, shelf_id, model.pk)
+    backlog.retry_failed(model.pk)
     nudge.nudge()
     return model
+
+
+def _outwait_commits() -> None:
+    """Returns when those under way now have ended. Waiting for a lock instead would queue all later ones behind it.
+
+    A statement locks the backlog before it reads the models, so one that is not among these sees their new states.
+    """
+    under_way = backlog.writers()
+    while under_way:
+        time.sleep(0.05)
+        under_way &= backlog.writers()
+
+
+def _queue_shelf(tenant_id: int, shelf_id: int, model_id: int) -> None:
+    with tenant_transaction(tenant_id):
+        ids = backlog.without_vectors(tenant_id, shelf_id, model_id)
+    for start in range(0, len(ids), QUEUE_BATCH):
+        with tenant_transaction(tenant_id):
+            shelves.lock_shelves(tenant_id, [shelf_id])
+            backlog.queue(tenant_id, ids[start : start + QUEUE_BATCH], model_id)
 
 
 def fill(model: EmbeddingModel) -> Iterator[int]:
@@ -55,11 +84,14 @@ def fill(model: EmbeddingModel) -> Iterator[int]:
     yield 0
 
 
-def activate(model: EmbeddingModel, actor: Actor) -> bool:
+def activate(model: EmbeddingModel, actor: Actor, allow_failed: bool = False) -> bool:
     """False if another change has overtaken this one."""
     with transaction.atomic():
-        if not EmbeddingModel.objects.select_for_update().filter(pk=model.pk, state=State.NEXT):
+        backlog.take_turn_to_switch()
+        if not EmbeddingModel.objects.filter(pk=model.pk, state=State.NEXT).exists():
             return False
+        if not allow_failed and (failures := Counter(backlog.failed(model.pk).values_list("failure", flat=True))):
+            raise SomeFailed(failures)
         EmbeddingModel.objects.filter(state=State.ACTIVE).update(state=State.RETIRED)
         EmbeddingModel.objects.filter(pk=model.pk).update(state=State.ACTIVE)
     for tenant in Tenant.objects.filter(deleted_at=None):
@@ -71,7 +103,10 @@ def activate(model: EmbeddingModel, actor: Actor) -> bool:
 
 def drop_retired() -> None:
     retired = list(EmbeddingModel.objects.filter(state=State.RETIRED).values_list("pk", flat=True))
-    for tenant_id, shelf_id in _shelves() if retired else ():
+    if not retired:
+        return
+    _outwait_commits()  # which may have queued for them
+    for tenant_id, shelf_id in _shelves():
         with tenant_transaction(tenant_id):
             # The backlog first: deleting its rows waits for a worker that is storing their vectors.
             for derived in (PendingEmbedding, Chunk):

@@ -1,6 +1,6 @@
 from typing import Any
 
-from memories.models import Namespace
+from memories.models import Namespace, RecallCount
 from memories.places import Region
 from memories.storage import erasing, shelves
 from orgtree.core.callers import Caller
@@ -10,4 +10,5 @@ def erase_with_tenant(caller: Caller, **kwargs: Any) -> None:
     """Receives `tenant_deleting`."""
     ids = erasing.ids_in(caller.tenant_id, shelves.lock_regions(caller.tenant_id, [Region(None, None)]))
     erasing.erase(caller.tenant_id, ids).record(caller, "erase", namespaces=[caller.root], cause="tenant deleted")
-    Namespace.objects.filter(tenant=caller.tenant_id).delete()
+    for table in (Namespace, RecallCount):
+        table.objects.filter(tenant=caller.tenant_id).delete()

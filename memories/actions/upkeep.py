@@ -1,4 +1,4 @@
-"""The worker's chores: linking a note to those that it seems to change or restate, and rebuilding old terms."""
+"""The worker's chores: linking a note to those that it seems to change or restate, and bringing terms up to date."""
 
 import logging
 from functools import cache
@@ -8,9 +8,10 @@ from memories import policy
 from memories.embedding import serving
 from memories.embedding.calibration import Calibration
 from memories.places import Place
+from memories.search.freshness import SURE
 from memories.search.judging import Earlier, Verdict, judge
 from memories.search.terms import query_terms
-from memories.storage import chores, links, records, writing
+from memories.storage import chores, later_terms, links, records, writing
 from memories.storage.records import Record
 from orgtree.core.callers import system_caller
 from orgtree.core.tenancy import tenant_transaction
@@ -20,7 +21,8 @@ logger = logging.getLogger(__name__)
 
 LINK_BATCH = 16
 TERMS_BATCH = 100
-ALIKE = 0.85  # a calibrated cosine
+ALIKE = 0.85  # calibrated cosines
+LEAST_FOR_A_TWIN = 0.65
 
 
 def do_chores(tenant_id: int) -> bool:
@@ -30,9 +32,12 @@ def do_chores(tenant_id: int) -> bool:
 
 def rebuild_terms(tenant_id: int) -> bool:
     with tenant_transaction(tenant_id):
-        if ids := chores.take_stale_terms(tenant_id, TERMS_BATCH):
-            writing.rebuild_terms(tenant_id, ids)
-        return ids is not None
+        if not (queued := chores.awaiting_terms(tenant_id, TERMS_BATCH)):
+            return False
+        if unfinished := later_terms.lacking(tenant_id, queued):
+            return later_terms.complete_one(tenant_id, unfinished)
+        writing.rebuild_terms(tenant_id, chores.take_stale_terms(tenant_id, queued))
+        return True
 
 
 def link_notes(tenant_id: int) -> bool:
@@ -48,11 +53,27 @@ def link_notes(tenant_id: int) -> bool:
         def shelves_to_compare(place: Place, author_home: str) -> list[int]:
             return links.shelves_in(tenant_id, policy.region_to_link(tree, place, author_home), [place.project, ""])
 
+        @cache
+        def shelves_beside(place: Place) -> list[int]:
+            region = policy.region_of_twins(tree, place)
+            return links.shelves_in(tenant_id, region, [place.project]) if region.namespaces else []
+
+        def twins_of(note: Record, terms: list[int]) -> list[links.Nearby]:
+            shelf_ids, least = shelves_beside(Place(*note.place[:3])), encoder.calibration.raw_of_note(LEAST_FOR_A_TWIN)
+            return links.twins(tenant_id, model.pk, note.id, terms, shelf_ids, least) if shelf_ids else []
+
         for note in records.by_id(tenant_id, ids).values():
             shelf_ids = shelves_to_compare(Place(*note.place[:3]), note.author.home)
-            nearby = links.nearest_earlier(tenant_id, model.pk, note.id, query_terms(note.content), shelf_ids, alike)
+            terms = query_terms(note.content)
+            nearby, twins = (
+                links.nearest_earlier(tenant_id, model.pk, note.id, terms, shelf_ids, alike),
+                twins_of(note, terms),
+            )
             try:
-                verdicts = _verdicts(note, nearby, encoder.calibration)
+                # Two workspaces may each have their own value for something, so only copies count between them.
+                copies = _verdicts(note, twins, encoder.calibration).items()
+                verdicts = {key: it for key, it in copies if it.relation == "restates" and it.confidence >= SURE}
+                verdicts |= _verdicts(note, nearby, encoder.calibration)
             except Exception:  # trying again would fail again, and hold up the tenant's other notes
                 logger.exception("A note could not be compared with others, and stays unlinked")
             else:

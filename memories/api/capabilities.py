@@ -7,6 +7,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from memories import limits
+from memories.embedding.names import ModelName
 from memories.embedding.serving import active_model
 from memories.places import LEVELS, SHORTHANDS
 from orgtree.core.addresses import MAX_NAME
@@ -26,11 +27,14 @@ FEATURES = [
     "hybrid_search",
     "idempotency_key",
     "inherit",
+    "insights",
     "keys",
+    "leads",
     "links",
     "locked",
     "mcp",
     "move",
+    "oauth",
     "pinned",
     "read_only",
     "readers",
@@ -40,6 +44,7 @@ FEATURES = [
     "rerank",
     "retention",
     "retract",
+    "review",
     "similar",
     "supersede",
     "where",
@@ -59,7 +64,7 @@ class CapabilityList(View):
     @extend_schema(responses=Capabilities)
     def get(self, request: Request) -> Response:
         """What this server supports, and its limits."""
-        model = Path(active_model().name)
+        model = Path(ModelName.parse(active_model().name).source)
         return Response(
             {
                 "levels": LEVELS,
@@ -76,6 +81,7 @@ class CapabilityList(View):
                     "key_characters": limits.KEY,
                     "tags": limits.TAGS,
                     "name_characters": MAX_NAME,
+                    "proposals": limits.PROPOSALS,
                     "batch": limits.BATCH,
                     "results": limits.RESULTS,
                     "body_bytes": settings.DATA_UPLOAD_MAX_MEMORY_SIZE,

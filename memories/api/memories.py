@@ -1,10 +1,15 @@
+from typing import Any
+
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from memories import limits
 from memories.actions import erase, read
-from memories.actions.commit import Draft, commit
+from memories.actions.commit import Committed, Draft, commit
+from memories.actions.counts import count_beyond_erasure
+from memories.actions.history import read_history
 from memories.actions.move import move
 from memories.actions.recall import recall
 from memories.actions.renew import renew
@@ -12,6 +17,7 @@ from memories.actions.retract import retract
 from memories.shapes import answers, requests
 from orgtree.core.api.fields import Id, Input, Text
 from orgtree.core.api.views import View, created_or_existing, id_in_url
+from orgtree.core.callers import Caller
 from orgtree.core.errors import Invalid
 
 
@@ -37,24 +43,55 @@ class Move(requests.Placed):
     """Where the memory goes: a scope, a namespace or both."""
 
 
+class HistoryQuery(Input):
+    cursor = Id(required=False, help_text="The `next` of an earlier answer.")
+    limit = serializers.IntegerField(required=False, min_value=1, help_text=f"More counts as {limits.RESULTS}.")
+
+    def validate_limit(self, limit: int) -> int:
+        return min(limit, limits.RESULTS)
+
+    @classmethod
+    def read(cls, data: Any) -> dict[str, Any]:
+        """This route has always ignored other parameters."""
+        return super().read({name: data[name] for name in ("cursor", "limit") if name in data})
+
+
 class Receipt(serializers.Serializer):
     erased = serializers.IntegerField()
+    remaining = serializers.IntegerField(
+        required=False, help_text="For control and leads: the user's versions that stay in other namespaces, if any."
+    )
+
+
+WRITTEN = {201: answers.CommittedMemory, 200: answers.CommittedMemory, 202: answers.Proposal}
+
+
+def _written(caller: Caller, committed: Committed) -> Response:
+    answer = answers.committed_json(committed, caller.organization)
+    return Response(answer, status=202) if committed.proposal else created_or_existing(answer, committed.created)
 
 
 class CommitOne(View):
-    @extend_schema(request=requests.Commit, responses={201: answers.CommittedMemory, 200: answers.CommittedMemory})
+    @extend_schema(request=requests.Commit, responses=WRITTEN)
     def post(self, request: Request) -> Response:
         """Store a memory. A repeat answers 200 with the existing one."""
         [committed] = commit(self.caller, [Draft(**self.body(requests.Commit))])
-        return created_or_existing(answers.committed_json(committed, self.caller.organization), committed.created)
+        return _written(self.caller, committed)
 
 
 class CommitBatch(View):
-    @extend_schema(request=requests.Batch, responses={201: answers.CommittedBatch, 200: answers.CommittedBatch})
+    takes_batch = True
+
+    @extend_schema(
+        request=requests.Batch,
+        responses={201: answers.CommittedBatch, 200: answers.CommittedBatch, 202: answers.ProposedBatch},
+    )
     def post(self, request: Request) -> Response:
         """Store several memories, all or none. It answers 200 if every one is a repeat."""
         batch = commit(self.caller, [Draft(**given) for given in self.body(requests.Batch)["memories"]])
         memories = [answers.committed_json(committed, self.caller.organization) for committed in batch]
+        if any(committed.proposal for committed in batch):
+            return Response({"memories": memories, "status": answers.PROPOSED}, status=202)
         return created_or_existing({"memories": memories}, any(committed.created for committed in batch))
 
 
@@ -82,27 +119,28 @@ class MemoryDetail(View):
 
 
 class MemoryHistory(View):
-    @extend_schema(responses=answers.History)
+    @extend_schema(parameters=[HistoryQuery], responses=answers.History)
     def get(self, request: Request, memory_id: str) -> Response:
-        """A memory's versions, oldest first."""
-        versions = read.read_history(self.caller, id_in_url(memory_id))
-        return Response({"results": [answers.memory_json(record, self.caller.organization) for record in versions]})
+        """A memory's versions, oldest first, a page at a time."""
+        page = read_history(self.caller, id_in_url(memory_id), **self.parameters(HistoryQuery))
+        results = [answers.memory_json(record, self.caller.organization) for record in page.versions]
+        return Response({"results": results, "next": page.next})
 
 
 class MemoryRetract(View):
-    @extend_schema(request=requests.Retract, responses=answers.CommittedMemory)
+    @extend_schema(request=requests.Retract, responses={200: answers.CommittedMemory, 202: answers.Proposal})
     def post(self, request: Request, memory_id: str) -> Response:
         """Take a memory out of recall. Its history keeps it."""
         retracted = retract(self.caller, id_in_url(memory_id), **self.body(requests.Retract))
-        return Response(answers.committed_json(retracted, self.caller.organization))
+        return _written(self.caller, retracted)
 
 
 class MemoryMove(View):
-    @extend_schema(request=Move, responses={201: answers.CommittedMemory, 200: answers.CommittedMemory})
+    @extend_schema(request=Move, responses=WRITTEN)
     def post(self, request: Request, memory_id: str) -> Response:
         """Copy a memory to another place and retract it here. A repeat answers 200 with the existing copy."""
         moved = move(self.caller, id_in_url(memory_id), **self.body(Move))
-        return created_or_existing(answers.committed_json(moved, self.caller.organization), moved.created)
+        return _written(self.caller, moved)
 
 
 class MemoryRenew(View):
@@ -117,11 +155,14 @@ class EraseMany(View):
     @extend_schema(request=Erase, responses=Receipt)
     def post(self, request: Request) -> Response:
         """Erase what a place contains, or what a token wrote. The header SGM-Receipt has the audit event's id."""
-        given = self.body(Erase)
+        given, remaining = self.body(Erase), 0
         if "token" not in given:
+            if "key" not in given:
+                remaining = count_beyond_erasure(self.caller, given["naming"], given.get("cross_scope", False))
             receipt = erase.erase_place(self.caller, **given)
         elif given["naming"] or "key" in given:
             raise Invalid.field("token", "Erase by token or by place, not both.")
         else:
             receipt = erase.erase_by_token(self.caller, given["token"], dry_run=given.get("dry_run", False))
-        return Response({"erased": receipt.erased}, headers={"SGM-Receipt": str(receipt.event)})
+        answer = {"erased": receipt.erased} | ({"remaining": remaining} if remaining else {})
+        return Response(answer, headers={"SGM-Receipt": str(receipt.event)})

@@ -14,6 +14,9 @@ from orgtree.core.errors import Invalid
 class NamespaceChange(Input):
     metadata = Metadata(required=False, allow_null=True)
     expires_at = Time(required=False, allow_null=True)
+    review = serializers.BooleanField(required=False, help_text="Agents' writes wait as proposals.")
+
+    never_blank = ("review",)
 
 
 class Namespace(serializers.Serializer):
@@ -22,6 +25,7 @@ class Namespace(serializers.Serializer):
     access = serializers.ChoiceField(["write", "read", "inherit"])
     metadata = serializers.DictField()
     expires_at = serializers.DateTimeField(allow_null=True)
+    review = serializers.BooleanField()
 
 
 class NamespaceList(View):
@@ -35,10 +39,10 @@ class NamespaceList(View):
 class NamespaceDetail(View):
     @extend_schema(request=NamespaceChange, responses=Namespace)
     def patch(self, request: Request, address: str) -> Response:
-        """Set a namespace's metadata, expiry or both. Null clears."""
+        """Set a namespace's metadata, expiry or review. Null clears the first two."""
         changes = self.body(NamespaceChange)
         if not changes:
-            raise Invalid("Give metadata, expires_at or both.")
+            raise Invalid("Give metadata, expires_at or review.")
         if "metadata" in changes:
             changes["metadata"] = changes["metadata"] or {}
         return Response(Namespace(change_namespace(self.caller, address_in_url(address), **changes)).data)

@@ -1,4 +1,4 @@
-from memories.api import capabilities, export, memories, namespaces, readers, tallies
+from memories.api import capabilities, export, insights, memories, namespaces, proposals, readers, tallies
 from orgtree.core.api.views import routes
 
 urlpatterns = routes(
@@ -12,6 +12,10 @@ urlpatterns = routes(
         "memories/<str:memory_id>/move": memories.MemoryMove,
         "memories/<str:memory_id>/renew": memories.MemoryRenew,
         "memories/<str:memory_id>/readers": readers.ReaderList,
+        "proposals": proposals.ProposalList,
+        "proposals/<str:proposal_id>/approve": proposals.ProposalApprove,
+        "proposals/<str:proposal_id>/reject": proposals.ProposalReject,
+        "insights": insights.InsightList,
         "users": tallies.UserList,
         "projects": tallies.ProjectList,
         "values": tallies.ValueList,

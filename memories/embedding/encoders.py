@@ -50,7 +50,7 @@ class Encoder:
 
     def encode_query(self, text: str) -> np.ndarray:
         """The vector of as much of the query as fits the model's window."""
-        return self._unit_vector(self.manifest.query_prefix, runtime.tokenizable(text))
+        return self._unit_vector("query", runtime.tokenizable(text))
 
     def encode_memories(self, texts: Sequence[str]) -> list[list[Chunk]]:
         """For each text, one or more chunks that cover all of it."""
@@ -62,19 +62,20 @@ class Encoder:
     def _calibration(self, folder: Path) -> Calibration:
         with suppress(OSError, ValueError):  # not measured yet, or being written
             return Calibration.read(folder)
-        calibration = Calibration.measure(self.encode_query, partial(self._unit_vector, self.manifest.passage_prefix))
+        calibration = Calibration.measure(self.encode_query, partial(self._unit_vector, "document"))
         with suppress(OSError):  # with a read-only cache, each process measures for itself
             calibration.write(folder)
         return calibration
 
     def _chunks(self, text: str) -> list[Chunk]:
         return [
-            Chunk(start, end, self._unit_vector(self.manifest.passage_prefix, text[start:end]))
+            Chunk(start, end, self._unit_vector("document", text[start:end]))
             for start, end in chunk_spans(text, self._tokenizer, self._chunk_tokens)
         ]
 
-    def _unit_vector(self, prefix: str, text: str) -> np.ndarray:
-        vector: np.ndarray = self._embed(prefix, text).astype(np.float32)
+    def _unit_vector(self, task: runtime.Task, text: str) -> np.ndarray:
+        prefix = self.manifest.query_prefix if task == "query" else self.manifest.passage_prefix
+        vector: np.ndarray = self._embed(task, prefix, text).astype(np.float32)
         return vector / (np.linalg.norm(vector) or np.float32(1))
 
 

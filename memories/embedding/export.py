@@ -7,19 +7,23 @@ import tempfile
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from sentence_transformers import CrossEncoder, SentenceTransformer
+from sentence_transformers.base.modules import Router
 from tokenizers import Tokenizer
 
 from memories.embedding import graph, runtime
 from memories.embedding.manifest import FAILURE_FILE, GRAPH_FILE, ORIGINAL_FOLDER, TOKENIZER_FILE, Manifest
+from memories.embedding.names import ModelName
 
 MIN_AGREEMENT = 0.97
 MAX_WINDOW = 512
+MAX_PREFIX_TOKENS = 128
 
 # Of many lengths, since tracing can freeze the example's length into a graph.
 SAMPLES = (
@@ -34,12 +38,20 @@ SAMPLES = (
 
 
 def export_encoder(name: str, folder: Path) -> Manifest:
-    model = SentenceTransformer(name, device="cpu").float()
-    tokenizer = _save_tokenizer(model, folder)
-    query_prefix, passage_prefix = prefixes(name, model.prompts)
-    cases = [(prefix, text) for prefix in {query_prefix, passage_prefix} for text in SAMPLES]
-    expected = [model.encode(text, prompt=prefix, normalize_embeddings=True) for prefix, text in cases]
-    manifest = Manifest(name, _window(model), len(expected[0]), query_prefix, passage_prefix)
+    named = ModelName.parse(name)
+    model = SentenceTransformer(named.source, device="cpu").float()
+    reader = _reader_of_documents(model)
+    tokenizer = _save_tokenizer(reader, folder)
+    query_prefix, passage_prefix = prefixes(named, model.prompts)
+    if named.passage_prefix and len(tokenizer.encode(passage_prefix)) > min(_window(reader) // 2, MAX_PREFIX_TOKENS):
+        raise ValueError("The passage prefix leaves too little room for a memory's text.")
+    tasks: dict[runtime.Task, str] = {"query": query_prefix, "document": passage_prefix}
+    cases = [(task, prefix, text) for task, prefix in tasks.items() for text in SAMPLES]
+    expected = np.array([runtime.by_library(model, *case) for case in cases])
+    expected /= np.linalg.norm(expected, axis=1, keepdims=True)
+    manifest = Manifest(name, _window(reader), len(expected[0]), query_prefix, passage_prefix)
+    if reason := _why_no_graph_fits(model, has_prefix=any(tasks.values())):
+        return _keep(model, reason, manifest, folder)
 
     def least_cosine() -> float:
         embed = runtime.exported_embedder(folder, tokenizer, manifest.window)
@@ -63,13 +75,36 @@ def export_reranker(name: str, folder: Path) -> Manifest:
     return _export_or_keep(model, "scores", correlation, manifest, folder)
 
 
-def prefixes(name: str, prompts: dict[str, str]) -> tuple[str, str]:
-    """The query and passage prefixes. The e5 family is trained with them but does not declare them."""
+def prefixes(name: ModelName, prompts: dict[str, str]) -> tuple[str, str]:
+    """Those that were set, or else the model's. The e5 family is trained with them but does not declare them."""
     query = prompts.get("query") or ""
     passage = prompts.get("document") or prompts.get("passage") or prompts.get("corpus") or ""
-    if not query and not passage and re.search(r"\be5-(small|base|large)\b(?!-instruct)", name.lower()):
-        return "query: ", "passage: "
-    return query, passage
+    if not query and not passage and re.search(r"\be5-(small|base|large)\b(?!-instruct)", name.source.lower()):
+        query, passage = "query: ", "passage: "
+    return (
+        query if name.query_prefix is None else name.query_prefix,
+        passage if name.passage_prefix is None else name.passage_prefix,
+    )
+
+
+def _reader_of_documents(model: Any) -> Any:
+    """What has the tokenizer and the window by which memories are cut. A Router's routes may each have their own."""
+    if not isinstance(router := model[0], Router):
+        return model
+    routes = [router.route_mappings.get(key) for key in product(("document", None), ("text", None))]
+    route = next((route for route in (*routes, "document", "text") if route and route in router.sub_modules), None)
+    return router.sub_modules[route][0] if route else model
+
+
+def _why_no_graph_fits(model: Any, has_prefix: bool) -> str:
+    """A graph gets tokens alone. Its vectors could be near enough to pass the check, and still not be the model's."""
+    if any(isinstance(module, Router) for module in model):
+        return "it has a Router, which may treat queries and documents differently"
+    if any(getattr(model[0], name, None) for name in ("query_length", "document_length", "query_expansion")):
+        return "it cuts queries and documents differently"
+    if has_prefix and not all(getattr(module, "include_prompt", True) for module in model):
+        return "its pooling leaves out the prefix"
+    return ""
 
 
 def _window(model: Any) -> int:
@@ -100,6 +135,10 @@ def _export_or_keep(model: Any, output: str, check: Callable[[], float], manifes
         reason = _describe(error)
     else:
         reason = f"the export agrees with the original only to {agreement:.3f}"
+    return _keep(model, reason, manifest, folder)
+
+
+def _keep(model: Any, reason: str, manifest: Manifest, folder: Path) -> Manifest:
     print(f"{manifest.name} will run through sentence-transformers, more slowly: {reason}", file=sys.stderr)
     (folder / GRAPH_FILE).unlink(missing_ok=True)
     model.save(str(folder / ORIGINAL_FOLDER), create_model_card=False)

@@ -4,12 +4,17 @@ import re
 import threading
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any, Literal
 
 import numpy as np
 import onnxruntime
 from tokenizers import Tokenizer
 
 from memories.embedding.manifest import GRAPH_FILE, ORIGINAL_FOLDER
+from orgtree.core.pacing import give_way
+
+Task = Literal["query", "document"]
+Embed = Callable[[Task, str, str], np.ndarray]  # of a prefix and a text
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -39,17 +44,19 @@ class Graph:
         self._reads_types = any(node.name == "token_type_ids" for node in self._session.get_inputs())
 
     def run(self, ids: list[int], type_ids: list[int]) -> np.ndarray:
+        give_way()
         inputs = {"input_ids": np.array([ids], dtype=np.int64)}
         if self._reads_types:
             inputs["token_type_ids"] = np.array([type_ids], dtype=np.int64)
         return self._session.run(None, inputs)[0][0]
 
 
-def exported_embedder(folder: Path, tokenizer: Tokenizer, window: int) -> Callable[[str, str], np.ndarray]:
+def exported_embedder(folder: Path, tokenizer: Tokenizer, window: int) -> Embed:
+    """A model is exported only if the task makes no difference to it."""
     graph = Graph(folder)
     room = window - tokenizer.num_special_tokens_to_add(is_pair=False)
 
-    def embed(prefix: str, text: str) -> np.ndarray:
+    def embed(task: Task, prefix: str, text: str) -> np.ndarray:
         tokens = tokenizer.encode(prefix + text, add_special_tokens=False)
         tokens.truncate(room)
         tokens = tokenizer.post_process(tokens)
@@ -69,17 +76,23 @@ def exported_scorer(folder: Path, tokenizer: Tokenizer, window: int) -> Callable
     return score
 
 
-def original_embedder(folder: Path) -> Callable[[str, str], np.ndarray]:
+def original_embedder(folder: Path) -> Embed:
     from sentence_transformers import SentenceTransformer
 
     model = SentenceTransformer(str(folder / ORIGINAL_FOLDER), device="cpu", local_files_only=True)
     lock = threading.Lock()  # transformers reconfigures its tokenizer on each call
 
-    def embed(prefix: str, text: str) -> np.ndarray:
+    def embed(task: Task, prefix: str, text: str) -> np.ndarray:
+        give_way()
         with lock:
-            return model.encode(text, prompt=prefix, show_progress_bar=False)
+            return by_library(model, task, prefix, text)
 
     return embed
+
+
+def by_library(model: Any, task: Task, prefix: str, text: str) -> np.ndarray:
+    encode = model.encode_query if task == "query" else model.encode_document
+    return encode(text, prompt=prefix, show_progress_bar=False)
 
 
 def original_scorer(folder: Path) -> Callable[[str, str], float]:

@@ -12,21 +12,26 @@ import numpy as np
 from django.conf import settings
 
 from memories.embedding.encoders import Encoder, ModelUnavailable, is_prepared, load_encoder
+from memories.embedding.names import ModelName
 from memories.embedding.reranker import load_reranker
 from memories.models import EmbeddingModel
 
 logger = logging.getLogger(__name__)
 
 RETRY_SECONDS = 30
+RERANKER_PATIENCE_SECONDS = 1
 
 Model = TypeVar("Model")
 
 
 class _Loaded(Generic[Model]):
-    """Loads a model once. Gives None while it cannot be loaded, and tries again after a pause."""
+    """Loads a model once. Gives None while it cannot be loaded, and tries again after a pause.
 
-    def __init__(self, load: Callable[[str, Path], Model]) -> None:
-        self._load = load
+    While one thread loads it, others wait no longer than `patience` seconds, if that is given.
+    """
+
+    def __init__(self, load: Callable[[str, Path], Model], patience: float = -1) -> None:
+        self._load, self._patience = load, patience
         self._models: dict[str, Model] = {}
         self._retry_at: dict[str, float] = {}
         self._lock = threading.Lock()
@@ -34,16 +39,19 @@ class _Loaded(Generic[Model]):
     def __call__(self, name: str) -> Model | None:
         if model := self._models.get(name):
             return model
-        with self._lock:
+        if not self._lock.acquire(timeout=self._patience):
+            return None
+        try:
             if name not in self._models and time.monotonic() >= self._retry_at.get(name, 0):
-                try:
-                    # A change of model needs the old one and the new one; any before them can go.
-                    latest = dict(list(self._models.items())[-1:])
-                    self._models = latest | {name: self._load(name, settings.SGM_MODEL_CACHE)}
-                except ModelUnavailable as error:
-                    self._retry_at[name] = time.monotonic() + RETRY_SECONDS
-                    logger.warning("%s", error)
-            return self._models.get(name)
+                # A change of model needs the old one and the new one; any before them can go.
+                latest = dict(list(self._models.items())[-1:])
+                self._models = latest | {name: self._load(name, settings.SGM_MODEL_CACHE)}
+        except ModelUnavailable as error:
+            self._retry_at[name] = time.monotonic() + RETRY_SECONDS
+            logger.warning("%s", error)
+        finally:
+            self._lock.release()
+        return self._models.get(name)
 
     def latest(self) -> Model | None:
         return next(reversed(self._models.values()), None)
@@ -53,7 +61,7 @@ class _Loaded(Generic[Model]):
 
 
 encoder = _Loaded(load_encoder)
-reranker = _Loaded(load_reranker)
+reranker = _Loaded(load_reranker, RERANKER_PATIENCE_SECONDS)
 _preparing = threading.Lock()
 
 
@@ -95,8 +103,9 @@ def active_model() -> EmbeddingModel:
 
 def model_name(given: str) -> str:
     """A hub name as it is, and a folder by its full path, since every process has its own current folder."""
-    folder = Path(given).expanduser()
-    return str(folder.resolve()) if folder.is_dir() else given
+    name = ModelName.parse(given)
+    folder = Path(name.source).expanduser()
+    return str(name._replace(source=str(folder.resolve())) if folder.is_dir() else name)
 
 
 def choose_first_model(apps: Any = None, **kwargs: Any) -> None:

@@ -13,6 +13,8 @@ from memories import limits
 from memories.mcp import tools
 from memories.shapes import requests
 from orgtree.core.api.fields import Id, Text
+from orgtree.core.errors import Invalid
+from orgtree.core.json_values import TOO_MANY, find_excess
 
 CLIENTS_OWN = ("toolCallId", "tool_call_id")  # some clients add these to what the model wrote
 _OPENINGS = {"tags": "[", "scope": "{", "metadata": "{", "where": "{"}
@@ -34,6 +36,8 @@ class Arguments(requests.Placed):
         for name, opening in _OPENINGS.items():
             value = meant.get(name)
             if isinstance(value, str) and value.lstrip().startswith(opening):
+                if find_excess(value):
+                    raise Invalid.field(name, TOO_MANY)
                 with contextlib.suppress(ValueError, RecursionError):
                     meant[name] = json.loads(value)
             elif isinstance(value, str) and name == "tags":

@@ -16,7 +16,7 @@ from memories.mcp.arguments import CommitArguments, RecallArguments
 from memories.places import Naming
 from memories.search.relevance import WEAK
 from memories.shapes import requests
-from memories.shapes.answers import similar_json
+from memories.shapes.answers import PROPOSED, similar_json
 from orgtree.core.api.errors import as_refusal
 from orgtree.core.callers import Caller
 from orgtree.core.errors import Invalid
@@ -24,6 +24,7 @@ from orgtree.tokens.authentication import with_context_headers
 
 # A model that corrects a note sends the new text alone, and cannot see all of these to send them again.
 KEPT_UNLESS_GIVEN = ("tags", "metadata", "expires_at", "pinned")
+AWAITS_REVIEW = {"status": PROPOSED, "note": "Nothing has changed yet: it waits for a person's review. Do not resend."}
 USUAL = (("limit", Question.limit), ("inherit", True))  # saying these is as good as saying nothing
 
 
@@ -59,7 +60,7 @@ def _answer(caller: Caller, committed: Committed, **more: Any) -> types.CallTool
         "redacted": committed.redacted,
         **({"pinned": True} if record.pinned else {}),
         **({"key": record.key} if record.key else {}),
-        **more,
+        **(AWAITS_REVIEW if committed.proposal else more),
         **similar_json(committed),
     }
     return types.CallToolResult(content=[types.TextContent(text=results.json_line(answer))], structured_content=answer)

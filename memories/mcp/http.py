@@ -17,19 +17,21 @@ from memories.mcp.calls import call_tool
 from memories.mcp.tools import build_server
 from orgtree.core.api.asgi import asgi_error, replay
 from orgtree.core.api.errors import as_refusal
+from orgtree.core.callers import Caller
 from orgtree.core.errors import Forbidden, TooLarge
-from orgtree.tokens.authentication import authenticate
+from orgtree.core.json_values import find_excess
 from sgm_client.surrogates import surrogates_as_nul
-
-MAX_VALUES = 100_000  # more than the longest content has characters
 
 
 class MCPDoor:
     """Expects the whole body in the first message."""
 
-    def __init__(self, in_thread: Callable[..., Awaitable[Any]]) -> None:
-        """`in_thread(function, *arguments)` runs blocking work on a thread that may use the database."""
-        self._in_thread = in_thread
+    def __init__(self, in_thread: Callable[..., Awaitable[Any]], identify: Callable[[str, Headers], Caller]) -> None:
+        """`in_thread(function, *arguments)` runs blocking work on a thread that may use the database.
+
+        `identify(scheme, headers)` gives a request's caller, or refuses.
+        """
+        self._in_thread, self._identify = in_thread, identify
         self.sessions = StreamableHTTPSessionManager(
             build_server(self._call_tool),
             json_response=True,
@@ -41,12 +43,14 @@ class MCPDoor:
         headers = Headers(scope=scope)
         try:
             _check_origin(headers.get("origin"))
-            caller = await self._in_thread(authenticate, headers.get("authorization", ""))
-            body = _parsable((await receive())["body"])
+            caller, body = await self._in_thread(self._admit, scope["scheme"], headers, (await receive())["body"])
         except Exception as error:
             await asgi_error(as_refusal(error))(scope, receive, send)
             return
         await self.sessions.handle_request({**scope, "caller": caller}, replay(body, receive), send)
+
+    def _admit(self, scheme: str, headers: Headers, body: bytes) -> tuple[Caller, bytes]:
+        return self._identify(scheme, headers), _parsable(body)
 
     async def _call_tool(
         self, context: ServerRequestContext[Any, Any], params: types.CallToolRequestParams
@@ -67,6 +71,6 @@ def _check_origin(origin: str | None) -> None:
 
 def _parsable(body: bytes) -> bytes:
     # The SDK parses on the event loop, where millions of values would hold up every other caller for seconds.
-    if sum(map(body.count, b"[{,")) > MAX_VALUES:
+    if find_excess(body):
         raise TooLarge("The message holds more values than any call takes.")
     return surrogates_as_nul(body)

@@ -85,6 +85,8 @@ COMMIT = types.Tool(
             "key": _TEXT,
             "retracted": _FLAG,
             "moved_from": _TEXT,
+            "status": _TEXT,
+            "note": _TEXT,
             "similar": {
                 "type": "array",
                 "items": _object(dict.fromkeys(("id", "content", "namespace", "occurred_at"), _TEXT)),

@@ -4,21 +4,14 @@ Scores are on one fixed scale, that of a calibrated cosine: about 0.1 for an unr
 other words, and up to 1 or so when the words match too. Memory ids are integers that grow with time.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-K1 = 1.0
-B = 0.5
-# Uncapped, BM25 would bury the one fact in a long document among short notes.
-MAX_RELATIVE_LENGTH = 2
-
 # Cosines must be given for the nearest memories, and for this many of the best by keyword.
 KEYWORD_DEPTH = 100
-# Weaker keyword matches than these count only if they also have a cosine or a date.
-MAX_KEYWORD_CANDIDATES = 3000
 
 # The crowd is how near in meaning the tenth nearest memory is. The nearer, the less meaning alone can decide.
 CROWD_RANK = 10
@@ -53,16 +46,6 @@ RERANK_WEIGHT = 0.25
 _COMPLETE = 1 - 1e-9  # coverage of every term, allowing for rounding
 _UNKNOWN_LENGTH = FULL_LENGTH / 2
 NO_IDS: np.ndarray = np.empty(0, dtype=np.int64)
-
-
-@dataclass(frozen=True)
-class Postings:
-    """One row for each query term in each memory that the caller sees, in any order."""
-
-    terms: np.ndarray  # index into the query's terms
-    ids: np.ndarray
-    frequencies: np.ndarray
-    lengths: np.ndarray  # of the memory: the sum of its term frequencies
 
 
 @dataclass(frozen=True)
@@ -119,17 +102,12 @@ class KeywordMatches(Ranking):
     coverage: np.ndarray  # the share of the query's terms that a memory holds, weighted by rarity
     codes: np.ndarray  # the part of that which is identifiers
     familiarity: float  # the share of the query's terms that any memory holds
-    unknown_terms: set[int]  # that no memory holds
     has_unknown_code: bool
 
     @property
     def complete(self) -> np.ndarray:
         """The ids of the memories that have every term."""
         return self.ids[self.coverage > _COMPLETE]
-
-    def only(self, keep: np.ndarray) -> Self:
-        columns = ("ids", "scores", "lengths", "coverage", "codes")
-        return replace(self, **{name: getattr(self, name)[keep] for name in columns})
 
 
 @dataclass(frozen=True)
@@ -138,39 +116,11 @@ class Candidates(Ranking):
     crowd: float
 
 
-def bm25(postings: Postings, query: Mapping[int, float], memory_count: int, mean_length: float) -> KeywordMatches:
-    """Score by keyword. `query` has the weight of each of its terms, found or not; a code's is over 1."""
-    term_weights = np.array(list(query.values()))
-    terms: np.ndarray = postings.terms.astype(np.intp, copy=False)
-    holders = np.bincount(terms, minlength=len(term_weights))
-    is_code = term_weights > 1
-    # The count may have been read a moment before the postings.
-    rarity = term_weights * np.log1p((np.maximum(memory_count - holders, 0) + 0.5) / (holders + 0.5))
-    shares = rarity / (rarity.sum() or 1)
-    weights = shares[terms]
-    damping = K1 * (1 - B + B * np.minimum(postings.lengths / max(mean_length, 1.0), MAX_RELATIVE_LENGTH))
-    ids, rows = np.unique(postings.ids.astype(np.int64, copy=False), return_inverse=True)
-    lengths = np.empty(len(ids))
-    lengths[rows] = postings.lengths
-    return KeywordMatches(
-        ids,
-        np.bincount(rows, weights * (K1 + 1) * postings.frequencies / (postings.frequencies + damping)),
-        lengths,
-        coverage=np.bincount(rows, weights),
-        codes=np.bincount(rows, weights * is_code[terms]),
-        familiarity=float(shares[holders > 0].sum()),
-        unknown_terms={term for term, count in zip(query, holders.tolist(), strict=True) if not count},
-        has_unknown_code=bool((is_code & (holders == 0)).any()),
-    )
-
-
 def fuse(keywords: KeywordMatches, cosines: Cosines | None = None, also: np.ndarray = NO_IDS) -> Candidates:
     """Meaning and keywords together. The memories `also` are among the candidates even if they have neither."""
     if cosines is None:
         cosines = Cosines(NO_IDS, np.empty(0), np.empty(0))
-    if len(keywords.ids) > MAX_KEYWORD_CANDIDATES:
-        keywords = _contenders(keywords, _union(cosines.ids, also))
-    ids = _union(keywords.ids, cosines.ids, also)
+    ids = union(keywords.ids, cosines.ids, also)
     keyword_rows, cosine_rows = _rows(ids, keywords.ids), _rows(ids, cosines.ids)
 
     meaning, lengths = np.full(len(ids), UNRELATED), np.full(len(ids), _UNKNOWN_LENGTH)
@@ -199,7 +149,7 @@ def add_context(candidates: Candidates, neighbours: Neighbours) -> Ranking:
     """Seeds lift the memories around them part of the way to the best direct match, which nothing overtakes."""
     if not len(neighbours.ids):
         return Ranking(candidates.ids, candidates.scores)
-    ids = _union(candidates.ids, neighbours.ids)
+    ids = union(candidates.ids, neighbours.ids)
     known = _rows(ids, candidates.ids)
     scores, lengths = np.full(len(ids), min(UNRELATED, candidates.scores.min())), np.empty(len(ids))
     scores[known], lengths[known] = candidates.scores, candidates.lengths
@@ -218,7 +168,7 @@ def mix_reranked(ranking: Ranking, ids: np.ndarray, logits: np.ndarray, neighbou
     """
     if not len(ids):
         return ranking
-    all_ids = _union(ranking.ids, neighbours.seeds, neighbours.ids)
+    all_ids = union(ranking.ids, neighbours.seeds, neighbours.ids)
     reranked = _rows(all_ids, ids)
     merits = np.zeros(len(all_ids))
     merits[reranked] = (logits - logits.min()) / (np.ptp(logits) or 1)
@@ -240,21 +190,13 @@ def _brevity_cost(lengths: np.ndarray) -> np.ndarray:
     return BREVITY_COST * np.log(FULL_LENGTH / lengths.clip(2, FULL_LENGTH))
 
 
-def _contenders(keywords: KeywordMatches, also: np.ndarray) -> KeywordMatches:
-    keep = keywords.coverage > _COMPLETE
-    keep[_best_rows(keywords.scores, MAX_KEYWORD_CANDIDATES)] = True
-    rows = np.minimum(keywords.rows(also), len(keep) - 1)
-    keep[rows[keywords.ids[rows] == also]] = True
-    return keywords.only(keep)
-
-
 def _lift_neighbours(ids: np.ndarray, scores: np.ndarray, strengths: np.ndarray, neighbours: Neighbours) -> np.ndarray:
     """Move each neighbour's score part of the way to the best, by its seeds' strengths."""
     lifts = NEIGHBOUR_LIFTS[neighbours.offsets + NEIGHBOUR_REACH] * strengths[_rows(ids, neighbours.seeds)]
     return scores - (scores.max() - scores) * np.expm1(-np.bincount(_rows(ids, neighbours.ids), lifts, len(ids)))
 
 
-def _union(*ids: np.ndarray) -> np.ndarray:
+def union(*ids: np.ndarray) -> np.ndarray:
     # Faster than np.unique, since a stable sort makes use of the parts that are sorted already.
     merged = np.sort(np.concatenate(ids, dtype=np.int64, casting="unsafe"), kind="stable")
     distinct: np.ndarray = np.ones(len(merged), dtype=bool)

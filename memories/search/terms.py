@@ -10,12 +10,17 @@ import threading
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import chain
+from operator import add
+from typing import NamedTuple
 
 import regex
 import Stemmer
 
 MAX_QUERY_TERMS = 64
 CODE_WEIGHT = 3.0
+# The different pairs of characters that a commit stores. Without its pairs, a text is still found by its ideographs.
+IDEOGRAPH_PAIRS_AT_ONCE, OTHER_PAIRS_AT_ONCE = 1000, 8000
 _LONGEST_STEMMED = 40
 # The lengths to which tools and people shorten a hash.
 _SHORT_HASH_LENGTHS = range(7, 13)
@@ -84,6 +89,10 @@ _CLITIC = regex.compile(r"'(?:s|m|d|re|ve|ll)\b", regex.IGNORECASE)
 _CAMEL_HUMP = regex.compile(r"(?<=\p{Ll})(?=\p{Lu})|(?<=[\p{Lu}\d])(?=\p{Lu}\p{Ll}{2})")
 _CHARACTER = regex.compile(r"\P{M}\p{M}*+")
 _IDEOGRAPH = regex.compile(r"\p{Han}")
+_IDEOGRAPHS = regex.compile(r"(?V1)[\p{Han}--\p{M}]{2,}+")
+# Among terms that have a line each.
+_IDEOGRAPH_PAIR = regex.compile(rf"(?V1m)^(?=.?\p{{Han}}){_UNSPACED}{{2}}$")
+_OTHER_PAIR = regex.compile(rf"(?V1m)^(?!.?\p{{Han}}){_UNSPACED}{{2,}}+$")
 # Each group is named for its stemmer. Other words are taken for English.
 _SCRIPT = regex.compile(
     r"(?P<russian>\p{Cyrillic}+)|(?P<arabic>\p{Arabic}+)|(?P<greek>\p{Greek}+)|(?P<hindi>\p{Devanagari}+)"
@@ -116,15 +125,46 @@ class _Stemmers(threading.local):
 _stemmers = _Stemmers()
 
 
+class FirstTerms(NamedTuple):
+    """What a commit stores of a memory's terms."""
+
+    frequencies: dict[int, int]
+    length: int  # of all its terms
+
+    @property
+    def are_all(self) -> bool:
+        return sum(self.frequencies.values()) == self.length
+
+
 def memory_terms(text: str, tags: Sequence[str] = ()) -> Counter[int]:
     """How often each term occurs. Empty for a text of nothing but punctuation."""
-    terms = _counted_terms(text)
-    for tag in tags:
-        terms.update(_counted_terms(tag))
-    return terms
+    return Counter(_hashed(_counted(text, tags)))
 
 
-def _counted_terms(text: str) -> Counter[int]:
+def first_terms(text: str, tags: Sequence[str] = ()) -> FirstTerms:
+    """`memory_terms` without the later pairs of a long unspaced text. Words repeat and pairs hardly do, so 64,000
+    Chinese characters have thirty times the terms of as much English, and each term is a row."""
+    counted = _counted(text, tags)
+    length = counted.total()
+    if len(counted) > IDEOGRAPH_PAIRS_AT_ONCE and not (lines := "\n".join(counted)).isascii():
+        later = (
+            _IDEOGRAPH_PAIR.findall(lines)[IDEOGRAPH_PAIRS_AT_ONCE:] + _OTHER_PAIR.findall(lines)[OTHER_PAIRS_AT_ONCE:]
+        )
+        for pair in later:
+            counted.pop(pair)
+    return FirstTerms(_hashed(counted), length)
+
+
+def _counted(text: str, tags: Sequence[str]) -> Counter[str]:
+    return Counter(chain.from_iterable(map(_written_terms, [*tags, text])))
+
+
+def _hashed(counted: Counter[str]) -> dict[int, int]:
+    """In the order of the indexes, which take them faster so."""
+    return dict(sorted(zip(map(_hash, counted), counted.values(), strict=True)))
+
+
+def _written_terms(text: str) -> list[str]:
     folded = _fold(text)
     tokens = _TOKEN.findall(folded)
     terms = (_terms(tokens) or _stop_words(tokens)) + _acronyms(folded)
@@ -133,7 +173,7 @@ def _counted_terms(text: str) -> Counter[int]:
         for _, word, _ in tokens:
             if word and not word.isalpha():
                 terms += _short_forms(word.lower())
-    return Counter(map(_hash, terms))
+    return terms
 
 
 def fold_tags(tags: list[str]) -> list[str]:
@@ -284,12 +324,11 @@ def _word_terms(word: str, in_query: bool = False) -> list[str]:
 
 def _character_grams(run: str) -> Iterator[str]:
     """Overlapping pairs of characters. An ideograph can be a word by itself, so those count singly too."""
+    if _IDEOGRAPHS.fullmatch(run):  # the same, with no test of each character
+        return chain(map(add, run, run[1:]), run)
     characters = _CHARACTER.findall(run)
-    yield from map(str.__add__, characters, characters[1:])
-    if len(characters) == 1:
-        yield run
-    else:
-        yield from filter(_IDEOGRAPH.match, characters)
+    singles = [run] if len(characters) == 1 else filter(_IDEOGRAPH.match, characters)
+    return chain(map(add, characters, characters[1:]), singles)
 
 
 def _stem(word: str) -> str:

@@ -10,9 +10,11 @@ from memories.actions.commit import Committed
 from memories.actions.recall import Recalled
 from memories.search.relevance import Match
 from memories.shapes.requests import Cursor
+from memories.storage.proposals import Action, Pending
 from memories.storage.records import Author, Record, Retraction
 from orgtree.core.addresses import CUSTOM, NODE_KINDS, kind_of
 
+PROPOSED = "proposed"
 _CURSOR = Cursor()
 
 
@@ -50,7 +52,18 @@ def retraction_json(retraction: Retraction) -> dict[str, Any]:
 
 
 def committed_json(committed: Committed, organization: str) -> dict[str, Any]:
+    if committed.proposal:
+        return proposal_json(committed.proposal, organization) | {"redacted": committed.redacted}
     return memory_json(committed.record, organization) | {"redacted": committed.redacted} | similar_json(committed)
+
+
+def proposal_json(pending: Pending, organization: str) -> dict[str, Any]:
+    return memory_json(pending.record, organization) | {
+        "status": PROPOSED,
+        "action": pending.action,
+        "reason": pending.reason or None,
+        "replaces": pending.target and memory_json(pending.target, organization),
+    }
 
 
 def similar_json(committed: Committed) -> dict[str, Any]:
@@ -151,8 +164,24 @@ class CommittedBatch(serializers.Serializer):
     memories = CommittedMemory(many=True)
 
 
+class Proposal(Memory):
+    """The memory as it would be. The id, author and time of commit are the proposal's."""
+
+    status = serializers.ChoiceField([PROPOSED])
+    action = serializers.ChoiceField(Action.values)
+    reason = serializers.CharField(allow_null=True, help_text="A retraction's.")
+    replaces = Memory(allow_null=True, help_text="The version that it would replace, retract or move.")
+
+
+class ProposedBatch(CommittedBatch):
+    """Those that wait have the fields of a proposal too."""
+
+    status = serializers.ChoiceField([PROPOSED])
+
+
 class History(serializers.Serializer):
     results = Memory(many=True)
+    next = serializers.UUIDField(allow_null=True, help_text="The `cursor` for the later versions, if there are any.")
 
 
 class ScoredMemory(Memory):

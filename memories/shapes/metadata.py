@@ -1,6 +1,5 @@
 """Metadata, and the filters on it."""
 
-import json
 import math
 import re
 from collections.abc import Iterator
@@ -11,6 +10,7 @@ from rest_framework import serializers
 from rest_framework.exceptions import ValidationError
 
 from memories import limits
+from memories.json_size import exported_size, stored_size
 from memories.storage.where import OPERATORS, ORDERINGS, Condition, FieldPath
 from orgtree.core.api.fields import UNSTORABLE, UNSTORABLE_RULE, Text
 
@@ -20,11 +20,14 @@ _STEP = re.compile(r"\.((?:\\.?|[^.\\])*)", re.DOTALL)
 @extend_schema_field({"type": "object", "additionalProperties": {}})
 class Metadata(serializers.Field):
     depth = limits.METADATA_DEPTH
+    size = staticmethod(stored_size)
 
     def to_internal_value(self, data: Any) -> Any:
         if not isinstance(data, dict):
             raise ValidationError("Give an object.")
-        too_large = ValidationError(f"May be at most {limits.METADATA_BYTES // 1024} KB as JSON.")
+        too_large = ValidationError(
+            f"May be at most {limits.METADATA_BYTES // 1024} KB as JSON, with numbers written out."
+        )
         level: list[Any] = [data]
         for _ in range(self.depth):
             inner = [item for box in level for item in ([*box, *box.values()] if isinstance(box, dict) else box)]
@@ -37,9 +40,13 @@ class Metadata(serializers.Field):
             level = [item for item in inner if isinstance(item, dict | list)]
         if level:
             raise ValidationError(f"May be at most {self.depth} levels deep.")
-        if len(json.dumps(data, ensure_ascii=False, separators=(",", ":")).encode()) > limits.METADATA_BYTES:
+        if self.size(data) > limits.METADATA_BYTES:
             raise too_large
         return data
+
+
+class ExportedMetadata(Metadata):
+    size = staticmethod(exported_size)
 
 
 class Where(Metadata):

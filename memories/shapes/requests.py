@@ -17,6 +17,7 @@ from memories.storage.listing import Position
 from memories.storage.selection import Filters
 from orgtree.core.addresses import MAX_NAME
 from orgtree.core.api.fields import Address, Id, Input, Selector, Text, Time
+from orgtree.core.pacing import paced
 
 SCOPE_SCHEMA = {
     "anyOf": [
@@ -139,7 +140,7 @@ class Commits(serializers.ListSerializer):
         if not isinstance(data, list) or not 0 < len(data) <= limits.BATCH:
             raise ValidationError({"": [f"Give a list of 1 to {limits.BATCH} memories."]})
         commits = []
-        for position, item in enumerate(data):
+        for position, item in enumerate(paced(data)):
             try:
                 commits.append(self.run_child_validation(item))
             except ValidationError as error:

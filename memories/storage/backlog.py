@@ -5,15 +5,15 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from django.db import connection
-from django.db.models import Count, Min, Q
+from django.db.models import Count, Min, Q, QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
 from pgvector import HalfVector
 
 from memories.embedding.encoders import Chunk
 from memories.models import PendingEmbedding
-from orgtree.storage.planning import IN_TENANT, unindexed
-from orgtree.storage.sql import execute, fetch, number_array
+from orgtree.storage.planning import IN_TENANT, PER_ROW, unindexed
+from orgtree.storage.sql import execute, fetch, number_array, unpack
 
 # A claim is a lease, not a lock: a killed worker's batch comes round again, and an erase never waits for the model.
 # It doubles with each attempt, up to about two hours, so a text that keeps failing stays out of the way.
@@ -130,20 +130,59 @@ _INSERT_CHUNK = """
 """
 
 
-def wait_for_commits() -> None:
-    """Until the transaction ends, no commit is under way."""
-    execute("LOCK TABLE memories_pendingembedding IN SHARE ROW EXCLUSIVE MODE")
+def take_turn_to_switch() -> None:
+    """One change of the models' states at a time. Commits and recalls only read them, and do not wait."""
+    execute("LOCK TABLE memories_embeddingmodel IN SHARE ROW EXCLUSIVE MODE")
 
 
-def queue_shelf(tenant_id: int, shelf_id: int, model_id: int) -> None:
-    execute(_QUEUE, tenant=tenant_id, shelf=shelf_id, model=model_id)
+def writers() -> set[str]:
+    """The open transactions that have changed the backlog, in any tenant."""
+    return {transaction for (transaction,) in fetch(_WRITERS)}
 
 
-_QUEUE = """
-    INSERT INTO memories_pendingembedding (tenant_id, shelf_id, memory_id, model_id, characters)
-    SELECT tenant_id, shelf_id, id, %(model)s::int, length(content) FROM memory_plugin.memory m
-    WHERE tenant_id = %(tenant)s AND shelf_id = %(shelf)s AND current AND NOT EXISTS (
-        SELECT FROM memory_plugin.chunk WHERE tenant_id = %(tenant)s AND memory_id = m.id AND model_id = %(model)s::int
+_WRITERS = """
+    SELECT virtualtransaction FROM pg_locks
+    WHERE relation = 'memories_pendingembedding'::regclass AND mode = 'RowExclusiveLock'
+      AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+"""
+
+
+def retry_failed(model_id: int) -> None:
+    """Row by row, so that it cannot deadlock with an erasure of several."""
+    for tenant_id, memory_id in list(failed(model_id).values_list("tenant", "memory")):
+        PendingEmbedding.objects.filter(tenant=tenant_id, model=model_id, memory=memory_id).update(
+            failure="", due_at=Now()
+        )
+
+
+def failed(model_id: int) -> QuerySet[PendingEmbedding]:
+    """Of all tenants together, for the operator."""
+    return PendingEmbedding.objects.filter(model=model_id).exclude(failure="")
+
+
+def without_vectors(tenant_id: int, shelf_id: int, model_id: int) -> list[int]:
+    """The shelf's current memories that the model has not embedded."""
+    [(packed,)] = fetch(
+        f"""SELECT array_send(array_agg(id)) FROM memory_plugin.memory m
+            WHERE tenant_id = %(tenant)s AND shelf_id = %(shelf)s AND {_UNEMBEDDED}""",
+        tenant=tenant_id,
+        shelf=shelf_id,
+        model=model_id,
     )
-    FOR KEY SHARE OF m ON CONFLICT DO NOTHING
+    return unpack(packed, "i8").tolist()
+
+
+def queue(tenant_id: int, ids: Sequence[int], model_id: int) -> None:
+    """The caller holds their shelf's lock."""
+    execute(_QUEUE, tenant=tenant_id, ids=number_array(ids), model=model_id)
+
+
+_UNEMBEDDED = """current AND NOT EXISTS (
+    SELECT FROM memory_plugin.chunk WHERE tenant_id = %(tenant)s AND memory_id = m.id AND model_id = %(model)s::int
+)"""
+_QUEUE = f"""
+    INSERT INTO memories_pendingembedding (tenant_id, shelf_id, memory_id, model_id, characters)
+    SELECT tenant_id, shelf_id, id, %(model)s::int, length(content) FROM unnest(%(ids)s::bigint[]) key,
+        LATERAL (SELECT * FROM memory_plugin.memory WHERE tenant_id = %(tenant)s AND id = key {PER_ROW}) m
+    WHERE {_UNEMBEDDED} ON CONFLICT DO NOTHING
 """

@@ -34,7 +34,8 @@ def require_room(caller: Caller, versions: int, pending: int | None = None) -> N
 
 
 def _at_cap(caller: Caller, refusal: Refusal, counted: str) -> Refusal:
-    if caller.actor.kind == "command":  # an import feels for the cap many times, and reports it once by itself
+    # An import feels for the cap many times, and reports it once by itself.
+    if caller.actor.kind == "command" or caller.is_import:
         return refusal
     logger.warning("Tenant %d is at its cap on %s", caller.tenant_id, counted)
     return refusal.recorded_as(f"{AT_CAP} {counted}")

@@ -1,6 +1,6 @@
 """The queue of what the worker has still to do for a memory, besides embedding it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 
 from django.db.models import Count, Exists, OuterRef
 
@@ -40,12 +40,14 @@ _TAKE_UNLINKED = f"""
 """
 
 
-def take_stale_terms(tenant_id: int, limit: int) -> Sequence[int] | None:
-    """Takes memories with an earlier release's terms off the queue, and locks their shelves. None if there are none."""
+def awaiting_terms(tenant_id: int, limit: int) -> dict[int, int]:
+    """The shelves of the newest memories whose postings are unfinished or an earlier release's, by memory."""
     queued = Chore.objects.filter(kind=Chore.Kind.TERMS, tenant=tenant_id).order_by("-memory_id")
-    shelf_by_id = dict(queued.values_list("memory_id", "shelf_id")[:limit])
-    if not shelf_by_id:
-        return None
+    return dict(queued.values_list("memory_id", "shelf_id")[:limit])
+
+
+def take_stale_terms(tenant_id: int, shelf_by_id: Mapping[int, int]) -> list[int]:
+    """Takes the memories off the queue, and locks their shelves."""
     shelves.lock_shelves(tenant_id, set(shelf_by_id.values()))
     # While this waited, another worker may have done them.
     return [memory_id for (memory_id,) in fetch(_TAKE_TERMS, tenant=tenant_id, ids=number_array(shelf_by_id))]

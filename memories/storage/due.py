@@ -17,7 +17,7 @@ _EXPIRED = """
 """
 _DUE: dict[Cause, str] = {
     "expired replacement": _EXPIRED.format(and_also="AND supersedes IS NOT NULL"),
-    "expiry": _EXPIRED.format(and_also=""),
+    "expiry": _EXPIRED.format(and_also=f"AND {WHOLE_TENANT}"),
     "namespace expiry": f"""
         SELECT m.id, s.id FROM memory_plugin.namespace n JOIN memory_plugin.shelf s ON s.namespace_id = n.id,
             LATERAL (SELECT id FROM memory_plugin.memory WHERE tenant_id = %(tenant)s AND shelf_id = s.id {PER_ROW}) m

@@ -1,7 +1,7 @@
-"""Removing versions. Postings, vectors and backlog rows follow by cascade. Callers hold the shelves' locks."""
+"""Removing versions, under their shelves' locks. Postings, vectors, backlog rows and proposals follow by cascade."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -9,8 +9,8 @@ import numpy as np
 
 from memories.storage import writing
 from memories.storage.records import IN_HISTORY, Identity, Retraction
-from memories.storage.shelves import Extent, memories_in_extent
-from orgtree.core import audit
+from memories.storage.shelves import Extent, memories_in_extent, note_changed
+from orgtree.core import audit, endings
 from orgtree.core.callers import Caller
 from orgtree.storage.planning import PER_ROW
 from orgtree.storage.sql import execute, fetch, number_array, unpack
@@ -97,14 +97,20 @@ def erase(tenant_id: int, ids: Sequence[int] | np.ndarray, *, always_restore: bo
     replacements: list[_Ended] = []
     for start in range(0, len(ids), BATCH):
         gone = [_Ended(*row) for row in fetch(_DELETE, tenant=tenant_id, ids=number_array(ids[start : start + BATCH]))]
+        uuids = [version.uuid for version in gone]
+        endings.note_ids(tenant_id, endings.Kind.MEMORIES_ERASED, uuids, always_restore=always_restore)
         total += len(gone)
-        first_uuids = first_uuids or [version.uuid for version in gone]
+        first_uuids = first_uuids or uuids
         shelves.update(version.shelf_id for version in gone)
         replacements += [version for version in gone if version.is_replacement]
     restored = _restore(tenant_id, replacements, always_restore) if replacements else []
-    # A shelf holds a user's and a project's name, which should not outlast their memories.
-    execute(_DELETE_EMPTY_SHELVES, tenant=tenant_id, shelves=number_array(shelves))
+    drop_if_empty(tenant_id, shelves)
     return Erased(total, first_uuids, restored)
+
+
+def drop_if_empty(tenant_id: int, shelf_ids: Iterable[int]) -> None:
+    """A shelf holds a user's and a project's name, which should not outlast their memories."""
+    execute(_DELETE_EMPTY_SHELVES, tenant=tenant_id, shelves=number_array(shelf_ids))
 
 
 def give_way(tenant_id: int, ids: Sequence[int]) -> list[UUID]:
@@ -144,8 +150,9 @@ _DELETE = f"""
         RETURNING uuid, id, shelf_id, first_version, supersedes, retraction, author_kind, author_id, author_node_id,
             current, length
     ), counts AS (
-        UPDATE memory_plugin.shelf s SET memory_count = memory_count - memories, term_count = term_count - terms
-        FROM (SELECT shelf_id, count(*) AS memories, sum(length) AS terms FROM gone WHERE current GROUP BY shelf_id) g
+        UPDATE memory_plugin.shelf s
+        SET memory_count = memory_count - cardinality(ids), term_count = term_count - terms, {note_changed("ids")}
+        FROM (SELECT shelf_id, array_agg(id) AS ids, sum(length) AS terms FROM gone WHERE current GROUP BY shelf_id) g
         WHERE s.tenant_id = %(tenant)s AND s.id = g.shelf_id
     )
     SELECT {_ENDED} FROM gone

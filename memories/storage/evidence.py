@@ -4,18 +4,19 @@ Results come back as packed arrays: building a Python object for each row would 
 """
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable, Collection
+from typing import Any, NamedTuple
 
 import numpy as np
 from pgvector import HalfVector
 
-from memories.search import fusion
+from memories.search import fusion, keywords
 from memories.search.dates import Period
 from memories.search.ranking import Chunks
 from memories.search.timing import Timeline
-from memories.storage.selection import Selection
-from orgtree.storage.planning import IN_TENANT, PER_ROW
-from orgtree.storage.sql import fetch, number_array, unpack
+from memories.storage.selection import Selection, Size
+from orgtree.storage.planning import IN_TENANT, PER_ROW, among_few, unseen
+from orgtree.storage.sql import fetch, number_array, send, unpack
 
 FEW_PENDING = 16
 # Up to this many chunks, comparing with all of them is no slower than shortlisting first.
@@ -26,6 +27,10 @@ SHORTLIST_FACTOR = 4  # times the root of the number of chunks: 400 of 10,000, a
 LEAST_SHORTLISTED = 2500  # chunks to reckon with, however few pass a filter
 TIMELINE_LIMIT = 2000
 MAX_PROBES = 20_000  # of the index by term, for the guesses at one query's typos
+
+# One number a posting, since gathering an array costs as much as the scan.
+PACKED_POSTING = f"""(memory_id << {keywords.ID_SHIFT}) | least(length, {keywords.MAX_LENGTH})
+    | (least(frequency, {keywords.MAX_FREQUENCY}) << {keywords.FREQUENCY_SHIFT})"""
 
 
 class Pending(NamedTuple):
@@ -48,23 +53,19 @@ def count_pending(selection: Selection) -> Pending:
     return Pending(count, dict(sorted(few or (), reverse=True)))
 
 
-def postings(selection: Selection, terms: list[int]) -> fusion.Postings:
-    # One number a posting, since gathering an array costs as much as the scan. BM25 is flat long before the caps.
-    rows = fetch(
+def postings(selection: Selection, terms: list[int], shelves: Collection[int]) -> Callable[[], list[np.ndarray]]:
+    """For each term, its packed postings on these of the selection's shelves."""
+    rows = send(
         f"""
-        SELECT p.* FROM unnest(%(terms)s::bigint[]) WITH ORDINALITY wanted(key, position), LATERAL (
-            SELECT array_send(array_agg((memory_id << 20) | (least(frequency, 63) << 14) | least(length, 16383)))
-            FROM memory_plugin.posting
-            WHERE shelf_id = ANY(%(shelves)s::bigint[]) AND term = key AND {selection.candidate()}
-        ) p ORDER BY position
+        SELECT term, array_send(array_agg({PACKED_POSTING})) FROM memory_plugin.posting
+        WHERE shelf_id = ANY({unseen("these")}) AND term = ANY({unseen("terms")}) AND {selection.candidate()}
+        GROUP BY term
         """,
         terms=number_array(terms),
+        these=number_array(shelves),
         **selection.parameters,
     )
-    by_term = [unpack(packed, "i8") for (packed,) in rows or [(None,)]]
-    numbers = np.concatenate(by_term)
-    positions = np.repeat(np.arange(len(by_term)), list(map(len, by_term)))
-    return fusion.Postings(positions, numbers >> 20, numbers >> 14 & 63, numbers & 16383)
+    return lambda: [unpack(packed, "i8") for packed in map(dict(rows()).get, terms)]
 
 
 def holders(selection: Selection, terms: list[int]) -> dict[int, int]:
@@ -84,48 +85,101 @@ def holders(selection: Selection, terms: list[int]) -> dict[int, int]:
     return dict(rows)
 
 
-def nearest_chunks(selection: Selection, vector: np.ndarray, also: np.ndarray) -> Chunks:
-    """Exact cosines: of every chunk, or in a large selection of the nearest by sign bits and of the memories `also`."""
-    memories, terms = selection.size
-    chunk_estimate = max(memories, terms // TERMS_PER_CHUNK)
+def chunks_in(size: Size) -> int:
+    """A guess."""
+    return max(size.memories, size.terms // TERMS_PER_CHUNK)
+
+
+def is_small(selection: Selection, uncopied: Collection[int]) -> bool:
+    """Whether comparing every chunk is quickest, given the shelves whose signatures only PostgreSQL could scan."""
+    chunks = chunks_in(selection.size)
+    return chunks <= EXACT_SCAN_CHUNKS or chunks <= selection.size_of(uncopied).memories // SIGNATURES_A_VECTOR
+
+
+def all_chunks(selection: Selection, vector: np.ndarray) -> Callable[[], Chunks]:
+    source = f"{_CHUNKS} AND {among_few('shelf_id', 'whole')} AND {selection.condition()}"
+    if selection.picked.memories:
+        source += f" UNION ALL SELECT c.* FROM unnest(%(picked)s::bigint[]) key, {_CHUNKS_OF_MEMORY}"
+    return _compare(source, vector, **selection.parameters)
+
+
+class Likely(NamedTuple):
+    """The memories whose signatures are nearest a query, out of copies of some shelves."""
+
+    shelves: Collection[int]
+    ids: np.ndarray  # the nearest first, whether or not they pass the filters that are applied last
+    wanted: int  # of those that do
+
+
+def shortlisted_chunks(selection: Selection, vector: np.ndarray, likely: Likely, also: np.ndarray) -> Chunks:
+    """Of the memories that are nearest by their signatures, and of the memories `also`."""
+    uncopied = selection.shelves.keys() - likely.shelves
     share = selection.late_share or 1
-    shortlist = SHORTLIST_FACTOR * math.isqrt(max(int(chunk_estimate * share), LEAST_SHORTLISTED))
-    chunks = "SELECT * FROM memory_plugin.chunk WHERE model_id = %(model)s"
-    of_memory = f"LATERAL ({chunks} AND tenant_id = %(tenant)s AND memory_id = key {PER_ROW}) c"
-    shelved = sum(size.memories for size in selection.shelves.values())
-    if chunk_estimate <= max(EXACT_SCAN_CHUNKS, shelved // SIGNATURES_A_VECTOR):
-        source = f"{chunks} AND shelf_id = ANY(%(whole)s::bigint[]) AND {selection.condition()}"
-        if selection.picked.memories:
-            source += f" UNION ALL SELECT c.* FROM unnest(%(picked)s::bigint[]) key, {of_memory}"
-    else:
-        source = f"""
-            SELECT c.* FROM (({_shortlist(selection)}) UNION SELECT unnest(%(also)s::bigint[])) shortlist(key),
-                {of_memory}
-        """
-    [row] = fetch(
+    scanned = min(chunks_in(selection.size), chunks_in(selection.size_of(uncopied)))
+    shortlist = SHORTLIST_FACTOR * math.isqrt(max(int(scanned * share), LEAST_SHORTLISTED))
+    lists = ["SELECT unnest(%(also)s::bigint[])"]
+    if uncopied:
+        lists.append(_shortlist(selection, "uncopied"))
+    if likely.shelves:
+        lists.append(_passing_of_likely(selection) if selection.late_share else "SELECT unnest(%(ids)s::bigint[])")
+    source = f"""
+        SELECT c.* FROM (({") UNION (".join(lists)})) shortlist(key), {_CHUNKS_OF_MEMORY}
+        WHERE shelf_id = ANY(%(shelves)s::bigint[])
+    """
+    return _compare(
+        source,
+        vector,
+        also=number_array(also.tolist()),
+        uncopied=number_array(uncopied),
+        shortlist=shortlist,
+        tested=math.ceil(2 * shortlist / share),
+        copied=number_array(likely.shelves),
+        ids=number_array(likely.ids.tolist()),
+        wanted=likely.wanted,
+        **selection.parameters,
+    )()
+
+
+_CHUNKS = "SELECT * FROM memory_plugin.chunk WHERE model_id = %(model)s"
+_CHUNKS_OF_MEMORY = f"LATERAL ({_CHUNKS} AND tenant_id = %(tenant)s AND memory_id = key {PER_ROW}) c"
+
+
+def _compare(source: str, vector: np.ndarray, **parameters: Any) -> Callable[[], Chunks]:
+    rows = send(
         f"""
         SELECT array_send(array_agg(memory_id)), array_send(array_agg(-(embedding <#> %(vector)s::halfvec))),
             array_send(array_agg((length::bigint << 40) | (start::bigint << 20) | stop))
         FROM ({source}) c
         """,
         vector=HalfVector(vector),
-        also=number_array(also.tolist()),
-        shortlist=shortlist,
-        likely=math.ceil(2 * shortlist / share),
-        **selection.parameters,
+        **parameters,
     )
-    ids, cosines, extents = map(unpack, row, ("i8", "f8", "i8"))
-    return Chunks(ids, cosines, extents >> 40, extents >> 20 & 0xFFFFF, extents & 0xFFFFF)
+
+    def receive() -> Chunks:
+        ids, cosines, extents = map(unpack, rows()[0], ("i8", "f8", "i8"))
+        return Chunks(ids, cosines, extents >> 40, extents >> 20 & 0xFFFFF, extents & 0xFFFFF)
+
+    return receive
 
 
-def _shortlist(selection: Selection) -> str:
+def _passing_of_likely(selection: Selection) -> str:
+    # The second part runs only if too few of them pass.
+    return f"""
+        WITH passing AS (
+            SELECT * FROM unnest(%(ids)s::bigint[]) memory_id WHERE {selection.late_test()} LIMIT %(wanted)s
+        ) SELECT * FROM passing UNION ALL
+        SELECT * FROM ({_shortlist(selection, "copied")}) scanned WHERE (SELECT count(*) FROM passing) < %(wanted)s
+    """
+
+
+def _shortlist(selection: Selection, shelves: str) -> str:
     def nearest(which: str) -> str:
         # Distance and id share one number, which PostgreSQL sorts faster than a row. The newer wins a tie.
         return f"""
             SELECT -packed & ((1::bigint << 44) - 1) AS memory_id FROM (
                 SELECT ((signature <~> (SELECT binary_quantize(%(vector)s::halfvec)))::bigint << 44) - memory_id
                 FROM memory_plugin.chunk
-                WHERE shelf_id = ANY(%(shelves)s::bigint[]) AND model_id = %(model)s AND {selection.candidate()}
+                WHERE {among_few("shelf_id", shelves)} AND model_id = %(model)s AND {selection.candidate()}
                 ORDER BY 1 {which}
             ) nearest(packed)
         """
@@ -135,24 +189,24 @@ def _shortlist(selection: Selection) -> str:
     # The second part sorts them all. It runs only if too few of the first pass.
     parts = (
         f"SELECT * FROM ({nearest(which)}) nearest WHERE {selection.late_test()}"
-        for which in ("LIMIT %(likely)s", "OFFSET %(likely)s")
+        for which in ("LIMIT %(tested)s", "OFFSET %(tested)s")
     )
     return f"{' UNION ALL '.join(parts)} LIMIT %(shortlist)s"
 
 
-def first_passing(selection: Selection, ids: np.ndarray, count: int) -> np.ndarray:
-    """The first of these candidates that pass the filters that are applied last."""
-    passing, step = fusion.NO_IDS, math.ceil(2 * count / selection.late_share)
-    while len(ids) and len(passing) < count:
+def first_passing(selection: Selection, best: Callable[[int], np.ndarray], count: int) -> np.ndarray:
+    """The first candidates that pass the filters that are applied last. `best` gives as many as it is asked for."""
+    passing, tested, step = fusion.NO_IDS, 0, math.ceil(2 * count / selection.late_share)
+    while len(passing) < count and len(ids := best(tested + step)[tested:]):
         [(packed,)] = fetch(
             f"""SELECT array_send(array_agg(memory_id)) FROM (
                     SELECT * FROM unnest(%(ids)s::bigint[]) memory_id WHERE {selection.late_test()} LIMIT %(count)s
                 ) passing""",
-            ids=number_array(ids[:step].tolist()),
+            ids=number_array(ids.tolist()),
             count=count - len(passing),
             **selection.parameters,
         )
-        passing, ids, step = np.append(passing, unpack(packed, "i8")), ids[step:], step * 4
+        passing, tested, step = np.append(passing, unpack(packed, "i8")), tested + step, step * 4
     return passing
 
 

@@ -9,7 +9,7 @@ from memories.places import Region
 from memories.policy import authority_of
 from memories.search.freshness import End, Link
 from memories.search.judging import Relation, Verdict
-from memories.storage import records
+from memories.storage import findings, records
 from memories.storage.records import Record
 from memories.storage.selection import Selection
 from memories.storage.shelves import shelves_near
@@ -22,6 +22,9 @@ TERMS = 24
 POSTINGS_A_TERM = 40
 SHORTLIST = 20
 NEAREST = 5
+# Likewise on a sibling workspace's shelf, where only a copy is looked for.
+TWIN_TERMS = 8
+TWIN_POSTINGS = 10
 
 LINKS_A_MEMORY = 16  # that a recall reads
 
@@ -88,6 +91,36 @@ _NEAREST_EARLIER = f"""
 """
 
 
+def twins(
+    tenant_id: int, model_id: int, memory_id: int, terms: Sequence[int], shelf_ids: Sequence[int], least: float
+) -> list[Nearby]:
+    """On each shelf, the earlier note that shares most of this one's first terms, if its cosine is at `least` that."""
+    rows = fetch(
+        _TWINS,
+        tenant=tenant_id,
+        model=model_id,
+        id=memory_id,
+        least=least,
+        terms=number_array(terms[:TWIN_TERMS]),
+        shelves=number_array(shelf_ids),
+    )
+    return [Nearby(*row) for row in rows]
+
+
+_TWINS = f"""
+    SELECT shelf, key, m.*, -(c.embedding <#> note.embedding)
+    FROM ({_FIRST_CHUNK.format(id="%(id)s")}) note, unnest(%(shelves)s::bigint[]) shelf, LATERAL (
+        SELECT memory_id FROM unnest(%(terms)s::bigint[]) wanted, LATERAL (
+            SELECT memory_id FROM memory_plugin.posting WHERE term = wanted AND {_EARLIER} LIMIT {TWIN_POSTINGS}
+        ) p GROUP BY memory_id ORDER BY count(*) DESC, memory_id DESC LIMIT 1
+    ) best(key),
+        LATERAL ({_FIRST_CHUNK.format(id="key")}) c,
+        LATERAL (SELECT content, occurred_at FROM memory_plugin.memory WHERE tenant_id = %(tenant)s AND id = key
+                 AND (expires_at IS NULL OR expires_at > now()) LIMIT 1) m
+    WHERE -(c.embedding <#> note.embedding) >= %(least)s
+"""
+
+
 def store(tenant_id: int, memory_id: int, verdicts: dict[int, Verdict]) -> None:
     """Links the note to those that the verdicts are on. Which end is the older follows from when they occurred."""
     if verdicts:
@@ -99,6 +132,7 @@ def store(tenant_id: int, memory_id: int, verdicts: dict[int, Verdict]) -> None:
             relations=[verdict.relation for verdict in verdicts.values()],
             confidences=[float(verdict.confidence) for verdict in verdicts.values()],
         )
+        findings.refresh(tenant_id, [memory_id])
 
 
 # SKIP LOCKED passes over a memory that is being erased. Waiting for it could deadlock.
@@ -143,10 +177,10 @@ def records_with_links(selection: Selection, ids: Sequence[int]) -> tuple[dict[i
 
 _BOTH_WAYS = """
     SELECT newer_id, true, relation, confidence FROM memory_plugin.link
-    WHERE tenant_id = %(tenant)s AND older_id = {id}
+    WHERE tenant_id = %(tenant)s AND older_id = {id} AND NOT kept_both
     UNION ALL
     SELECT older_id, false, relation, confidence FROM memory_plugin.link
-    WHERE tenant_id = %(tenant)s AND newer_id = {id}
+    WHERE tenant_id = %(tenant)s AND newer_id = {id} AND NOT kept_both
 """
 
 

@@ -7,7 +7,7 @@ from uuid import UUID
 
 from django.db.models.functions import Now
 
-from memories.models import Memory
+from memories.models import Memory, Shelf
 from memories.places import Place
 from memories.policy import authority_of
 from orgtree.core.callers import Actor, Caller
@@ -113,7 +113,6 @@ _SELECT = f"""
 """
 _BY_ID = _SELECT.format(column="id", type="bigint", more="")
 _BY_UUID = _SELECT.format(column="uuid", type="uuid", more="")
-_BY_FIRST_VERSION = _SELECT.format(column="first_version", type="uuid", more="")
 
 
 def by_id(tenant_id: int, ids: Collection[int]) -> dict[int, Record]:
@@ -144,9 +143,20 @@ def by_uuid(tenant_id: int, uuids: Iterable[UUID]) -> dict[UUID, Record]:
     return {record.uuid: record for record in _records(_BY_UUID, tenant_id, list(uuids))}
 
 
-def versions_of(tenant_id: int, record: Record) -> list[Record]:
-    """Oldest first."""
-    return sorted(_records(_BY_FIRST_VERSION, tenant_id, [record.first_version]), key=lambda version: version.id)
+def version_ids(tenant_id: int, record: Record) -> list[tuple[int, UUID]]:
+    """Of all its versions, oldest first. Expired ones are left out."""
+    versions = Memory.objects.filter(tenant=tenant_id, first_version=record.first_version)
+    # Sorted here: ORDER BY would tempt the planner to walk the primary key.
+    return sorted(versions.exclude(expires_at__lte=Now()).values_list("id", "uuid"))
+
+
+def holding_key(tenant_id: int, place: Place, key: str) -> Record | None:
+    shelves = Shelf.objects.filter(
+        tenant=tenant_id, namespace__address=place.namespace, user=place.user, project=place.project
+    )
+    at_place = Memory.objects.filter(tenant=tenant_id, shelf__in=shelves, session=place.session, task=place.task)
+    ids = list(at_place.filter(given_key=key, current=True).values_list("id", flat=True))
+    return next(iter(by_id(tenant_id, ids).values()), None)
 
 
 def next_version(tenant_id: int, record: Record) -> UUID | None:

@@ -1,17 +1,21 @@
 """The memories that one recall may return, in a form that the search queries can use."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import repeat
+from operator import itemgetter
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from memories.places import Region
 from memories.search.terms import fold_tags
 from memories.storage.sampling import share_passing
 from memories.storage.shelves import Extent, ShelfKey, memories_in_extent, shelves_near
 from memories.storage.where import BY_SIZE, Condition, where_sql
-from orgtree.storage.planning import IN_TENANT, PER_ROW, hashed
+from orgtree.storage.planning import IN_TENANT, PER_ROW, hashed, through_index, unindexed
 from orgtree.storage.sql import fetch, number_array
 
 # Among more memories than this, a filter that more than this share of them pass is applied last.
@@ -80,7 +84,7 @@ class Selection:
     shelves: dict[int, Size] = field(default_factory=dict)
     expired: list[Expired] = field(default_factory=list)
     has_expired_replacement: bool = False
-    has_pending: bool = False
+    has_pending: bool = False  # or a shelf that was passed over has
 
     @cached_property
     def late_share(self) -> float:
@@ -118,12 +122,27 @@ class Selection:
     @cached_property
     def size(self) -> Size:
         """BM25's statistics, from nothing but what the caller may see."""
-        whole = {shelf_id: self.shelves[shelf_id] for shelf_id in self.whole}
+        whole = set(self.whole)
         hidden = [expired.terms for expired in self.expired if expired.shelf_id in whole]
-        return Size(
-            self.picked.memories + sum(size.memories for size in whole.values()) - len(hidden),
-            self.picked.terms + sum(size.terms for size in whole.values()) - sum(hidden),
-        )
+        memories, terms = self.size_of(whole)
+        return Size(self.picked.memories + memories - len(hidden), self.picked.terms + terms - sum(hidden))
+
+    def size_of(self, shelf_ids: Iterable[int]) -> Size:
+        """With every current memory of these shelves."""
+        sizes = list(map(self.shelves.__getitem__, shelf_ids))
+        return Size(sum(map(itemgetter(0), sizes)), sum(map(itemgetter(1), sizes)))
+
+    def sieve(self, shelf_id: int) -> Callable[[np.ndarray], np.ndarray] | None:
+        """`candidate` for the ids of a shelf's memories, as a mask. None if all are candidates."""
+        if shelf_id not in self.whole:
+            return partial(np.isin, test_elements=self._picked_ids)
+        if hidden := [expired.id for expired in self.expired if expired.shelf_id == shelf_id]:
+            return partial(np.isin, test_elements=hidden, invert=True)
+        return None
+
+    @cached_property
+    def _picked_ids(self) -> np.ndarray:
+        return np.array(self.picked.numbers(), np.int64)
 
     def condition(self, memory: str = "memory_id") -> str:
         """SQL for a row with a `shelf_id` and a memory's id that is in the selection, given `parameters`."""
@@ -160,34 +179,43 @@ class Selection:
 
 def select(tenant_id: int, regions: Sequence[Region], filters: Filters, if_pinned: Sequence[Region] = ()) -> Selection:
     source, parameters = shelves_near([*regions, *if_pinned])
-    [(model_id, model_name, shelves, expired)] = fetch(
+    [(model_id, model_name, shelves, has_pending, expired)] = fetch(
         f"""
-        SELECT model.id, model.name,
-            (SELECT json_agg(json_build_array(s.id, n.address, s."user", s.project, s.memory_count, s.term_count,
-                EXISTS (SELECT FROM memories_pendingembedding
-                        WHERE shelf_id = s.id AND model_id = model.id AND {IN_TENANT} {PER_ROW})))
-             {source} AND (n.expires_at IS NULL OR n.expires_at > now())),
-            (SELECT json_agg(json_build_array(id, shelf_id, length, current, supersedes IS NOT NULL))
-             FROM memory_plugin.memory WHERE tenant_id = %(tenant)s AND expires_at <= now())
-        FROM memories_embeddingmodel model WHERE state = 'active'
+        SELECT model.id, model.name, near.shelves,
+            (SELECT shelf_id FROM memories_pendingembedding
+             WHERE shelf_id = ANY(near.ids) AND {unindexed("model_id")} = model.id AND {IN_TENANT}
+             ORDER BY shelf_id LIMIT 1) IS NOT NULL,
+            (SELECT json_agg(json_build_array(id, shelf_id, length, current, supersedes IS NOT NULL)) FROM (
+                SELECT * FROM memory_plugin.memory
+                WHERE tenant_id = %(tenant)s AND shelf_id = ANY(near.ids) AND expires_at <= now()
+                {through_index("shelf_id, expires_at")}) expired)
+        FROM memories_embeddingmodel model, (
+            SELECT array_agg(s.id), json_build_array(array_agg(s.id), array_agg(n.address), array_agg(s."user"),
+                array_agg(s.project), array_agg(s.memory_count), array_agg(s.term_count))
+            {source} AND (n.expires_at IS NULL OR n.expires_at > now())
+        ) near(ids, shelves) WHERE state = 'active'
         """,
         tenant=tenant_id,
         **parameters,
     )
-    selection = Selection(tenant_id, filters, model_id, model_name)
-    if not if_pinned:
+    selection = Selection(tenant_id, filters, model_id, model_name, has_pending=has_pending)
+    ids, addresses, users, projects, memory_counts, term_counts = (column or () for column in shelves)
+    near = dict(zip(ids, _each(ShelfKey, addresses, users, projects), strict=True))
+    sizes = dict(zip(ids, _each(Size, memory_counts, term_counts), strict=True))
+    selection.keys = selection.extent.add_all(near, regions)
+    selection.shelves = {shelf_id: sizes[shelf_id] for shelf_id in selection.keys}
+    if if_pinned:
+        selection.keys |= selection.pinned_extent.add_all(near, [*regions, *if_pinned])
+    else:
         selection.pinned_extent = selection.extent
-    for shelf_id, address, user, project, memory_count, term_count, has_pending in shelves or ():
-        key = ShelfKey(address, user, project)
-        if if_pinned and selection.pinned_extent.add(shelf_id, key, [*regions, *if_pinned]):
-            selection.keys[shelf_id] = key
-        if selection.extent.add(shelf_id, key, regions):
-            selection.keys[shelf_id] = key
-            selection.shelves[shelf_id] = Size(memory_count, term_count)
-            selection.has_pending |= has_pending
     for memory_id, shelf_id, length, current, is_replacement in expired or ():
         if shelf_id in selection.keys:
             selection.has_expired_replacement |= is_replacement
         if current and shelf_id in selection.shelves:
             selection.expired.append(Expired(memory_id, shelf_id, length))
     return selection
+
+
+def _each(kind: type[tuple[Any, ...]], *columns: Sequence[Any]) -> Iterator[Any]:
+    """Named tuples, in a third of the time that their constructor takes."""
+    return map(tuple.__new__, repeat(kind), zip(*columns, strict=True))

@@ -1,15 +1,18 @@
 """From places and regions to the shelves that store them."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from memories.places import Place, Region
 from orgtree.core.addresses import CUSTOM, kind_of, slug_of
 from orgtree.core.errors import Conflict, Forbidden
+from orgtree.storage.locks import AMONG_WRITERS
 from orgtree.storage.planning import PER_ROW
 from orgtree.storage.sql import execute, fetch, number_array
+
+CHANGES_KEPT = 64
 
 
 class ShelfKey(NamedTuple):
@@ -28,6 +31,21 @@ class Extent:
 
     whole: list[int] = field(default_factory=list)
     parts: list[tuple[int, str, str | None]] = field(default_factory=list)  # shelf, session, task (None is any)
+
+    def add_all(self, keys: Mapping[int, ShelfKey], regions: Sequence[Region]) -> dict[int, ShelfKey]:
+        """Returns the shelves of which it added anything. Thousands are quick, if the regions name no path."""
+        added: dict[int, ShelfKey] = {}
+        for region in regions:
+            if not region.path and region.with_narrower_paths:
+                namespaces, users = region.namespaces, region.users
+                added |= {
+                    shelf_id: key
+                    for shelf_id, key in keys.items()
+                    if (namespaces is None or key.namespace in namespaces) and (users is None or key.user in users)
+                }
+        self.whole += added
+        others = [shelf_id for shelf_id in keys if shelf_id not in added]
+        return added | {shelf_id: keys[shelf_id] for shelf_id in others if self.add(shelf_id, keys[shelf_id], regions)}
 
     def add(self, shelf_id: int, key: ShelfKey, regions: Sequence[Region]) -> bool:
         """Adds as much of the shelf as the regions hold, and says whether that is anything."""
@@ -75,6 +93,11 @@ def memories_in_extent(
     """
 
 
+def note_changed(ids: str) -> str:
+    """SQL for an UPDATE of a shelf, given SQL for an array of the versions that leave search or come back to it."""
+    return f"changes = changes + cardinality({ids}), last_changed = ({ids} || last_changed)[:{CHANGES_KEPT}]"
+
+
 def shelves_near(regions: Sequence[Region]) -> tuple[str, dict[str, Any]]:
     """A FROM and WHERE for namespaces `n` and shelves `s` that the regions might hold, and its parameters."""
     wanted = {
@@ -111,7 +134,9 @@ def lock_regions(tenant_id: int, regions: Sequence[Region]) -> Extent:
     source, parameters = shelves_near(regions)
     extent = Extent()
     for shelf_id, *key in fetch(
-        f'SELECT s.id, n.address, s."user", s.project {source} {_IN_ORDER}', tenant=tenant_id, **parameters
+        f'SELECT s.id, n.address, s."user", s.project {source} AND {AMONG_WRITERS} {_IN_ORDER}',
+        tenant=tenant_id,
+        **parameters,
     ):
         extent.add(shelf_id, ShelfKey(*key), regions)
     return extent
@@ -124,9 +149,16 @@ def lock_shelves(tenant_id: int, shelf_ids: Iterable[int]) -> None:
     )
 
 
-def lock_to_commit(tenant_id: int, places: Iterable[Place]) -> dict[ShelfKey, int]:
+class Locked(dict[ShelfKey, int]):
+    """Shelves' ids, and which of their namespaces are under review."""
+
+    def __init__(self) -> None:
+        self.reviewed: set[str] = set()
+
+
+def lock_to_commit(tenant_id: int, places: Iterable[Place]) -> Locked:
     """The places' shelves, which are made, with their namespaces, if they are new."""
-    shelves = {}
+    shelves = Locked()
     keys = sorted(set(map(ShelfKey.of, places)))
     per_namespace = Counter(key.namespace for key in keys)
     for key in keys:
@@ -137,17 +169,19 @@ def lock_to_commit(tenant_id: int, places: Iterable[Place]) -> dict[ShelfKey, in
             execute(
                 _NEW_SHELF, tenant=tenant_id, namespace_id=ensure_namespace(tenant_id, key.namespace), **key._asdict()
             )
-        [(shelves[key], expired)] = rows
+        [(shelves[key], expired, reviewed)] = rows
+        if reviewed:
+            shelves.reviewed.add(key.namespace)
         if expired:
             raise Conflict(f"The namespace {key.namespace} has expired.")
     return shelves
 
 
-_LOCK_ONE = """
-    SELECT s.id, n.expires_at <= now()
+_LOCK_ONE = f"""
+    SELECT s.id, n.expires_at <= now(), n.review
     FROM memory_plugin.namespace n JOIN memory_plugin.shelf s ON s.namespace_id = n.id
     WHERE n.tenant_id = %(tenant)s AND n.address = %(namespace)s
-      AND s.tenant_id = %(tenant)s AND s."user" = %(user)s AND s.project = %(project)s
+      AND s.tenant_id = %(tenant)s AND s."user" = %(user)s AND s.project = %(project)s AND {AMONG_WRITERS}
     FOR NO KEY UPDATE OF s
 """
 _NEW_SHELF = """
@@ -156,12 +190,17 @@ _NEW_SHELF = """
 """
 
 
+def is_reviewed(tenant_id: int, address: str) -> bool:
+    sql = "SELECT FROM memory_plugin.namespace WHERE tenant_id = %(tenant)s AND address = %(address)s AND review"
+    return bool(fetch(sql, tenant=tenant_id, address=address))
+
+
 def ensure_namespace(tenant_id: int, address: str) -> int:
     """The namespace's id. Its node, or the root for a custom one, cannot be deleted until the transaction ends."""
     custom = kind_of(address) == CUSTOM
     which = "kind = 'org'" if custom else "kind = %(kind)s AND slug = %(slug)s"
     nodes = fetch(
-        f"SELECT id FROM orgtree_node WHERE tenant_id = %(tenant)s AND {which} FOR KEY SHARE",
+        f"SELECT id FROM orgtree_node WHERE tenant_id = %(tenant)s AND {which} AND {AMONG_WRITERS} FOR KEY SHARE",
         tenant=tenant_id,
         kind=kind_of(address),
         slug=slug_of(address),

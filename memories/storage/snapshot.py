@@ -16,8 +16,9 @@ Page = list[dict[str, Any]]
 
 
 class Snapshot:
-    def __init__(self, connection: psycopg.Connection[Any], tenant_id: int) -> None:
-        self._connection, self._tenant_id = connection, tenant_id
+    def __init__(self, connection: psycopg.Connection[Any], tenant_id: int, namespaces: frozenset[str] | None) -> None:
+        self._connection = connection
+        self._bounds = {"tenant": tenant_id, "within": None if namespaces is None else list(namespaces)}
 
     def structure(self) -> Iterator[tuple[str, Page]]:
         """Nodes, grants and namespaces."""
@@ -28,13 +29,13 @@ class Snapshot:
 
     def _pages(self, sql: str, **parameters: str) -> Iterator[Page]:
         with self._connection.cursor("export", binary=True, row_factory=dict_row) as cursor:
-            cursor.execute(sql, {"tenant": self._tenant_id, **parameters})
+            cursor.execute(sql, self._bounds | parameters)
             while rows := cursor.fetchmany(PAGE):
                 yield rows
 
 
 @contextmanager
-def open_snapshot(tenant_id: int) -> Iterator[Snapshot]:
+def open_snapshot(tenant_id: int, namespaces: frozenset[str] | None) -> Iterator[Snapshot]:
     """A connection of its own, so that events can be committed on the usual one while this one stands still."""
     database = connections.create_connection(DEFAULT_DB_ALIAS)
     try:
@@ -43,25 +44,32 @@ def open_snapshot(tenant_id: int) -> Iterator[Snapshot]:
             snapshot = database.connection
             snapshot.execute("BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY")
             snapshot.execute("SELECT set_config('sgm.tenant', %(tenant)s, true)", {"tenant": str(tenant_id)})
-            yield Snapshot(snapshot, tenant_id)
+            yield Snapshot(snapshot, tenant_id, namespaces)
     finally:
         database.close()
 
 
+def _within(address: str) -> str:
+    return f"(%(within)s::text[] IS NULL OR {address} = ANY(%(within)s::text[]))"
+
+
+_NODE, _PARENT = "n.kind || ':' || n.slug", "p.kind || ':' || p.slug"
 _STRUCTURE = {
-    "node": """
-        SELECT n.kind || ':' || n.slug AS address, p.kind || ':' || p.slug AS parent, n.name, n.archived
+    # The top of a subtree hangs from the organization, so that the file can be imported by itself.
+    "node": f"""
+        SELECT {_NODE} AS address, CASE WHEN {_within(_PARENT)} THEN {_PARENT}
+            ELSE (SELECT 'org:' || slug FROM orgtree_tenant WHERE id = %(tenant)s) END AS parent, n.name, n.archived
         FROM orgtree_node n JOIN orgtree_node p ON p.tenant_id = %(tenant)s AND p.id = n.parent_id
-        WHERE n.tenant_id = %(tenant)s ORDER BY n.lft
+        WHERE n.tenant_id = %(tenant)s AND {_within(_NODE)} ORDER BY n.lft
     """,
-    "grant": """
-        SELECT g.namespace, n.kind || ':' || n.slug AS node, g.access
+    "grant": f"""
+        SELECT g.namespace, {_NODE} AS node, g.access
         FROM orgtree_grant g JOIN orgtree_node n ON n.tenant_id = %(tenant)s AND n.id = g.node_id
-        WHERE g.tenant_id = %(tenant)s ORDER BY g.id
+        WHERE g.tenant_id = %(tenant)s AND {_within(_NODE)} AND {_within("g.namespace")} ORDER BY g.id
     """,
-    "namespace": """
-        SELECT address, CASE WHEN expires_at <= now() THEN '{}' ELSE metadata END AS metadata, expires_at
-        FROM memory_plugin.namespace WHERE tenant_id = %(tenant)s ORDER BY address COLLATE "C"
+    "namespace": f"""
+        SELECT address, CASE WHEN expires_at <= now() THEN '{{}}' ELSE metadata END AS metadata, expires_at, review
+        FROM memory_plugin.namespace WHERE tenant_id = %(tenant)s AND {_within("address")} ORDER BY address COLLATE "C"
     """,
 }
 # Each memory looks up its own shelf, so the cost stays linear in a tenant too new to have statistics.
@@ -76,7 +84,7 @@ _MEMORIES = f"""
             AS retractor_home_deleted
     FROM memory_plugin.memory m,
         {PLACE_OF_MEMORY}
-    WHERE m.tenant_id = %(tenant)s AND {WHOLE_TENANT} {{of_user}}
+    WHERE m.tenant_id = %(tenant)s AND {WHOLE_TENANT} AND {_within("n.address")} {{of_user}}
       AND {UNEXPIRED}
     ORDER BY m.id
 """

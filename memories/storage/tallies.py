@@ -1,11 +1,11 @@
 """Counting memories by user, by project, or by a field of their metadata."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, Literal, NamedTuple
 
 from memories.places import Region
 from memories.storage.selection import Selection
-from memories.storage.shelves import memories_in_extent, shelves_near
+from memories.storage.shelves import Extent, ShelfKey, memories_in_extent, shelves_near
 from memories.storage.where import FieldPath, field_sql
 from orgtree.storage.sql import fetch
 
@@ -51,3 +51,34 @@ def of_field(selection: Selection, path: FieldPath, after: str, limit: int) -> l
         **selection.filters.parameters(),
     )
     return [Tally(*row) for row in rows]
+
+
+def users_like(tenant_id: int, region: Region, name: str, limit: int) -> list[str]:
+    """Those that begin or end like the name: itself first, then its other spellings, then the nearest in length."""
+    source, parameters = shelves_near([region])
+    plain, wanted = 'lower(btrim(s."user"))', "lower(btrim(%(name)s::text))"
+    rows = fetch(
+        f"""SELECT s."user" {source} AND s."user" <> ''
+                AND (left({plain}, 2) = left({wanted}, 2) OR right({plain}, 2) = right({wanted}, 2))
+            GROUP BY 1 ORDER BY s."user" <> %(name)s, {plain} <> {wanted}, left({plain}, 3) <> left({wanted}, 3),
+                abs(length(s."user") - length(%(name)s)), 1
+            LIMIT %(limit)s""",
+        tenant=tenant_id,
+        name=name,
+        limit=limit,
+        **parameters,
+    )
+    return [user for (user,) in rows]
+
+
+def versions_in(tenant_id: int, region: Region, without: Collection[str] = ()) -> int:
+    """As an erasure counts: replaced, retracted and expired ones too. `without` names namespaces."""
+    source, parameters = shelves_near([region])
+    extent = Extent()
+    for shelf_id, *key in fetch(
+        f'SELECT s.id, n.address, s."user", s.project {source}', tenant=tenant_id, **parameters
+    ):
+        if key[0] not in without:
+            extent.add(shelf_id, ShelfKey(*key), [region])
+    sql = f"SELECT count(*) FROM ({memories_in_extent('id', 'true')}) m"
+    return fetch(sql, tenant=tenant_id, **extent.parameters())[0][0]

@@ -18,9 +18,11 @@ from django.db.models.functions import Now
 
 from memories.models import Memory
 from memories.nudge import nudge_after_commit
-from memories.search.terms import fold_tags, memory_terms
-from memories.storage import keys
+from memories.search.terms import FirstTerms, first_terms, fold_tags, memory_terms
+from memories.storage import findings, keys
 from memories.storage.records import Record, Retraction
+from memories.storage.shelves import note_changed
+from orgtree.core.pacing import paced
 from orgtree.storage.planning import IN_TENANT, PER_ROW
 from orgtree.storage.sql import execute, fetch, number_array
 
@@ -44,8 +46,8 @@ class NewVersion:
     attempt: UUID | None = None
 
     @cached_property
-    def terms(self) -> Counter[int]:
-        return memory_terms(self.record.content, self.record.tags)
+    def terms(self) -> FirstTerms:
+        return first_terms(self.record.content, self.record.tags)
 
 
 def find_repeats(tenant_id: int, author_node_id: int, marks: Sequence[Marks]) -> dict[UUID, int]:
@@ -84,8 +86,8 @@ def insert(tenant_id: int, versions: Sequence[NewVersion]) -> list[Record]:
     rows = fetch(
         _INSERT,
         tenant=tenant_id,
-        rows=json.dumps(list(map(_row, versions)), default=str),
-        entries=json.dumps([_entry(new.record.uuid, new.terms) for new in current]),
+        rows=json.dumps(list(map(_row, paced(versions))), default=str),
+        entries=json.dumps([_entry(new.record.uuid, new.terms) for new in paced(current)]),
         shelves=number_array({new.shelf_id for new in current}),
     )
     nudge_after_commit()
@@ -103,16 +105,17 @@ def make_current(tenant_id: int, memory_id: int) -> UUID:
         # With its old fingerprint, it would pass for a repeat of a commit that names the key.
         loser = Memory.objects.filter(tenant=tenant_id, id=holder.id if holder.expired else memory_id)
         loser.update(given_key=None, fingerprint=F("uuid"))
-    terms = memory_terms(content, tags)  # it may have been stored with an earlier release's
+    terms = first_terms(content, tags)  # it may have been stored with an earlier release's
     execute(
         _MAKE_CURRENT,
         tenant=tenant_id,
         id=memory_id,
-        length=terms.total(),
+        length=terms.length,
         folded_tags=fold_tags(tags),
         entries=json.dumps([_entry(uuid, terms)]),
         shelves=number_array([slot.shelf_id]),
     )
+    findings.refresh(tenant_id, [memory_id])
     nudge_after_commit()
     return uuid
 
@@ -134,6 +137,7 @@ def rebuild_terms(tenant_id: int, ids: Sequence[int]) -> None:
             )
 
 
+_THIS_CHANGED = note_changed("ARRAY[%(id)s::bigint]")
 _STORED_TERMS = """
     SELECT key, m.*, p.* FROM unnest(%(ids)s::bigint[]) key,
         LATERAL (SELECT content, tags FROM memory_plugin.memory
@@ -142,7 +146,7 @@ _STORED_TERMS = """
                  WHERE tenant_id = %(tenant)s AND memory_id = key) p
 """
 _DELETE_POSTINGS = "DELETE FROM memory_plugin.posting WHERE tenant_id = %(tenant)s AND memory_id = %(id)s"
-_REPLACE_TERMS = """
+_REPLACE_TERMS = f"""
     WITH old AS (
         SELECT shelf_id, length FROM memory_plugin.memory WHERE tenant_id = %(tenant)s AND id = %(id)s
     ), memory AS (
@@ -155,7 +159,7 @@ _REPLACE_TERMS = """
         SELECT %(tenant)s, shelf_id, %(id)s, term, frequency, %(length)s::int
         FROM old, unnest(%(terms)s::bigint[], %(frequencies)s::int[]) t(term, frequency)
     )
-    UPDATE memory_plugin.shelf SET term_count = term_count + %(length)s::int - old.length
+    UPDATE memory_plugin.shelf SET term_count = term_count + %(length)s::int - old.length, {_THIS_CHANGED}
     FROM old WHERE tenant_id = %(tenant)s AND id = old.shelf_id
 """
 
@@ -167,7 +171,7 @@ def _row(new: NewVersion) -> dict[str, Any]:
         "shelf_id": new.shelf_id,
         "session": place.session,
         "task": place.task,
-        "length": new.terms.total(),
+        "length": new.terms.length,
         "folded_tags": fold_tags(new.record.tags),
         "fingerprint": new.fingerprint,
         "given_key": row.pop("key"),
@@ -181,8 +185,13 @@ def _row(new: NewVersion) -> dict[str, Any]:
     }
 
 
-def _entry(uuid: UUID, terms: Counter[int]) -> dict[str, str]:
-    return {"uuid": str(uuid), "terms": number_array(terms), "frequencies": number_array(terms.values())}
+def _entry(uuid: UUID, terms: FirstTerms) -> dict[str, Any]:
+    return {
+        "uuid": str(uuid),
+        "terms": number_array(terms.frequencies),
+        "frequencies": number_array(terms.frequencies.values()),
+        "whole": terms.are_all,
+    }
 
 
 # One statement: a write to memories, then postings, backlog rows and counts for those of them that have an entry.
@@ -191,7 +200,8 @@ _WRITE_AND_INDEX = """
         {write} RETURNING uuid, id, shelf_id, length, length(content) AS characters
     ), new AS (
         SELECT * FROM written
-        JOIN json_to_recordset(%(entries)s::json) AS entry(uuid uuid, terms bigint[], frequencies int[]) USING (uuid)
+        JOIN json_to_recordset(%(entries)s::json)
+            AS entry(uuid uuid, terms bigint[], frequencies int[], whole bool) USING (uuid)
     ), postings AS (
         INSERT INTO memory_plugin.posting (tenant_id, shelf_id, memory_id, term, frequency, length)
         SELECT %(tenant)s, shelf_id, id, term, frequency, length FROM new, unnest(terms, frequencies) t(term, frequency)
@@ -201,10 +211,11 @@ _WRITE_AND_INDEX = """
         FROM new, memories_embeddingmodel model WHERE model.state <> 'retired' ON CONFLICT DO NOTHING
     ), chores AS (
         INSERT INTO memories_chore (tenant_id, shelf_id, memory_id, kind)
-        SELECT %(tenant)s, shelf_id, id, 'link' FROM new ON CONFLICT DO NOTHING
+        SELECT %(tenant)s, shelf_id, id, 'link' FROM new
+        UNION ALL SELECT %(tenant)s, shelf_id, id, 'terms' FROM new WHERE NOT whole ON CONFLICT DO NOTHING
     ), counts AS (
         UPDATE memory_plugin.shelf s SET (memory_count, term_count) =
-            (SELECT memory_count + count(*), term_count + sum(length) FROM new WHERE shelf_id = s.id)
+            (SELECT memory_count + count(*), term_count + sum(length) FROM new WHERE shelf_id = s.id) {and_change}
         WHERE tenant_id = %(tenant)s AND id = ANY(%(shelves)s::bigint[])
     )
     SELECT uuid, id FROM written
@@ -214,12 +225,14 @@ _COLUMNS = """uuid, shelf_id, session, task, content, tags, metadata, length, fi
     pinned, retraction, folded_tags, given_key, attempt, locked"""
 _INSERT = _WRITE_AND_INDEX.format(
     write=f"""INSERT INTO memory_plugin.memory (tenant_id, {_COLUMNS})
-        SELECT %(tenant)s, {_COLUMNS} FROM json_populate_recordset(NULL::memory_plugin.memory, %(rows)s::json)"""
+        SELECT %(tenant)s, {_COLUMNS} FROM json_populate_recordset(NULL::memory_plugin.memory, %(rows)s::json)""",
+    and_change="",
 )
 _MAKE_CURRENT = _WRITE_AND_INDEX.format(
     write="""UPDATE memory_plugin.memory
         SET current = true, retraction = NULL, length = %(length)s, folded_tags = %(folded_tags)s::text[]
-        WHERE tenant_id = %(tenant)s AND id = %(id)s"""
+        WHERE tenant_id = %(tenant)s AND id = %(id)s""",
+    and_change=f", {_THIS_CHANGED}",
 )
 
 
@@ -242,8 +255,10 @@ _RETIRE = f"""
         postings AS (DELETE FROM memory_plugin.posting WHERE tenant_id = %(tenant)s AND memory_id = %(id)s),
         chunks AS (DELETE FROM memory_plugin.chunk WHERE tenant_id = %(tenant)s AND memory_id = %(id)s),
         chores AS (DELETE FROM memories_chore WHERE {IN_TENANT} AND memory_id = %(id)s),
+        links AS ({findings.close_sql()}),
         pending AS (DELETE FROM memories_pendingembedding WHERE {IN_TENANT} AND memory_id = %(id)s)
-    UPDATE memory_plugin.shelf SET memory_count = memory_count - 1, term_count = term_count - %(length)s
+    UPDATE memory_plugin.shelf
+    SET memory_count = memory_count - 1, term_count = term_count - %(length)s, {_THIS_CHANGED}
     WHERE tenant_id = %(tenant)s AND id = %(shelf)s
 """
 

@@ -1,16 +1,18 @@
-"""A tenant, or one user's memories, as JSON Lines."""
+"""A tenant, a lead's subtree or one user's memories, as JSON Lines."""
 
 import json
 import re
 from collections.abc import Generator
 from typing import Any
+from uuid import UUID
 
 from django.utils import timezone
 
 from memories import policy
 from memories.actions.expire import settle_replacements
-from memories.places import Naming
+from memories.places import Naming, Place
 from memories.shapes.answers import time_json
+from memories.storage import records
 from memories.storage.records import Retraction
 from memories.storage.snapshot import open_snapshot
 from memories.transfer.lines import FORMAT, SCOPE_LEVELS, VERSION
@@ -26,18 +28,17 @@ Line = dict[str, Any]
 def export(caller: Caller, user: str = "") -> Generator[bytes, None, None]:
     """Checks and records the request now. The chunks are read as they are asked for, all from one snapshot."""
     with audit.acting(caller, "export"):
-        caller.require_oversight()
         naming = Naming(levels={"user": user} if user else {})
-        reach = policy.reach_to_recall(caller, Tree(caller), naming, inherit=False, cross_scope=True, listing=True)
+        reach = policy.reach_to_survey(caller, Tree(caller), naming)
         user = reach.place.user  # the pin, if none was named
-        event = audit.record(caller, "export", namespaces=[caller.root], users=[user], lasting=True)
+        event = audit.record(caller, "export", namespaces=[caller.home], users=[user], lasting=True)
     settle_replacements(caller.tenant_id)
-    return _chunks(caller, user, str(event))
+    return _chunks(caller, user, reach.regions[0].namespaces, str(event))
 
 
-def _chunks(caller: Caller, user: str, event: str) -> Generator[bytes, None, None]:
+def _chunks(caller: Caller, user: str, namespaces: frozenset[str] | None, event: str) -> Generator[bytes, None, None]:
     counts = dict.fromkeys(("node", "grant", "namespace", "memory"), 0)
-    with open_snapshot(caller.tenant_id) as snapshot:
+    with open_snapshot(caller.tenant_id, namespaces) as snapshot:
         header = {"type": "export", "format": FORMAT, "version": VERSION, "organization": caller.organization}
         yield _encode([header | {"user": user or None, "exported_at": timezone.now()}])
         for kind, rows in () if user else snapshot.structure():
@@ -46,6 +47,8 @@ def _chunks(caller: Caller, user: str, event: str) -> Generator[bytes, None, Non
         for rows in snapshot.memories(user):
             # Committed before the page leaves, so hanging up half-way hides nothing from the trail.
             with audit.acting(caller, "export.read"):
+                policy.require_read(caller, (Place(row["namespace"], row["user"]) for row in rows))
+                _hide_unreadable_copies(caller, rows)
                 audit.record(
                     caller,
                     "export.read",
@@ -57,6 +60,16 @@ def _chunks(caller: Caller, user: str, event: str) -> Generator[bytes, None, Non
             counts["memory"] += len(rows)
             yield _encode(list(map(_memory_line, rows)))
     yield _encode([{"type": "end", "counts": counts}])
+
+
+def _hide_unreadable_copies(caller: Caller, rows: list[Line]) -> None:
+    """A move out of a lead's subtree looks like any other retraction."""
+    moves = [row["retraction"] for row in rows if row["retraction"] and row["retraction"]["moved_to"]]
+    if caller.is_lead and moves:
+        copies = records.by_uuid(caller.tenant_id, [UUID(move["moved_to"]) for move in moves])
+        readable = {str(uuid) for uuid, copy in copies.items() if policy.may_read(caller, copy.place)}
+        for move in moves:
+            move["moved_to"] = move["moved_to"] if move["moved_to"] in readable else None
 
 
 def _memory_line(row: Line) -> Line:

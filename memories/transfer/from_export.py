@@ -17,6 +17,7 @@ from memories.storage.records import Author, Record, Retraction
 from memories.transfer import lines
 from memories.transfer.readers.entries import Entry
 from memories.transfer.run import Run
+from orgtree.core import audit
 from orgtree.core.addresses import ORG, kind_of, slug_of
 from orgtree.core.callers import Actor
 from orgtree.core.errors import Conflict, Invalid
@@ -84,7 +85,7 @@ class _Restorer:
         node = lines.NodeLine.read(line)
         address = node["address"]
         name = "" if self._node_id(address) else node["name"]  # one that is here keeps its own
-        with tenant_transaction(self.caller.tenant_id):
+        with audit.acting(self.caller, "node.create"):
             row, created = create_node(
                 self.caller, kind_of(address), slug_of(address), self._here(node["parent"]), name
             )
@@ -103,6 +104,8 @@ class _Restorer:
         if settings["expires_at"] and settings["expires_at"] <= timezone.now():
             self.expired_namespaces.add(address)
             settings["metadata"] = {}  # all that is left of it is that it refuses commits
+        with self.run.redacting() as redactor:
+            settings["metadata"] = redactor.metadata(settings["metadata"])
         with tenant_transaction(self.caller.tenant_id):
             here = Namespace.objects.filter(tenant=self.caller.tenant_id, address=address).first()
             if here and all(not value or getattr(here, name) == value for name, value in settings.items()):
@@ -110,7 +113,11 @@ class _Restorer:
             # The file's expiry would take memories that never came from it.
             shelves = Shelf.objects.filter(tenant=self.caller.tenant_id)
             if here and (here.metadata or here.expires_at or shelves.filter(namespace=here).exists()):
-                raise Conflict(f"{address} is already in use here, with other metadata or expiry, which it keeps.")
+                raise Conflict(
+                    f"{address} is already in use here, with other metadata, expiry or review, which it keeps."
+                )
+        if not settings.get("review"):
+            settings.pop("review", None)  # a file never lifts a review
         change_namespace(self.caller, address, **settings)
         return True
 
@@ -136,10 +143,11 @@ class _Restorer:
         return None
 
     def _without_secrets(self, version: Record) -> Record:
-        retraction = version.retraction
-        if retraction and retraction.reason:
-            retraction = retraction._replace(reason=self.run.without_secrets(retraction.reason, limits.REASON))
-        return version._replace(content=self.run.without_secrets(version.content), retraction=retraction)
+        with self.run.redacting() as redactor:
+            if (retraction := version.retraction) and retraction.reason:
+                retraction = retraction._replace(reason=redactor.text(retraction.reason, limits.REASON))
+            cleaned = redactor.memory(version.content, version.tags, version.metadata)
+        return version._replace(retraction=retraction, **cleaned)
 
     def _author(self, home: str, home_deleted: bool, **actor: str) -> Author:
         home = self._here(home)

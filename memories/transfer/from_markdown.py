@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TextIO
 
 from memories import limits
 from memories.actions.commit import Draft
@@ -15,7 +16,7 @@ from memories.places import Naming, Place
 from memories.shapes.requests import Commit
 from memories.storage.keys import Keyed
 from memories.transfer.readers import folders, markdown
-from memories.transfer.readers.entries import WRONG_ENCODING
+from memories.transfer.readers.doubts import Doubt, wrong_encoding
 from memories.transfer.run import Run
 from orgtree.core.errors import Invalid
 
@@ -35,8 +36,19 @@ class MarkdownOptions:
 
 def import_markdown(run: Run, path: Path, options: MarkdownOptions) -> None:
     path = path.resolve() if path.is_dir() else path.parent.resolve() / path.name
+    source = folders.source_of(path if path.is_dir() else path.parent)
     place = run.destination(options.naming)
-    files = _Files(run, path, options)
+    _import(run, place, _Files(run, path, source._replace(name=options.source or source.name), options))
+
+
+def import_markdown_text(run: Run, name: str, text: TextIO, options: MarkdownOptions) -> None:
+    """A file that is on no disk here, as if it lay at the top of the options' source."""
+    place = run.destination(options.naming)
+    _import(run, place, _Files(run, Path(name), folders.Source(options.source, Path()), options, text))
+
+
+def _import(run: Run, place: Place, files: "_Files") -> None:
+    path, options = files.path, files.options
     sections = list(files.drafts())
     if not sections:
         raise Invalid(f"There is no Markdown text to import at {path}, so nothing was changed.")
@@ -54,7 +66,7 @@ def import_markdown(run: Run, path: Path, options: MarkdownOptions) -> None:
     run.store(run.watcher.progress(changes, len(changes)), lambda drafts: _commit(run, drafts))
     run.counts["added"] -= run.counts["changed"]
     if removed and run.problems:  # what seems removed may be in the file or section that failed
-        run.watcher.tell(f"warning: Nothing is retracted until the problems are mended. Waiting: {len(removed):,}.")
+        run.warn(f"Nothing is retracted until the problems are mended. Waiting: {len(removed):,}.")
         return
     for held in removed:
         with run.row(held.key), run.undone_if_dry():
@@ -78,7 +90,8 @@ def _changes(
             run.counts["present"] += 1
             differing += not is_same
     if differing:
-        run.watcher.tell(f"warning: Sections that differ from their memories: {differing:,}. --sync replaces those.")
+        cause = f"Sections that differ from their memories: {differing:,}."
+        run.warn(f"{cause} --sync replaces those.", Doubt("sync", f"{cause} Those memories stay as they are."))
     return changes
 
 
@@ -98,10 +111,12 @@ def _is_same_source(sections: list[tuple[str, Draft]], imported: list[Keyed], fi
 
 
 class _Files:
-    def __init__(self, run: Run, path: Path, options: MarkdownOptions) -> None:
-        self.run, self.path, self.options = run, path, options
-        source = folders.source_of(path if path.is_dir() else path.parent)
-        self.source = source._replace(name=options.source or source.name)
+    def __init__(
+        self, run: Run, path: Path, source: folders.Source, options: MarkdownOptions, text: TextIO | None = None
+    ) -> None:
+        self.run, self.path, self.source, self.options = run, path, source, options
+        self._text = text  # of the one file, in place of the disk's
+        self._is_folder = text is None and path.is_dir()
         self._read: set[str] = set()  # the prefixes of the files that were read
         self._bare_headings = 0
         if len(self.prefix_of(path)) >= _READABLE:
@@ -113,7 +128,7 @@ class _Files:
 
     def _stem(self, path: Path) -> str:
         name = "/".join([self.source.name, *path.relative_to(self.source.root).parts])
-        return f"md:{name}{'/' if path.is_dir() else '#'}"
+        return f"md:{name}{'/' if self._is_folder and path == self.path else '#'}"
 
     def has_read(self, key: str) -> bool:
         return key[:_READABLE] in self._read or any(f"{start}#" in self._read for start in _before_hashes(key))
@@ -126,7 +141,7 @@ class _Files:
         return not any(os.path.isfile(path) and not path.is_symlink() for path in paths)  # noqa: PTH113 - never raises
 
     def drafts(self) -> Iterator[tuple[str, Draft]]:
-        for found in folders.markdown_files(self.path) if self.path.is_dir() else [self.path]:
+        for found in folders.markdown_files(self.path) if self._is_folder else [self.path]:
             path = found.path if isinstance(found, folders.Skipped) else found
             with self.run.row(name := path.relative_to(self.source.root).as_posix()):
                 if not isinstance(found, folders.Skipped):
@@ -135,41 +150,44 @@ class _Files:
                 elif found.is_fault:
                     raise Invalid(found.reason)
                 else:
-                    self.run.watcher.tell(f"warning: {name} is left out, since {found.reason}.")
+                    self.run.warn(f"{name} is left out, since {found.reason}.")
         if self._bare_headings:
-            self.run.watcher.tell(f"warning: Headings with no text give no memory. There are {self._bare_headings:,}.")
+            self.run.warn(f"Headings with no text give no memory. There are {self._bare_headings:,}.")
 
     def _of_file(self, path: Path, name: str) -> Iterator[tuple[str, Draft]]:
         document, stem, uses = markdown.read_markdown(self._text_of(path)), self._stem(path), Counter[str]()
         self._bare_headings += document.bare_headings
         title = str(document.front_matter.get("title") or path.stem)[: markdown.HEADING_CHARACTERS]
         for section in document.sections:
-            headings = [self.run.without_secrets(heading) for heading in section.headings]
-            anchor = " > ".join(headings)
-            lead = f"{anchor or self.run.without_secrets(title)}\n\n"
-            ours = {"source": name, "headings": headings}
-            theirs = {
-                f"front_matter_{field}" if field in ours else field: v for field, v in document.front_matter.items()
-            }
-            # Before cutting, which could part a secret from what it is recognised by.
-            for part in markdown.parts_of(self.run.without_secrets(section.text), limits.CONTENT - len(lead)):
-                uses[anchor] += 1
-                key = _fitted(
-                    f"{stem}{anchor}" + f"  ({uses[anchor]})" * (uses[anchor] > 1)
-                )  # no heading has two spaces
-                fields = {"content": lead + part, "key": key, "tags": document.tags, "metadata": theirs | ours}
-                with self.run.row(where := f"{name}: line {section.line}"):
-                    yield where, replace(Draft(**Commit.read(fields)), naming=self.options.naming, keeps=("pinned",))
+            with self.run.redacting() as redactor:
+                headings = list(map(redactor.text, section.headings))
+                anchor = " > ".join(headings)
+                lead = f"{anchor or redactor.text(title)}\n\n"
+                ours = {"source": name, "headings": headings}
+                theirs = {
+                    f"front_matter_{field}" if field in ours else field: v for field, v in document.front_matter.items()
+                }
+                # Before cutting, which could part a secret from what it is recognised by.
+                for part in markdown.parts_of(redactor.text(section.text), limits.CONTENT - len(lead)):
+                    uses[anchor] += 1
+                    # No heading has two spaces.
+                    key = _fitted(f"{stem}{anchor}" + f"  ({uses[anchor]})" * (uses[anchor] > 1))
+                    fields = {"content": lead + part, "key": key, "tags": document.tags, "metadata": theirs | ours}
+                    with self.run.row(where := f"{name}: line {section.line}"):
+                        draft = Draft(**Commit.read(fields)).cleaned_by(redactor)
+                        yield where, replace(draft, naming=self.options.naming, keeps=("pinned",))
 
     def _text_of(self, path: Path) -> str:
         try:
+            if self._text:
+                return self._text.read()
             if path.stat().st_size > FILE_BYTES:
                 raise Invalid(f"A Markdown file may have {FILE_BYTES // 2**20} MB.")
             return path.read_text(self.options.encoding, errors="surrogateescape")
         except OSError as error:
             raise Invalid(f"Cannot read it: {error.strerror}.") from None
         except UnicodeError:
-            raise Invalid(f"The file is not in {self.options.encoding}. {WRONG_ENCODING}") from None
+            raise wrong_encoding(f"The file is not in {self.options.encoding}.") from None
 
 
 def _before_hashes(text: str) -> list[str]:

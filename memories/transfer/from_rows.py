@@ -13,6 +13,7 @@ from memories.actions.retract import retract_settled
 from memories.places import LEVELS, Naming
 from memories.shapes.requests import Commit
 from memories.storage import history
+from memories.transfer.readers.doubts import Unsettled
 from memories.transfer.readers.entries import RETRACTED, Entry, Fields, Note, Options
 from memories.transfer.run import Run
 from orgtree.core import audit
@@ -29,7 +30,9 @@ def import_rows(run: Run, read: Callable[[], Iterable[Entry | Note]], options: O
         if isinstance(entry, Entry):
             given.update(entry.value if isinstance(entry.value, dict) else ["user"] * entry.names_user)
     if "content" in given and not options.namespace and not given & {"namespace", "workspace", "scope"}:
-        raise Invalid("The rows name no namespace. Say where they go, such as --namespace team:growth.")
+        raise Unsettled.by(
+            "namespace", "The rows name no namespace.", "Say where they go, such as --namespace team:growth."
+        )
     committer = _Committer(run, options.namespace, needs_user="user" in given and not options.allow_blank_user)
     run.store(committer.drafts(run.watcher.progress(read(), total)), committer.commit)
 
@@ -55,7 +58,7 @@ class _Committer:
     def drafts(self, entries: Iterable[Entry | Note]) -> Iterator[tuple[str, _Row]]:
         for entry in entries:
             if isinstance(entry, Note):
-                self.run.watcher.tell(f"warning: {entry.text}")
+                self.run.warn(entry.text, entry.doubt)
                 continue
             draft = None
             with self.run.row(entry.where):
@@ -76,19 +79,21 @@ class _Committer:
 
     def _draft(self, row: Fields) -> Draft:
         if self.needs_user and "user" not in row:
-            raise Invalid.field(
-                "user", "Blank, though other rows have one. Fill it in, or share such rows with --allow-blank-user."
+            raise Unsettled.by(
+                "allow_blank_user",
+                "user: Blank, though other rows have one.",
+                "Fill it in, or share such rows with --allow-blank-user.",
             )
         if levels := {level: row.pop(level) for level in LEVELS if level in row}:
             if "scope" in row:
                 raise Invalid.field("scope", f"Give a shorthand or levels ({', '.join(levels)}), not both.")
             row["scope"] = levels
-        given = Commit.read(row)
-        draft = Draft(self.run.without_secrets(given.pop("content")), **given)
+        with self.run.redacting() as redactor:
+            draft = Draft(**Commit.read(row)).cleaned_by(redactor)
         if draft.naming.names_node:
             return draft
         if not self.namespace:
-            raise Invalid.field("namespace", "Blank. Fill it in, or give such rows one with --namespace.")
+            raise Unsettled.by("namespace", "namespace: Blank.", "Fill it in, or give such rows one with --namespace.")
         return replace(draft, naming=replace(draft.naming, namespace=self.namespace))
 
     def _wanted(self, draft: Draft) -> Draft | None:

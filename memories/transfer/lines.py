@@ -7,7 +7,7 @@ from rest_framework import serializers
 from rest_framework.exceptions import ValidationError
 
 from memories import limits
-from memories.shapes.metadata import Metadata
+from memories.shapes.metadata import ExportedMetadata
 from memories.shapes.requests import Tags
 from orgtree.core.addresses import TEAM, WORKSPACE, is_slug, kind_of, slug_of
 from orgtree.core.api.fields import Address, Choice, Id, Input, Selector, Slug, Text, Time
@@ -45,8 +45,9 @@ class GrantLine(Input):
 
 class NamespaceLine(Input):
     address = Address()
-    metadata = Metadata()
+    metadata = ExportedMetadata()
     expires_at = Time(allow_null=True)
+    review = serializers.BooleanField(required=False)
 
 
 class VersionId(Id):
@@ -83,7 +84,7 @@ class MemoryLine(Input):
     scope = LineScope()
     content = Text(limits.CONTENT)
     tags = Tags()
-    metadata = Metadata()
+    metadata = ExportedMetadata()
     created_at = Time()
     occurred_at = Time()
     expires_at = Time(allow_null=True)

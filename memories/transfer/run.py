@@ -2,21 +2,24 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from time import monotonic, sleep
-from typing import NoReturn, Protocol, TypeVar
+from typing import NamedTuple, NoReturn, Protocol, TypeVar
 
 from django.db import transaction
 
 from memories import limits, policy
 from memories.actions.commit import Committed, Draft, commit
 from memories.places import Naming, Place
-from memories.redaction import redact
+from memories.redaction import Redactor
 from memories.storage import caps
+from memories.transfer.readers.doubts import Doubt, Unsettled
+from orgtree.core import rights
 from orgtree.core.callers import Caller
-from orgtree.core.errors import Conflict, Denial, Invalid, RateLimited, Refusal
+from orgtree.core.errors import Conflict, Denial, NotFound, RateLimited, Refusal
+from orgtree.core.guards import no_such
 from orgtree.core.tenancy import tenant_transaction
 from orgtree.tree.lookup import Tree
 
@@ -38,10 +41,23 @@ Item = TypeVar("Item", bound=HasContent)
 Step = TypeVar("Step")
 
 
+class Remark(NamedTuple):
+    where: str  # the bad row, or "" in a warning
+    text: str
+    doubt: Doubt | None = None  # if the text names an option
+
+    @classmethod
+    def of(cls, where: str, refusal: Refusal) -> "Remark":
+        return cls(where, cause_of(refusal), refusal.doubt if isinstance(refusal, Unsettled) else None)
+
+
 class Watcher(Protocol):
     def progress(self, steps: Iterable[Step], total: int) -> Iterable[Step]: ...
 
-    def tell(self, message: str) -> None: ...
+    def tell(self, remark: Remark) -> None: ...
+
+    def storing(self) -> AbstractContextManager[None]:
+        """Surrounds each batch. It may end the import, by raising anything but a refusal."""
 
 
 @dataclass
@@ -55,19 +71,37 @@ class Run:
     undone: int = 0  # memories that a dry run has rolled back so far, and that would count towards the tenant's cap
 
     def __post_init__(self) -> None:
-        if self.dry:  # the real run waits for the workers, and they never see a dry one's memories
-            self.caller = replace(self.caller, settings=self.caller.settings._replace(max_pending=None))
+        self.act_as(self.caller)
+
+    def act_as(self, caller: Caller) -> None:
+        # The real run waits for the workers, and they never see a dry one's memories.
+        self.caller = replace(caller, settings=caller.settings._replace(max_pending=None)) if self.dry else caller
 
     def reject(self, where: str, refusal: Refusal) -> None:
+        if self.caller.is_lead and isinstance(refusal, NotFound):  # its reason would tell of what lies outside
+            refusal = NotFound(no_such(self.caller, "memory"))
         self.problems += 1
-        self.watcher.tell(f"{where}: {cause_of(refusal)}")
+        self.watcher.tell(Remark.of(where, refusal))
+
+    def warn(self, text: str, doubt: Doubt | None = None) -> None:
+        self.watcher.tell(Remark("", text, doubt))
+
+    def summary(self) -> str:
+        counts = self.counts
+        added = [_counted(counts["added"], "memory", "memories")]
+        added += [_counted(counts[kind], kind, f"{kind}s") for kind in ("node", "grant", "namespace") if counts[kind]]
+        verb = "Would add" if self.dry else "Added"
+        summary = f"{verb} {', '.join(added)}. Already there: {counts['present']:,}. Expired: {counts['expired']:,}."
+        more = {"changed": "Superseded", "retracted": "Retracted", "redacted": "With secrets replaced"}
+        return summary + "".join(f" {label}: {counts[name]:,}." for name, label in more.items() if counts[name])
 
     def destination(self, naming: Naming) -> Place:
-        """The place that the command line names."""
+        """The place that the options name."""
         try:
             return policy.place_to_commit(self.caller, Tree(self.caller), naming)
         except Refusal as refusal:
-            raise Invalid(f"--namespace {cause_of(refusal)}") from None
+            cause = cause_of(refusal)
+            raise Unsettled(f"--namespace {cause}", Doubt("namespace", cause)) from None
 
     def commit(self, drafts: Sequence[Draft]) -> list[Committed]:
         """Call it inside `undone_if_dry`, batch by batch, so that a dry run holds up no agent's commits for long."""
@@ -77,11 +111,11 @@ class Run:
             self.undone += added
         return batch
 
-    def without_secrets(self, content: str, limit: int = limits.CONTENT) -> str:
-        """The content as the tenant stores it, which is what a repeat is recognised by."""
-        text, kinds = redact(content, limit) if self.caller.settings.redact_secrets else (content, [])
-        self.counts["redacted"] += bool(kinds)
-        return text
+    @contextmanager
+    def redacting(self) -> Iterator[Redactor]:
+        """For one memory, to give it as the tenant stores it, which is what a repeat is recognised by."""
+        yield (redactor := Redactor(self.caller.settings.redact_secrets))
+        self.counts["redacted"] += bool(redactor.kinds)
 
     @contextmanager
     def row(self, where: str) -> Iterator[None]:
@@ -97,7 +131,7 @@ class Run:
         if not self.dry:
             yield
             return
-        with tenant_transaction(self.caller.tenant_id):
+        with tenant_transaction(self.caller.tenant_id), rights.guarded(self.caller.tenant_id):
             yield
             transaction.set_rollback(True)
 
@@ -111,10 +145,11 @@ class Run:
                 self._store_batch(batch, action)
 
     def _store_batch(self, batch: list[tuple[str, Item]], action: Callable[[Sequence[Item]], int]) -> None:
-        where = batch[0][0]
+        where, retracted = batch[0][0], self.counts["retracted"]
         try:
             added = self._when_embedded_enough(where, partial(action, [item for _, item in batch]))
         except Refusal as refusal:
+            self.counts["retracted"] = retracted  # the refusal may have come after the action counted them
             if len(batch) > 1:  # halving finds the rows at fault
                 self._store_batch(batch[: len(batch) // 2], action)
                 self._store_batch(batch[len(batch) // 2 :], action)
@@ -128,7 +163,8 @@ class Run:
         deadline = monotonic() + BACKLOG_PATIENCE_SECONDS
         while True:
             try:
-                return action()
+                with self.watcher.storing():
+                    return action()
             except RateLimited:
                 if monotonic() >= deadline:
                     self._stop(
@@ -159,6 +195,10 @@ def _batches(items: Iterable[tuple[str, Item]], size: int) -> Iterator[list[tupl
             batch, characters = [], 0
     if batch:
         yield batch
+
+
+def _counted(number: int, one: str, many: str) -> str:
+    return f"{number:,} {one if number == 1 else many}"
 
 
 def cause_of(refusal: Refusal) -> str:

@@ -9,6 +9,7 @@ from django.db import transaction
 from django.dispatch import Signal
 from django.utils import timezone
 
+from orgtree.core import rights
 from orgtree.core.callers import Caller
 from orgtree.core.errors import Denial, Refusal
 from orgtree.core.keys import keyed_digest, new_id
@@ -20,11 +21,12 @@ denial_recorded = Signal()
 
 
 @contextmanager
-def acting(caller: Caller, action: str, about: Iterable[UUID] = ()) -> Iterator[None]:
+def acting(caller: Caller, action: str, about: Iterable[UUID] = (), *, lazily: bool = False) -> Iterator[None]:
     """One action's transaction, inside the caller's tenant. A denial is recorded after the rollback, and names the
-    memories that the action is `about`."""
+    memories that the action is `about`. A write is denied at the end if the caller's right has ended meanwhile."""
+    home_id = caller.home_id if caller.is_agent or caller.is_lead else None
     try:
-        with tenant_transaction(caller.tenant_id, caller.home_id if caller.is_agent else None):
+        with tenant_transaction(caller.tenant_id, home_id, lazily=lazily), rights.guarded(caller.tenant_id):
             yield
     except Refusal as denial:
         if denial.reason:
@@ -50,24 +52,32 @@ def record(
     memory_ids: Iterable[UUID] = (),
     lasting: bool = False,
     denied_because: str = "",
+    closing: bool = False,
     **detail: Any,
 ) -> UUID:
-    """Adds an event to the open transaction, and returns its id."""
+    """Adds an event to the open transaction, and returns its id. `closing` saves a write a round trip, if its action
+    runs no statement after this."""
+    namespaces = list(dict.fromkeys(namespaces))
+    if not denied_because:
+        rights.note_action(caller, action, namespaces)
     at = timezone.now()
     event_id = new_id(at)
-    insert_event(
+    held_version = insert_event(
         caller.tenant_id,
         event_id,
         at,
         actor=caller.actor,
         action=action,
         denied_because=denied_because,
-        namespaces=list(dict.fromkeys(namespaces)),
+        namespaces=namespaces,
         user_digests=[user_digest(caller.tenant_id, user) for user in dict.fromkeys([caller.user, *users]) if user],
         memory_ids=list(dict.fromkeys(memory_ids)),
         detail={"home": caller.home} | detail,
         lasting=lasting,
+        hold_rights=closing and rights.is_outermost(),
     )
+    if held_version is not None:
+        rights.note_held(held_version)
     return event_id
 
 
@@ -75,6 +85,8 @@ def record_change(
     caller: Caller, action: str, namespace: str, before: dict[str, Any] | None, after: dict[str, Any] | None
 ) -> None:
     """Changes of access are kept for good, so that "who could see this in March?" has an answer."""
+    if before is not None:  # what is new takes no right away
+        rights.note_change()
     record(caller, action, namespaces=[namespace], lasting=True, before=before, after=after)
 
 

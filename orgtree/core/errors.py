@@ -86,6 +86,20 @@ class RateLimited(Refusal):
         self.headers["Retry-After"] = str(retry_after)
 
 
+class Busy(RateLimited):
+    def __init__(self) -> None:
+        super().__init__("too many of your requests are waiting", retry_after=1)
+
+
+class Abandoned(Refusal):
+    """Nobody reads this answer. Its status is the one that nginx logs."""
+
+    status, code = 499, "abandoned"
+
+    def __init__(self) -> None:
+        super().__init__("the client has gone")
+
+
 class Unavailable(Refusal):
     status, code = 503, "unavailable"
 

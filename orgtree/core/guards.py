@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from django.db.models import Model, QuerySet
+from django.db.models import Model, Q, QuerySet, Subquery
 
-from orgtree.core import audit
+from orgtree.core import audit, rights
 from orgtree.core.addresses import kind_of, slug_of
 from orgtree.core.callers import Caller
 from orgtree.core.errors import Conflict, Forbidden
@@ -16,20 +16,27 @@ PAGE_SIZE = 1000
 
 
 @contextmanager
-def changing(caller: Caller, action: str) -> Iterator[None]:
-    """A tenant's changes run one at a time: django-mptt takes no locks, and every check here reads before it writes."""
+def changing(caller: Caller, action: str, *, leads: bool = False) -> Iterator[None]:
+    """An action that is open to `leads` keeps them within their subtrees."""
     with audit.acting(caller, action):
-        caller.require_control()
-        # FOR NO KEY UPDATE, which holds up no commit or recall.
-        if not Tenant.objects.select_for_update(no_key=True).filter(pk=caller.tenant_id, deleted_at=None):
-            raise Forbidden("the tenant is deleted")
+        (caller.require_manager if leads else caller.require_control)()
+        take_turn(caller)
         yield
 
 
+def take_turn(caller: Caller) -> None:
+    """A tenant's changes run one at a time: django-mptt takes no locks, and every check here reads before it writes."""
+    # FOR NO KEY UPDATE, which holds up no commit or recall.
+    tenant = Tenant.objects.select_for_update(no_key=True).filter(pk=caller.tenant_id, deleted_at=None).first()
+    if tenant is None:
+        raise Forbidden("the tenant is deleted")
+    rights.recheck(caller, tenant.rights_version)  # nobody else can change rights from here on
+
+
 @contextmanager
-def inspecting(caller: Caller, action: str) -> Iterator[None]:
+def inspecting(caller: Caller, action: str, *, leads: bool = False) -> Iterator[None]:
     with audit.acting(caller, action):
-        caller.require_oversight()
+        (caller.require_overseer if leads else caller.require_oversight)()
         yield
 
 
@@ -37,11 +44,32 @@ def nodes_at(tenant_id: int, address: str) -> QuerySet[Node]:
     return Node.objects.filter(tenant=tenant_id, kind=kind_of(address), slug=slug_of(address))
 
 
+def overseen_nodes(caller: Caller) -> QuerySet[Node]:
+    """Those of the tenant, or of a lead's subtree as it stands when the query runs."""
+    nodes = Node.objects.filter(tenant=caller.tenant_id)
+    if caller.sees_tenant:
+        return nodes
+    if not caller.is_lead:
+        return nodes.none()
+    team = nodes.filter(pk=caller.home_id).order_by()
+    return nodes.filter(lft__gte=Subquery(team.values("lft")), rght__lte=Subquery(team.values("rght")))
+
+
+def overseen(caller: Caller, node_field: str) -> Q:
+    """For rows of the tenant that belong to a node."""
+    return Q() if caller.sees_tenant else Q((f"{node_field}__in", overseen_nodes(caller).values("pk")))
+
+
+def no_such(caller: Caller, what: str) -> str:
+    """A lead cannot tell what lies outside its subtree from what does not exist, even in the trail."""
+    return f"no such {what} in this {'subtree' if caller.is_lead else 'tenant'}"
+
+
 def named_node(caller: Caller, address: str) -> Node:
     """A node that a request's body refers to."""
-    node = nodes_at(caller.tenant_id, address).first()
+    node = overseen_nodes(caller).filter(kind=kind_of(address), slug=slug_of(address)).first()
     if node is None:
-        raise Forbidden("no such node in this tenant", namespaces=[address])
+        raise Forbidden(no_such(caller, "node"), namespaces=[address])
     return node
 
 

@@ -1,9 +1,12 @@
 """Keyed digests and ids."""
 
+import base64
 import hmac
 from datetime import datetime
+from typing import Any
 from uuid import UUID
 
+from cryptography.fernet import Fernet, MultiFernet
 from django.conf import settings
 
 from orgtree.migrations._frozen import EPOCH, new_id
@@ -12,10 +15,39 @@ LAST_ID = UUID(int=2**128 - 1)
 _RANDOM_BITS = 2**62 - 1
 
 
-def keyed_digest(purpose: str, data: bytes) -> str:
-    """HMAC-SHA256 under a key derived for one purpose. The key is never in the database."""
-    key = hmac.digest(settings.SECRET_KEY.encode(), purpose.encode(), "sha256")
-    return hmac.digest(key, data, "sha256").hex()
+def refresh_keys(**kwargs: Any) -> None:
+    """Takes up a rotation. Also receives `request_started`, since Django's sessions read the settings themselves."""
+    settings.SGM_KEY_WATCHER.refresh(settings)
+
+
+def secret_keys() -> tuple[str, ...]:
+    """The one that signs, and then those that only verify. None of them is ever in the database."""
+    refresh_keys()
+    return tuple(dict.fromkeys(map(str, [settings.SECRET_KEY, *settings.SECRET_KEY_FALLBACKS])))
+
+
+def derived_key(secret_key: str, purpose: str) -> bytes:
+    return hmac.digest(secret_key.encode(), purpose.encode(), "sha256")
+
+
+def keyed_digest(purpose: str, data: bytes, secret_key: str = "") -> str:
+    """HMAC-SHA256 under a key derived for one purpose, by default from the key that signs."""
+    return hmac.digest(derived_key(secret_key or secret_keys()[0], purpose), data, "sha256").hex()
+
+
+def is_signature(signature: str, purpose: str, data: bytes) -> bool:
+    """Under any key that is not retired."""
+    possible = (keyed_digest(purpose, data, key) for key in secret_keys())
+    return any(hmac.compare_digest(signature.encode(), digest.encode()) for digest in possible)
+
+
+def cipher(purpose: str, context: bytes = b"") -> MultiFernet:
+    digests = (bytes.fromhex(keyed_digest(purpose, context, key)) for key in secret_keys())
+    return MultiFernet([Fernet(base64.urlsafe_b64encode(digest)) for digest in digests])
+
+
+def key_id(secret_key: str) -> str:
+    return keyed_digest("key check", b"", secret_key)
 
 
 def id_before(moment: datetime) -> UUID:

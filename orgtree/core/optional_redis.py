@@ -8,8 +8,8 @@ from typing import Any
 
 import redis
 from django.conf import settings
-from redis.backoff import NoBackoff
-from redis.retry import Retry
+
+from orgtree.core.redis_address import RedisAddress
 
 logger = logging.getLogger(__name__)
 
@@ -34,6 +34,4 @@ def try_redis(command: Callable[[redis.Redis], Any]) -> Any:
 
 @cache
 def _client(url: str) -> redis.Redis:
-    return redis.Redis.from_url(
-        url, socket_timeout=TIMEOUT_SECONDS, socket_connect_timeout=TIMEOUT_SECONDS, retry=Retry(NoBackoff(), 0)
-    )
+    return RedisAddress.parse(url).client(TIMEOUT_SECONDS)

@@ -6,7 +6,13 @@ import time
 from collections import deque
 from collections.abc import Callable, Sequence
 
+from orgtree.core.models import Tenant
+
 logger = logging.getLogger(__name__)
+
+
+def every_tenant() -> list[int]:
+    return list(Tenant.objects.filter(deleted_at=None).values_list("pk", flat=True))
 
 
 def take_turns(tenant_ids: Sequence[int], batch: Callable[[int], bool], seconds: float) -> bool:

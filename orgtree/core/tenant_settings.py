@@ -14,6 +14,7 @@ class TenantSettings(NamedTuple):
     redact_secrets: bool = True
     max_memories: int | None = None
     max_pending: int | None = None
+    keep_missed_queries: bool = False
 
     @classmethod
     def of(cls, row: object) -> "TenantSettings":

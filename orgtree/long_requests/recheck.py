@@ -6,9 +6,11 @@ from uuid import UUID
 from django.contrib.auth.models import User
 
 from orgtree.core import audit
-from orgtree.core.callers import Caller
+from orgtree.core.callers import Caller, system_caller
 from orgtree.core.errors import Forbidden
+from orgtree.core.models import Tenant
 from orgtree.people.models import Membership
+from orgtree.people.roles import caller_of
 from orgtree.tokens.authentication import caller_of_token
 from orgtree.tokens.models import Token
 
@@ -23,12 +25,20 @@ def _check(overseer: Caller, action: str, credential: str | None) -> None:
     with audit.acting(overseer, action):
         if _credential(overseer) != credential:
             raise Forbidden("the credential was replaced or removed during the request")
-        if overseer.actor.kind == "token":
-            caller_of_token(overseer, UUID(overseer.actor.id))
-        elif not User.objects.filter(pk=overseer.actor.id, is_superuser=True).exists():
-            roles = Membership.objects.filter(tenant=overseer.tenant_id, person=int(overseer.actor.id))
-            if not roles.filter(tenant__suspended=False).exists():
-                raise Forbidden("the role ended, or the tenant was suspended, during the request")
+        now = _as_now(overseer)
+        same_user = not now.is_member or now.user == overseer.user
+        if not (now.sees_tenant or (now.role == overseer.role and now.subtree >= overseer.subtree and same_user)):
+            raise Forbidden("the role was narrowed during the request")
+
+
+def _as_now(overseer: Caller) -> Caller:
+    if overseer.actor.kind == "token":
+        return caller_of_token(system_caller(overseer.tenant_id), UUID(overseer.actor.id))
+    person, tenant = User.objects.get(pk=overseer.actor.id), Tenant.objects.get(pk=overseer.tenant_id)
+    member = Membership.objects.filter(tenant=tenant, person=person).first()
+    if not person.is_superuser and (member is None or tenant.suspended):
+        raise Forbidden("the role ended, or the tenant was suspended, during the request")
+    return caller_of(tenant, person, member)
 
 
 def _credential(overseer: Caller) -> str | None:

@@ -7,9 +7,9 @@ from contextlib import closing, contextmanager
 
 from django.http import StreamingHttpResponse
 
+from orgtree.core import audit
 from orgtree.core.callers import Caller
 from orgtree.core.errors import RateLimited
-from orgtree.core.guards import inspecting
 from orgtree.long_requests.recheck import access_recheck
 
 PER_PROCESS = 4  # half of its request threads
@@ -23,8 +23,9 @@ _lock = threading.RLock()  # the garbage collector may end a dropped download on
 @contextmanager
 def long_request(caller: Caller, action: str) -> Iterator[None]:
     # The role first, so that an agent neither takes a turn nor learns that others have them.
-    with inspecting(caller, action):
-        pass
+    with audit.acting(caller, action):
+        if not (action == "export" and caller.is_member):
+            caller.require_overseer()
     with _lock:
         if _running[caller.tenant_id] >= PER_TENANT or _running.total() >= PER_PROCESS:
             raise RateLimited("too many downloads and checks of the trail are running", RETRY_SECONDS)

@@ -51,3 +51,9 @@ def tenant_finder_sql(name: str, condition: str) -> str:
             PERFORM set_config('sgm.tenant', coalesce(entered, ''), true);
         END $$;
     """
+
+
+def primary_key_sql(table: str, columns: str) -> str:
+    """Replaces the key in the database alone. Django still takes `id` for it, as its foreign keys require."""
+    name = f"{table.rpartition('.')[2]}_pkey"
+    return f"ALTER TABLE {table} DROP CONSTRAINT {name}, ADD CONSTRAINT {name} PRIMARY KEY ({columns});"

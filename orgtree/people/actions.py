@@ -1,7 +1,10 @@
 """People and their roles. A tenant's admin never names, creates or changes an account: people accept invitations."""
 
 import secrets
+from collections.abc import Sequence
+from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 from typing import Any
 from uuid import UUID
 
@@ -10,21 +13,20 @@ from django.db import IntegrityError, transaction
 from django.db.models import OuterRef, QuerySet, Subquery
 from django.utils import timezone
 
-from orgtree.core import audit
+from orgtree.core import audit, endings
 from orgtree.core.addresses import ORG, is_slug
 from orgtree.core.callers import Actor, Caller, administrator
 from orgtree.core.errors import Conflict, Forbidden, NotFound
 from orgtree.core.guards import changing, inspecting
 from orgtree.core.keys import keyed_digest
-from orgtree.core.models import Node, Role, Tenant
+from orgtree.core.lookups import possible_digests
+from orgtree.core.models import Node, Tenant
+from orgtree.people.connections import end_lost_connections
 from orgtree.people.models import Invitation, Membership, PersonRole
+from orgtree.people.roles import actor_of, addresses_of, caller_of, node_ids_for
 
 INVITATION_LIFE = timedelta(days=7)
 SELF_NAMED = "joined by invitation"  # a group with no rights
-
-
-def actor_of(person: User) -> Actor:
-    return Actor("person", str(person.pk), person.username)
 
 
 def operator(person: User) -> Actor:
@@ -34,10 +36,11 @@ def operator(person: User) -> Actor:
 
 
 def tenants_of(person: User) -> QuerySet[Any]:
-    """Those that the person may know of, each with its `name` and the person's `role`."""
+    """Those that the person may know of, each with its `name` and the person's `role`, `node_ids` and `user`."""
+    member = Membership.objects.filter(tenant=OuterRef("pk"), person=person)
     tenants = Tenant.objects.filter(deleted_at=None).annotate(
         name=Subquery(Node.objects.filter(tenant=OuterRef("pk"), kind=ORG).order_by().values("name")),
-        role=Subquery(Membership.objects.filter(tenant=OuterRef("pk"), person=person).values("role")),
+        **{name: Subquery(member.values(name)) for name in ("role", "node_ids", "user")},
     )
     if not person.is_superuser:
         tenants = tenants.filter(pk__in=Membership.objects.filter(person=person).values("tenant"))
@@ -49,13 +52,25 @@ def enter(person: User, slug: str) -> tuple[Any, Caller]:
     tenant = tenants_of(person).filter(slug=slug).first() if is_slug(slug) else None
     if tenant is None:
         raise NotFound("no role in such a tenant")
-    controls = person.is_superuser or tenant.role == PersonRole.ADMIN
-    caller = administrator(tenant, actor_of(person), Role.CONTROL if controls else Role.AUDITOR)
+    try:
+        return tenant, replace(_admit(person, tenant), rebuild=partial(_admit_again, person.pk, tenant.pk))
+    except Forbidden as denial:
+        audit.record_denial(administrator(tenant, actor_of(person)), "authenticate", denial)
+        raise
+
+
+def _admit(person: User, tenant: Any) -> Caller:
     if tenant.suspended and not person.is_superuser:
-        denial = Forbidden("the tenant is suspended")
-        audit.record_denial(caller, "authenticate", denial)
-        raise denial
-    return tenant, caller
+        raise Forbidden("the tenant is suspended")
+    return caller_of(tenant, person, tenant)
+
+
+def _admit_again(person_id: int, tenant_id: int) -> Caller:
+    person = User.objects.filter(pk=person_id, is_active=True).first()
+    tenant = tenants_of(person).filter(pk=tenant_id).first() if person else None
+    if person is None or tenant is None:
+        raise Forbidden("the role ended during the request")
+    return _admit(person, tenant)
 
 
 def list_people(caller: Caller) -> tuple[list[Membership], list[Invitation]]:
@@ -68,15 +83,18 @@ def read_member(caller: Caller, membership_id: UUID) -> Membership:
         return _member(caller, membership_id)
 
 
-def give_role(caller: Caller, person: User, role: str) -> None:
+def give_role(caller: Caller, person: User, role: str, nodes: Sequence[str] = (), user: str = "") -> None:
     """For commands, which may name any account. One that is not saved yet is created."""
     with changing(caller, "person.add"):
-        _give_role(caller, person, role)
+        set_role(caller, person, role, node_ids_for(caller, role, nodes), user or None)
 
 
-def change_role(caller: Caller, membership_id: UUID, role: str) -> None:
+def change_role(caller: Caller, membership_id: UUID, role: str, nodes: Sequence[str] = (), user: str = "") -> None:
     with changing(caller, "person.change"):
-        _give_role(caller, _other_member(caller, membership_id).person, role)
+        member, node_ids = _other_member(caller, membership_id), node_ids_for(caller, role, nodes)
+        # Saying only who they are to agents must not cut a role loose from its group.
+        same_rights = role == member.role and node_ids == sorted(addresses_of(caller.tenant_id, member.node_ids))
+        set_role(caller, member.person, role, node_ids, user, by_group=member.by_group and same_rights)
 
 
 def remove_person(caller: Caller, membership_id: UUID) -> bool:
@@ -90,13 +108,28 @@ def remove_member(caller: Caller, member: Membership) -> bool:
     person = User.objects.select_for_update().get(pk=member.person_id)
     audit.record_change(caller, "person.remove", caller.root, _state(member), None)
     _withdraw_invitations_by(caller, person)
+    endings.note(caller.tenant_id, endings.Kind.PERSON_REMOVED, member.id)
     member.delete()
+    end_lost_connections(caller, person)
     if was_last := not person.is_superuser and not Membership.objects.filter(person=person).exists():
         person.delete()
     return was_last
 
 
-def invite(caller: Caller, name: str, role: str) -> str:
+def end_with_team(caller: Caller, node: Node, **kwargs: Any) -> None:
+    """Receives `home_deleting`. A lead's role goes with the team, as a token goes with its home."""
+    leading = {"tenant": caller.tenant_id, "role": PersonRole.LEAD, "node_ids": [node.pk]}
+    if caller.is_lead and any(table.objects.filter(**leading).exists() for table in (Invitation, Membership)):
+        raise Conflict(
+            f"Someone leads {node.address}, or is invited to. Only an admin can delete it, or end that role."
+        )
+    for invitation in Invitation.objects.filter(**leading):
+        _withdraw(caller, invitation)
+    for member in Membership.objects.filter(**leading).order_by("person"):
+        remove_member(caller, member)
+
+
+def invite(caller: Caller, name: str, role: str, nodes: Sequence[str] = (), user: str = "") -> str:
     """The invitation's secret, which is not kept."""
     with changing(caller, "person.invite"):
         secret = secrets.token_urlsafe(24)
@@ -104,6 +137,8 @@ def invite(caller: Caller, name: str, role: str) -> str:
             tenant_id=caller.tenant_id,
             name=name,
             role=role,
+            node_ids=node_ids_for(caller, role, nodes),
+            user=user,
             digest=_digest(secret),
             invited_by_id=caller.actor.id,
             expires_at=timezone.now() + INVITATION_LIFE,
@@ -127,27 +162,36 @@ def withdraw_invitation(caller: Caller, invitation_id: UUID) -> None:
 
 def read_invitation(secret: str) -> Invitation:
     """The secret is the credential, so this look-up comes before any tenant is known."""
-    invitation = _open().filter(digest=_digest(secret)).select_related("tenant").first()
+    digests = possible_digests("invitation", secret.encode())
+    invitation = _open().filter(digest__in=digests).select_related("tenant").first()
     if invitation is None:
         raise NotFound("no such invitation")
-    if invitation.tenant.suspended:
-        raise Conflict("The tenant is suspended. The link will work again if it is resumed before the link expires.")
+    _require_not_suspended(invitation.tenant)
     return invitation
 
 
-def accept_invitation(secret: str, person: User) -> Tenant:
-    """`person` has signed in, or is a new account that is not saved yet."""
+def _require_not_suspended(tenant: Tenant) -> None:
+    if tenant.suspended:
+        raise Conflict("The tenant is suspended. The link will work again if it is resumed before the link expires.")
+
+
+def accept_invitation(secret: str, person: User, replacing: bool = False) -> Tenant:
+    """`person` has signed in, or is a new account that is not saved yet. With `replacing`, a role that they have gives
+    way, unless they made the invitation themselves."""
     invitation = read_invitation(secret)
     if person.is_superuser:
         raise Conflict("You are an operator, with full control of every tenant, and need no invitation. It is unspent.")
     inviter = administrator(invitation.tenant, actor_of(invitation.invited_by))
     with changing(inviter, "person.add"):
-        if Membership.objects.filter(tenant=invitation.tenant, person=person.pk).exists():
+        _require_not_suspended(Tenant.objects.get(pk=inviter.tenant_id))  # again, now that nobody else can change it
+        has_role = Membership.objects.filter(tenant=invitation.tenant, person=person.pk).exists()
+        if has_role and not (replacing and invitation.invited_by != person):
             raise Conflict("You have a role in this tenant already. Pass the link on to the person it is meant for.")
         if not Invitation.objects.filter(tenant=invitation.tenant, id=invitation.id).delete()[0]:
             raise NotFound("the invitation was used or withdrawn")
+        endings.note(inviter.tenant_id, endings.Kind.INVITATION_ENDED, invitation.id)
         is_new = person.pk is None
-        _give_role(inviter, person, invitation.role, invitation=invitation.id)
+        set_role(inviter, person, invitation.role, invitation.node_ids, invitation.user, invitation=invitation.id)
         if is_new:
             person.groups.add(Group.objects.get_or_create(name=SELF_NAMED)[0])
     return invitation.tenant
@@ -158,23 +202,38 @@ def is_self_named(person: User) -> bool:
     return person.groups.filter(name=SELF_NAMED).exists()
 
 
-def _give_role(caller: Caller, person: User, role: str, **cause: Any) -> None:
+def set_role(
+    caller: Caller,
+    person: User,
+    role: str,
+    node_ids: list[int],
+    user: str | None = None,
+    by_group: bool = False,
+    **cause: Any,
+) -> None:
+    """A step of an action that has already checked the caller. With no `user`, the person keeps theirs."""
     if person.pk is None:
         try:
             with transaction.atomic():
                 person.save()
         except IntegrityError:
             raise Conflict.field("username", "Choose another name.") from None
-    member = _members(caller).filter(person=person).first()
-    if member is None:
-        member = Membership.objects.create(tenant_id=caller.tenant_id, person=person, role=role)
-        audit.record_change(caller, "person.add", caller.root, None, _state(member) | cause)
-    elif member.role != role:
-        before = _state(member)
-        member.role = role
-        member.save(update_fields=["role"])
-        audit.record_change(caller, "person.change", caller.root, before, _state(member))
+    existing = _members(caller).filter(person=person).first()
+    before = _state(existing) if existing else None
+    member = existing or Membership(tenant_id=caller.tenant_id, person=person)
+    if existing and existing.role != role:
         _withdraw_invitations_by(caller, person)
+    if existing and (existing.role, existing.node_ids) != (role, node_ids):
+        nodes = endings.marks_of(caller.tenant_id, node_ids)
+        endings.note(caller.tenant_id, endings.Kind.PERSON_ROLE, member.id, role=role, nodes=nodes)
+    if existing and user not in (None, existing.user):
+        endings.note(caller.tenant_id, endings.Kind.PERSON_USER, member.id)
+    member.role, member.node_ids, member.by_group = role, node_ids, by_group
+    member.user = member.user if user is None else user
+    member.save()
+    if (after := _state(member)) != before:
+        audit.record_change(caller, "person.change" if before else "person.add", caller.root, before, after | cause)
+        end_lost_connections(caller, person)
 
 
 def _withdraw_invitations_by(caller: Caller, person: User) -> None:
@@ -185,6 +244,7 @@ def _withdraw_invitations_by(caller: Caller, person: User) -> None:
 
 def _withdraw(caller: Caller, invitation: Invitation) -> None:
     audit.record_change(caller, "person.uninvite", caller.root, _offer(invitation), None)
+    endings.note(caller.tenant_id, endings.Kind.INVITATION_ENDED, invitation.id)
     invitation.delete()
 
 
@@ -215,8 +275,17 @@ def _digest(secret: str) -> str:
 
 
 def _state(member: Membership) -> dict[str, Any]:
-    return {"person_id": member.person_id, "name": member.person.username, "role": member.role}
+    return {"person_id": member.person_id, "name": member.person.username} | _rights(member)
 
 
 def _offer(invitation: Invitation) -> dict[str, Any]:
-    return {"id": invitation.id, "name": invitation.name, "role": invitation.role}
+    return {"id": invitation.id, "name": invitation.name} | _rights(invitation)
+
+
+def _rights(row: Membership | Invitation) -> dict[str, Any]:
+    rights: dict[str, Any] = {"role": row.role}
+    if row.node_ids:
+        rights["nodes"] = sorted(addresses_of(row.tenant_id, row.node_ids).values())
+    if row.user:
+        rights["user"] = audit.user_digest(row.tenant_id, row.user)
+    return rights

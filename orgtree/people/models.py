@@ -1,4 +1,5 @@
 from django.conf import settings
+from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.utils import timezone
 
@@ -10,14 +11,27 @@ from orgtree.core.models import TenantRow
 class PersonRole(models.TextChoices):
     ADMIN = "admin"
     AUDITOR = "auditor"
+    LEAD = "lead"
+    MEMBER = "member"
 
 
-class Membership(TenantRow):
+class RoleRow(TenantRow):
+    role = models.CharField(max_length=7, choices=PersonRole)
+    # A lead's team, or a member's workspaces. No id is used twice, so a deleted node's gives nothing.
+    node_ids = ArrayField(models.BigIntegerField(), default=list, db_default=[], blank=True)
+
+    class Meta:
+        abstract = True
+
+
+class Membership(RoleRow):
     """A person's role in one tenant. Operators are superusers, and need none."""
 
     id = models.UUIDField(primary_key=True, default=new_id)
     person = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
-    role = models.CharField(max_length=7, choices=PersonRole)
+    # The user that agents know the person as. An admin says so; a name that people choose would let them be anyone.
+    user = models.CharField(max_length=MAX_NAME, blank=True, db_default="")
+    by_group = models.BooleanField(default=False, db_default=False)  # single sign-on gave the role, and may end it
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
@@ -27,18 +41,18 @@ class Membership(TenantRow):
         return self.role
 
 
-class Invitation(TenantRow):
+class Invitation(RoleRow):
     """A role that waits for whoever holds its link."""
 
     id = models.UUIDField(primary_key=True, default=new_id)
     name = models.CharField(max_length=MAX_NAME)  # who it is meant for; they choose their own sign-in name
-    role = models.CharField(max_length=7, choices=PersonRole)
+    user = models.CharField(max_length=MAX_NAME, blank=True, db_default="")
     digest = models.CharField(max_length=64)
     invited_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
     expires_at = models.DateTimeField()
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["digest"], name="invitation_digest")]
+        constraints = [models.UniqueConstraint(fields=["digest", "tenant"], name="invitation_digest")]
 
     def __str__(self) -> str:
         return self.name

@@ -41,9 +41,11 @@ _ROLL_UP = f"""
 _SUMS = "sum(commits)::bigint, sum(recalls)::bigint, sum(denials)::bigint"
 # One statement, so that a roll-up that commits meanwhile is seen whole or not at all.
 _SUMMARY = f"""
-    WITH counted AS (
+    WITH everyone AS (
         SELECT {_COLUMNS}, 0 AS events FROM orgtree_activity WHERE tenant_id = %(tenant)s AND day >= %(first_day)s
         UNION ALL {_NEW}
+    ), counted AS (
+        SELECT * FROM everyone WHERE %(tokens)s::text[] IS NULL OR actor_id = ANY(%(tokens)s::text[])
     )
     SELECT day, NULL, {_SUMS}, sum(events)::bigint FROM counted GROUP BY day
     UNION ALL
@@ -52,9 +54,19 @@ _SUMMARY = f"""
 """
 
 
-def totals(tenant_id: int, first_day: date, start: UUID, before: UUID, *, limit: int, busiest: int) -> Totals:
+def totals(
+    tenant_id: int, first_day: date, start: UUID, before: UUID, only: list[UUID] | None, *, limit: int, busiest: int
+) -> Totals:
+    """Of every actor, or `only` of some tokens."""
     rows = fetch(
-        _SUMMARY, tenant=tenant_id, first_day=first_day, start=start, before=before, limit=limit, busiest=busiest
+        _SUMMARY,
+        tenant=tenant_id,
+        first_day=first_day,
+        start=start,
+        before=before,
+        limit=limit,
+        busiest=busiest,
+        tokens=None if only is None else list(map(str, only)),
     )
     days = {day: Counts(*counts) for day, _, *counts, _ in rows if day}
     tokens = {UUID(actor): Counts(*counts) for _, actor, *counts, _ in rows if actor}

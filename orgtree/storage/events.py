@@ -13,13 +13,21 @@ EventModel = TypeVar("EventModel", bound=Model)
 
 ROUTINE = ["commit", "recall"]  # nearly all of a trail
 _NOT_ROUTINE = "NOT (action IN ('commit', 'recall'))"  # spelt as in the index, so that the planner can use it
+_SINCE = "at >= (%(within)s::jsonb ->> ({}))::timestamptz"
+_INSIDE = f"({_SINCE.format('address')}) IS TRUE"
+_WITHIN = f"""({_SINCE.format("detail->>'home'")}
+    OR (cardinality(namespaces) > 0 AND true = ALL(SELECT {_INSIDE} FROM unnest(namespaces) address)))"""
+_UNTRIMMED = f"""cardinality(namespaces) > 0 AND true = ALL(
+    SELECT {_INSIDE} OR (outcome = 'allowed' AND address = ANY(%(above)s::text[])) FROM unnest(namespaces) address)"""
 _TESTS = {
-    "actor": "%(actor)s IN (actor_id, actor_name)",
+    "within": _WITHIN,
+    "above": _UNTRIMMED,
+    "actor": "(%(actor)s = actor_name OR %(small)s IN (lower(actor_id), translate(actor_name, %(big)s, %(small)s)))",
     "actor_of_kind": "actor_kind || ':' || actor_id = %(actor_of_kind)s",
     "action": "action = %(action)s",
     "outcome": "outcome = %(outcome)s",
     "namespace": "%(namespace)s = ANY(namespaces)",
-    "user_digest": "%(user_digest)s = ANY(user_digests)",
+    "user_digests": "%(user_digests)s::text[] && user_digests",
     "memory": "%(memory)s = ANY(memory_ids)",
     "after": "id > %(after)s",
     "before": "id < %(before)s",
@@ -46,14 +54,23 @@ class Matching(NamedTuple):
     action: str
     outcome: str
     namespace: str
-    user_digest: str
+    user_digests: list[str]  # one user's, under each key
     memory: UUID | None
     after: UUID
     before: UUID
+    within: str = ""  # JSON: addresses, each with the time from which it counts
+    above: list[str] = []  # if given, no other namespace than these and those `within` may be named
 
     @property
     def sql(self) -> str:
         return " AND ".join(test for name, test in _TESTS.items() if getattr(self, name))
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """With the actor in both letter cases, since under the C locale SQL's `lower` knows only ASCII."""
+        small = self.actor.lower()
+        big = "".join(letter.upper() if len(letter.upper()) == 1 else letter for letter in small)
+        return self._asdict() | {"small": small, "big": big}
 
 
 class Position(NamedTuple):
@@ -70,7 +87,7 @@ def search_events(
     model: type[EventModel], tenant_id: int, matching: Matching, *, window: int, limit: int
 ) -> tuple[list[EventModel], UUID | None]:
     """Those that match among the newest `window` that an index gives, and the id to go on from, if any."""
-    parameters = {"tenant": tenant_id, "window": window, **matching._asdict()}
+    parameters = {"tenant": tenant_id, "window": window, **matching.parameters}
     indexed = _OF_MEMORY if matching.memory else _indexed(matching.action, matching.outcome)
     sql = f"SELECT * FROM (SELECT * {indexed} LIMIT %(window)s) e WHERE {matching.sql} ORDER BY id DESC LIMIT %(limit)s"
     events = list(model._default_manager.raw(sql, parameters | {"limit": limit + 1}))
@@ -84,7 +101,7 @@ def follow_events(
     model: type[EventModel], tenant_id: int, matching: Matching, after: Position, *, window: int, limit: int
 ) -> tuple[list[EventModel], Position]:
     """Those that match among the next `window` sealed events, and where to go on from."""
-    parameters = {"tenant": tenant_id, "window": window, "seal": after.seal, "id": after.id, **matching._asdict()}
+    parameters = {"tenant": tenant_id, "window": window, "seal": after.seal, "id": after.id, **matching.parameters}
     following = "FROM orgtree_event WHERE tenant_id = %(tenant)s AND seal > 0 AND (seal, id) > (%(seal)s, %(id)s)"
     # The window's end comes first, so that a seal made between the two statements waits for the next page.
     last = (
@@ -110,14 +127,16 @@ def other_actions(tenant_id: int) -> list[str]:
 
 
 def readers(
-    tenant_id: int, memory: UUID, actions: list[str], after: UUID, before: UUID, window: int
+    tenant_id: int, memory: UUID, actions: list[str], after: UUID, before: UUID, window: int, within: str
 ) -> tuple[list[Reader], bool]:
     """Latest first, and whether the window was full."""
     sql = f"""SELECT count(*), actor_kind, actor_id, (array_agg(actor_name ORDER BY id DESC))[1],
                   count(*) FILTER (WHERE counted), max(at) FILTER (WHERE counted) AS last_at
               FROM (SELECT *, action = ANY(%(actions)s::text[]) AND outcome = 'allowed' AS counted {_OF_MEMORY}) e
+              WHERE {_WITHIN if within else "true"}
               GROUP BY actor_kind, actor_id ORDER BY last_at DESC"""
-    rows = fetch(sql, tenant=tenant_id, memory=memory, actions=actions, after=after, before=before, window=window)
+    bounds = {"after": after, "before": before, "window": window, "within": within}
+    rows = fetch(sql, tenant=tenant_id, memory=memory, actions=actions, **bounds)
     actors = [Reader(*columns) for _, *columns in rows]
     return [actor for actor in actors if actor.times], sum(events for events, *_ in rows) == window
 

@@ -1,7 +1,23 @@
 import pglock
 
+from orgtree.storage.sql import execute
+
+_WRITERS = "hashtextextended('sgm writers', %(tenant)s::bigint)"
+# A condition that always holds, and does what `join_writers` does before its statement locks any row.
+AMONG_WRITERS = f"(SELECT true FROM pg_advisory_xact_lock_shared({_WRITERS}))"
+
 
 def lock_until_commit(name: str) -> None:
     """Waits for the named lock. It ends with the transaction, so it is safe behind PgBouncer."""
     # Without Raise, pglock turns a time-out or a lost connection into a return value.
     pglock.advisory(f"sgm {name}", xact=True, side_effect=pglock.Raise).acquire()
+
+
+def join_writers(tenant_id: int) -> None:
+    """Before a write locks any row. Writers hold up only the tenant's deletion."""
+    execute(f"SELECT {AMONG_WRITERS}", tenant=tenant_id)
+
+
+def shut_out_writers(tenant_id: int) -> None:
+    """Waits for the writers to finish, and makes later ones wait until the transaction ends."""
+    execute(f"SELECT pg_advisory_xact_lock({_WRITERS})", tenant=tenant_id)

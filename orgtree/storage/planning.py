@@ -19,6 +19,24 @@ def unindexed(number_column: str) -> str:
     return f"{number_column} + 0"
 
 
+def through_index(columns: str) -> str:
+    """Ends a subquery whose conditions look as if most rows passed. The limit is none, but the planner cannot see that,
+    so it prefers the index that gives this order to reading the table."""
+    return f"ORDER BY {columns} LIMIT (SELECT NULL::bigint)"
+
+
+def unseen(array_parameter: str) -> str:
+    """For `ANY`. The planner cannot look into the array, so it keeps one plan instead of making one each time."""
+    return f"(SELECT %({array_parameter})s::bigint[])::bigint[]"
+
+
+def among_few(number_column: str, array_parameter: str) -> str:
+    """`= ANY`, with a range that holds every id. The planner takes a long array to match most of the table, and a range
+    that it cannot see to match little, so it stays with the column's index."""
+    every_id = f"BETWEEN (SELECT 0::bigint) AND (SELECT {2**63 - 1})"
+    return f"{number_column} = ANY(%({array_parameter})s::bigint[]) AND {number_column} {every_id}"
+
+
 def hashed(array_parameter: str) -> str:
     """For `IN`. The inner SELECT hides the array's size, or else the planner would not hash a long one."""
     return f"(SELECT unnest((SELECT %({array_parameter})s::bigint[])))"

@@ -7,7 +7,8 @@ from uuid import UUID
 
 from django.core.serializers.json import DjangoJSONEncoder
 
-from orgtree.storage.sql import execute
+from orgtree.storage.rights import HELD_VERSION
+from orgtree.storage.sql import execute, fetch
 
 
 def insert_event(
@@ -23,15 +24,17 @@ def insert_event(
     memory_ids: list[UUID],
     detail: dict[str, Any],
     lasting: bool,
-) -> None:
+    hold_rights: bool = False,
+) -> int | None:
+    """With `hold_rights`, it returns the `HELD_VERSION`."""
     actor_kind, actor_id, actor_name = actor
-    execute(
-        """
+    sql = """
         INSERT INTO orgtree_event (tenant_id, id, at, actor_kind, actor_id, actor_name, action, outcome, reason,
                                    namespaces, user_digests, memory_ids, detail, lasting)
         VALUES (%(tenant)s, %(id)s, %(at)s, %(actor_kind)s, %(actor_id)s, %(actor_name)s, %(action)s, %(outcome)s,
                 %(reason)s, %(namespaces)s::text[], %(users)s::text[], %(memory_ids)s::uuid[], %(detail)s, %(lasting)s)
-        """,
+    """
+    values = dict(  # noqa: C408 - they are keywords
         tenant=tenant_id,
         id=event_id,
         at=at,
@@ -47,3 +50,7 @@ def insert_event(
         detail=json.dumps(detail, cls=DjangoJSONEncoder),
         lasting=lasting,
     )
+    if hold_rights:
+        return fetch(f"{sql} RETURNING {HELD_VERSION}", **values)[0][0]
+    execute(sql, **values)
+    return None

@@ -1,6 +1,6 @@
 """Running hand-written SQL."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,14 @@ def fetch(sql: str, /, **parameters: Any) -> list[Any]:
         cursor.cursor.format = 1  # binary, in which packed arrays and times need no parsing
         cursor.execute(sql, parameters)
         return cursor.fetchall()
+
+
+def send(sql: str, /, **parameters: Any) -> Callable[[], list[Any]]:
+    """Within `trips.one_trip`, it does not wait for the answer. What it returns gives the rows, once."""
+    cursor = connection.cursor()
+    cursor.cursor.format = 1
+    cursor.execute(sql, parameters)
+    return cursor.fetchall
 
 
 def fetch_first(sql: str, /, **parameters: Any) -> list[Any]:

@@ -6,7 +6,7 @@ from django.db import IntegrityError
 from django.dispatch import Signal
 from django.utils import timezone
 
-from orgtree.core import audit
+from orgtree.core import audit, endings, rights
 from orgtree.core.addresses import ORG, SLUG_RULE, is_slug
 from orgtree.core.callers import Actor, administrator
 from orgtree.core.errors import Conflict, Invalid
@@ -15,7 +15,8 @@ from orgtree.core.models import Node, Tenant
 from orgtree.core.tenancy import tenant_transaction
 from orgtree.people.actions import remove_member
 from orgtree.people.models import Invitation, Membership
-from orgtree.storage.locks import lock_until_commit
+from orgtree.sign_in.models import GroupMapping
+from orgtree.storage.locks import shut_out_writers
 from orgtree.storage.tenants import next_tenant_id
 from orgtree.tokens.models import Token
 from orgtree.trail.models import Activity
@@ -35,13 +36,12 @@ def create_tenant(actor: Actor, slug: str, name: str = "") -> Tenant:
     # The id comes first, so that the tenant, its root and its first event share one transaction.
     tenant_id = next_tenant_id()
     with tenant_transaction(tenant_id):
-        # django-mptt numbers a new tree by reading the highest number, so two new roots must take turns.
-        lock_until_commit("new tree")
         try:
             tenant = Tenant.objects.create(pk=tenant_id, slug=slug)
         except IntegrityError:
             raise Conflict.field("slug", f"The tenant {slug} already exists.") from None
-        root = Node.objects.create(tenant=tenant, kind=ORG, slug=slug, name=name or slug)
+        root = Node(tenant=tenant, kind=ORG, slug=slug, name=name or slug, tree_id=tenant_id, level=0, lft=1, rght=2)
+        Node.objects.bulk_create([root])  # `save` would let django-mptt number the tree
         after = {"id": root.pk, "slug": slug, "name": root.name}
         audit.record_change(administrator(tenant, actor), "tenant.create", root.address, None, after)
     return tenant
@@ -53,6 +53,7 @@ def set_suspended(actor: Actor, tenant: Tenant, suspended: bool) -> None:
     with changing(caller, action):
         if Tenant.objects.filter(pk=tenant.pk, suspended=not suspended).update(suspended=suspended):
             audit.record_change(caller, action, caller.root, {"suspended": not suspended}, {"suspended": suspended})
+            endings.note(tenant.pk, endings.Kind.TENANT_SUSPENSION, suspended=suspended)
 
 
 def delete_tenant(actor: Actor, tenant: Tenant, confirm: str) -> UUID:
@@ -62,15 +63,18 @@ def delete_tenant(actor: Actor, tenant: Tenant, confirm: str) -> UUID:
     set_suspended(actor, tenant, True)  # in a transaction of its own, so that agents stop writing first
     caller = administrator(tenant, actor)
     with changing(caller, "tenant.delete"):
-        # Waits for first commits to the nodes' namespaces, and makes later ones wait.
+        # A batch locks nodes and shelves by turns, so no order of locking them here could keep clear of it.
+        shut_out_writers(tenant.pk)
+        # A recall keeps no missed query for a locked node.
         nodes = len(Node.objects.filter(tenant=tenant).select_for_update().values_list("pk"))
         tenant_deleting.send(Tenant, caller=caller)
         for member in Membership.objects.filter(tenant=tenant).order_by("person"):
             remove_member(caller, member)
-        # One statement takes every node, so none is left to share a tree number with a later tenant.
-        for table in (Invitation, Activity, Grant, Token, Node):
+        for table in (GroupMapping, Invitation, Activity, Grant, Token, Node):
             table._default_manager.filter(tenant=tenant).delete()
         Tenant.objects.filter(pk=tenant.pk).update(deleted_at=timezone.now())
+        endings.note(tenant.pk, endings.Kind.TENANT_DELETED)
+        rights.note_change()
         before = {"slug": tenant.slug, "nodes": nodes}
         return audit.record(caller, "tenant.delete", namespaces=[caller.root], lasting=True, before=before, after=None)
 

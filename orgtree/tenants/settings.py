@@ -3,6 +3,7 @@
 from typing import Any
 
 from django.contrib.auth.models import User
+from django.dispatch import Signal
 
 from orgtree.core import audit
 from orgtree.core.callers import Caller
@@ -15,9 +16,13 @@ from orgtree.trail.period import sign_period
 MAX_DAYS = 36_500
 MAX_CAP = 10**12
 PERIODS = ("memory_retention_days", "event_retention_days")
-SETTINGS = (*PERIODS, "redact_secrets")
+SETTINGS = (*PERIODS, "redact_secrets", "keep_missed_queries")
 CAPS = ("max_memories", "max_pending")
 _RANGES = dict.fromkeys(PERIODS, (1, MAX_DAYS)) | dict.fromkeys(CAPS, (0, MAX_CAP))
+
+
+# Sent inside the changing transaction with `caller` and the new `settings`.
+settings_changed = Signal()
 
 
 def read_settings(caller: Caller) -> TenantSettings:
@@ -54,7 +59,7 @@ def _change(caller: Caller, action: str, allowed: tuple[str, ...], changes: dict
     with changing(caller, action):
         if others := sorted(changes.keys() - allowed):
             raise Forbidden(f"{action} does not set {', '.join(others)}")
-        if "memory_retention_days" in changes:
+        if changes.keys() & {"memory_retention_days", "keep_missed_queries"}:
             caller.require_every_user()
         check_ranges(changes)
         tenant = Tenant.objects.get(pk=caller.tenant_id)
@@ -67,4 +72,5 @@ def _change(caller: Caller, action: str, allowed: tuple[str, ...], changes: dict
                 sign_period(tenant)
             tenant.save()
             audit.record_change(caller, action, caller.root, before, before | changes)
+            settings_changed.send(Tenant, caller=caller, settings=tenant.settings)
         return tenant.settings

@@ -18,12 +18,16 @@ class SettingsChange(Input):
     memory_retention_days = _days("Memories are erased this long after their commit.")
     event_retention_days = _days("Read and denial events are dropped after this long.")
     redact_secrets = serializers.BooleanField(required=False)
+    keep_missed_queries = serializers.BooleanField(
+        required=False, help_text="Keep the text of recalls that found nothing, for 30 days. False erases it."
+    )
 
 
 class Settings(serializers.Serializer):
     memory_retention_days = serializers.IntegerField(allow_null=True)
     event_retention_days = serializers.IntegerField(allow_null=True)
     redact_secrets = serializers.BooleanField()
+    keep_missed_queries = serializers.BooleanField()
     max_memories = serializers.IntegerField(allow_null=True, help_text="Set by an operator.")
     max_pending = serializers.IntegerField(allow_null=True, help_text="Set by an operator.")
 
@@ -36,5 +40,5 @@ class SettingsDetail(View):
 
     @extend_schema(request=SettingsChange, responses=Settings)
     def patch(self, request: Request) -> Response:
-        """Change the tenant's retention periods or secret redaction."""
+        """Change the tenant's settings."""
         return Response(Settings(change_settings(self.caller, **self.body(SettingsChange))).data)

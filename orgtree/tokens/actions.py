@@ -1,4 +1,5 @@
 import secrets
+from copy import copy
 from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
@@ -6,28 +7,29 @@ from uuid import UUID
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from orgtree.core import audit
-from orgtree.core.addresses import ORG, WORKSPACE
+from orgtree.core import audit, endings
+from orgtree.core.addresses import ORG, TEAM, WORKSPACE
 from orgtree.core.callers import Caller
-from orgtree.core.errors import Conflict, Invalid, NotFound
-from orgtree.core.guards import changing, first_page, inspecting, named_node, require_same
+from orgtree.core.errors import Conflict, Forbidden, Invalid, NotFound
+from orgtree.core.guards import changing, first_page, inspecting, named_node, no_such, overseen, require_same
 from orgtree.core.models import Node, Role
 from orgtree.tokens.authentication import token_digest
 from orgtree.tokens.models import Token
 
-SETTINGS = ("user", "project", "require_user", "inherit", "cross_scope", "read_only", "expires_at")
+_SWITCHES = ("require_user", "inherit", "cross_scope", "read_only")
+SETTINGS = ("user", "project", *_SWITCHES, "expires_at")
 TENANTS_OWN = "control"  # the name of the control token that `sgm tenant` issues
 
 
 def list_tokens(caller: Caller, after: UUID | None = None) -> tuple[list[Token], bool]:
     """Those that are not revoked."""
-    with inspecting(caller, "token.list"):
-        tokens = _tokens(caller).filter(revoked_at=None).order_by("id")
+    with inspecting(caller, "token.list", leads=True):
+        tokens = overseen_tokens(caller).filter(revoked_at=None).order_by("id")
         return first_page(tokens.filter(id__gt=after) if after else tokens)
 
 
 def read_token(caller: Caller, token_id: UUID) -> Token:
-    with inspecting(caller, "token.read"):
+    with inspecting(caller, "token.read", leads=True):
         return _token(caller, token_id)
 
 
@@ -35,60 +37,95 @@ def create_token(
     caller: Caller, name: str, role: str = Role.AGENT, home: str = "", **settings: Any
 ) -> tuple[Token, str | None]:
     """The token and its secret, which is not kept. No secret means that the same token was there already."""
-    with changing(caller, "token.create"):
-        node = named_node(caller, home or caller.root)
+    with changing(caller, "token.create", leads=True):
+        node = named_node(caller, home or caller.home)
         settings.setdefault("cross_scope", role != Role.AGENT)
         token = Token(tenant_id=caller.tenant_id, name=name, role=role, home=node, **settings)
+        _require_may_issue(caller, token)
         _check(token)
         _check_future(token.expires_at)
         if existing := _live_namesake(caller, token):
             wanted = {setting: getattr(token, setting) for setting in ("role", *SETTINGS)}
             require_same(existing, f"A token of that name in {node.address}", **wanted)
             return existing, None
-        secret = _new_secret(token)
-        token.save(force_insert=True)
-        audit.record_change(caller, "token.create", node.address, None, _state(token))
-        return token, secret
+        return token, add_token(caller, token)
 
 
 def change_token(caller: Caller, token_id: UUID, **changes: Any) -> Token:
     """Changes the name or any of SETTINGS."""
-    with changing(caller, "token.change"):
-        token = _unrevoked(caller, token_id)
-        before = _state(token)
+    with changing(caller, "token.change", leads=True):
+        token = _changeable(caller, token_id)
+        changed = copy(token)
         for name, value in changes.items():
-            setattr(token, name, value)
-        _check(token)
-        if _live_namesake(caller, token):
+            setattr(changed, name, value)
+        _require_may_issue(caller, changed)
+        _check(changed)
+        if _live_namesake(caller, changed):
             raise Conflict.field("name", f"Another live token in {token.home.address} has this name.")
-        token.save(update_fields=list(changes))
-        if _state(token) != before:
-            audit.record_change(caller, "token.change", token.home.address, before, _state(token))
+        set_settings(caller, token, changes)
         return token
+
+
+def set_settings(caller: Caller, token: Token, changes: dict[str, Any]) -> None:
+    """A step of an action that has already checked the caller and the changes."""
+    before = _state(token)
+    differing = {name for name, value in changes.items() if getattr(token, name) != value}
+    for name, value in changes.items():
+        setattr(token, name, value)
+    token.save(update_fields=list(changes))
+    if differing:
+        audit.record_change(caller, "token.change", token.home.address, before, _state(token))
+    rights = {name: getattr(token, name) for name in _SWITCHES} | {"expires_at": _as_text(token.expires_at)}
+    for name in sorted(differing & rights.keys()):  # each is its own subject, so that changing one outdates no other
+        endings.note(token.tenant_id, endings.Kind.TOKEN_RIGHTS, f"{token.id}/{name}", **{name: rights[name]})
+    if differing & {"user", "project"}:
+        endings.note(token.tenant_id, endings.Kind.TOKEN_PINNED, token.id, pinned=bool(token.user or token.project))
 
 
 def rotate_token(caller: Caller, token_id: UUID, grace_seconds: int = 0) -> tuple[Token, str]:
     """Gives the token a new secret. The old one lasts for the grace period, and any before it ends now. The id, and so
     the token's authorship, stays."""
-    with changing(caller, "token.rotate"):
-        token = _unrevoked(caller, token_id)
-        before = _state(token)
-        token.old_digest = token.digest if grace_seconds else ""
-        token.old_secret_expires_at = timezone.now() + timedelta(seconds=grace_seconds) if grace_seconds else None
-        secret = _new_secret(token)
-        token.save(update_fields=["digest", "old_digest", "old_secret_expires_at"])
-        audit.record_change(caller, "token.rotate", token.home.address, before, _state(token))
+    with changing(caller, "token.rotate", leads=True):
+        token = _changeable(caller, token_id)
+        old_digest = token.digest if grace_seconds else ""
+        old_until = timezone.now() + timedelta(seconds=grace_seconds) if grace_seconds else None
+        secret = _new_secret()
+        replace_digest(caller, token, token_digest(secret), old_digest, old_until)
         return token, secret
 
 
+def replace_digest(caller: Caller, token: Token, digest: str, old_digest: str, old_until: datetime | None) -> None:
+    """A step of an action that has already checked the caller."""
+    before = _state(token)
+    token.digest, token.old_digest, token.old_secret_expires_at = digest, old_digest, old_until
+    token.save(update_fields=["digest", "old_digest", "old_secret_expires_at"])
+    audit.record_change(caller, "token.rotate", token.home.address, before, _state(token))
+    facts = {"digest": digest, "old_digest": old_digest, "old_until": _as_text(old_until)}
+    endings.note(token.tenant_id, endings.Kind.TOKEN_ROTATED, token.id, **facts)
+
+
 def revoke_token(caller: Caller, token_id: UUID) -> None:
-    with changing(caller, "token.revoke"):
-        token = _token(caller, token_id)
-        if token.revoked_at is None:
-            before = _state(token)
-            token.revoked_at = timezone.now()
-            token.save(update_fields=["revoked_at"])
-            audit.record_change(caller, "token.revoke", token.home.address, before, _state(token))
+    with changing(caller, "token.revoke", leads=True):
+        end_token(caller, _token(caller, token_id))
+
+
+def end_token(caller: Caller, token: Token) -> None:
+    """A step of an action that has already checked the caller."""
+    if token.revoked_at is None:
+        before = _state(token)
+        token.revoked_at = timezone.now()
+        token.save(update_fields=["revoked_at"])
+        audit.record_change(caller, "token.revoke", token.home.address, before, _state(token))
+        endings.note(token.tenant_id, endings.Kind.TOKEN_REVOKED, token.id)
+
+
+def add_token(caller: Caller, token: Token) -> str:
+    """Likewise. Returns the secret."""
+    secret = _new_secret()
+    token.digest = token_digest(secret)
+    token.save(force_insert=True)
+    audit.record_change(caller, "token.create", token.home.address, None, _state(token))
+    return secret
 
 
 def delete_with_home(caller: Caller, node: Node, **kwargs: Any) -> None:
@@ -98,26 +135,36 @@ def delete_with_home(caller: Caller, node: Node, **kwargs: Any) -> None:
         token.delete()
 
 
-def _tokens(caller: Caller) -> QuerySet[Token]:
-    return Token.objects.filter(tenant=caller.tenant_id).select_related("home")
+def overseen_tokens(caller: Caller) -> QuerySet[Token]:
+    return Token.objects.filter(overseen(caller, "home"), tenant=caller.tenant_id).select_related("home")
 
 
 def _token(caller: Caller, token_id: UUID) -> Token:
-    token = _tokens(caller).filter(id=token_id).first()
+    token = overseen_tokens(caller).filter(id=token_id).first()
     if token is None:
-        raise NotFound("no such token in this tenant", token=token_id)
+        raise NotFound(no_such(caller, "token"), token=token_id)
     return token
 
 
-def _unrevoked(caller: Caller, token_id: UUID) -> Token:
+def _changeable(caller: Caller, token_id: UUID) -> Token:
     token = _token(caller, token_id)
     if token.revoked_at:
         raise Conflict("The token is revoked. Create a new one.")
+    if token.person_id:
+        raise Conflict("A person connected a client with this token. It can be revoked, but not changed or rotated.")
+    _require_may_issue(caller, token)
     return token
 
 
+def _require_may_issue(caller: Caller, token: Token) -> None:
+    if caller.is_lead and token.role not in (Role.AGENT, Role.LEAD):
+        raise Forbidden(f"a lead may not issue a token with the role {token.role}")
+    if caller.is_lead and token.role == Role.AGENT and token.cross_scope:
+        raise Forbidden("an agent token with cross_scope reads beyond a lead's subtree")
+
+
 def _live_namesake(caller: Caller, token: Token) -> Token | None:
-    live = _tokens(caller).filter(Q(expires_at=None) | Q(expires_at__gt=timezone.now()), revoked_at=None)
+    live = overseen_tokens(caller).filter(Q(expires_at=None) | Q(expires_at__gt=timezone.now()), revoked_at=None)
     return live.filter(home=token.home, name=token.name).exclude(id=token.id).first()
 
 
@@ -126,8 +173,9 @@ def _check(token: Token) -> None:
         if token.home.kind != WORKSPACE:
             raise Invalid.field("home", "An agent token's home is a workspace.")
         return
-    if token.home.kind != ORG:
-        raise Invalid.field("home", f"The home of a token with the role {token.role} is the organization.")
+    kind, home = (TEAM, "a team") if token.role == Role.LEAD else (ORG, "the organization")
+    if token.home.kind != kind:
+        raise Invalid.field("home", f"The home of a token with the role {token.role} is {home}.")
     for setting in ("user", "project", "require_user", "read_only"):
         if getattr(token, setting):
             raise Invalid.field(setting, "Only an agent token takes this.")
@@ -140,14 +188,18 @@ def _check_future(expires_at: datetime | None) -> None:
         raise Invalid.field("expires_at", "Give a time in the future.")
 
 
-def _new_secret(token: Token) -> str:
-    secret = f"sgm_{secrets.token_hex(24)}"
-    token.digest = token_digest(secret)
-    return secret
+def _new_secret() -> str:
+    return f"sgm_{secrets.token_hex(24)}"
+
+
+def _as_text(moment: datetime | None) -> str | None:
+    return moment.isoformat() if moment else None
 
 
 def _state(token: Token) -> dict[str, Any]:
     state = {
         name: getattr(token, name) for name in ("id", "name", "role", *SETTINGS, "revoked_at", "old_secret_expires_at")
     }
+    if token.person_id:
+        state["person_id"] = token.person_id
     return state | {"home": token.home.address, "user": token.user and audit.user_digest(token.tenant_id, token.user)}

@@ -8,7 +8,7 @@ from rest_framework.response import Response
 from orgtree.core.api.fields import Address, Choice, Id, IdCursor, Input, Selector, Text, Time
 from orgtree.core.api.schema import page_of
 from orgtree.core.api.views import View, created_or_existing, id_in_url, page_response
-from orgtree.core.models import Role
+from orgtree.core.models import TOKEN_ROLES
 from orgtree.tokens import actions
 
 LONGEST_GRACE_SECONDS = 30 * 24 * 3600
@@ -23,8 +23,10 @@ class TokenSwitches(Input):
 
 class NewToken(TokenSwitches):
     name = Text()
-    role = Choice(Role.values, required=False, help_text="agent by default.")
-    home = Address(required=False, help_text="A workspace for an agent; otherwise the organization (the default).")
+    role = Choice(TOKEN_ROLES, required=False, help_text="agent by default.")
+    home = Address(
+        required=False, help_text="A workspace for an agent, and a team for a lead. The caller's own by default."
+    )
     user = Selector(required=False)
     project = Selector(required=False)
     expires_at = Time(required=False)
@@ -50,7 +52,7 @@ class Pin(serializers.CharField):
 
 
 class Rights(serializers.Serializer):
-    role = serializers.ChoiceField(Role.values)
+    role = serializers.ChoiceField(TOKEN_ROLES)
     home = serializers.CharField()
     user = Pin(allow_null=True)
     project = Pin(allow_null=True)

@@ -1,9 +1,10 @@
 """From a token and the context headers to a caller."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 from uuid import UUID
 
 from django.utils import timezone
@@ -13,6 +14,7 @@ from orgtree.core.addresses import MAX_NAME
 from orgtree.core.callers import Actor, Caller
 from orgtree.core.errors import Forbidden, Invalid, NotFound, Unauthenticated
 from orgtree.core.keys import keyed_digest
+from orgtree.core.lookups import possible_digests
 from orgtree.core.models import Role
 from orgtree.core.tenant_settings import TenantSettings
 from orgtree.storage.tokens import TokenRow, token_by_digest, token_by_id
@@ -28,12 +30,24 @@ def token_digest(secret: str) -> str:
 
 
 def authenticate(authorization: str) -> Caller:
+    return _admit(partial(find_token, authorization))
+
+
+def find_token(authorization: str) -> TokenRow | None:
     """The one look-up that comes before any tenant is known."""
     credential = _CREDENTIAL.fullmatch(authorization)
-    token = token_by_digest(token_digest(credential[1])) if credential else None
-    if token is None:
+    return token_by_digest(possible_digests("token", credential[1].encode())) if credential else None
+
+
+def authenticate_connection(tenant_id: int, token_id: UUID) -> Caller:
+    """For a client that has proved by other means that it holds this token."""
+    return _admit(partial(token_by_id, tenant_id, token_id))
+
+
+def _admit(look_up: Callable[[], TokenRow | None]) -> Caller:
+    if (token := look_up()) is None:
         raise Unauthenticated
-    caller = _caller(token)
+    caller = _caller(token, partial(_admit_again, look_up))
     rate_limit.count_request(caller.actor.id)  # first, so that a dead token cannot flood the trail
     if token.stopped_because:
         audit.record_denial(caller, "authenticate", Forbidden(token.stopped_because))
@@ -42,6 +56,14 @@ def authenticate(authorization: str) -> Caller:
     if token.last_used_at is None or now - token.last_used_at > LAST_USE_PRECISION:
         Token.objects.filter(tenant=caller.tenant_id, id=caller.actor.id).update(last_used_at=now)
     return caller
+
+
+def _admit_again(look_up: Callable[[], TokenRow | None]) -> Caller:
+    token = look_up()
+    if token is None or token.stopped_because:
+        why = token.stopped_because if token else "the token was rotated or deleted"
+        raise Unauthenticated().recorded_as(f"{why}, since the request began")
+    return _caller(token)
 
 
 def caller_of_token(overseer: Caller, token_id: UUID) -> Caller:
@@ -55,7 +77,7 @@ def caller_of_token(overseer: Caller, token_id: UUID) -> Caller:
     return _caller(token)
 
 
-def _caller(token: TokenRow) -> Caller:
+def _caller(token: TokenRow, rebuild: Callable[[], Caller] | None = None) -> Caller:
     return Caller(
         tenant_id=token.tenant_id,
         organization=token.organization,
@@ -70,7 +92,10 @@ def _caller(token: TokenRow) -> Caller:
         inherit=token.inherit,
         cross_scope=token.cross_scope,
         read_only=token.read_only,
+        subtree=frozenset(token.subtree or ()),
         settings=TenantSettings.of(token),
+        rights_version=token.rights_version,
+        rebuild=rebuild,
     )
 
 

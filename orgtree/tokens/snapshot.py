@@ -28,6 +28,13 @@ class TokenSummary(NamedTuple):
     read_only: bool = False
 
 
+class PersonSummary(NamedTuple):
+    name: str
+    role: str  # a person's
+    team: str  # a lead's
+    user: str
+
+
 class AccessSnapshot:
     def __init__(
         self,
@@ -65,14 +72,30 @@ class AccessSnapshot:
             for namespace, access in self._grants.get(node.id, {}).items():
                 if grants.get(namespace) != Access.WRITE:
                     grants[namespace] = access
+        if role == Role.LEAD:
+            below = (node for node in self.nodes.values() if lineage[-1] in self.lineage(node.id))
+            settings["subtree"] = frozenset(node.address for node in below)
         tenant, addresses = self._overseer, tuple(node.address for node in lineage)
         return Caller(tenant.tenant_id, tenant.organization, actor, role, lineage[-1].id, addresses, grants, **settings)
 
     def live_tokens(self) -> Iterator[Caller]:
-        """Each token that is neither revoked, expired nor under an archived node, as it would call."""
+        """Each token that is neither revoked, expired nor under an archived node, as it would call. A lead learns
+        only of those in its subtree."""
         for token in self._tokens:
             settings = token._asdict()
             actor = Actor("token", str(settings.pop("id")), settings.pop("name"))
             lineage = self.lineage(settings.pop("home_id"))
-            if lineage and not any(node.archived for node in lineage):
+            if _is_live(lineage) and self._overseer.oversees(lineage[-1].address):
                 yield self.caller_at(lineage, actor, **settings)
+
+    def person_as_caller(self, person: PersonSummary) -> Caller | None:
+        """None for a lead whose team is archived."""
+        home = person.team or self._overseer.root
+        lineage = self.lineage(next((node.id for node in self.nodes.values() if node.address == home), None))
+        role = person.role if person.role in Role.values else Role.CONTROL
+        user = person.user if role == Role.MEMBER else ""
+        return self.caller_at(lineage, Actor("person", "", person.name), role, user=user) if _is_live(lineage) else None
+
+
+def _is_live(lineage: list[NodeSummary]) -> bool:
+    return bool(lineage) and not any(node.archived for node in lineage)

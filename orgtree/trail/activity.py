@@ -12,6 +12,7 @@ from orgtree.core.keys import id_before
 from orgtree.core.tenancy import tenant_transaction
 from orgtree.storage.activity import Counts, count_new_events, totals
 from orgtree.storage.locks import lock_until_commit
+from orgtree.tokens.actions import overseen_tokens
 from orgtree.tokens.models import Token
 from orgtree.trail.models import Activity
 
@@ -29,9 +30,11 @@ class Summary(NamedTuple):
 
 
 def summarize(caller: Caller) -> Summary:
-    with inspecting(caller, "activity"):
+    """For a lead, of the tokens in its subtree."""
+    with inspecting(caller, "activity", leads=True):
         first_day, start, before = _days_until(timezone.now())
-        counted = totals(caller.tenant_id, first_day, start, before, limit=LIVE_EVENTS, busiest=BUSIEST)
+        own = list(overseen_tokens(caller).values_list("id", flat=True)) if caller.is_lead else None
+        counted = totals(caller.tenant_id, first_day, start, before, own, limit=LIVE_EVENTS, busiest=BUSIEST)
         days = {first_day + timedelta(days): Counts() for days in range(DAYS)} | counted.days
         tokens = Token.objects.filter(tenant=caller.tenant_id).select_related("home").in_bulk(counted.tokens)
         busiest = [(tokens[token_id], counts) for token_id, counts in counted.tokens.items() if token_id in tokens]

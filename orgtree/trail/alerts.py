@@ -15,7 +15,9 @@ RECENT = timedelta(days=1)
 
 
 def failed_check(caller: Caller) -> Event | None:
-    """The latest check of the trail, if it found a break."""
+    """The latest check of the trail, if it found a break. That is the whole tenant's affair."""
+    if caller.is_lead:
+        return None
     latest = list_events(caller, EventFilter(action="audit.verify", outcome=Event.Outcome.ALLOWED), limit=1).events
     return next((check for check in latest if check.detail.get("broken")), None)
 

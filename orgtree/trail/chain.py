@@ -1,14 +1,13 @@
 """What a seal holds, and how it is signed. A change here breaks every existing chain."""
 
 import hashlib
-import hmac
 import json
 import struct
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 from uuid import UUID
 
-from orgtree.core.keys import EPOCH, keyed_digest
+from orgtree.core.keys import EPOCH, is_signature, keyed_digest
 from orgtree.core.tenant_settings import EVENT_RETENTION_DAYS
 from orgtree.storage.seals import Fingerprint
 from orgtree.trail.models import Seal
@@ -35,13 +34,24 @@ def list_hash(packed: bytes | memoryview) -> str:
 
 
 def signature(seal: Seal) -> str:
-    times = (seal.at, seal.horizon, seal.retention_set_at, seal.dropped_before, seal.newest_droppable)
-    signed = [seal.tenant_id, seal.number, seal.previous, seal.retention_days, seal.lasting_hash, seal.droppable_hash]
-    return keyed_digest("seal", json.dumps([*signed, *map(_microseconds, times)]).encode())
+    return keyed_digest("seal", _signed(seal))
+
+
+def countersignature(seal: Seal) -> str:
+    return keyed_digest("countersigned seal", _signed(seal) + seal.digest.encode())
 
 
 def is_signed(seal: Seal) -> bool:
-    return hmac.compare_digest(seal.digest.encode(), signature(seal).encode())
+    signed = _signed(seal)
+    return is_signature(seal.digest, "seal", signed) or is_signature(
+        seal.countersignature, "countersigned seal", signed + seal.digest.encode()
+    )
+
+
+def _signed(seal: Seal) -> bytes:
+    times = (seal.at, seal.horizon, seal.retention_set_at, seal.dropped_before, seal.newest_droppable)
+    signed = [seal.tenant_id, seal.number, seal.previous, seal.retention_days, seal.lasting_hash, seal.droppable_hash]
+    return json.dumps([*signed, *map(_microseconds, times)]).encode()
 
 
 def origin() -> Seal:

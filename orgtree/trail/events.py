@@ -9,17 +9,21 @@ from uuid import UUID
 
 from orgtree.core import audit
 from orgtree.core.callers import Caller
-from orgtree.core.errors import Forbidden, Invalid
+from orgtree.core.errors import Forbidden, Invalid, NotFound
 from orgtree.core.guards import inspecting
 from orgtree.core.keys import EPOCH, LAST_ID, id_after, id_before
+from orgtree.core.lookups import possible_user_digests
+from orgtree.core.tenancy import tenant_transaction
 from orgtree.storage.events import ROUTINE, Matching, Reader, other_actions, readers, search_events
 from orgtree.trail.models import Event
+from orgtree.trail.subtree import SubtreeView
 from orgtree.trail.vocabulary import ACTIONS
 
 # Every index on events would cost each recall, so most filters have none. Instead, one page looks at this many
 # events at most, and its cursor goes on from there.
 WINDOW = 200_000
 MEMORY_WINDOW = 5_000
+ERASURES = ("erase", "expire", "proposal.reject")
 _ACTOR_OF_KIND = re.compile(r"(person|command):\d+|token:[0-9a-f-]{36}")
 
 
@@ -42,11 +46,13 @@ class EventPage(NamedTuple):
 
 
 def list_events(caller: Caller, wanted: EventFilter, limit: int = 100) -> EventPage:
-    with inspecting(caller, "audit.list"):
+    with inspecting(caller, "audit.list", leads=True):
         window = MEMORY_WINDOW if wanted.memory else WINDOW
-        return EventPage(
-            *search_events(Event, caller.tenant_id, as_matching(caller, wanted), window=window, limit=limit)
+        view, matching = SubtreeView(caller) if caller.is_lead else None, as_matching(caller, wanted)
+        events, following = search_events(
+            Event, caller.tenant_id, view.narrowed(matching) if view else matching, window=window, limit=limit
         )
+        return EventPage(list(map(view.trimmed, events)) if view else events, following)
 
 
 def as_matching(caller: Caller, wanted: EventFilter) -> Matching:
@@ -55,14 +61,14 @@ def as_matching(caller: Caller, wanted: EventFilter) -> Matching:
         raise Forbidden("the request is pinned to another user", users=[wanted.user])
     if wanted.action and wanted.action not in ACTIONS:
         raise Invalid.field("action", f"No event has this action. Known: {', '.join(ACTIONS)}.")
-    user, is_of_kind = caller.user or wanted.user, bool(_ACTOR_OF_KIND.fullmatch(wanted.actor))
+    user, is_of_kind = caller.user or wanted.user, bool(_ACTOR_OF_KIND.fullmatch(wanted.actor.lower()))
     return Matching(
         actor="" if is_of_kind else wanted.actor,
-        actor_of_kind=wanted.actor if is_of_kind else "",
+        actor_of_kind=wanted.actor.lower() if is_of_kind else "",
         action=wanted.action,
         outcome=wanted.outcome,
         namespace=wanted.namespace,
-        user_digest=user and audit.user_digest(caller.tenant_id, user),
+        user_digests=possible_user_digests(caller.tenant_id, user) if user else [],
         memory=wanted.memory,
         after=id_before(wanted.since or EPOCH),
         before=min(wanted.cursor or LAST_ID, id_after(wanted.until) if wanted.until else LAST_ID),
@@ -71,7 +77,7 @@ def as_matching(caller: Caller, wanted: EventFilter) -> Matching:
 
 def export_events(caller: Caller, wanted: EventFilter) -> Iterator[list[Event]]:
     """All that match, a page at a time. The caller is checked, and the export recorded, before the first is read."""
-    with inspecting(caller, "audit.export"):
+    with inspecting(caller, "audit.export", leads=True):
         audit.record(caller, "audit.export")
     return pages_of(caller, wanted)
 
@@ -85,12 +91,28 @@ def pages_of(caller: Caller, wanted: EventFilter) -> Iterator[list[Event]]:
 
 
 def list_actions(caller: Caller) -> list[str]:
-    """The actions that the trail holds."""
-    with inspecting(caller, "audit.list"):
-        return [*ROUTINE, *other_actions(caller.tenant_id)]
+    """The actions that the trail holds; for a lead, all that it could."""
+    with inspecting(caller, "audit.list", leads=True):
+        return ACTIONS if caller.is_lead else [*ROUTINE, *other_actions(caller.tenant_id)]
 
 
 def readers_of(caller: Caller, memory_id: UUID, actions: list[str]) -> tuple[list[Reader], bool]:
     """Who did these actions to a memory, latest first; and whether it has older events than those counted."""
-    with inspecting(caller, "audit.list"):
-        return readers(caller.tenant_id, memory_id, actions, id_before(EPOCH), LAST_ID, MEMORY_WINDOW)
+    with inspecting(caller, "audit.list", leads=True):
+        within = SubtreeView(caller).as_json() if caller.is_lead else ""
+        return readers(caller.tenant_id, memory_id, actions, id_before(EPOCH), LAST_ID, MEMORY_WINDOW, within)
+
+
+def read_event(caller: Caller, event_id: UUID) -> Event:
+    just_after = UUID(int=(event_id.int + 1) % 2**128)
+    for event in list_events(caller, EventFilter(cursor=just_after), 1).events:
+        if event.id == event_id:
+            return event
+    raise NotFound("no such event")
+
+
+def erased_since(tenant_id: int, moment: datetime) -> bool:
+    """Whether any memory or proposal of the tenant was."""
+    with tenant_transaction(tenant_id):
+        later = Event.objects.filter(tenant=tenant_id, id__gt=id_before(moment))
+        return later.filter(action__in=ERASURES, outcome=Event.Outcome.ALLOWED).exists()

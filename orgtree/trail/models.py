@@ -16,7 +16,7 @@ class Event(TenantRow):
         ALLOWED = "allowed"
         DENIED = "denied"
 
-    id = models.UUIDField(primary_key=True)  # sorts as `at` does
+    id = models.UUIDField(primary_key=True)  # sorts as `at` does; the database's key is (tenant, id)
     at = models.DateTimeField()
     actor_kind = models.CharField(max_length=7)
     actor_id = models.CharField(max_length=MAX_NAME)
@@ -33,7 +33,6 @@ class Event(TenantRow):
 
     class Meta:
         indexes = [
-            models.Index(fields=["tenant", "id"], name="event_by_time"),
             models.Index(fields=["tenant", "seal", "id"], name="event_by_seal"),
             GinIndex(fields=["memory_ids"], name="event_by_memory"),
             # Neither of these costs an allowed commit or recall anything.
@@ -85,6 +84,7 @@ class Seal(TenantRow):
     newest_droppable = models.DateTimeField()
     oldest_droppable = models.DateTimeField(null=True)  # of those still stored; only to find work, so not signed
     digest = models.CharField(max_length=64)
+    countersignature = models.CharField(max_length=64, blank=True, default="", db_default="")  # if its key is retired
 
     class Meta:
         indexes = [

@@ -4,10 +4,14 @@ state that it left."""
 from datetime import datetime
 from typing import Any
 
+from orgtree.core.audit import user_digest
 from orgtree.core.callers import Caller
 from orgtree.core.keys import id_after
+from orgtree.core.lookups import possible_user_digests
+from orgtree.core.models import Role
+from orgtree.people.roles import default_user
 from orgtree.storage.events import ROUTINE
-from orgtree.tokens.snapshot import AccessSnapshot, TokenSummary
+from orgtree.tokens.snapshot import AccessSnapshot, PersonSummary, TokenSummary
 from orgtree.trail.models import Event
 from orgtree.trail.vocabulary import ACTIONS
 from orgtree.tree.lookup import NodeSummary
@@ -24,9 +28,11 @@ _REPLAYED = [
 
 
 class Past:
-    """The tenant at one moment. A token's user is a digest here, as in the trail."""
+    """The tenant at one moment. A token's or person's user is a digest here, as in the trail. That of `user` is
+    the current key's, whichever key the trail had then."""
 
-    def __init__(self, overseer: Caller, moment: datetime) -> None:
+    def __init__(self, overseer: Caller, moment: datetime, user: str = "") -> None:
+        self._digests = possible_user_digests(overseer.tenant_id, user) if user else []
         self._overseer, self._moment = overseer, moment
         self._states: dict[str, dict[Any, State]] = {kind: {} for kind in ("node", "grant", "token", "person")}
         self._namespaces: dict[str, State] = {}
@@ -48,7 +54,9 @@ class Past:
             self._namespaces[address] = state
         else:
             key = state["person_id" if kind == "person" else "id"]
-            if after:
+            if after and after.get("user") in self._digests:
+                self._states[kind][key] = after | {"user": self._digests[0]}
+            elif after:
                 self._states[kind][key] = after
             else:
                 self._states[kind].pop(key, None)
@@ -61,9 +69,16 @@ class Past:
     def _has_expired(self, state: State) -> bool:
         return bool(state.get("expires_at")) and datetime.fromisoformat(state["expires_at"]) <= self._moment
 
-    def people(self) -> list[tuple[str, str]]:
-        """Names and roles."""
-        return sorted((person["name"], person["role"]) for person in self._states["person"].values())
+    def people(self) -> list[PersonSummary]:
+        return [
+            PersonSummary(
+                person["name"],
+                person["role"],
+                person["nodes"][0] if person["role"] == Role.LEAD else "",
+                person.get("user") or user_digest(self._overseer.tenant_id, default_user(person["person_id"])),
+            )
+            for person in self._states["person"].values()
+        ]
 
     def snapshot(self) -> AccessSnapshot:
         nodes, grants, tokens = (self._states[kind].values() for kind in ("node", "grant", "token"))

@@ -3,6 +3,7 @@
 import logging
 from datetime import datetime, timedelta
 
+from django.dispatch import Signal
 from django.utils import timezone
 
 from orgtree.core.keys import EPOCH
@@ -17,6 +18,9 @@ from orgtree.trail.period import period_is_signed
 logger = logging.getLogger(__name__)
 
 CLOCK_ALLOWANCE = timedelta(minutes=15)  # by which the clocks of the servers and the database may differ
+
+# A receiver raises if this process has the wrong keys, with which it would break the chain for good.
+chain_locked = Signal()
 
 
 def seal_batch(tenant_id: int) -> bool:
@@ -34,6 +38,7 @@ def lock_chain(tenant_id: int) -> Seal:
     """The seal to build on. Only sealing and retention take this lock, so it holds up no commit or recall."""
     lock_until_commit(f"chain {tenant_id}")
     head = chain.head(tenant_id)
+    chain_locked.send(Seal)
     if head and chain.is_signed(head):
         return head
     start = chain.origin()

@@ -121,6 +121,10 @@ def _compare(seal: Seal, stored: list[Fingerprint], horizon: datetime) -> Break 
         return _event_break("removed", min(removed), seal)
     if emptied and seal.newest_droppable >= dropped_before:
         return Break("removed", f"The reads and denials of seal {seal.number} were removed too early.", seal.number)
+    # Not signed, since it changes. But retention finds its work by it, and would pass these events over for good.
+    droppable = [event.at for event in stored if event.id not in lasting]
+    if droppable and not (seal.oldest_droppable and seal.oldest_droppable <= min(droppable)):
+        return Break("seal", f"Seal {seal.number} was edited to hide its events from retention.", seal.number)
     return None
 
 

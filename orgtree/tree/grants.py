@@ -3,38 +3,45 @@ from uuid import UUID
 
 from django.db.models import QuerySet
 
-from orgtree.core import audit
+from orgtree.core import audit, endings
 from orgtree.core.addresses import CUSTOM, WORKSPACE, kind_of
 from orgtree.core.callers import Caller
 from orgtree.core.errors import Invalid, NotFound
-from orgtree.core.guards import changing, first_page, inspecting, named_node, require_same
+from orgtree.core.guards import changing, first_page, inspecting, named_node, no_such, overseen, require_same
 from orgtree.tree.models import Grant
 
 
 def list_grants(caller: Caller, after: UUID | None = None) -> tuple[list[Grant], bool]:
-    with inspecting(caller, "grant.list"):
-        grants = _grants(caller).order_by("id")
+    with inspecting(caller, "grant.list", leads=True):
+        grants = overseen_grants(caller).order_by("id")
         return first_page(grants.filter(id__gt=after) if after else grants)
 
 
 def every_grant(caller: Caller) -> list[Grant]:
-    with inspecting(caller, "grant.list"):
-        return list(_grants(caller))
+    with inspecting(caller, "grant.list", leads=True):
+        return list(overseen_grants(caller))
 
 
 def read_grant(caller: Caller, grant_id: UUID) -> Grant:
-    with inspecting(caller, "grant.read"):
+    with inspecting(caller, "grant.read", leads=True):
         return _grant(caller, grant_id)
+
+
+def overlapping_grants(caller: Caller, grant: Grant) -> list[Grant]:
+    """The others on its namespace that reach any of its workspaces, from the top down."""
+    with inspecting(caller, "grant.list", leads=True):
+        family = grant.node.get_family().filter(tenant=caller.tenant_id).exclude(pk=grant.node.pk)
+        return list(overseen_grants(caller).filter(namespace=grant.namespace, node__in=family).order_by("node__lft"))
 
 
 def create_grant(caller: Caller, namespace: str, node: str, access: str) -> tuple[Grant, bool]:
     """The grant, and whether it is new."""
-    with changing(caller, "grant.create"):
+    with changing(caller, "grant.create", leads=True):
         if kind_of(namespace) == WORKSPACE:
             raise Invalid.field("namespace", "A workspace's namespace cannot be granted.")
-        target = None if kind_of(namespace) == CUSTOM else named_node(caller, namespace)
+        target = None if kind_of(namespace) == CUSTOM and not caller.is_lead else named_node(caller, namespace)
         grantee = named_node(caller, node)
-        if existing := _grants(caller).filter(namespace=namespace, node=grantee).first():
+        if existing := overseen_grants(caller).filter(namespace=namespace, node=grantee).first():
             require_same(existing, f"A grant on {namespace} to {node}", access=access)
             return existing, False
         grant = Grant.objects.create(
@@ -45,35 +52,39 @@ def create_grant(caller: Caller, namespace: str, node: str, access: str) -> tupl
 
 
 def change_grant(caller: Caller, grant_id: UUID, access: str) -> Grant:
-    with changing(caller, "grant.change"):
+    with changing(caller, "grant.change", leads=True):
         grant = _grant(caller, grant_id)
         if grant.access != access:
             before = _state(grant)
             grant.access = access
             grant.save(update_fields=["access"])
             audit.record_change(caller, "grant.change", grant.namespace, before, _state(grant))
+            endings.note(caller.tenant_id, endings.Kind.GRANT_ACCESS, grant.id, access=access)
         return grant
 
 
 def delete_grant(caller: Caller, grant_id: UUID) -> None:
-    with changing(caller, "grant.delete"):
+    with changing(caller, "grant.delete", leads=True):
         remove_grant(caller, _grant(caller, grant_id))
 
 
 def remove_grant(caller: Caller, grant: Grant) -> None:
     """A step of an action that has already checked the caller."""
     audit.record_change(caller, "grant.delete", grant.namespace, _state(grant), None)
+    endings.note(caller.tenant_id, endings.Kind.GRANT_WITHDRAWN, grant.id)
     grant.delete()
 
 
-def _grants(caller: Caller) -> QuerySet[Grant]:
-    return Grant.objects.filter(tenant=caller.tenant_id).select_related("node")
+def overseen_grants(caller: Caller) -> QuerySet[Grant]:
+    """A lead's are those with both ends in its subtree."""
+    within = overseen(caller, "node") & overseen(caller, "target")
+    return Grant.objects.filter(within, tenant=caller.tenant_id).select_related("node")
 
 
 def _grant(caller: Caller, grant_id: UUID) -> Grant:
-    grant = _grants(caller).filter(id=grant_id).first()
+    grant = overseen_grants(caller).filter(id=grant_id).first()
     if grant is None:
-        raise NotFound("no such grant in this tenant", grant=grant_id)
+        raise NotFound(no_such(caller, "grant"), grant=grant_id)
     return grant
 
 

@@ -1,5 +1,6 @@
 """Reading one tenant's tree."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from django.db.models import Exists, OuterRef, QuerySet, Subquery
@@ -38,6 +39,11 @@ class Tree:
         if address in own:
             return own[: own.index(address) + 1]
         return _addresses(self._relatives(address, "lft__lte", "rght__gte"))
+
+    def shared_lineage(self, addresses: Iterable[str]) -> list[str]:
+        """What is at or above every one of these. A custom namespace has only itself."""
+        first, *others = (self.lineage(address) or (address,) for address in addresses)
+        return [address for address in first if all(address in lineage for lineage in others)]
 
     def subtree(self, address: str) -> tuple[str, ...]:
         return _addresses(self._relatives(address, "lft__gte", "rght__lte"))

@@ -3,13 +3,23 @@ from typing import Any, NamedTuple
 from django.db.models import Max, Q, QuerySet
 from django.dispatch import Signal
 
-from orgtree.core import audit
+from orgtree.core import audit, endings
 from orgtree.core.addresses import ORG, WORKSPACE, kind_of, slug_of
 from orgtree.core.callers import Caller
-from orgtree.core.errors import Conflict, Invalid, NotFound
-from orgtree.core.guards import changing, first_page, inspecting, named_node, nodes_at, require_same
+from orgtree.core.errors import Conflict, Forbidden, Invalid, NotFound
+from orgtree.core.guards import (
+    changing,
+    first_page,
+    inspecting,
+    named_node,
+    no_such,
+    nodes_at,
+    overseen,
+    overseen_nodes,
+    require_same,
+)
 from orgtree.core.models import Node
-from orgtree.tree.grants import remove_grant
+from orgtree.tree.grants import overseen_grants, remove_grant
 from orgtree.tree.lookup import MAX_DEPTH, NodeSummary, all_nodes
 from orgtree.tree.models import Grant
 
@@ -18,6 +28,8 @@ from orgtree.tree.models import Grant
 node_deleting = Signal()
 # Sent after it with `caller` and `node`, so that the trail shows a node's tokens going after its memories and grants.
 home_deleting = Signal()
+# Sent inside the moving transaction with `caller`.
+node_moved = Signal()
 
 
 class NodeOverview(NamedTuple):
@@ -25,10 +37,11 @@ class NodeOverview(NamedTuple):
     ancestors: list[Node]
     children: int
     grants: list[Grant]  # to it and on it
+    inherited: list[Grant]  # to the nodes above it
 
 
 def list_nodes(caller: Caller, after: str = "") -> tuple[list[Node], bool]:
-    with inspecting(caller, "node.list"):
+    with inspecting(caller, "node.list", leads=True):
         nodes = _nodes(caller).order_by("kind", "slug")
         if after:
             nodes = nodes.filter(Q(kind__gt=kind_of(after)) | Q(kind=kind_of(after), slug__gt=slug_of(after)))
@@ -36,37 +49,43 @@ def list_nodes(caller: Caller, after: str = "") -> tuple[list[Node], bool]:
 
 
 def read_node(caller: Caller, address: str) -> Node:
-    with inspecting(caller, "node.read"):
+    with inspecting(caller, "node.read", leads=True):
         return _node(caller, address)
 
 
 def read_tree(caller: Caller) -> list[NodeSummary]:
-    with inspecting(caller, "node.list"):
-        return all_nodes(caller.tenant_id)
+    with inspecting(caller, "node.list", leads=True):
+        nodes = [node for node in all_nodes(caller.tenant_id) if caller.oversees(node.address)]
+        return [node._replace(parent=None) if node.id == caller.home_id else node for node in nodes]
 
 
 def read_overview(caller: Caller, address: str) -> NodeOverview:
-    with inspecting(caller, "node.read"):
+    with inspecting(caller, "node.read", leads=True):
         node = _node(caller, address)
-        ancestors = list(node.get_ancestors().filter(tenant=caller.tenant_id))
+        ancestors = list(node.get_ancestors().filter(overseen(caller, "pk"), tenant=caller.tenant_id))
         children = _nodes(caller).filter(parent=node).count()
-        return NodeOverview(node, ancestors, children, list(_grants_of(node).select_related("node")))
+        grants = overseen_grants(caller)
+        inherited = grants.filter(node__in=ancestors).order_by("node__lft", "namespace")
+        return NodeOverview(node, ancestors, children, list(grants & _grants_of(node)), list(inherited))
 
 
 def read_peers(caller: Caller) -> tuple[Node | None, list[Node]]:
-    """The parent and siblings of the caller's home. The organization has neither: other roots are other tenants."""
+    """The parent and siblings of an agent's home. Beside any other home there is nothing that its caller may see."""
     with audit.acting(caller, "peers"):
-        parent = _node(caller, caller.home).parent
+        nodes = Node.objects.filter(tenant=caller.tenant_id).select_related("parent")
+        parent = nodes.get(pk=caller.home_id).parent if caller.is_agent else None
         if parent is None:
             return None, []
-        return parent, list(_nodes(caller).filter(parent=parent, archived=False).exclude(pk=caller.home_id))
+        return parent, list(nodes.filter(parent=parent, archived=False).exclude(pk=caller.home_id))
 
 
 def create_node(caller: Caller, kind: str, slug: str, parent: str = "", name: str = "") -> tuple[Node, bool]:
     """The node, and whether it is new."""
-    with changing(caller, "node.create"):
-        above = named_node(caller, parent or caller.root)
+    with changing(caller, "node.create", leads=True):
+        above = named_node(caller, parent or caller.home)
         if existing := nodes_at(caller.tenant_id, f"{kind}:{slug}").first():
+            if not caller.oversees(existing.address):
+                raise Conflict.field("slug", "This slug is taken. Choose another.")
             require_same(existing, existing.address, parent=above, name=name or existing.name)
             return existing, False
         _check_parent(above, levels_below=1)
@@ -79,13 +98,17 @@ def change_node(
     caller: Caller, address: str, *, name: str | None = None, parent: str | None = None, archived: bool | None = None
 ) -> Node:
     """Renames, moves, archives or restores a node. None leaves a value as it is; an empty name means the slug."""
-    with changing(caller, "node.change"):
+    with changing(caller, "node.change", leads=True):
         node = _node(caller, address)
         before = _state(node)
-        if parent is not None and parent != before["parent"]:
-            above = named_node(caller, parent)
+        moves = parent is not None and parent != before["parent"]
+        if moves or archived not in (None, node.archived):
+            _require_not_own_team(caller, node)
+        if moves:
+            above = named_node(caller, str(parent))
             check_move(node, above)
             node.move_to(above, "last-child")
+            _note(node, endings.Kind.NODE_MOVED, parent=endings.mark_of(above))
         if archived and node.kind == ORG:
             raise Invalid.field("archived", "The organization cannot be archived; an operator can suspend it.")
         node.name = node.name if name is None else name or node.slug
@@ -93,6 +116,10 @@ def change_node(
         node.save()
         if _state(node) != before:
             audit.record_change(caller, "node.change", node.address, before, _state(node))
+        if node.archived != before["archived"]:
+            _note(node, endings.Kind.NODE_ARCHIVAL, archived=node.archived)
+        if moves:
+            node_moved.send(Node, caller=caller)
         return node
 
 
@@ -104,8 +131,9 @@ def check_move(node: Node, parent: Node) -> None:
 
 
 def delete_node(caller: Caller, address: str, confirm: str = "") -> None:
-    with changing(caller, "node.delete"):
+    with changing(caller, "node.delete", leads=True):
         node = _node(caller, address)
+        _require_not_own_team(caller, node)
         # Waits for a first commit to the node's namespace, and makes later ones wait.
         nodes_at(caller.tenant_id, address).select_for_update().get()
         if node.kind == ORG:
@@ -117,17 +145,27 @@ def delete_node(caller: Caller, address: str, confirm: str = "") -> None:
             remove_grant(caller, grant)
         home_deleting.send(Node, caller=caller, node=node)
         audit.record_change(caller, "node.delete", address, _state(node), None)
+        _note(node, endings.Kind.NODE_DELETED)
         node.delete()
 
 
+def _note(node: Node, kind: endings.Kind, **facts: Any) -> None:
+    endings.note(node.tenant_id, kind, endings.mark_of(node), **facts)
+
+
 def _nodes(caller: Caller) -> QuerySet[Node]:
-    return Node.objects.filter(tenant=caller.tenant_id).select_related("parent")
+    return overseen_nodes(caller).select_related("parent")
+
+
+def _require_not_own_team(caller: Caller, node: Node) -> None:
+    if caller.is_lead and node.pk == caller.home_id:
+        raise Forbidden("a lead may not move, archive or delete its own team", namespaces=[node.address])
 
 
 def _node(caller: Caller, address: str) -> Node:
-    node = nodes_at(caller.tenant_id, address).select_related("parent").first()
+    node = _nodes(caller).filter(kind=kind_of(address), slug=slug_of(address)).first()
     if node is None:
-        raise NotFound("no such node in this tenant", namespaces=[address])
+        raise NotFound(no_such(caller, "node"), namespaces=[address])
     return node
 
 

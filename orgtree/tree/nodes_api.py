@@ -84,7 +84,7 @@ class NodeDetail(View):
     @extend_schema(parameters=[Confirmation], responses={204: None})
     def delete(self, request: Request, address: str) -> Response:
         """Delete a node with its memories, tokens and grants. `confirm` may be in the URL or the body."""
-        confirmation = self.parameters(Confirmation) | Confirmation.read(request.data)
+        confirmation = self.parameters(Confirmation) | Confirmation.read(self.sent())
         nodes.delete_node(self.caller, address_in_url(address), **confirmation)
         return Response(status=204)
 

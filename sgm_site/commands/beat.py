@@ -11,5 +11,4 @@ def run(options: argparse.Namespace) -> None:
     set_up_server()
     from sgm_site.celery import app
 
-    # Every task is a sweep that is safe to repeat, so the schedule needs no file that a crash could corrupt.
-    app.start(["--quiet", "beat", "--scheduler=celery.beat:Scheduler"])
+    app.start(["--quiet", "beat", "--scheduler=sgm_site.scheduler:Scheduler"])

@@ -11,7 +11,8 @@ from sgm_site.installation.home import SetupError
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = (
         "It connects with SGM_SUPERUSER_DATABASE_URL, and takes the names and passwords to set from DATABASE_URL "
-        "(the server's role) and SGM_OWNER_DATABASE_URL (the role that migrates). It is safe to run again."
+        "(the server's role) and SGM_OWNER_DATABASE_URL (the role that migrates). It is safe to run again. "
+        "If that administrator is no superuser and lacks a right, it prints the SQL that is left to run."
     )
 
 
@@ -19,7 +20,7 @@ def run(options: argparse.Namespace) -> None:
     superuser = _parts("SGM_SUPERUSER_DATABASE_URL", "user")
     owner, server = (_parts(name, "user", "password", "dbname") for name in ("SGM_OWNER_DATABASE_URL", "DATABASE_URL"))
     if len({superuser["user"], owner["user"], server["user"]}) < 3:
-        raise SetupError("the superuser, the owner and the server need three different roles.")
+        raise SetupError("the administrator, the owner and the server need three different roles.")
     try:
         set_up_database(
             os.environ["SGM_SUPERUSER_DATABASE_URL"],

@@ -41,6 +41,7 @@ def _stores() -> Iterator[Check]:
     from memories.embedding.serving import active_model
     from memories.storage.backlog import backlog_summary
     from memories.storage.chores import count_by_kind
+    from sgm_site.monitoring.database import why_not_writable
 
     yield "redis", redis_answers(settings.REDIS_URL), ""
     try:
@@ -48,7 +49,8 @@ def _stores() -> Iterator[Check]:
     except DatabaseError as error:
         yield "postgres", False, str(error).partition("\n")[0]
         return
-    yield "postgres", True, ""
+    obstacle = why_not_writable()
+    yield "postgres", not obstacle, obstacle
     yield "model", is_prepared(model, settings.SGM_MODEL_CACHE), model
     yield "backlog", True, f"{backlog.waiting} waiting, {backlog.failing} failing, oldest {backlog.age_seconds:.0f} s"
     yield "upkeep", True, f"{chores['link']} to link, {chores['terms']} with keyword terms to rebuild"

@@ -27,12 +27,14 @@ def run(options: argparse.Namespace) -> None:
     from django.conf import settings
 
     from sgm_site.installation.startup import set_up_server
+    from sgm_site.web.activity import share_between_processes
 
     # Before anything imports the metrics library, which then keeps each process's figures in a file there.
     figures = Home.from_environment().folder("run") / f"metrics-{options.host}-{options.port}"
     shutil.rmtree(figures, ignore_errors=True)
     figures.mkdir()
     os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(figures)
+    share_between_processes(figures / "activity")
     set_up_server()
     uvicorn.run(
         "sgm_site.asgi:application",

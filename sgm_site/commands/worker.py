@@ -2,6 +2,7 @@ import argparse
 import os
 import warnings
 
+from sgm_site.installation.home import Home
 from sgm_site.installation.startup import set_up_server
 
 
@@ -17,9 +18,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     set_up_server()
     from sgm_site.celery import app
+    from sgm_site.ledger.keeping import kept
 
     warnings.filterwarnings("ignore", message="(?s).*superuser privileges")  # of pickle, which is not accepted
     os.nice(5)  # on a shared machine, waiting callers come before the backlog
     # Threads share one copy of the model, and ONNX Runtime runs outside Python's interpreter lock.
     pool = ["--pool=threads", f"--concurrency={options.threads}"]
-    app.start(["--quiet", "worker", *pool, "--without-gossip", "--without-mingle", "--without-heartbeat"])
+    with kept(Home.from_environment().ledger):
+        app.start(["--quiet", "worker", *pool, "--without-gossip", "--without-mingle", "--without-heartbeat"])

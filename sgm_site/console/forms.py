@@ -10,6 +10,8 @@ from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 from rest_framework import serializers
 
+from memories import limits
+from memories.places import Naming
 from orgtree.core.api import fields as api
 from orgtree.core.errors import Denial, Refusal
 
@@ -30,6 +32,12 @@ class Form(forms.Form):
         """For a field that belongs to a choice: neither an empty one nor an ignored one may widen that choice."""
         if name in self.cleaned_data and bool(self.cleaned_data[name]) != chosen:
             self.add_error(name, f"Name the {name}." if chosen else "Your choice above does not use this. Empty it.")
+
+    def require_in_order(self, first: str, last: str) -> None:
+        """Of two times."""
+        start, end = self.cleaned_data.get(first), self.cleaned_data.get(last)
+        if start and end and start > end:
+            self.add_error(last, f"This is before {self[first].label}, so nothing could match.")
 
     def offer(self, name: str, options: Iterable[tuple[object, str]]) -> None:
         self.fields[name].widget.options = options
@@ -108,6 +116,11 @@ def selector(**options: Any) -> Checked:
     return Checked(api.Selector(), strip=False, widget=hinted(""), **options)
 
 
+def naming_of(namespace: str, levels: dict[str, str]) -> Naming:
+    """An empty field names nothing."""
+    return Naming(namespace, levels={level: name for level, name in levels.items() if name})
+
+
 def one_of(label: str, **choices: str) -> forms.ChoiceField:
     return forms.ChoiceField(label=label, choices=choices, widget=forms.RadioSelect)
 
@@ -118,6 +131,12 @@ def query_field(placeholder: str) -> Checked:
 
 class Paged(Form):
     cursor = Checked(api.Id(), required=False, widget=forms.HiddenInput)
+
+
+class Searched(Paged):
+    """A listing goes on from a cursor, and a ranking from an offset."""
+
+    offset = forms.IntegerField(required=False, min_value=0, max_value=limits.RANKED_OFFSET, widget=forms.HiddenInput)
 
 
 class Confirmation(Form):

@@ -5,6 +5,7 @@ from typing import Any
 from django.contrib.auth.models import User
 from django.urls import reverse
 
+from orgtree.models import PersonRole
 from orgtree.people.actions import tenants_of
 
 SWITCHER_TENANTS = 12
@@ -13,6 +14,8 @@ TENANT_SECTIONS = {
     "": [("overview", "Overview", "space_dashboard")],
     "Memory": [
         ("memories", "Memories", "neurology"),
+        ("health", "Health", "monitor_heart"),
+        ("proposals", "Proposals", "rule"),
         ("namespaces", "Namespaces", "folder"),
         ("recall", "Recall as", "manage_search"),
     ],
@@ -24,11 +27,24 @@ TENANT_SECTIONS = {
     ],
     "Oversight": [
         ("audit", "Audit", "receipt_long"),
+        ("import", "Import", "upload"),
         ("export", "Export", "download"),
         ("settings", "Settings", "settings"),
     ],
+    "Yours": [("own", "My memories", "neurology"), ("clients", "My clients", "cable")],
+}
+FOR_MEMBERS = {"own", "clients"}
+HIDDEN = {
+    "operator": {"own"},
+    "admin": {"own"},
+    "auditor": FOR_MEMBERS | {"import"},
+    "lead": {"own", "recall", "people", "settings"},
 }
 OWN_SECTIONS = [("tenants", "Tenants", "domain"), ("password_change", "Account", "account_circle")]
+
+
+def _is_for(role: str, page: str) -> bool:
+    return page in FOR_MEMBERS if role == PersonRole.MEMBER else page not in HIDDEN[role]
 
 
 def navigation(person: User, tenant: Any, section: str) -> dict[str, Any]:
@@ -39,16 +55,19 @@ def navigation(person: User, tenant: Any, section: str) -> dict[str, Any]:
             for name, title, icon in pages
         ]
 
-    groups = TENANT_SECTIONS.items() if tenant else ()
-    sidebar: list[dict[str, Any]] = [{"title": title, "items": links(pages, tenant.slug)} for title, pages in groups]
+    role = "operator" if person.is_superuser else tenant and tenant.role
+    sidebar: list[dict[str, Any]] = [
+        {"title": title, "items": links(shown, tenant.slug)}
+        for title, pages in (TENANT_SECTIONS.items() if tenant else ())
+        if (shown := [page for page in pages if _is_for(role, page[0])])
+    ]
     sidebar.append({"separator": bool(tenant), "items": links(OWN_SECTIONS)})
     switcher = [
-        {"title": known.name, "icon": "check" if known == tenant else "domain"}
-        | {"link": reverse("admin:overview", args=[known.slug])}
+        {"title": known.slug if known.name == known.slug else f"{known.slug} · {known.name}"}
+        | {"icon": "check" if known == tenant else "domain", "link": reverse("admin:overview", args=[known.slug])}
         for known in tenants_of(person)[:SWITCHER_TENANTS]
     ]
     switcher.append({"title": "All tenants", "icon": "list", "link": reverse("admin:tenants")})
-    role = "operator" if person.is_superuser else tenant and tenant.role
     return {
         "sidebar_navigation": sidebar,
         "site_dropdown": switcher,

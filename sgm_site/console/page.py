@@ -1,10 +1,12 @@
 """What every page is built on. A page finds its caller, calls actions and shows their results; it holds no rules."""
 
-from contextlib import nullcontext
-from typing import Any, cast
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any, NamedTuple, cast
 
 from django.contrib import messages
 from django.contrib.auth.models import User
+from django.db import transaction
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 from django.urls import resolve, reverse
@@ -14,18 +16,20 @@ from django.views import View
 from orgtree.core import audit
 from orgtree.core.callers import Caller
 from orgtree.core.errors import NotFound, RateLimited, Refusal
+from orgtree.core.guards import take_turn
 from orgtree.core.tenancy import tenant_transaction
-from orgtree.models import Role
 from orgtree.people import actions as people
-from sgm_site.console import private_filters
+from sgm_site.console import private_filters, stale
 from sgm_site.console.forms import Form
 from sgm_site.console.navigation import navigation
-from sgm_site.console.site import site
+from sgm_site.console.once.middleware import changed_nothing
+from sgm_site.console.site import bare_page, site
 
 LINKABLE = ("kind", "parent", "home", "node", "namespace")  # a link may fill these in, but no right or confirmation
+PAGING = ("cursor", "offset")
 MAX_URL = 8000  # what proxies commonly take
 REFUSALS = {
-    403: ("Not permitted", "Your role does not allow this, or the tenant is suspended."),
+    403: ("Not permitted", "Your role does not allow this, the tenant is suspended, or your team is archived."),
     404: ("Not found", "There is nothing here that you can see."),
 }
 
@@ -37,6 +41,8 @@ class Page(View):
     template = ""
     title = ""
     section = ""  # the sidebar's entry
+    acts_once = True  # a repeated POST gets the first one's answer
+    shows_memories = True  # that answer may hold their text, so it is not repeated after an erasure
     tenant: Any = None
     caller: Caller
 
@@ -51,10 +57,13 @@ class Page(View):
                 if request.session.get("tenant") != self.tenant.slug:
                     request.session["tenant"] = self.tenant.slug
             self.admit()
-            self.load(**arguments)
-            return super().dispatch(request)
+            with self.handling():
+                self.load(**arguments)
+                return super().dispatch(request)
         except Refusal as refusal:
             self.title, advice = REFUSALS.get(refusal.status, ("That cannot be done", refusal.message))
+            if not self.person.is_authenticated:
+                return bare_page(self.title, advice, refusal.status, refusal.headers)
             response = self.show("console/refused.html", status=refusal.status, advice=advice)
             for name, value in refusal.headers.items():
                 response[name] = value
@@ -62,6 +71,9 @@ class Page(View):
 
     def admit(self) -> None:
         """Refuses early. The actions check again."""
+
+    def handling(self) -> AbstractContextManager[None]:
+        return nullcontext()
 
     def load(self, *args: Any, **arguments: Any) -> None:
         """Reads what the URL names."""
@@ -76,7 +88,8 @@ class Page(View):
         frame = site.each_context(self.request) | {"title": self.title, "tenant": self.tenant}
         if self.person.is_authenticated:
             frame |= navigation(self.person, self.tenant, self.section)
-        frame["can_change"] = bool(self.tenant) and self.caller.role == Role.CONTROL
+        frame["can_change"] = bool(self.tenant) and self.caller.manages
+        frame["sees_tenant"] = bool(self.tenant) and self.caller.sees_tenant
         with tenant_transaction(self.tenant.pk) if self.tenant else nullcontext():
             return render(self.request, template or self.template, frame | context, status=status)
 
@@ -85,12 +98,22 @@ class Page(View):
         return reverse(f"admin:{name}", args=[self.tenant.slug, *arguments])
 
     def done(self, message: str, url: str) -> HttpResponse:
-        messages.success(self.request, message)
+        transaction.on_commit(lambda: messages.success(self.request, message))  # it can still be refused until then
         return redirect(url)
 
 
+class Preview(NamedTuple):
+    """What a change would do. It is confirmed only while its `facts` hold, which should include the form's values."""
+
+    facts: stale.Facts
+    warning: str = ""
+    button: str = "Confirm"
+    template: str = ""  # by default the form again, below the warning
+    context: Mapping[str, Any] = {}
+
+
 class FormPage(Page):
-    """A change. A refusal is shown on the form, which keeps what was typed."""
+    """A change. A refusal is shown on the form, which keeps what was typed. So is a change to what it had `shown`."""
 
     template = "console/form.html"
     form_class: type[Form] = Form
@@ -98,13 +121,43 @@ class FormPage(Page):
     intro = ""
     button = "Save"
     dangerous = False
+    open_to_leads = False  # its actions keep a lead within its subtree
+    drifting: tuple[str, ...] = ()  # facts that agents keep changing: told once, or the form might never get through
 
     def admit(self) -> None:
         with audit.acting(self.caller, self.action, about=filter(None, [self.kwargs.get("memory_id")])):
-            self.caller.require_control()
+            self.require_role()
+
+    def require_role(self) -> None:
+        (self.caller.require_manager if self.open_to_leads else self.caller.require_control)()
+
+    def handling(self) -> AbstractContextManager[None]:
+        return self._transaction() if self.tenant and stale.FIELD in self.request.POST else nullcontext()
+
+    @contextmanager
+    def _transaction(self) -> Iterator[None]:
+        """What was shown is read again, compared and changed in one."""
+        with audit.acting(self.caller, self.action):
+            self.lock()
+            yield
+
+    def lock(self) -> None:
+        """Keeps others from changing what was shown."""
+        take_turn(self.caller)
 
     def initial(self) -> dict[str, Any]:
         return {}
+
+    def shown(self) -> stale.Facts:
+        """What the person decides by. A form whose `initial` holds only suggestions returns nothing."""
+        return {name: value for name, value in self.initial().items() if name in self.form_class.base_fields}
+
+    def preview(self, *args: Any, **values: Any) -> Preview | None:
+        """For values that must be confirmed before they are submitted."""
+        return None
+
+    def is_confirming(self) -> bool:
+        return "previewed" in self.request.POST
 
     def prepare(self, form: Form) -> None:
         """Gives the form's pickers their choices."""
@@ -126,35 +179,82 @@ class FormPage(Page):
         self.prepare(form)
         if form.is_valid():
             try:
-                return self.submit(**form.cleaned_data)
+                return self.hold_back(form) or self.submit(**form.cleaned_data)
             except Refusal as refusal:
                 form.refuse(refusal)
                 if isinstance(refusal, RateLimited):
                     return self.show_form(form, status=refusal.status)
         return self.show_form(form, status=400)
 
-    def show_form(self, form: Form, status: int = 200) -> HttpResponse:
+    def hold_back(self, form: Form) -> HttpResponse | None:
+        """The page that a valid form gets instead of being submitted, if any."""
+        if not self.is_confirming():
+            if changes := self.changes_to(self.shown()):
+                return self.show_changed(form, changes)
+            preview = self.preview(**form.cleaned_data)
+            return self.show_preview(form, preview, []) if preview else None
+        preview = self.preview(**form.cleaned_data) if stale.FIELD in self.request.POST else None
+        changes = self.changes_to(preview.facts) if preview else []
+        return self.show_preview(form, preview, changes) if preview and changes else None
+
+    def changes_to(self, facts: stale.Facts) -> list[stale.Change]:
+        packed = self.request.POST.get(stale.FIELD)
+        return stale.changes(packed, facts, self.drifting) if packed else []
+
+    def as_shown(self, facts: stale.Facts, changes: list[stale.Change]) -> dict[str, Any]:
+        """The context of `parts/shown.html`."""
+        told = {change.name for change in changes}.intersection(self.drifting)
+        labels = {field.name: str(field.label) for field in self.form_class()}
+        return {
+            "shown": stale.pack({name: value for name, value in facts.items() if name not in told}),
+            "changes": [change._replace(name=labels.get(change.name, change.name)) for change in changes],
+        }
+
+    def show_changed(self, sent: Form, changes: list[stale.Change]) -> HttpResponse:
+        """The changed fields get their present values, so that sending the form again undoes nothing."""
+        initial, typed = self.initial(), {field.name: field.value() for field in sent}
+        form = self.form_class(initial=typed | {change.name: initial.get(change.name) for change in changes})
+        self.prepare(form)
+        return self.show_form(form, 409, **self.as_shown(self.shown(), changes))
+
+    def show_preview(self, form: Form, preview: Preview, changes: list[stale.Change]) -> HttpResponse:
+        changed_nothing(self.request)
+        context = {"previewed": True, "warning": preview.warning, "button": preview.button, **preview.context}
+        context |= self.as_shown(preview.facts, changes)
+        return self.show_form(form, 409 if changes else 200, preview.template, **context)
+
+    def show_form(self, form: Form, status: int = 200, template: str = "", **context: Any) -> HttpResponse:
         words = {"intro": self.intro, "button": self.button, "dangerous": self.dangerous, "back": self.back()}
-        return self.show(status=status, form=form, **words | self.context())
+        if "shown" not in context:
+            # A form that comes back with a fault still holds the values of the view that it was opened on.
+            earlier = form.is_bound and not self.is_confirming() and self.request.POST.get(stale.FIELD)
+            context["shown"] = earlier or stale.pack(self.shown())
+        return self.show(template, status=status, form=form, **words | self.context() | context)
 
 
 class ReadingFormPage(FormPage):
     """A form that changes nothing, so auditors may send it too."""
 
+    acts_once = False
+
+    def shown(self) -> stale.Facts:
+        return {}
+
     def admit(self) -> None:
-        self.caller.require_oversight()
+        (self.caller.require_overseer if self.open_to_leads else self.caller.require_oversight)()
 
 
 class FilterPage(Page):
     """A list with a form above it. The form is posted, and comes back as a URL with private values encrypted."""
 
+    acts_once = False
     form_class: type[Form]
 
     def prepare(self, form: Form) -> None:
         """Gives the form's pickers their choices."""
 
     def results(self, *args: Any, **values: Any) -> dict[str, Any]:
-        """The template's context. Its `next` is the following page's cursor."""
+        """The template's context. Its `next` is the following page's cursor, or its offset."""
         raise NotImplementedError
 
     def post(self, request: HttpRequest) -> HttpResponse:
@@ -180,9 +280,10 @@ class FilterPage(Page):
     def respond(self, form: Form) -> HttpResponseBase:
         context = self.results(**{name: value for name, value in form.cleaned_data.items() if value not in ("", None)})
         filters = self.query_string(form)
-        if context.get("next"):
-            context["next_url"] = "?" + "&".join(filter(None, [filters, urlencode({"cursor": context["next"]})]))
-        return self.show(form=form, filters=filters, paged=bool(form.data.get("cursor")), **context)
+        if following := context.get("next"):
+            position = urlencode({"offset" if isinstance(following, int) else "cursor": following})
+            context["next_url"] = "?" + "&".join(filter(None, [filters, position]))
+        return self.show(form=form, filters=filters, paged=any(map(form.data.get, PAGING)), **context)
 
     def bound(self, data: dict[str, str]) -> Form:
         form = self.form_class(data)
@@ -190,7 +291,7 @@ class FilterPage(Page):
         return form
 
     def query_string(self, form: Form) -> str:
-        given = {name: form.data[name] for name in form.fields if name != "cursor" and form.data.get(name)}
+        given = {name: form.data[name] for name in form.fields if name not in PAGING and form.data.get(name)}
         return private_filters.to_query_string(self.request, given)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
+from django.conf import settings
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.template.loader import render_to_string
 from django.template.response import SimpleTemplateResponse
@@ -21,6 +22,11 @@ class ConsoleSite(UnfoldAdminSite):
 
 
 site = ConsoleSite()
+
+
+def public_url(request: HttpRequest, path: str) -> str:
+    """For use outside this browser, and right even if the proxy does not pass the Host header on."""
+    return f"{settings.SGM_PUBLIC_URL}{path}" if settings.SGM_PUBLIC_URL else request.build_absolute_uri(path)
 
 
 def bare_page(title: str, advice: str, status: int, headers: dict[str, str] | None = None) -> HttpResponse:

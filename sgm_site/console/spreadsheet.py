@@ -13,6 +13,7 @@ from orgtree.core.callers import Caller
 from orgtree.long_requests.turns import attachment
 from orgtree.models import Event
 from orgtree.trail.events import EventFilter, export_events
+from sgm_site.console.file_names import file_name
 
 HEADER = [
     *("id", "at", "actor_kind", "actor_id", "actor_name", "action", "outcome", "reason"),
@@ -28,7 +29,8 @@ def trail_download(caller: Caller, wanted: EventFilter) -> StreamingHttpResponse
         header = "\ufeff" + _lines([HEADER])  # without the mark, Excel does not read UTF-8
         return (text.encode() for text in chain([header], pages))
 
-    return attachment(caller, "audit.export", start, f"audit-{caller.organization}.csv", "text/csv; charset=utf-8")
+    name = file_name(caller, "audit", "csv", wanted.user)
+    return attachment(caller, "audit.export", start, name, "text/csv; charset=utf-8")
 
 
 def _row(event: Event) -> Iterator[str]:

@@ -1,4 +1,3 @@
-from django.contrib.auth.views import LogoutView
 from django.urls import path, re_path
 from django.views.decorators.cache import never_cache
 
@@ -10,17 +9,23 @@ from sgm_site.console.pages import (
     erasing,
     export,
     grants,
+    health,
+    importing,
     memories,
     namespaces,
     overview,
+    own,
     people,
+    proposals,
     readers,
     recall,
     settings,
+    settling,
     tenants,
     tokens,
     tree,
 )
+from sgm_site.console.sign_in import urls as sign_in
 from sgm_site.console.site import scrubbed, site
 
 app_name = "admin"
@@ -65,17 +70,41 @@ TENANT_PAGES: dict[str, tuple[str, type[Page]]] = {
     "memory_unpin": ("memories/<uuid:memory_id>/unpin/", curating.Unpin),
     "memory_move": ("memories/<uuid:memory_id>/move/", curating.Move),
     "memory_retract": ("memories/<uuid:memory_id>/retract/", curating.Retract),
+    "memory_reinstate": ("memories/<uuid:memory_id>/bring-back/", curating.Reinstate),
     "memory_erase": ("memories/<uuid:memory_id>/erase/", memories.EraseMemory),
     "erase_place": ("erase/", erasing.ErasePlace),
     "erase_user": ("erase/user/", erasing.EraseUser),
     "erase_everything": ("erase/everything/", erasing.EraseEverything),
     "namespaces": ("namespaces/", namespaces.Namespaces),
     "namespace_expiry": ("namespaces/expiry/", namespaces.SetExpiry),
+    "namespace_review": ("namespaces/review/", namespaces.SetReview),
+    "health": ("health/", health.Health),
+    "health_keep_one": ("health/keep-one/", settling.KeepOne),
+    "health_keep_all": ("health/keep-all/", settling.KeepAll),
+    "health_correct": ("health/correct/", settling.Correct),
+    "health_merge": ("health/merge/", settling.Merge),
+    "health_promote": ("health/promote/", settling.Promote),
+    "health_retract": ("health/retract/", settling.RetractUnused),
+    "health_answer": ("health/misses/<uuid:question_id>/answer/", settling.Answer),
+    "health_undo": ("health/history/<uuid:event_id>/undo/", settling.Undo),
+    "proposals": ("proposals/", proposals.Proposals),
+    "proposal_approve": ("proposals/<uuid:proposal_id>/approve/", proposals.Approve),
+    "proposal_reject": ("proposals/<uuid:proposal_id>/reject/", proposals.Reject),
+    "own": ("my/memories/", own.OwnMemories),
+    "own_export": ("my/memories/export/", own.ExportOwn),
+    "own_erase": ("my/memories/erase/", own.EraseAllOwn),
+    "own_erase_one": ("my/memories/<uuid:memory_id>/erase/", own.EraseOneOwn),
+    "clients": ("my/clients/", own.Clients),
+    "client_disconnect": ("my/clients/<uuid:token_id>/disconnect/", own.Disconnect),
     "recall": ("recall/", recall.RecallAs),
     "audit": ("audit/", audit.Trail),
     "audit_csv": ("audit.csv", audit.Download),
     "audit_verify": ("audit/verify/", audit.Verify),
     "event": ("audit/<uuid:event_id>/", audit.EventPage),
+    "import": ("import/", importing.Import),
+    "upload": ("import/<uuid:upload_id>/", importing.UploadPage),
+    "upload_progress": ("import/<uuid:upload_id>/progress/", importing.Progress),
+    "upload_discard": ("import/<uuid:upload_id>/discard/", importing.Discard),
     "export": ("export/", export.Export),
     "settings": ("settings/", settings.Settings),
     "settings_change": ("settings/change/", settings.ChangeSettings),
@@ -88,8 +117,7 @@ TENANT_PAGES: dict[str, tuple[str, type[Page]]] = {
 }
 
 urlpatterns = [
-    path("login/", scrubbed(account.SignIn.as_view()), name="login"),
-    path("logout/", scrubbed(LogoutView.as_view(next_page="admin:login")), name="logout"),
+    *sign_in.urlpatterns,
     path("join/<str:secret>/", scrubbed(never_cache(account.Join.as_view())), name="join"),
     *(
         path(prefix + route, scrubbed(site.admin_view(page.as_view())), name=name)

@@ -1,4 +1,4 @@
-"""A home as one file: a tar archive of a dump of its database and the key that its tokens and seals need."""
+"""A home as one file: a tar archive of a dump of its database and the keys that its tokens and seals need."""
 
 import contextlib
 import io
@@ -16,7 +16,9 @@ import psycopg
 
 from sgm_site.embedded.postgres import OWNER, SUPERUSER, accepts_connections, has_cluster, start_postgres
 from sgm_site.embedded.programs import program
+from sgm_site.embedded.steps import prepare_for_commands, run_in
 from sgm_site.embedded.supervisor import Supervisor
+from sgm_site.installation import secret_keys
 from sgm_site.installation.home import Home, SetupError
 
 FORMAT = 1
@@ -32,11 +34,11 @@ def back_up(home: Home, target: Path) -> None:
         raise SetupError(f"{home.path} has no database to back up.")
     if target.exists():
         raise SetupError(f"{target} exists already.")
-    keys = {name: home.key(name) for name in KEYS} | {"secret": os.environ.get("SGM_SECRET_KEY") or home.key("secret")}
-    manifest = json.dumps({"format": FORMAT, "keys": keys}).encode()
+    before = secret_keys.read(home)
     with _running(home), tempfile.TemporaryDirectory(dir=target.parent) as drafts:
         dump, draft = Path(drafts) / DUMP, Path(drafts) / "archive"
         _run(home, OWNER, "pg_dump", "--format=custom", f"--file={dump}")
+        manifest = _manifest(home, before)
         draft.touch(mode=0o600)
         with tarfile.open(draft, "w") as archive:
             entry = tarfile.TarInfo(MANIFEST)
@@ -48,30 +50,58 @@ def back_up(home: Home, target: Path) -> None:
         draft.replace(target)
 
 
-def restore(home: Home, source: Path) -> None:
+def _manifest(home: Home, before: secret_keys.SecretKeys) -> bytes:
+    """With the keys of both ends of the dump, during which one may have been added or retired."""
+    now = secret_keys.read(home)
+    others = dict.fromkeys([*now.next, *now.old, before.current, *before.old])
+    keys = {"secret": now.current, "metrics": home.key("metrics")}
+    old = [key for key in others if key != now.current]
+    return json.dumps({"format": FORMAT, "keys": keys} | ({"old_secrets": old} if old else {})).encode()
+
+
+def restore(home: Home, source: Path, ledger: Path | None = None) -> str:
+    """Returns what replaying the ledger said. That folder is only read."""
     _require_embedded()
     if has_cluster(home):
         raise SetupError(f"{home.path} has a database already. Set SGM_HOME to a new folder.")
+    if ledger and not ledger.is_dir():
+        raise SetupError(f"there is no ledger in {ledger}: it is not a folder.")
     # Restored beside the home's own folders and moved in at the end, so that a failure leaves the home empty.
     with Supervisor(home):
         draft = Home(home.folder("restoring"))
         try:
             with Supervisor(draft) as supervisor:
-                shutil.rmtree(draft.path / "postgres", ignore_errors=True)  # of an attempt that was killed
+                for left in ("postgres", "ledger"):  # by an attempt that was killed
+                    shutil.rmtree(draft.path / left, ignore_errors=True)
                 keys, dump = _unpack(source, draft.path)
+                # A home that has lost its database may hold later keys than the backup, which exist nowhere else.
+                keys[secret_keys.OLD] = "\n".join([*secret_keys.held_in(home), keys[secret_keys.OLD]]).strip()
+                for name, key in keys.items():
+                    draft.replace_key(name, key)
                 start_postgres(supervisor)
                 _run(draft, SUPERUSER, "pg_restore", "--single-transaction", str(dump))
+                replayed = _replay(supervisor, ledger) if ledger else ""
                 with psycopg.connect(draft.database_url(SUPERUSER), autocommit=True) as admin:
                     admin.execute("VACUUM ANALYZE")
-            for name, key in keys.items():
-                draft.key(name)  # makes the file, for its owner's eyes only
-                (draft.folder("keys") / name).write_text(key)
             os.sync()
-            for path in draft.folder("keys").iterdir():
+            # The old keys go first, so that a crash loses none.
+            for path in sorted(draft.folder("keys").iterdir(), key=lambda path: path.name != secret_keys.OLD):
                 path.replace(home.folder("keys") / path.name)
+            if (draft.path / "ledger").exists() and home.ledger == home.path / "ledger" and not home.ledger.exists():
+                (draft.path / "ledger").replace(home.ledger)
             (draft.path / "postgres").replace(home.path / "postgres")
         finally:
             shutil.rmtree(draft.path)
+    return replayed
+
+
+def _replay(supervisor: Supervisor, ledger: Path) -> str:
+    draft = supervisor.home
+    try:
+        prepare_for_commands(supervisor)
+        return run_in(draft, "ledger", "replay", str(ledger.resolve()), SGM_LEDGER=str(draft.path / "ledger"))
+    except SetupError as error:
+        raise SetupError(f"{error}\nNothing was restored.") from error
 
 
 def _unpack(source: Path, folder: Path) -> tuple[dict[str, str], Path]:
@@ -81,7 +111,8 @@ def _unpack(source: Path, folder: Path) -> tuple[dict[str, str], Path]:
             if manifest["format"] != FORMAT:
                 raise SetupError(f"{source} was made by a newer SGM. Upgrade to restore it.")
             shutil.copyfileobj(_member(archive, DUMP), dump)
-        return {name: str(manifest["keys"][name]) for name in KEYS}, folder / DUMP
+        old = {secret_keys.OLD: "\n".join(manifest.get("old_secrets", ()))}
+        return {name: str(manifest["keys"][name]) for name in KEYS} | old, folder / DUMP
     except (tarfile.TarError, EOFError, KeyError, TypeError, ValueError) as error:
         raise SetupError(f"{source} is not an SGM backup, or is cut short.") from error
 

@@ -1,9 +1,8 @@
 """A home's own Redis. It holds only nudges and rate counters, so nothing is saved to disk."""
 
 import redis
-from redis.backoff import NoBackoff
-from redis.retry import Retry
 
+from orgtree.core.redis_address import RedisAddress
 from sgm_site.embedded.programs import program
 from sgm_site.embedded.supervisor import Service, Supervisor, assign_port
 
@@ -26,7 +25,7 @@ def start_redis(supervisor: Supervisor) -> None:
 
 def redis_answers(url: str) -> bool:
     try:
-        with redis.Redis.from_url(url, socket_timeout=1, retry=Retry(NoBackoff(), 0)) as client:
+        with RedisAddress.parse(url).client(timeout=1) as client:
             return bool(client.ping())
     except redis.RedisError:
         return False

@@ -47,6 +47,7 @@ class Supervisor:
         self.home = home
         self._lock = FileLock(home.folder("run") / "supervisor.lock", timeout=0)
         self._children: dict[str, _Child] = {}
+        self._unrecorded: dict[str, dict[str, Any]] = {}
 
     def __enter__(self) -> Self:
         try:
@@ -62,6 +63,7 @@ class Supervisor:
 
     def start(self, service: Service) -> None:
         process = self._spawn(service)
+        self._record()
         deadline = time.monotonic() + START_SECONDS
         while not service.is_ready():
             if process.poll() is not None or time.monotonic() > deadline:
@@ -75,11 +77,13 @@ class Supervisor:
         while True:
             time.sleep(0.1)
             for name, child in list(self._children.items()):
-                self._rotate_log(name)
-                if child.process.poll() is not None and time.monotonic() - child.started > RESTART_PAUSE_SECONDS:
-                    print(f"{name} stopped; starting it again. See {self._log(name)}", file=sys.stderr)
-                    _kill_group(child.process.pid)
-                    self._spawn(child.service)
+                with contextlib.suppress(OSError):  # such as a full disk: the next round tries again
+                    if child.process.poll() is not None and time.monotonic() - child.started > RESTART_PAUSE_SECONDS:
+                        _kill_group(child.process.pid)
+                        self._spawn(child.service)
+                        print(f"{name} stopped; starting it again. See {self._log(name)}", file=sys.stderr)
+                    self._record()
+                    self._rotate_log(name)
 
     def _log(self, name: str) -> Path:
         return self.home.folder("logs") / f"{name}.log"
@@ -105,11 +109,16 @@ class Supervisor:
             )
         self._children[service.name] = _Child(service, process)
         record = {"pid": process.pid, "started": process.create_time(), "signal": service.stop_signal}
-        self.home.write_state("processes", self.home.read_state("processes") | {service.name: record})
+        self._unrecorded[service.name] = record
         return process
 
+    def _record(self) -> None:
+        if self._unrecorded:
+            self.home.write_state("processes", self.home.read_state("processes") | self._unrecorded)
+            self._unrecorded = {}
+
     def _stop_recorded(self) -> None:
-        for record in reversed(self.home.read_state("processes").values()):
+        for record in reversed((self.home.read_state("processes") | self._unrecorded).values()):
             if process := recorded_process(record):
                 with contextlib.suppress(psutil.NoSuchProcess):
                     process.send_signal(record["signal"])

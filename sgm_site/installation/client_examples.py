@@ -11,9 +11,14 @@ class Entry(NamedTuple):
     text: str
 
 
-def curl_line(url: str, secret: str, user: str = "") -> str:
-    body = ["-H", "Content-Type: application/json", "-d", json.dumps({"query": "how do we deploy?"})]
-    return shlex.join(["curl", "-s", f"{url}/api/v1/recall", *_as_options("-H", _headers(secret, user)), *body])
+def curl_line(url: str, secret: str, user: str = "", query: str = "how do we deploy?") -> str:
+    return _curl(f"{url}/api/v1/recall", _headers(secret, user), query=query)
+
+
+def curl_round_trip(url: str, secret: str, user: str = "") -> tuple[str, str]:
+    """A commit, and a recall that finds it. The note claims nothing, since other agents may recall it too."""
+    commit = _curl(f"{url}/api/v1/commit", _headers(secret, user), content="This is a test note from a new token.")
+    return commit, curl_line(url, secret, user, "test note")
 
 
 def mcp_entry(url: str, secret: str, user: str = "") -> str:
@@ -38,6 +43,11 @@ def client_entries(url: str, secret: str, user: str = "") -> list[Entry]:
         Entry("codex", "Codex: ~/.codex/config.toml", codex),
         Entry("mcp", "Other MCP clients", mcp_entry(url, secret, user)),
     ]
+
+
+def _curl(address: str, headers: dict[str, str], **body: str) -> str:
+    options = _as_options("-H", headers | {"Content-Type": "application/json"})
+    return shlex.join(["curl", "-s", address, *options, "-d", json.dumps(body)])
 
 
 def _headers(secret: str, user: str) -> dict[str, str]:

@@ -23,6 +23,33 @@ def cache_folder() -> Path:
     return platformdirs.site_cache_path("sgm") if os.geteuid() == 0 else platformdirs.user_cache_path("sgm")
 
 
+def replace_file(path: Path, content: bytes) -> None:
+    """In one step, and on the disk before it returns. Writers of one path must take turns."""
+    draft = path.with_name(f".{path.name}.draft")
+    try:
+        with open(draft, "wb", opener=private) as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+    descriptor = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def private(path: str, flags: int) -> int:
+    """An opener whose file belongs to its folder's owner, even if root makes it, and can be read by nobody else."""
+    descriptor = os.open(path, flags | os.O_NOFOLLOW, 0o600)
+    if os.geteuid() == 0:
+        folder = Path(path).parent.stat()
+        os.fchown(descriptor, folder.st_uid, folder.st_gid)
+    return descriptor
+
+
 @dataclass(frozen=True)
 class Home:
     path: Path
@@ -30,6 +57,10 @@ class Home:
     @classmethod
     def from_environment(cls) -> "Home":
         return cls(Path(os.environ.get("SGM_HOME") or platformdirs.user_data_path("sgm")).expanduser().resolve())
+
+    @property
+    def ledger(self) -> Path:
+        return Path(os.environ.get("SGM_LEDGER") or self.path / "ledger").expanduser().resolve()
 
     def folder(self, name: str) -> Path:
         folder = self.path / name
@@ -53,6 +84,9 @@ class Home:
                 except FileExistsError:
                     return self.key(name)
         return path.read_text().strip()
+
+    def replace_key(self, name: str, secret: str) -> None:
+        replace_file(self.folder("keys") / name, secret.encode())
 
     def read_state(self, name: str) -> dict[str, Any]:
         path = self.path / "run" / f"{name}.json"

@@ -1,3 +1,5 @@
+import logging
+
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -6,6 +8,9 @@ from rest_framework.views import APIView
 
 from memories.embedding.serving import active_model
 from orgtree.core.errors import Unavailable
+from sgm_site.monitoring.database import why_not_writable
+
+logger = logging.getLogger(__name__)
 
 
 class Health(serializers.Serializer):
@@ -26,9 +31,12 @@ class Ready(APIView):
 
     @extend_schema(responses=Health)
     def get(self, request: Request) -> Response:
-        """Commits and recalls work. That takes a migrated PostgreSQL; they go on without Redis or the model."""
+        """Commits and recalls work. That takes a migrated PostgreSQL that can write, but not Redis or the model."""
         try:
             active_model()
         except Exception as error:
             raise Unavailable from error
+        if obstacle := why_not_writable():
+            logger.warning("Not ready: %s", obstacle)
+            raise Unavailable
         return Response({"status": "ok"})

@@ -2,7 +2,8 @@
 
 import hmac
 import os
-from collections.abc import Iterator
+import shutil
+from collections.abc import Hashable, Iterator
 from typing import Any
 
 from django.conf import settings
@@ -19,9 +20,12 @@ from memories.storage.backlog import backlog_summary
 from memories.storage.chores import count_by_kind
 from orgtree.core.api.errors import error_response
 from orgtree.core.audit import denial_recorded
+from orgtree.core.endings import seconds_unwritten
 from orgtree.core.errors import Unauthenticated
+from sgm_site.monitoring.database import why_not_writable
 
 METHODS = {"GET", "HEAD", "POST", "PATCH", "DELETE"}
+SPARE_BYTES = 2**20
 
 _requests = Histogram(
     "sgm_request_seconds",
@@ -31,30 +35,48 @@ _requests = Histogram(
     registry=None,
 )
 _denials = Counter("sgm_denials", "Denials written to an audit trail.", ["action"], registry=None)
+_begun: set[Hashable] = set()
 
 
 def observe_request(method: str, route: str, status: int, seconds: float) -> None:
-    _requests.labels(method if method in METHODS else "other", route, status).observe(seconds)
+    labels = (method if method in METHODS else "other", route, status)
+    if _has_room(labels):
+        _requests.labels(*labels).observe(seconds)
 
 
 @receiver(denial_recorded)
 def _count_denial(action: str, **kwargs: Any) -> None:
-    _denials.labels(action).inc()
+    if _has_room(action):
+        _denials.labels(action).inc()
+
+
+def _has_room(series: Hashable) -> bool:
+    """A new series takes a page of a mapped file. On a full disk that would kill the process."""
+    if series not in _begun:
+        folder = os.environ.get("PROMETHEUS_MULTIPROC_DIR")
+        if folder and shutil.disk_usage(folder).free < SPARE_BYTES:
+            return False
+        _begun.add(series)
+    return True
 
 
 class _Backlog(Collector):
     def collect(self) -> Iterator[Metric]:
         try:
             backlog, chores = backlog_summary(), count_by_kind()
+            ledger_lag = seconds_unwritten()
         except DatabaseError:
             backlog = None
         yield GaugeMetricFamily("sgm_database_up", "1 if PostgreSQL answers.", backlog is not None)
+        writable = backlog is not None and not why_not_writable()
+        yield GaugeMetricFamily("sgm_database_writable", "1 if it can store a commit.", writable)
         if backlog is not None:
             yield GaugeMetricFamily("sgm_backlog_memories", "Memories that wait to be embedded.", backlog.waiting)
             yield GaugeMetricFamily("sgm_backlog_failing", "Those that failed when last tried.", backlog.failing)
             yield GaugeMetricFamily("sgm_backlog_age_seconds", "The longest wait so far.", backlog.age_seconds)
             yield GaugeMetricFamily("sgm_unlinked_memories", "Memories that wait to be linked.", chores["link"])
-            yield GaugeMetricFamily("sgm_stale_terms_memories", "Those with an older release's terms.", chores["terms"])
+            yield GaugeMetricFamily("sgm_stale_terms_memories", "Those with old or unfinished terms.", chores["terms"])
+            yield GaugeMetricFamily("sgm_ledger_lag_seconds", "The age of what is in no ledger yet.", ledger_lag)
 
 
 @require_safe

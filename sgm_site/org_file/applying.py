@@ -121,7 +121,8 @@ class _Applier:
                 self.outcome.steps.append(f"- grant {grant.access} on {namespace} to {node}")
 
     def match_tokens(self) -> None:
-        now, stored = timezone.now(), every_token(self.caller)
+        now = timezone.now()
+        stored = [token for token in every_token(self.caller) if not token.person_id]  # no file lists people's clients
         revoked = {_identity(token) for token in stored if token.revoked_at}
         live = {
             _identity(token): token for token in stored if not token.revoked_at and (token.expires_at or now) >= now

@@ -7,47 +7,77 @@ import time
 
 from django.conf import settings
 from django.http.request import split_domain_port, validate_host
+from django.template.loader import render_to_string
+from starlette.responses import HTMLResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from orgtree.core.api.asgi import asgi_error, replay
-from orgtree.core.errors import Invalid, Refusal, TooLarge
+from orgtree.core.api.asgi import asgi_error
+from orgtree.core.errors import Invalid, Refusal
 from sgm_site.monitoring.logs import request_id
 from sgm_site.monitoring.metrics import observe_request
+from sgm_site.web.bodies import check_size, declared_size
+from sgm_site.web.garbage import Sweeper
 
 logger = logging.getLogger("sgm_site.requests")
 
 SINGLE_HEADERS = (b"authorization", b"sgm-user", b"sgm-project")
+PAGES = {
+    413: ("That is too large", "{} To import a larger file, split it, or use ./sgm import on the server."),
+    429: ("The server is busy", "Nothing was changed. Try again in a moment."),
+    **dict.fromkeys((500, 503), ("Something went wrong", "Try again in a moment. The server's log has the cause.")),
+}
 
 
 class RequestChecks:
     def __init__(self, application: ASGIApp) -> None:
+        """The application may raise a `Refusal` in place of answering."""
         self.application = application
+        self._sweeper = Sweeper()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        started, status = time.perf_counter(), 0
+        started, status, received, sent = time.perf_counter(), 0, 0, 0
         request_id.set(secrets.token_hex(8))
+        state = scope.setdefault("state", {})
+
+        async def receive_counted() -> Message:
+            nonlocal received
+            message = await receive()
+            received += len(message.get("body", b""))
+            return message
 
         async def send_with_id(message: Message) -> None:
-            nonlocal status
+            nonlocal status, sent
             if message["type"] == "http.response.start":
                 status = message["status"]
                 message["headers"] = [*message.get("headers", ()), (b"x-request-id", request_id.get().encode())]
+            sent += len(message.get("body", b""))
             await send(message)
 
         try:
             _check_host(scope)
             _check_headers(scope)
-            body = await _read_body(scope, receive)
+            _check_form_charset(scope)
+            check_size(declared_size(scope))
+            await self.application(scope, receive_counted, send_with_id)
         except Refusal as refusal:
-            await asgi_error(refusal)(scope, receive, send_with_id)
-        else:
-            if body is not None:
-                await self.application(_with_body(scope, body), replay(body, receive), send_with_id)
+            if status:  # a stream has broken off
+                raise
+            await _answer(scope, refusal)(scope, receive, send_with_id)
+        finally:
+            self._sweeper.finished(received, sent)
         # The route's pattern, not the path, which holds whatever the caller typed.
-        route = scope.setdefault("state", {}).get("route", "-")
+        route = state.get("route", "-")
         seconds = time.perf_counter() - started
         observe_request(scope["method"], route, status, seconds)
         logger.info("%s %s %d %.1f ms", scope["method"], route, status, seconds * 1000)
+
+
+def _answer(scope: Scope, refusal: Refusal) -> Response:
+    if scope["path"].startswith("/admin/") and refusal.status in PAGES:
+        title, advice = PAGES[refusal.status]
+        page = render_to_string("console/bare.html", {"title": title, "advice": advice.format(refusal.message)})
+        return HTMLResponse(page, refusal.status, refusal.headers | {"Cache-Control": "no-store"})
+    return asgi_error(refusal)
 
 
 def _check_host(scope: Scope) -> None:
@@ -65,25 +95,9 @@ def _check_headers(scope: Scope) -> None:
             raise Invalid.field(single.decode(), "Spell this header with a hyphen.")
 
 
-async def _read_body(scope: Scope, receive: Receive) -> bytes | None:
-    """The whole body, so that a slow sender holds no thread; None if the sender left."""
-    limit = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
-    too_large = f"The request body is over {limit // 2**20} MB."
-    if int(dict(scope["headers"]).get(b"content-length", 0)) > limit:
-        raise TooLarge(too_large)
-    body = bytearray()
-    while (message := await receive())["type"] == "http.request":
-        body += message.get("body", b"")
-        if len(body) > limit:
-            raise TooLarge(too_large)
-        if not message.get("more_body"):
-            return bytes(body)
-    return None
-
-
-def _with_body(scope: Scope, body: bytes) -> Scope:
-    # WSGI cannot tell "_" from "-" in a name, so such a header could pass for one that a proxy vouches for.
-    framing = (b"content-length", b"transfer-encoding")
-    headers = [(name, value) for name, value in scope["headers"] if name not in framing and b"_" not in name]
-    scope.setdefault("state", {})
-    return {**scope, "headers": [*headers, (b"content-length", b"%d" % len(body))]}
+def _check_form_charset(scope: Scope) -> None:
+    """Django would decode a form as it says, and some encodings give text that cannot be stored."""
+    if scope["path"].startswith("/admin/"):
+        declared = b",".join(value for name, value in scope["headers"] if name == b"content-type").lower()
+        if re.search(rb'charset(?!="?utf-8)', declared):
+            raise Invalid.field("Content-Type", "Send forms as UTF-8.")

@@ -8,18 +8,58 @@ import asyncio
 import contextvars
 import io
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any, cast
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, Self, cast
 
 from a2wsgi.wsgi import build_environ
 from django.core.handlers.wsgi import WSGIHandler
-from django.db import close_old_connections
+from django.db import close_old_connections, connection
 from starlette.types import Message, Receive, Scope, Send
+
+from orgtree.core.pacing import give_way, pacer
+from sgm_site.web.scheduler import Turn
 
 THREADS = 8
 STALLED_SECONDS = 60  # a client that stops reading a stream gives its thread back after this
 
-_executor = ThreadPoolExecutor(THREADS, thread_name_prefix="request")
+REQUEST_THREADS = ThreadPoolExecutor(THREADS, thread_name_prefix="request")
+# One each, so that neither a flood nor a probe that waits for PostgreSQL holds up another.
+PROBE_THREADS = {name: ThreadPoolExecutor(1, thread_name_prefix=name) for name in ("healthz", "readyz", "metrics")}
+
+_seat: contextvars.ContextVar["Seat | None"] = contextvars.ContextVar("seat", default=None)
+
+
+class Seat:
+    """Within it, a request's blocking work runs on these threads and in this turn."""
+
+    def __init__(self, turn: Turn, threads: ThreadPoolExecutor) -> None:
+        self._turn, self._threads = turn, threads
+        self._job: Future[Any] | None = None
+
+    def __enter__(self) -> Self:
+        self._outer = _seat.set(self), pacer.set(self._turn)
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        _seat.reset(self._outer[0])
+        pacer.reset(self._outer[1])
+        if self._job and self.is_busy:  # the request was cancelled, which does not stop its thread
+            loop = asyncio.get_running_loop()
+            self._job.add_done_callback(lambda _: loop.call_soon_threadsafe(self.give_up))
+        else:
+            self.give_up()
+
+    @property
+    def is_busy(self) -> bool:
+        return self._job is not None and not self._job.done()
+
+    def submit(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
+        self._job = self._threads.submit(function, *arguments)
+        return self._job
+
+    def give_up(self) -> None:
+        self._job = None  # with its result, since a kept-alive connection's context may keep this seat
+        self._turn.scheduler.leave(self._turn)
 
 
 async def in_thread(function: Callable[..., Any], *arguments: Any) -> Any:
@@ -31,17 +71,27 @@ async def in_thread(function: Callable[..., Any], *arguments: Any) -> Any:
 
 
 def _submit(function: Callable[[], Any]) -> asyncio.Future[Any]:
-    return asyncio.get_running_loop().run_in_executor(_executor, contextvars.copy_context().run, function)
+    def run() -> Any:
+        with connection.execute_wrapper(_after_giving_way):
+            return function()
+
+    return asyncio.wrap_future((_seat.get() or REQUEST_THREADS).submit(contextvars.copy_context().run, run))
+
+
+def _after_giving_way(execute: Callable[..., Any], *query: Any) -> Any:
+    give_way()
+    return execute(*query)
 
 
 class DjangoDoor:
-    """Expects the whole body in the first message, as `RequestChecks` gives it."""
+    """Expects the whole body in the first message, as `Admission` gives it."""
 
     def __init__(self) -> None:
         self._handler = WSGIHandler()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        environ = cast(Any, build_environ)(scope, io.BytesIO((await receive())["body"]))
+        received = io.BytesIO((await receive())["body"])
+        environ = cast(Any, build_environ)(scope, received)
         loop, start = asyncio.get_running_loop(), cast(Message, {"type": "http.response.start"})
         sender_left: list[asyncio.Future[Message]] = []
 
@@ -67,9 +117,11 @@ class DjangoDoor:
                     message = {"type": "http.response.body", "body": chunk, "more_body": True}
                     if not asyncio.run_coroutine_threadsafe(stream(message), loop).result(STALLED_SECONDS):
                         break
+                    give_way()
                 return None
             finally:
                 response.close()
+                received.close()  # frees the body, though the request is left in a reference cycle
 
         try:
             body = await _submit(respond)

@@ -5,13 +5,17 @@ import os
 import re
 import subprocess
 import sys
+from datetime import timedelta
 
 import pytest
 from django.db import IntegrityError, ProgrammingError, connection
 
-from memories import policy
+from memories import policy, tasks
 from memories.actions import embed
+from memories.actions.health import report
 from memories.places import Place, Region
+from memories.uploads.actions import upload_file
+from memories.uploads.choices import Choices
 from orgtree.core.tenancy import tenant_transaction
 from orgtree.storage.sql import execute, fetch
 from sgm_site.embedded.postgres import OWNER, SUPERUSER
@@ -69,10 +73,18 @@ def test_every_key_between_tenants_rows_includes_the_tenant(superuser_sql):
 
 
 @pytest.fixture
-def rows_in_every_table(acme, globex):
+def rows_in_every_table(acme, globex, monkeypatch):
     for organization in (acme, globex):
         organization.agent("seo").commit_all(["Keys are kept for 24 hours.", "Keys are kept for 72 hours."])
+        organization.control.ok("PATCH", "/namespaces/team:growth", {"review": True})
+        organization.agent("seo").commit("It waits.", scope="TEAM")
+        organization.control.ok("PATCH", "/settings", {"keep_missed_queries": True})
+        organization.agent("seo").recall("apple trees")
+        organization.agent("seo").recall("keys")
+        upload_file(organization.admin, "notes.csv", b"content\nIt waits too.", Choices())
     embed_all()
+    monkeypatch.setattr(report, "SETTLING", timedelta())
+    tasks.tend_health()
 
 
 def test_a_query_with_no_where_sees_the_entered_tenant_or_nothing(acme, globex, rows_in_every_table, tables):

@@ -116,7 +116,7 @@ def test_events_and_logs_hold_no_text_token_or_user_name(acme, mcp, site, superu
     acme.control.ok("PATCH", "/namespaces/incident:1", {"metadata": {word: word}})
     acme.control.ok("POST", "/erase", {"scope": {"user": f"{word}-user"}, "cross_scope": True})
     monkeypatch.setattr(
-        "memories.storage.writing.memory_terms", lambda content, tags: int(content)
+        "memories.storage.writing.first_terms", lambda content, tags: int(content)
     )  # fails, quoting the content
     assert seo.request("POST", "/commit", {"content": word}).status_code == 500
 

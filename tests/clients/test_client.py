@@ -162,3 +162,10 @@ def test_an_erasure_is_sent_again_only_if_it_cannot_have_acted(acme, flaky):
         flaky(seo, loses_answer(lambda: seo.commit("New"))).erase(scope="LOCAL")
     assert seo.contents() == ["New"]
     assert flaky(seo, refuses, answers(429)).erase(scope="LOCAL") == 1
+
+
+def test_history_follows_every_page(acme, connect):
+    client, texts = connect(acme.agent("seo")), [f"Version {number}" for number in range(101)]
+    stored = client.commit_many({"content": text, "key": "counter"} for text in texts)
+
+    assert [version.content for version in client.history(stored[0].id)] == texts

@@ -249,9 +249,16 @@ def test_a_released_export_imports(release, upgraded):
         check_whole(upgraded, replace(tenant, slug=slug, control=control, agents=new_agents(upgraded, control)))
 
 
-def test_a_released_backup_restores(release, tmp_path):
-    server = new_server(tmp_path, CHECKOUT)
-    output(server, "restore", release.folder / "backup.tar")
+def test_a_released_backup_restores_and_takes_the_upgraded_homes_ledger(release, upgraded, tmp_path):
+    server, control = new_server(tmp_path, CHECKOUT), release.tenants[0].control
+    brief = upgraded.post(control, "/tokens", name="brief", home="workspace:api")["id"]
+    upgraded.request(control, "DELETE", f"/tokens/{brief}").raise_for_status()
+    eventually(lambda: brief in (upgraded.home.ledger / "entries.jsonl").read_text())
+
+    assert "may be back" in output(server, "restore", release.folder / "backup.tar")
+    assert "The ledger is intact" in output(server, "ledger", "replay", upgraded.home.ledger)
+
+    assert brief in (server.home.ledger / "entries.jsonl").read_text()
     with running(server):
         for tenant in release.tenants:
             check_whole(server, tenant)

@@ -1,4 +1,4 @@
-"""Secrets in content. Each is put together at run time, so that no scanner finds one in this file."""
+"""Secrets in what is stored. Each is put together at run time, so that no scanner finds one in this file."""
 
 import base64
 import hashlib
@@ -10,8 +10,10 @@ import textwrap
 import pytest
 
 from memories import limits
+from memories.json_size import stored_size
 from memories.mcp.calls import call_tool
-from memories.redaction import redact
+from memories.redaction import Redactor, redact
+from orgtree.core.errors import Invalid
 
 _random = random.Random(5)
 
@@ -27,6 +29,8 @@ def key_line(edge, label):
 HEX, UPPER = "0123456789abcdef", string.ascii_uppercase + "234567"
 SECRETS = [
     ("sgm_token", "sgm_" + noise(48, HEX)),
+    ("sgm_token", "sgm_oauth_" + noise(48, HEX)),
+    ("sgm_token", "sgm_refresh_" + noise(48, HEX)),
     ("aws_access_key", "AKIA" + noise(16, UPPER)),
     ("google_api_key", "AIza" + noise(35)),
     ("google_oauth_secret", "GOCSPX-" + noise(28)),
@@ -45,6 +49,33 @@ SECRETS = [
     ("digitalocean_token", "dop_v1_" + noise(64, HEX)),
     ("vault_token", "hvs." + noise(90)),
     ("jwt", f"eyJ{noise(33)}.eyJ{noise(71)}.{noise(43)}"),
+    (
+        "github_token",
+        f"ghs_{noise(7, string.digits)}_eyJ{noise(33)}.eyJ{noise(200)}-{noise(9)}.{noise(40)}_{noise(45)}",
+    ),
+    ("github_token", "ghs_" + noise(36)),
+    ("google_api_key", f"AQ.Ab8{noise(20)}-{noise(26)}"),
+    ("gitlab_token", "glptt-" + noise(40, HEX)),
+    ("gitlab_token", "glcbt-64_" + noise(20)),
+    ("gitlab_token", f"glcbt-eyJ{noise(60)}.eyJ{noise(150)}.{noise(340)}"),
+    ("gitlab_token", "gloas-" + noise(64, HEX)),
+    ("gitlab_token", f"glpat-{noise(40)}.01.{noise(9, HEX)}"),
+    ("gitlab_token", f"glrt-t1_{noise(40)}.{noise(9, HEX)}"),
+    ("gitlab_token", "glagent-" + noise(50)),
+    ("vault_token", f"hvb.{noise(100)}-{noise(60)}"),
+    ("digitalocean_token", "dor_v1_" + noise(64, HEX)),
+    ("bedrock_key", f"ABSK{noise(60)}+/{noise(65)}="),
+    ("bedrock_key", f"bedrock-api-key-{noise(900)}=="),
+    ("openrouter_key", "sk-or-v1-" + noise(64, HEX)),
+    ("groq_key", "gsk_" + noise(52)),
+    ("xai_key", "xai-" + noise(80)),
+    ("perplexity_key", "pplx-" + noise(48)),
+    ("langsmith_key", f"lsv2_pt_{noise(32, HEX)}_{noise(10, HEX)}"),
+    ("docker_token", "dckr_pat_" + noise(27)),
+    ("supabase_key", f"sb_secret_{noise(22)}_{noise(8)}"),
+    ("supabase_key", "sbp_" + noise(40, HEX)),
+    ("atlassian_token", f"ATATT3{noise(177)}={noise(8, HEX)}"),
+    ("shopify_token", "shpat_" + noise(32, HEX)),
     ("private_key", "AGE-SECRET-KEY-1" + noise(58, UPPER)),
 ]
 GITHUB = dict(reversed(SECRETS))["github_token"]
@@ -65,6 +96,10 @@ def test_a_token_is_replaced_wherever_it_stands(kind, secret):
         ("aws_secret_key", '"SecretAccessKey": "{}"', noise(40)),
         ("azure_storage_key", "AccountName=a;AccountKey={};", noise(86) + "=="),
         ("slack_webhook", "https://hooks.slack.com/services/T0000AAAA/B0000AAAA/{} posts", noise(24)),
+        ("slack_webhook", f"hooks.slack.com/workflows/T0000AAAAAA/A0000AAAAAA/{'4' * 18}/{{}} starts", noise(24)),
+        ("slack_webhook", f"https://hooks.slack.com/triggers/E0000AAAA/{'4' * 13}/{{}}.", noise(32, HEX)),
+        ("slack_webhook", "https://hooks.slack.com/workflows/{} starts", noise(50)),
+        ("discord_webhook", f"https://discord.com/api/webhooks/{'4' * 19}/{{}}?wait=true", noise(68)),
         ("url_password", "postgres://app:{}@db.test:5432/shop?sslmode=require", noise(9)),
         ("url_password", "redis://:{}@cache.test/0", "1234"),
         ("url_password", "https://bob:{}@x.test/users/@me", "p@ss:w%20rd"),
@@ -115,8 +150,10 @@ def test_the_text_between_a_cut_off_key_and_the_next_stays():
         "sgm_site.settings, npm_config_registry, hf_hub_download, ASIAN MARKETS, ghp_ tokens, xoxb-your-token-here",
         f"It starts with {key_line('BEGIN', 'PRIVATE KEY')} and ends with {key_line('END', 'PRIVATE KEY')}.",
         "\n".join([key_line("BEGIN", "PUBLIC KEY"), *KEY_BODY, key_line("END", "PUBLIC KEY")]),
+        "FAQ.how-do-i-reset-a-password-when-the-mail-never-arrives, AQ.Report, ghs_12_items, glptt- and ABSK keys",
+        "hooks.slack.com/workflows/ and hooks.slack.com/triggers/TEAM/ID/SECRET, xai-sdk, gsk_render_node_new",
     ],
-    ids=range(11),
+    ids=range(13),
 )
 @pytest.mark.pure
 def test_what_is_no_secret_stays_whole(text):
@@ -128,6 +165,48 @@ def test_markers_never_take_content_past_its_limit():
     text = ("a://b:c@d " * limits.CONTENT)[: limits.CONTENT]
 
     assert redact(text) == (text.replace(":c@", ":*@"), ["url_password"])
+
+
+@pytest.mark.pure
+def test_metadata_loses_its_secrets_and_nothing_else():
+    redactor, marker = Redactor(), "[redacted:github_token]"
+    given = {
+        "runs": [{"env": [1, None, f"TOKEN={GITHUB}"], "ok": True}, []],
+        GITHUB: 1,
+        "ghp_" + noise(36): 2,
+        marker: 3,
+        "aws": {"SecretAccessKey": noise(40), "commit": (commit := noise(40, HEX)), "AccountKey": noise(86) + "=="},
+        "lines": ["Key:", key_line("BEGIN", "PRIVATE KEY"), *KEY_BODY, key_line("END", "PRIVATE KEY"), "Two\nlines"],
+    }
+
+    cleaned = redactor.metadata(given)
+
+    assert cleaned == {
+        "runs": [{"env": [1, None, f"TOKEN={marker}"], "ok": True}, []],
+        f"{marker} (2)": 1,
+        f"{marker} (3)": 2,
+        marker: 3,
+        "aws": {
+            "SecretAccessKey": "[redacted:aws_secret_key]",
+            "commit": commit,
+            "AccountKey": "[redacted:azure_storage_key]",
+        },
+        "lines": ["Key:", "[redacted:private_key]", "Two\nlines"],
+    }
+    assert redactor.kinds == ["aws_secret_key", "azure_storage_key", "github_token", "private_key"]
+    assert Redactor().metadata(cleaned) == cleaned
+
+
+@pytest.mark.pure
+def test_markers_never_take_tags_or_metadata_past_their_limits():
+    urls = "a://b:c@d " * 20
+
+    assert Redactor().tags([urls]) == [urls.replace(":c@", ":*@")]
+    assert Redactor().metadata({"urls": [urls] * 80}) == {"urls": [urls.replace(":c@", ":*@")] * 80}
+    full = {"a://b:c@d": 1, "a://b:e@d": ""}
+    full["a://b:e@d"] = "x" * (limits.METADATA_BYTES - stored_size(full))
+    with pytest.raises(Invalid, match="16 KB"):
+        Redactor().metadata(full)
 
 
 def test_every_door_stores_the_replacement_and_lists_the_kinds(acme, superuser_sql):

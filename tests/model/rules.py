@@ -23,6 +23,7 @@ class Space:
     address: str
     parent: "Space | None" = None
     archived: bool = False
+    review: bool = False
 
     @property
     def kind(self):
@@ -125,7 +126,7 @@ class Request:
 
     def __init__(self, tenant, token, user=None, project=None):
         self.tenant, self.token, self.home = tenant, token, token.home
-        self.agent = token.role == "agent"
+        self.agent, self.lead = token.role == "agent", token.role == "lead"
         if token.revoked or token.home.stopped:
             raise Refused(401)
         for header, pin in ((user, token.user), (project, token.project)):
@@ -139,21 +140,25 @@ class Request:
     def granted(self, space, *accesses):
         return self.agent and any(self.tenant.grants.get((node, space)) in accesses for node in self.home.lineage)
 
+    def oversees(self, space):
+        return self.home in space.lineage if self.lead else not self.agent
+
     def may_address(self, space):
         if not self.agent:
-            return space.kind != "workspace"
+            return space.kind != "workspace" and self.oversees(space)
         return (space in self.home.lineage and space.kind != "org") or self.granted(space, "read", "write")
 
     def may_write(self, space):
         if self.token.role == "auditor" or self.token.read_only or (self.agent and space.stopped):
             return False
         own = space is self.home or (space is self.home.parent and space.kind == "team")
-        return not self.agent or own or self.granted(space, "write")
+        return own or self.granted(space, "write") if self.agent else self.oversees(space)
 
     def may_read(self, memory):
         place = memory.place
         reaches = self.may_address(place.space) or place.space.kind == "org"
         reaches |= self.crosses and place.space.kind != "custom"
+        reaches &= not self.lead or self.oversees(place.space)
         project = place.path[0] if place.path else None
         return (
             memory in self.tenant.memories
@@ -213,14 +218,14 @@ class Request:
 
     def contained(self, body):
         """Rules 1 and 3, as a test of a memory's place."""
-        place = self.place(body, self.tenant.root if body.get("cross_scope") else None)
+        place = self.place(body, self.tenant.root if body.get("cross_scope") and not self.lead else None)
         scope = body.get("scope")
         if not body.get("cross_scope"):
             whole = isinstance(scope, dict) and set(scope) == {"organization"} and not body.get("namespace")
             if whole:
                 raise Refused(403)
             return lambda at: at.space is place.space and at.user == place.user and is_within(at.path, place.path, body)
-        if not self.crosses:
+        if not self.crosses or (self.lead and not self.oversees(place.space)):
             raise Refused(403)
         top = place.space
 
@@ -279,7 +284,10 @@ class Request:
         """For each namespace, how many memories a query that names no place would search there."""
         searched = [memory.place.space for memory in self.recall({"query": "any"})]
         granted = [space for space in self.tenant.spaces.values() if self.granted(space, "read", "write")]
-        return {space.address: searched.count(space) for space in [*self.home.lineage, *granted]}
+        return {
+            space.address: searched.count(space)
+            for space in ([self.home] if self.lead else [*self.home.lineage, *granted])
+        }
 
     def moved_to(self, memory):
         copy = memory.retraction and memory.retraction.copy
@@ -389,7 +397,7 @@ class Request:
 
     def erase_one(self, memory):
         self.read(memory)
-        if not self.may_erase(memory):
+        if not self.may_erase(memory) or (self.agent and memory.place.space.review):
             raise Refused(403)
         versions = [version for version in memory.versions if version in self.tenant.memories]
         remove(self.tenant, [version for version in versions if self.may_erase(version)])
@@ -408,12 +416,29 @@ class Request:
                 for memory in doomed
                 if [version for version in memory.versions if version in doomed][-1].key == body["key"]
             ]
-        return remove(self.tenant, [memory for memory in doomed if not self.agent or self.may_erase(memory)])
+        doomed = [memory for memory in doomed if not self.agent or self.may_erase(memory)]
+        if doomed and self.agent and place.space.review:
+            raise Refused(403)
+        return remove(self.tenant, doomed)
+
+    def remaining_after(self, body):
+        """What an erasure says that it left of a user's memories."""
+        if self.agent or "token" in body or "key" in body:
+            return 0
+        place = self.place(body)
+        return sum(
+            at.user == place.user and starts_with(at.path, place.path) and self.oversees(at.space)
+            for at in (memory.place for memory in self.tenant.memories if memory.place.user)
+        )
 
     def erase_token(self, token):
-        if self.token.role != "control":
+        if self.token.role not in ("control", "lead"):
             raise Refused(403)
         within = [memory for memory in self.tenant.memories if self.user in (None, memory.place.user)]
+        within = [memory for memory in within if self.oversees(memory.place.space)]
+        traces = [memory for memory in within if token in (memory.token, memory.retraction and memory.retraction.token)]
+        if not traces and not self.oversees(token.home):
+            raise Refused(404)
         erased = remove(self.tenant, [memory for memory in within if memory.token is token], True)
         for memory in within:
             if memory.token is not token and memory.retraction and memory.retraction.token is token:

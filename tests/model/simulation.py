@@ -13,6 +13,7 @@ from django.core.management import call_command
 from memories.actions.expire import erase_due
 from tests.cast import FORBIDDEN, NOT_FOUND, Api, Organization, embed_all
 from tests.model import rules
+from tests.model.governing import Governing
 from tests.model.rules import Refused, Request, Space, Tenant, Token
 
 # Few names, some the start of others, and shared between tenants and kinds, so that they collide.
@@ -29,7 +30,7 @@ class Disagreement(AssertionError):
     pass
 
 
-class Simulation:
+class Simulation(Governing):
     """One tenant. `everyones` collects the memories of all tenants, for requests with a foreign id."""
 
     def __init__(self, slug, rng, sql, mcp, everyones, tally):
@@ -37,7 +38,14 @@ class Simulation:
         root = Space(f"org:{slug}")
         self.tenant = Tenant(root, {root.address: root} | {address: Space(address) for address in CUSTOM})
         self.create_organization()
-        for step, times in ((self.add_node, 12), (self.add_token, 8), (self.grant, 3), (self.commit, 60)):
+        for step, times in (
+            (self.add_node, 12),
+            (self.add_token, 8),
+            (self.add_lead, 2),
+            (self.grant, 3),
+            (self.commit, 60),
+            (self.set_review, 3),
+        ):
             for _ in range(times):
                 step()
 
@@ -51,7 +59,7 @@ class Simulation:
     def emigrate(self):
         """Exports the tenant and imports it under another slug. The history goes on in the copy, with new tokens."""
         tenant, root = self.tenant, self.tenant.root
-        agents = [token for token in self.apis if token.role == "agent" and not (token.revoked or token.home.stopped)]
+        agents = [token for token in self.apis if token.home.parent and not (token.revoked or token.home.stopped)]
         with NamedTemporaryFile() as file:
             file.write(self.control.request("GET", "/export").getvalue())
             file.flush()
@@ -97,6 +105,11 @@ class Simulation:
             self.move: 4,
             self.archive: 2,
             self.replace_node: 1,
+            self.add_lead: 1,
+            self.lead_manages: 12,
+            self.lead_surveys: 5,
+            self.member_visits: 3,
+            self.set_review: 4,
             embed_all: 1,
         }
         self.rng.choices(list(weights), list(weights.values()))[0]()
@@ -122,9 +135,9 @@ class Simulation:
 
     def some_place(self, token):
         granted = [space for node, space in self.tenant.grants if node in token.home.lineage]
-        near = self.rng.choice([*token.home.lineage, *granted * 2]).address
+        near = self.rng.choice([*token.home.lineage, *granted * 2, *self.below(token.home)]).address
         far = self.rng.choice([*self.tenant.spaces, "team:gone", "workspace:gone", "org:t0", "org:t1"])
-        address = near if token.role == "agent" and self.chance(0.7) else far
+        address = near if token.home.parent and self.chance(0.7) else far
         levels = self.some_levels(0.3, *NAMES)
         organization = {"organization": self.tenant.root.slug if self.chance(0.9) else "elsewhere"}
         return self.rng.choice(
@@ -145,7 +158,11 @@ class Simulation:
         near = [memory for memory in self.tenant.memories if memory.place.space in token.home.lineage]
         versions = [memory for memory in near if len(memory.versions) > 1]
         retracted = [memory for memory in self.tenant.memories if memory.retraction]
-        own = [memory for memory in self.tenant.memories if memory.place.space in (token.home, token.home.parent)]
+        own = [
+            memory
+            for memory in self.tenant.memories
+            if memory.place.space in (token.home.parent, *self.below(token.home))
+        ]
         return self.rng.choice(self.rng.choice([near, own, own, versions, retracted, self.everyones]) or self.everyones)
 
     def has_room(self):
@@ -155,8 +172,15 @@ class Simulation:
 
     def both(self, token, headers, rule, method, path, body=None):
         """The model's result and the product's answer, or None twice if they agree on a refusal."""
-        response = self.apis[token].context(**headers).request(method, path, body)
+        send = partial(self.apis[token].context(**headers).request, method, path, body)
+        response, reviewed = send(), self.current_under_review()
         self.asked = f"{method} {path} {body} by {token} with {headers}"
+        if waited := response.status_code == 202:
+            if not self.decide(token, response.json()):
+                return None, None
+            response = send()  # once approved, the agent's retry is a repeat that gives the outcome
+            self.agree(response.status_code, 200, response.content)
+            response.status_code = 200 if path.endswith("/retract") else 201
         try:
             self.request = Request(self.tenant, token, **headers)
             expected = rule(self.request)
@@ -166,6 +190,8 @@ class Simulation:
             self.tally[response.status_code] += 1
             return None, None
         self.agree(response.status_code < 300, True, response.content)
+        if token.role == "agent":
+            self.agree(waited, self.current_under_review() != reviewed, "a change under review waits, and no other")
         return expected, response
 
     def agree(self, actual, expected, detail=""):
@@ -223,7 +249,7 @@ class Simulation:
             """SELECT s.memory_count, s.term_count, count(*) FILTER (WHERE m.current),
                    coalesce(sum(m.length) FILTER (WHERE m.current), 0), count(m.id)
                FROM memory_plugin.shelf s LEFT JOIN memory_plugin.memory m ON m.shelf_id = s.id
-               WHERE s.tenant_id = %(tenant)s GROUP BY s.id""",
+               WHERE s.tenant_id = %(tenant)s GROUP BY s.id, s.tenant_id""",
             {"tenant": self.tenant_id},
         ).fetchall()
         self.agree([row[:2] for row in rows], [row[2:4] for row in rows])
@@ -266,8 +292,8 @@ class Simulation:
                     self.agree({reader["id"] for reader in self.control.ok("GET", self.asked)["results"]}, expected)
                     self.tally["past readers"] += bool(moment)
 
-    def recall(self, named=None):
-        token, headers = self.someone()
+    def recall(self, named=None, actor=None):
+        token, headers = actor or self.someone()
         body = (named or self.some_place(token)) | {"limit": 100}
         body["inherit"] = self.rng.choice([None, None, None, True, True, False])
         body["cross_scope"] = self.chance(0.5 if token.cross_scope or token.role != "agent" else 0.04)
@@ -328,14 +354,16 @@ class Simulation:
             answer = self.mcp(self.apis[token].context(**headers), "recall_memory")["structuredContent"]
             briefing, home = answer["briefing"], token.home
             self.agree({held["namespace"]: held["memories"] for held in briefing["namespaces"]}, expected)
-            self.agree(briefing["workspace"], home.address if home.parent else None)
-            self.agree(briefing["team"], home.parent.address if home.parent and home.parent.kind == "team" else None)
+            self.agree(briefing["workspace"], home.address if token.role == "agent" else None)
+            self.agree(
+                briefing["team"], home.parent.address if token.role == "agent" and home.parent.kind == "team" else None
+            )
             listed = self.request.recall({})[:10]
             self.agree([memory["id"] for memory in answer["results"]], [memory.id for memory in listed])
             self.tally["briefed"] += sum(expected.values())
 
-    def read(self):
-        token, headers = self.someone()
+    def read(self, actor=None):
+        token, headers = actor or self.someone()
         memory = self.some_memory(token)
         _, response = self.both(token, headers, lambda request: request.read(memory), "GET", f"/memories/{memory.id}")
         if response:
@@ -345,8 +373,8 @@ class Simulation:
     def put(self):
         self.commit(key=self.rng.choice(KEYS), content=f"{QUERY} named {len(self.everyones)}")
 
-    def commit(self, **fields):
-        token, headers = self.someone()
+    def commit(self, actor=None, **fields):
+        token, headers = actor or self.someone()
         body = self.some_place(token) | {"content": f"{QUERY} {self.rng.randrange(12)}"} | fields
         if self.chance(0.4):
             body["metadata"] = {"colour": self.rng.choice(COLOURS)}
@@ -415,7 +443,10 @@ class Simulation:
         token, headers = self.someone()
         body = {name: value for name, value in self.some_place(token).items() if value}
         body = body or {"scope": {"user": self.rng.choice(NAMES["user"])}}
-        body |= {"cross_scope": self.chance(0.4 if token.role == "control" else 0.05), "confirm": self.tenant.root.slug}
+        body |= {
+            "cross_scope": self.chance(0.4 if token.role in ("control", "lead") else 0.05),
+            "confirm": self.tenant.root.slug,
+        }
         if self.chance(0.4):
             body["key"] = self.rng.choice(KEYS)
         self.erase(token, headers, lambda request: request.erase_place(body), body)
@@ -433,7 +464,8 @@ class Simulation:
         retired = [memory for memory in self.tenant.memories if memory.retired]
         erased, response = self.both(token, headers, rule, "POST", "/erase", body)
         if response:
-            self.agree(response.json(), {"erased": erased})
+            remaining = self.request.remaining_after(body)
+            self.agree(response.json(), {"erased": erased} | ({"remaining": remaining} if remaining else {}))
             self.tally["erased"] += erased
             self.check_memories(retired)
         self.check_storage()
@@ -478,12 +510,13 @@ class Simulation:
             for name in ("user", "project", "inherit", "cross_scope", "require_user", "read_only")
         }
         body = {name: value for name, value in body.items() if value is not None}
+        body = {"role": "lead"} if token.role == "lead" else body
         issued = self.control.ok("POST", "/tokens", {"name": f"t{len(self.apis)}", "home": token.home.address} | body)
         self.apis[token] = Api(issued["token"], issued["id"])
 
     def revoke(self):
         token = self.rng.choice(list(self.apis))
-        if token.role == "agent" and not token.revoked:
+        if token.home.parent and not token.revoked:
             self.control.ok("DELETE", f"/tokens/{self.apis[token].token_id}")
             token.revoked = True
 

@@ -7,20 +7,24 @@ import pytest
 
 from memories import policy
 from memories.places import Region
+from orgtree.core.callers import Caller
 from orgtree.tree.lookup import Tree
 from tests.model.simulation import Disagreement, play
 
-STEPS = 600
+STEPS = 700
 USUAL_SEEDS = 2  # each of these meets every outcome; a further one may miss a rare one
 OUTCOMES = ("listed", "searched", "read", "imported", "pinned", "paged", "briefed", "hinted", "retracted", "moved")
 DETAILS = ("replaced_by", "moved_to", "got", "filtered", "counted", "past readers")
+GOVERNED = ("led", "kept in", "surveyed", "owned", "approve", "reject")
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("MODEL_SEEDS", USUAL_SEEDS))))
 def test_nothing_extra_and_nothing_missing(seed, superuser_sql, mcp):
     compared = play(seed, STEPS, superuser_sql, mcp)
 
-    expected = (*OUTCOMES, *DETAILS, 400, 403, 404, 409) if seed < USUAL_SEEDS else ("listed", "searched", 403)
+    expected = (
+        (*OUTCOMES, *DETAILS, *GOVERNED, 400, 403, 404, 409) if seed < USUAL_SEEDS else ("listed", "searched", 403)
+    )
     assert all(compared[outcome] for outcome in expected), compared
 
 
@@ -37,6 +41,8 @@ FAULTS = {
         policy, "may_read", lambda right, caller, place: right(replace(caller, user="", project=""), place)
     ),
     "a place contains every user": (policy, "Region", lambda at, users, *path, **more: Region(at, None, *path, **more)),
+    "a lead oversees the tenant": (Caller, "oversees", lambda caller, address: not caller.is_agent),
+    "review is skipped": (policy, "must_propose", lambda caller, is_reviewed: False),
     "agents address GLOBAL": (policy, "only_inherits", lambda caller, namespace: False),
     "only the nearest team is inherited": _wrapped(Tree, "lineage", lambda right, tree, at: right(tree, at)[-2:]),
 }

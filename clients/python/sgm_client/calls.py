@@ -64,7 +64,14 @@ def read(memory_id: str) -> Plan[Memory]:
 
 
 def history(memory_id: str) -> Plan[list[Memory]]:
-    return list(map(Memory.of, (yield Request("GET", f"{_path(memory_id)}/history"))["results"]))
+    versions: list[Memory] = []
+    query = ""
+    while True:
+        page = yield Request("GET", f"{_path(memory_id)}/history{query}")
+        versions += map(Memory.of, page["results"])
+        if not page.get("next"):
+            return versions
+        query = f"?cursor={quote(page['next'])}"
 
 
 def retract(memory_id: str, reason: str | None = None) -> Plan[Memory]:

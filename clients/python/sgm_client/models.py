@@ -61,6 +61,7 @@ class Memory:
     score: float | None = None
     similarity: float | None = None
     # From a write.
+    status: str | None = None  # "proposed" if it waits for review; the id is then the proposal's
     redacted: list[str] = field(default_factory=list)
     similar: list[Similar] = field(default_factory=list)
 

@@ -27,6 +27,11 @@ class Wanted:
 
 
 def decide(caller: Caller, tree: Tree, wanted: Wanted, *, listing: bool) -> tuple[policy.Reach, Selection]:
+    reach = reach_of(caller, tree, wanted, listing=listing)
+    return reach, selection_of(caller, reach, wanted)
+
+
+def reach_of(caller: Caller, tree: Tree, wanted: Wanted, *, listing: bool) -> policy.Reach:
     reach = policy.reach_to_recall(
         caller,
         tree,
@@ -35,10 +40,12 @@ def decide(caller: Caller, tree: Tree, wanted: Wanted, *, listing: bool) -> tupl
         cross_scope=wanted.cross_scope,
         listing=listing and not wanted.filters.key,
     )
-    if wanted.exact or wanted.is_by_key:
-        reach = reach.without_narrower_paths()
+    return reach.without_narrower_paths() if wanted.exact or wanted.is_by_key else reach
+
+
+def selection_of(caller: Caller, reach: policy.Reach, wanted: Wanted) -> Selection:
     selection = select(caller.tenant_id, reach.regions, wanted.filters, reach.if_pinned)
     if selection.has_expired_replacement:
         settle_replacements(caller.tenant_id)
         selection = select(caller.tenant_id, reach.regions, wanted.filters, reach.if_pinned)
-    return reach, selection
+    return selection

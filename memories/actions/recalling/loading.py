@@ -84,8 +84,8 @@ def load_page(
 def _challenges_to_rules(best: list[Record]) -> Iterator[freshness.Link]:
     """Notes that are ahead of a GLOBAL or locked one on the same fact. Rules must lead even where the worker has not
     compared the two: not yet, or because the rule is newer than the notes of many places."""
-    for note, rule in combinations(best, 2):
-        if rule.authority > note.authority:
+    for (note, of_note), (rule, of_rule) in combinations([(record, record.authority) for record in best], 2):
+        if of_rule > of_note:
             older, newer = sorted((note, rule), key=links.end_of)
             if verdict := judge_by_words(older.content, newer.content):
                 yield freshness.Link(links.end_of(older), links.end_of(newer), *verdict)

@@ -3,9 +3,9 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from pathlib import Path
-from typing import IO, Any, TextIO
+from typing import IO, Any
 
 from django.core.management import CommandError, CommandParser
 from rest_framework.exceptions import ValidationError
@@ -13,11 +13,11 @@ from tqdm import tqdm
 
 from memories.places import Naming
 from memories.transfer.from_markdown import MarkdownOptions, import_markdown
-from memories.transfer.importing import import_file, importing
+from memories.transfer.importing import decoded, import_file, importing
 from memories.transfer.readers.dates import ORDERS
-from memories.transfer.readers.entries import WRONG_ENCODING, Options, spelling
+from memories.transfer.readers.entries import Options, spelling
 from memories.transfer.readers.folders import is_markdown
-from memories.transfer.run import Run, Step
+from memories.transfer.run import Remark, Run, Step
 from orgtree.core.api.fields import Address, Input, Selector
 from orgtree.management.base import ActionCommand, printable
 
@@ -88,9 +88,9 @@ class Command(ActionCommand):
                 problem = "is not Markdown" if path.exists() and file else "does not exist"
                 raise CommandError(f"--{misplaced[0]} is for a Markdown file or folder, and {file!r} {problem}.")
             else:
-                with _opened(file, encoding) as text:
+                with _opened(file) as source, decoded(source, encoding) as text:
                     import_file(run, text, options)
-        self.stdout.write(_summary(run))
+        self.stdout.write(run.summary())
         if run.problems:
             kept = "would be" if dry_run else "were"
             raise CommandError(f"Problems: {run.problems:,}, listed above. The good rows {kept} kept.")
@@ -98,9 +98,12 @@ class Command(ActionCommand):
     def progress(self, steps: Iterable[Step], total: int) -> Iterable[Step]:
         return tqdm(steps, total=total, unit=" rows", disable=None, leave=False)  # None: only on a terminal
 
-    def tell(self, message: str) -> None:
+    def tell(self, remark: Remark) -> None:
         with tqdm.external_write_mode(sys.stderr):
-            self.stderr.write(printable(message))
+            self.stderr.write(printable(f"{remark.where or 'warning'}: {remark.text}"))
+
+    def storing(self) -> AbstractContextManager[None]:
+        return nullcontext()
 
 
 def _markdown_options(path: Path, options: Options, encoding: str, given: dict[str, Any]) -> MarkdownOptions:
@@ -125,7 +128,7 @@ def _renaming(argument: str) -> tuple[str, str]:
 
 
 @contextmanager
-def _opened(name: str, encoding: str) -> Iterator[TextIO]:
+def _opened(name: str) -> Iterator[IO[bytes]]:
     with ExitStack() as stack:
         try:
             source: IO[bytes] = sys.stdin.buffer if name == "-" else stack.enter_context(Path(name).open("rb"))
@@ -133,25 +136,6 @@ def _opened(name: str, encoding: str) -> Iterator[TextIO]:
                 pipe, source = source, stack.enter_context(tempfile.TemporaryFile())
                 shutil.copyfileobj(pipe, source)
                 source.seek(0)
-            # A bad byte costs its row, not the file.
-            text = io.TextIOWrapper(source, encoding, errors="surrogateescape")
         except OSError as error:
             raise CommandError(f"Cannot read {name}: {error.strerror}.") from None
-        try:
-            yield text
-        except UnicodeError:
-            raise CommandError(f"The file is not in {encoding}. {WRONG_ENCODING}") from None
-
-
-def _summary(run: Run) -> str:
-    counts = run.counts
-    added = [_counted(counts["added"], "memory", "memories")]
-    added += [_counted(counts[kind], kind, f"{kind}s") for kind in ("node", "grant", "namespace") if counts[kind]]
-    verb = "Would add" if run.dry else "Added"
-    summary = f"{verb} {', '.join(added)}. Already there: {counts['present']:,}. Expired: {counts['expired']:,}."
-    more = {"changed": "Superseded", "retracted": "Retracted", "redacted": "With secrets replaced"}
-    return summary + "".join(f" {label}: {counts[name]:,}." for name, label in more.items() if counts[name])
-
-
-def _counted(number: int, one: str, many: str) -> str:
-    return f"{number:,} {one if number == 1 else many}"
+        yield source

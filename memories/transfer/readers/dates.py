@@ -7,6 +7,7 @@ from typing import Any
 
 from dateutil import parser
 
+from memories.transfer.readers.doubts import Unsettled
 from memories.transfer.readers.entries import shown
 from orgtree.core.errors import Invalid
 
@@ -74,7 +75,7 @@ def _read(field: str, text: str, order: str) -> datetime:
 
 def _ambiguous(field: str, text: str, days: dict[date, str]) -> Invalid:
     choices = " or ".join(f"--date-order {name} for {day}" for day, name in days.items())
-    return Invalid.field(field, f"{shown(text)} is ambiguous. Give {choices}.")
+    return Unsettled.by("date_order", f"{field}: {shown(text)} is ambiguous.", f"Give {choices}.")
 
 
 def _readings(parts: tuple[str, ...], order: str) -> dict[date, str]:

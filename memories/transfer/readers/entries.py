@@ -5,13 +5,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from memories.transfer.readers.doubts import Doubt, wrong_encoding
 from orgtree.core.errors import Invalid
 
 Fields = dict[str, Any]
 RETRACTED = "retracted because"  # the field of a row that is for history alone
 
 _UNDECODED = re.compile("[\udc80-\udcff]")  # what "surrogateescape" makes of bytes that are not in the encoding
-WRONG_ENCODING = "Save the file as UTF-8, or name its encoding, such as --encoding cp1252 or --encoding utf-16."
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,7 @@ class Note(NamedTuple):
     """Something about the whole file that the person should know, though no row is bad."""
 
     text: str
+    doubt: Doubt | None = None  # if the text names an option
 
 
 class Wrapper(NamedTuple):
@@ -60,7 +61,7 @@ def spelling(name: str) -> str:
 
 def require_decoded(text: str) -> None:
     if _UNDECODED.search(text):
-        raise Invalid(f"The text is in another encoding. {WRONG_ENCODING}")
+        raise wrong_encoding("The text is in another encoding.")
 
 
 def shown(value: object) -> str:

@@ -10,6 +10,7 @@ from mdit_py_plugins.front_matter import front_matter_plugin
 from ruamel.yaml import YAML, AliasEvent
 
 from memories import limits
+from memories.transfer.readers.doubts import on_line
 from memories.transfer.readers.entries import Fields, require_decoded
 from memories.transfer.readers.plain import split_tags
 from orgtree.core.errors import Invalid
@@ -41,7 +42,7 @@ def read_markdown(text: str) -> Document:
         try:
             require_decoded(line)
         except Invalid as problem:
-            raise Invalid(f"line {number}: {problem.message}") from None
+            raise on_line(number, problem) from None
     blank = next((number for number, line in enumerate(lines) if line.strip()), 0)
     tokens = _BLOCKS.parse("\n".join(lines[blank:]))
     front, start = {}, blank

@@ -6,6 +6,7 @@ from typing import Any
 
 from memories.transfer.readers import plain
 from memories.transfer.readers.dates import iso_time
+from memories.transfer.readers.doubts import Unsettled
 from memories.transfer.readers.entries import RETRACTED, Fields, Options, shown, spelling
 from orgtree.core.errors import Invalid
 
@@ -34,7 +35,7 @@ _OWNER_WORD = re.compile(
 )
 
 
-class NamesOwner(Invalid):
+class NamesOwner(Unsettled):
     """Without the field, a private memory would be shared."""
 
 
@@ -45,9 +46,12 @@ def refuse_owner(name: str, value: Any) -> None:
         words = [word.lower() for word in _WORD.findall(inner_name)]
         is_count = isinstance(inner, int) and {"total", "count", "num"} & set(words)
         if inner not in (None, "", [], {}) and not is_count and any(map(_OWNER_WORD.fullmatch, words)):
-            raise NamesOwner(
-                f"Unknown field {shown(name)}, which may say whose memory this is. Use --rename OLD=user if it names "
-                "the user, and otherwise --rename OLD=metadata.NAME or --ignore NAME."
+            raise NamesOwner.by(
+                "renamed",
+                f"Unknown field {shown(name)}, which may say whose memory this is.",
+                "Use --rename OLD=user if it names the user, and otherwise --rename OLD=metadata.NAME or "
+                "--ignore NAME.",
+                [name],
             )
         fields += (
             inner.items() if isinstance(inner, dict) else [("", it) for it in inner] if isinstance(inner, list) else ()

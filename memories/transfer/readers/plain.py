@@ -8,8 +8,10 @@ from typing import Any
 
 from memories.places import LEVELS
 from memories.transfer.readers.dates import iso_time
+from memories.transfer.readers.doubts import Unsettled
 from memories.transfer.readers.entries import Fields, Options, shown, spelling
 from orgtree.core.errors import Invalid
+from orgtree.core.json_values import TOO_MANY, find_excess
 
 FIELDS = (
     "content",
@@ -43,10 +45,12 @@ def _by_spelling(known: tuple[str, ...]) -> dict[str, str]:
 def fields_named(names: Collection[str], known: tuple[str, ...], options: Options) -> list[str]:
     """An unknown name is never skipped: it may be a misspelt `user`, without which a private memory is shared."""
     fields = [field_named(name, known, options) for name in names]
-    if unknown := [shown(name) for name, field in zip(names, fields, strict=True) if field is None]:
-        raise Invalid(
-            f"Unknown field {', '.join(unknown[:10])}. Use --rename OLD=NEW or --ignore NAME. "
-            f"Known: {', '.join(known)}."
+    if unknown := [name for name, field in zip(names, fields, strict=True) if field is None]:
+        raise Unsettled.by(
+            "renamed",
+            f"Unknown field {', '.join(map(shown, unknown[:10]))}.",
+            f"Use --rename OLD=NEW or --ignore NAME. Known: {', '.join(known)}.",
+            unknown,
         )
     seen = set()
     for field in filter(None, fields):
@@ -54,6 +58,10 @@ def fields_named(names: Collection[str], known: tuple[str, ...], options: Option
             raise Invalid(f"{shown(field)} is given twice.")
         seen.add(field)
     return [field or "" for field in fields]
+
+
+def unknown_among(names: Iterable[str], options: Options) -> list[str]:
+    return [name for name in names if field_named(name, FIELDS, options) is None]
 
 
 def given(record: Fields, known: tuple[str, ...], options: Options) -> Fields:
@@ -103,6 +111,8 @@ def split_tags(text: str) -> list[str]:
 
 
 def embedded_json(name: str, text: str) -> Any:
+    if find_excess(text):
+        raise Invalid.field(name, TOO_MANY)
     try:
         return json.loads(text)
     except (ValueError, RecursionError):

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from memories.transfer.readers import plain
+from memories.transfer.readers.doubts import Doubt, Unsettled
 from memories.transfer.readers.entries import Entry, Fields, Note, Options, Wrapper, shown, spelling
 from memories.transfer.readers.peers import NamesOwner, PeerReader, refuse_owner
 from orgtree.core.errors import Invalid
@@ -35,7 +36,8 @@ def rows(entries: Iterable[Entry | Note | Wrapper], options: Options) -> Iterato
     if peers.kept_as_metadata:
         names = [shown(name) for name in peers.kept_as_metadata]
         more = f" and {len(names) - NAMED_FIELDS:,} more" * (len(names) > NAMED_FIELDS)
-        yield Note(f"Kept as metadata: {', '.join(names[:NAMED_FIELDS])}{more}. --ignore NAME leaves one out.")
+        kept = f"Kept as metadata: {', '.join(names[:NAMED_FIELDS])}{more}."
+        yield Note(f"{kept} --ignore NAME leaves one out.", Doubt("renamed", kept, tuple(peers.kept_as_metadata)))
     if len(agents) > 1:
         yield Note(
             "The records have several agent_ids, and share one namespace here. To part them, import a dump each."
@@ -69,8 +71,11 @@ def _memories(record: Fields, peers: PeerReader) -> list[Fields]:
     if kind == "relation" or {"from", "to"} <= spelt.keys():
         return [peers.relation(record)]
     if not kind:
-        raise Invalid(
-            "There is no content field, nor mem0's memory. If the text has another name: --rename OLD=content."
+        raise Unsettled.by(
+            "renamed",
+            "There is no content field, nor mem0's memory.",
+            "If the text has another name: --rename OLD=content.",
+            plain.unknown_among(record, peers.options),
         )
     if kind in ("export", "node", "grant", "namespace", "end"):
         raise Invalid("This is part of an export, which is JSON Lines and begins with its line of type export.")

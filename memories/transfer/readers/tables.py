@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from typing import NamedTuple, TextIO
 
 from memories.transfer.readers import plain
-from memories.transfer.readers.entries import WRONG_ENCODING, Entry, Fields, Note, Options, require_decoded, shown
+from memories.transfer.readers.doubts import Unsettled, on_line, wrong_encoding
+from memories.transfer.readers.entries import Entry, Fields, Note, Options, require_decoded, shown
 from memories.transfer.readers.quoting import Row, doubted_lines, split_rows
 from orgtree.core.errors import Invalid
 
@@ -32,7 +33,7 @@ def rows(file: TextIO, options: Options) -> Iterator[Entry | Note]:
     try:
         columns = plain.fields_named(header.names, plain.FIELDS, options)
     except Invalid as problem:
-        raise Invalid(f"line {header.line}: {problem.message}") from None
+        raise on_line(header.line, problem) from None
     file.seek(0)
     *above, _ = itertools.islice(file, header.line)
     if any(line.strip("".join(SEPARATORS) + ' "\n') for line in above):
@@ -63,12 +64,14 @@ def _find_header(file: TextIO, options: Options) -> _Header:
         for row in itertools.takewhile(lambda row: row.first <= HEADER_WITHIN, split_rows(file, separator))
     ]
     found: list[tuple[int, _Header]] = []
+    widest: list[str] = []  # the likeliest header, if none has a content column
     for (number, line), separator in itertools.product(enumerate(head, 1), SEPARATORS):
         # Not a line of a quoted cell. A quote that is never closed counts only below a possible header.
         if any(row.first < number <= row.last and (row.cells or found) for row in spans):
             continue
         cells = next(csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True), [])
         fields = [plain.field_named(cell, plain.FIELDS, options) for cell in cells]
+        widest = max(widest, [cell for cell in cells if cell.strip()], key=len)
         if "content" in fields:
             found.append((len(set(fields) - {None, ""}), _Header(number, separator, [cell.strip() for cell in cells])))
     if found:
@@ -76,11 +79,13 @@ def _find_header(file: TextIO, options: Options) -> _Header:
     if head[0].startswith("PK\x03\x04"):
         raise Invalid("This is a workbook or an archive. Save the sheet as CSV, or unpack the file.")
     if "\0" in "".join(head):
-        raise Invalid(f"The file is compressed, or text in another encoding. {WRONG_ENCODING}")
-    raise Invalid(
+        raise wrong_encoding("The file is compressed, or text in another encoding.")
+    raise Unsettled.by(
+        "renamed",
         f"The file is not JSON, and has no header with a content column in its first {HEADER_WITHIN} lines "
-        f"(it begins {shown(head[0].strip())}). Separate columns with , ; | or tabs, and use --rename OLD=content "
-        "if the text has another name."
+        f"(it begins {shown(head[0].strip())}).",
+        "Separate columns with , ; | or tabs, and use --rename OLD=content if the text has another name.",
+        plain.unknown_among(widest, options),
     )
 
 
@@ -94,7 +99,8 @@ def _row(cells: list[str], header: _Header, columns: list[str], options: Options
     fields = plain.without_blanks(zip(columns, cells, strict=False))
     for name in [name for name in fields if fields[name] in NO_VALUE and not name.startswith(plain.METADATA_KEY)]:
         if not options.null_words:
-            raise Invalid.field(name, f"{fields[name]!r} may mean no value. Give --null-words blank, or text.")
+            cause = f"{name}: {fields[name]!r} may mean no value."
+            raise Unsettled.by("null_words", cause, "Give --null-words blank, or text.")
         if options.null_words == "blank":
             del fields[name]
     return plain.row(fields, options)

@@ -3,11 +3,11 @@
 import logging
 from typing import Any
 
-from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, JsonResponse
 from rest_framework.exceptions import MethodNotAllowed
 
 from orgtree.core.errors import InternalError, NotFound, Refusal, Unavailable, WrongMethod
+from orgtree.storage.outages import is_outage
 
 logger = logging.getLogger(__name__)
 
@@ -17,7 +17,7 @@ def as_refusal(error: Exception) -> Refusal:
         return error
     if isinstance(error, MethodNotAllowed):
         return WrongMethod("This route does not take that method.")
-    if isinstance(error, OperationalError | InterfaceError):
+    if is_outage(error):
         cause = error.__cause__ or error
         logger.warning("PostgreSQL is unavailable (%s)", type(cause).__name__)
         return Unavailable()

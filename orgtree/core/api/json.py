@@ -10,6 +10,8 @@ from rest_framework.renderers import BaseRenderer
 from rest_framework.request import Request
 
 from orgtree.core.errors import Invalid
+from orgtree.core.json_values import TOO_MANY, find_excess
+from orgtree.core.pacing import checkpoint
 
 
 class JSONParser(BaseParser):
@@ -18,12 +20,22 @@ class JSONParser(BaseParser):
     def parse(
         self, stream: IO[Any], media_type: str | None = None, parser_context: Mapping[str, Any] | None = None
     ) -> Any:
+        body, batch = stream.read(), bool(parser_context and parser_context.get("batch"))
+        if excess := find_excess(body, batch=batch):
+            raise Invalid.field(excess.field, TOO_MANY) if excess.field else Invalid(f"The body: {TOO_MANY}")
         try:
-            return json.loads(stream.read())
+            return json.loads(body, object_hook=_paced if batch else None)
         except json.JSONDecodeError as error:
             raise Invalid(f"The body is not JSON: {error}.") from None
         except (ValueError, RecursionError):
             raise Invalid("The body is not UTF-8, nests too deeply or holds too long a number.") from None
+
+
+def _paced(fields: dict[str, Any]) -> dict[str, Any]:
+    """Without a hook, the parser keeps the interpreter's lock from the first value to the last."""
+    if fields:
+        checkpoint()
+    return fields
 
 
 class AlwaysJSON(BaseContentNegotiation):

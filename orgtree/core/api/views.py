@@ -12,6 +12,7 @@ from rest_framework.views import APIView
 
 from orgtree.core.addresses import parse_address
 from orgtree.core.api.fields import Input
+from orgtree.core.api.json import JSONParser
 from orgtree.core.callers import Caller
 from orgtree.core.errors import Invalid
 
@@ -21,6 +22,7 @@ NO_ADDRESS = "org:"
 
 class View(APIView):
     http_method_names = ["get", "head", "post", "patch", "delete"]
+    takes_batch = False  # each item of its list may then hold as many values as another body
 
     @property
     def caller(self) -> Caller:
@@ -28,7 +30,12 @@ class View(APIView):
 
     def body(self, shape: type[Input]) -> dict[str, Any]:
         self.parameters(Input)  # a filter sent in the URL would otherwise be ignored, and widen a search
-        return shape.read(self.request.data)
+        return shape.read(self.sent())
+
+    def sent(self) -> Any:
+        """The body, which can be read once. `request.data` would keep it, and a request is in a reference cycle."""
+        stream = self.request.stream
+        return JSONParser().parse(stream, parser_context={"batch": self.takes_batch}) if stream else {}
 
     def parameters(self, shape: type[Input]) -> dict[str, Any]:
         if not self.request.META.get("QUERY_STRING"):

@@ -7,10 +7,12 @@ from django.contrib.auth.forms import UserCreationForm
 from django.contrib.auth.models import User
 from django.core.management import CommandError, CommandParser
 
+from orgtree.core.addresses import MAX_NAME, WORKSPACE
 from orgtree.core.api.fields import UNSTORABLE, UNSTORABLE_RULE
 from orgtree.management.base import ActionCommand
 from orgtree.people.actions import give_role, is_self_named, tenants_of
 from orgtree.people.models import PersonRole
+from orgtree.people.roles import with_article
 
 
 class Command(ActionCommand):
@@ -21,24 +23,33 @@ class Command(ActionCommand):
         add.add_argument("name")
         add.add_argument("--tenant", required=True, metavar="SLUG")
         add.add_argument("--role", required=True, choices=PersonRole.values)
-        add.add_argument("--existing", action="store_true", help="accept an account that was made from an invitation")
+        add.add_argument("--home", metavar="ADDRESS", help="the team that a lead runs")
+        add.add_argument(
+            "--workspace", action="append", default=[], metavar="SLUG", help="one that a member may connect; repeatable"
+        )
+        add.add_argument("--user", default="", help="the user that agents know the person as")
+        add.add_argument("--existing", action="store_true", help="accept an account that chose its own name")
 
     def handle(self, *args: Any, name: str, tenant: str, role: str, **options: Any) -> None:
         caller = self.caller_in(tenant)
-        if UNSTORABLE.search(name):
+        nodes = [f"{WORKSPACE}:{slug.removeprefix(f'{WORKSPACE}:')}" for slug in options["workspace"]]
+        nodes += filter(None, [options["home"]])
+        if any(map(UNSTORABLE.search, [name, options["user"], *nodes])):
             raise CommandError(UNSTORABLE_RULE)
+        if len(options["user"]) > MAX_NAME:
+            raise CommandError(f"--user takes at most {MAX_NAME} characters.")
         existing = User.objects.filter(username=User.normalize_username(name)).first()
         if existing and is_self_named(existing) and not options["existing"] and tenant not in _tenants(existing):
             raise CommandError(
-                f"Whoever opened an invitation chose the name {existing.username}. The account has roles in: "
+                f"The name {existing.username} was chosen by whoever holds the account. It has roles in: "
                 f"{', '.join(_tenants(existing))}. If it is the person you mean, add --existing."
             )
         person = existing or _new_person(name)
-        give_role(caller, person, role)
-        self.stdout.write(f"{person.username} is an {role} of {tenant}.")
+        give_role(caller, person, role, nodes, options["user"].strip())
+        self.stdout.write(f"{person.username} is {with_article(role)} of {tenant}.")
         if existing:
             tenants = ", ".join(_tenants(person))
-            self.stdout.write(f"The account existed, and keeps its password. It has roles in: {tenants}.")
+            self.stdout.write(f"The account existed, and signs in as before. It has roles in: {tenants}.")
 
 
 def _tenants(person: User) -> list[str]:

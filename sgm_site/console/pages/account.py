@@ -1,43 +1,51 @@
-"""Signing in, joining by invitation, and one's own password."""
+"""Joining by invitation, and one's own account."""
 
 from typing import Any
 
-from django.contrib.auth import login, update_session_auth_hash
-from django.contrib.auth.forms import AuthenticationForm, PasswordChangeForm, UserCreationForm
+from django.conf import settings
+from django.contrib.auth import update_session_auth_hash
+from django.contrib.auth.forms import UserCreationForm
 from django.contrib.auth.models import User
-from django.contrib.auth.views import LoginView
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.urls import reverse
 
 from orgtree.core.errors import Conflict, NotFound
 from orgtree.people import actions as people
+from orgtree.people.roles import with_article
+from orgtree.sign_in import codes, events, second_factor
+from orgtree.sign_in.identities import uses_provider
 from sgm_site.console.page import Page
-from sgm_site.console.site import bare_page, site
+from sgm_site.console.sign_in.forms import PASSWORD_RULE, NewPasswordForm, confirm_password, password_field
+from sgm_site.console.sign_in.own_proofs import AT_PROVIDER
+from sgm_site.console.sign_in.visits import client_address, start_session
+from sgm_site.console.site import bare_page
 
 
-class SignIn(LoginView):
-    template_name = "console/sign_in.html"
-    next_page = "admin:index"
+class PasswordChangeForm(NewPasswordForm):
+    old_password = password_field("Old password")
 
-    def get_context_data(self, **context: Any) -> dict[str, Any]:
-        return super().get_context_data(**context) | site.each_context(self.request) | {"title": "Sign in"}
-
-    def form_valid(self, form: AuthenticationForm) -> HttpResponse:
-        self.request.session.clear_expired()
-        return super().form_valid(form)
+    field_order = ["old_password"]
 
 
 class Account(Page):
     template, title, section = "console/account.html", "Account", "password_change"
 
     def context(self) -> dict[str, Any]:
-        return {"form": _with_short_help(PasswordChangeForm(self.person), "new_password")}
+        if uses_provider(self.person):
+            return {"at_provider": AT_PROVIDER}
+        proofs = {"has_second_factor": second_factor.is_on(self.person), "codes": codes.unspent(self.person).count()}
+        return proofs | {"form": PasswordChangeForm()}
 
     def post(self, request: HttpRequest) -> HttpResponse:
-        form = _with_short_help(PasswordChangeForm(self.person, request.POST), "new_password")
-        if not form.is_valid():
-            return self.show(status=400, form=form)
-        update_session_auth_hash(request, form.save())
+        if uses_provider(self.person):
+            raise Conflict(AT_PROVIDER)
+        form = PasswordChangeForm(request.POST)
+        if not (form.is_valid() and confirm_password(request, form, "old_password", "account.password")):
+            return self.show(status=400, **self.context() | {"form": form})
+        self.person.set_password(form.cleaned_data["new_password1"])
+        self.person.save(update_fields=["password"])
+        update_session_auth_hash(request, self.person)
+        events.record(self.person, "account.password", address=client_address(request))
         return self.done("Your password is changed, and your other sign-ins have ended.", request.path)
 
 
@@ -57,22 +65,25 @@ class Join(Page):
         return super().dispatch(request)
 
     def context(self) -> dict[str, Any]:
-        return {"invitation": self.invitation, "form": _with_short_help(UserCreationForm(), "password")}
+        offer = {"invitation": self.invitation, "role": with_article(self.invitation.role), "secret": self.secret}
+        return offer | {"form": _joining_form(), "has_provider": bool(settings.SGM_OIDC_ISSUER)}
 
     def post(self, request: HttpRequest) -> HttpResponse:
-        form = _with_short_help(UserCreationForm(request.POST), "password")
-        if not self.person.is_authenticated and not form.is_valid():
-            return self.show(status=400, invitation=self.invitation, form=form)
-        person: User = self.person if self.person.is_authenticated else form.save(commit=False)
+        form, is_new = _joining_form(request.POST), not self.person.is_authenticated
+        if is_new and not form.is_valid():
+            return self.show(status=400, **self.context() | {"form": form})
+        person = form.save(commit=False) if is_new else self.person
         try:
             tenant = people.accept_invitation(self.secret, person)
         except Conflict as conflict:
-            return self.show(status=409, invitation=self.invitation, form=form, problem=conflict.message)
-        login(request, person, "django.contrib.auth.backends.ModelBackend")
-        return self.done(f"Welcome. You are an {self.invitation.role} here.", reverse("admin:overview", args=[tenant]))
+            return self.show(status=409, **self.context() | {"form": form, "problem": conflict.message})
+        if is_new:
+            start_session(request, person, "invitation")
+        welcome = f"Welcome. You are {with_article(self.invitation.role)} here."
+        return self.done(welcome, reverse("admin:overview", args=[tenant]))
 
 
-def _with_short_help(form: Any, password: str) -> Any:
-    form.fields[f"{password}1"].help_text = "At least 10 characters, and not a common password."
-    form.fields[f"{password}2"].help_text = ""
+def _joining_form(data: Any = None) -> "UserCreationForm[User]":
+    form: UserCreationForm[User] = UserCreationForm(data)
+    form.fields["password1"].help_text, form.fields["password2"].help_text = PASSWORD_RULE, ""
     return form

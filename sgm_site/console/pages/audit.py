@@ -4,14 +4,23 @@ from uuid import UUID
 from django.http import HttpResponse, HttpResponseBase
 
 from orgtree.core.api import fields as api
-from orgtree.core.errors import NotFound
 from orgtree.long_requests.turns import long_request
 from orgtree.models import Event
 from orgtree.trail.alerts import failed_check
 from orgtree.trail.checks import verify
-from orgtree.trail.events import EventFilter, list_actions, list_events
+from orgtree.trail.events import EventFilter, list_actions, list_events, read_event
 from orgtree.trail.verifying import Verdict
-from sgm_site.console.forms import Checked, Form, Paged, Picker, hinted, optional_choice, optional_text, optional_time
+from sgm_site.console.forms import (
+    Checked,
+    Form,
+    Paged,
+    Picker,
+    hinted,
+    optional_choice,
+    optional_text,
+    optional_time,
+    selector,
+)
 from sgm_site.console.page import FilterPage, Page, ReadingFormPage
 from sgm_site.console.spreadsheet import trail_download
 
@@ -24,9 +33,12 @@ class TrailFilter(Paged):
     outcome = optional_choice(Event.Outcome.values)
     namespace = Checked(api.Address(), required=False, widget=hinted("team:growth"))
     memory = Checked(api.Id(), required=False, empty_value=None, widget=hinted("An id"))
-    user = optional_text()
+    user = selector(required=False)
     since = optional_time()
     until = optional_time(end_of_day=True)
+
+    def clean(self) -> None:
+        self.require_in_order("since", "until")
 
 
 class Trail(FilterPage):
@@ -50,13 +62,10 @@ class EventPage(Page):
     template, title, section = "console/event.html", "Event", "audit"
 
     def load(self, event_id: UUID) -> None:
-        just_after = UUID(int=(event_id.int + 1) % 2**128)
-        self.found = list_events(self.caller, EventFilter(cursor=just_after), 1).events
-        if [event.id for event in self.found] != [event_id]:
-            raise NotFound("no such event")
+        self.event = read_event(self.caller, event_id)
 
     def context(self) -> dict[str, Any]:
-        return {"event": self.found[0], "failed_check": failed_check(self.caller)}
+        return {"event": self.event, "failed_check": failed_check(self.caller)}
 
 
 class HeadForm(Form):

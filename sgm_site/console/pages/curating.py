@@ -1,5 +1,7 @@
 """Pinning, retracting and moving one memory. Each names the state that it wants, so a second submit changes nothing."""
 
+from collections.abc import Iterable
+from itertools import chain
 from typing import Any
 from uuid import UUID
 
@@ -8,19 +10,22 @@ from django.http import HttpResponse
 
 from memories import limits
 from memories.actions.audience import audience_after_move
+from memories.actions.health.undo import reinstate
 from memories.actions.move import move
 from memories.actions.pin import pin
 from memories.actions.read import read_memory
 from memories.actions.retract import retract
-from memories.places import Naming
 from orgtree.core.api import fields as api
-from sgm_site.console.forms import Checked, Form, Suggesting, selector
-from sgm_site.console.page import FormPage
+from orgtree.core.callers import Caller
+from sgm_site.console.forms import Checked, Form, Suggesting, naming_of, selector
+from sgm_site.console.near_names import new_namespace_warning
+from sgm_site.console.page import FormPage, Preview
 from sgm_site.console.pages.memories import with_redactions
 from sgm_site.console.pages.namespaces import known_namespaces
 
 
 class Curating(FormPage):
+    open_to_leads = True
     template, section = "console/memory_change.html", "memories"
 
     def load(self, memory_id: UUID) -> None:
@@ -58,12 +63,21 @@ class ReasonForm(Form):
 
 class Retract(Curating):
     title, action, button, dangerous, form_class = "Retract memory", "retract", "Retract", True, ReasonForm
-    intro = "Recall stops returning it, and its history keeps the text. To bring it back, you must write it again."
+    intro = "Recall stops returning it, and its history keeps the text. You can bring it back from its page."
 
     def submit(self, reason: str) -> HttpResponse:
         retracted = retract(self.caller, self.memory.uuid, reason)
         message = with_redactions("Retracted.", retracted) if self.memory.current else "You had retracted it already."
         return self.done(message, self.back())
+
+
+class Reinstate(Curating):
+    title, action, button = "Bring back a memory", "restore", "Bring back"
+    intro = "Recall will return it again."
+
+    def submit(self) -> HttpResponse:
+        reinstate(self.caller, self.memory.uuid)
+        return self.done("Brought back.", self.back())
 
 
 class DestinationForm(Form):
@@ -84,19 +98,31 @@ class Move(Curating):
     def initial(self) -> dict[str, Any]:
         return self.memory.place._asdict() | {"namespace": ""}
 
+    def shown(self) -> dict[str, Any]:
+        return {}
+
     def prepare(self, form: Form) -> None:
         form.offer_addresses("namespace", known_namespaces(self.caller))
 
+    def preview(self, namespace: str, **levels: str) -> Preview:
+        audience = audience_after_move(self.caller, self.memory.uuid, naming_of(namespace, levels))
+        facts = {
+            "Gain access": _names(audience.gaining),
+            "Lose access": _names(audience.losing),
+            "Will be able to read it": _names(chain(*audience.readers.values())),
+        }
+        return Preview(
+            {"namespace": namespace, **levels, **facts},
+            new_namespace_warning(self.caller, namespace),
+            template="console/memory_move.html",
+            context={"audience": audience},
+        )
+
     def submit(self, namespace: str, **levels: str) -> HttpResponse:
-        naming = Naming(namespace, levels={level: name for level, name in levels.items() if name})
-        if "previewed" not in self.request.POST:
-            return self.show(
-                "console/memory_move.html",
-                memory=self.memory,
-                audience=audience_after_move(self.caller, self.memory.uuid, naming),
-                destination=self.form_class(self.request.POST),
-                back=self.back(),
-            )
-        moved = move(self.caller, self.memory.uuid, naming)
+        moved = move(self.caller, self.memory.uuid, naming_of(namespace, levels))
         message = f"Moved to {moved.record.place.namespace}." if moved.created else "You had moved it here already."
         return self.done(with_redactions(message, moved), self.url("memory", moved.record.uuid))
+
+
+def _names(tokens: Iterable[Caller]) -> list[str]:
+    return [f"{token.actor.name} ({token.home})" for token in tokens]

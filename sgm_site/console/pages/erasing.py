@@ -10,9 +10,11 @@ from memories.actions.erase import Receipt, erase_by_token, erase_place
 from memories.places import Naming
 from orgtree.core.addresses import WORKSPACE, kind_of
 from orgtree.core.api import fields as api
-from orgtree.core.errors import NotFound
+from orgtree.core.errors import Conflict, NotFound
 from orgtree.tokens.actions import read_token
-from sgm_site.console.forms import Checked, Confirmation, Form, Suggesting, one_of, selector
+from sgm_site.console.forms import Checked, Confirmation, Form, Suggesting, naming_of, one_of, selector
+from sgm_site.console.near_names import quoted, require_known_user
+from sgm_site.console.once.middleware import changed_nothing
 from sgm_site.console.page import FormPage
 from sgm_site.console.pages.namespaces import known_namespaces
 
@@ -21,33 +23,53 @@ PATH = ("project", "session", "task")
 
 class Erasing(FormPage):
     template, section, action, button = "console/erase.html", "memories", "erase", "Count first"
+    drifting = ("Memories", "Retractions")
+
+    def lock(self) -> None:
+        """The dry run locks the shelves that it counts. A long erase must not hold up revoking a token."""
 
     def erase(self, *args: Any, **values: Any) -> Receipt:
         """Takes `dry_run` and the form's values."""
         raise NotImplementedError
 
+    def hold_back(self, form: Form) -> None:
+        """`submit` does, since the confirmation is a second form."""
+
+    def show_receipt(self, message: str, event: UUID) -> HttpResponse:
+        return self.done(f"{message}. This event is the receipt.", self.url("event", event))
+
     def submit(self, **values: Any) -> HttpResponse:
         asked = "confirm" in self.request.POST
         confirmation = Confirmation(self.request.POST if asked else None)
         confirmation.expect(self.tenant.slug)
-        if confirmation.is_valid():
+        expected = self.erase(dry_run=True, **values)
+        if not (expected.erased or expected.retractions or expected.missed_queries):
+            if user := values.get("user"):
+                require_known_user(self.caller, user)
+            raise Conflict("There is nothing to erase.")
+        counts = {"Memories": expected.erased, "Retractions": expected.retractions}
+        changes = self.changes_to(counts)
+        if confirmation.is_valid() and not changes:
             receipt = self.erase(dry_run=False, **values)
-            message = f"Erased {receipt.erased:,}, old versions included"
+            whose = f" of the user {quoted(values['user'])}" if values.get("user") else ""
+            message = f"Erased {receipt.erased:,}{whose}, old versions included"
             if undone := receipt.retractions:
                 message += f", and undid {undone:,} retraction{pluralize(undone)}"
-            return self.done(f"{message}. This event is the receipt.", self.url("event", receipt.event))
-        expected = self.erase(dry_run=True, **values)
+            return self.show_receipt(message, receipt.event)
+        changed_nothing(self.request)
         return self.show(
             "console/erase_confirm.html",
-            status=400 if asked else 200,
+            status=409 if changes else 400 if asked else 200,
             count=expected.erased,
             retractions=expected.retractions,
+            missed_queries=expected.missed_queries,
             counted=self.form_class(self.request.POST),
             form=confirmation,
             intro=self.intro,
             button="Erase",
             dangerous=True,
             back=self.back(),
+            **self.as_shown(counts, changes),
         )
 
 
@@ -80,6 +102,7 @@ class PlaceForm(Form):
 
 
 class ErasePlace(Erasing):
+    open_to_leads = True
     title, form_class = "Erase a place", PlaceForm
     intro = "This erases what the place contains: a project holds its sessions, and a session its tasks."
 
@@ -87,7 +110,7 @@ class ErasePlace(Erasing):
         form.offer_addresses("namespace", known_namespaces(self.caller))
 
     def erase(self, dry_run: bool, namespace: str, whose: str, depth: str, **levels: str) -> Receipt:
-        naming = Naming(namespace, levels={level: name for level, name in levels.items() if name})
+        naming = naming_of(namespace, levels)
         cross_scope = whose == "everybody" or kind_of(namespace) == WORKSPACE
         return erase_place(self.caller, naming, cross_scope=cross_scope, confirm=self.tenant.slug, dry_run=dry_run)
 
@@ -97,8 +120,9 @@ class UserForm(Form):
 
 
 class EraseUser(Erasing):
+    open_to_leads = True
     title, form_class = "Erase a user", UserForm
-    intro = "This erases what is stored under one user, in every namespace. Other memories that name them stay."
+    intro = "This erases what is stored under one user, wherever you can erase. Other memories that name them stay."
 
     def erase(self, dry_run: bool, user: str) -> Receipt:
         return erase_place(self.caller, Naming(levels={"user": user}), cross_scope=True, dry_run=dry_run)
@@ -115,10 +139,11 @@ class EraseEverything(Erasing):
 
 
 class EraseByToken(Erasing):
+    open_to_leads = True
     template, title = "console/form.html", "Erase the memories of"
     intro = (
-        "This erases all that the token wrote, in every namespace, and what it had replaced, retracted or moved is "
-        "current again. It can go on writing until it is revoked."
+        "This erases all that the token wrote, wherever you can erase, and what it had replaced, retracted or moved "
+        "is current again. It can go on writing until it is revoked."
     )
 
     def load(self, token_id: UUID) -> None:

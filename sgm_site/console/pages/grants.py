@@ -9,12 +9,14 @@ from orgtree.core.addresses import CUSTOM, kind_of
 from orgtree.core.api import fields as api
 from orgtree.core.callers import Caller
 from orgtree.models import Access
-from orgtree.tree import grants
+from orgtree.tree import grants, nodes
 from sgm_site.console.forms import Checked, Form, Paged, Picker, Suggesting
-from sgm_site.console.page import FilterPage, FormPage
+from sgm_site.console.near_names import new_namespace_warning
+from sgm_site.console.page import FilterPage, FormPage, Preview
 from sgm_site.console.pages.tree import addresses
 
 SHOWN = 100
+NAMED = 3  # other grants, in a message
 
 
 def shared_namespaces(caller: Caller) -> list[str]:
@@ -51,11 +53,16 @@ class GrantForm(AccessForm):
 
 
 class NewGrant(FormPage):
+    open_to_leads = True
     title, section, form_class, action, button = "New grant", "grants", GrantForm, "grant.create", "Grant"
 
     def prepare(self, form: Form) -> None:
         form.offer_addresses("node", addresses(self.caller))
         form.offer_addresses("namespace", shared_namespaces(self.caller))
+
+    def preview(self, namespace: str, **grant: str) -> Preview | None:
+        warning = new_namespace_warning(self.caller, namespace)
+        return Preview({"namespace": namespace}, warning, "Grant the new namespace") if warning else None
 
     def submit(self, namespace: str, node: str, access: str) -> HttpResponse:
         grants.create_grant(self.caller, namespace, node, access)
@@ -63,11 +70,26 @@ class NewGrant(FormPage):
 
 
 class AtGrant(FormPage):
-    section = "grants"
+    open_to_leads = True
+    template, section = "console/grant_change.html", "grants"
 
     def load(self, grant_id: UUID) -> None:
         self.grant = grants.read_grant(self.caller, grant_id)
+        self.others = grants.overlapping_grants(self.caller, self.grant)
         self.intro = f"{self.grant.node} may {self.grant.access} {self.grant.namespace}. {self.intro}"
+
+    def context(self) -> dict[str, Any]:
+        node = self.grant.node
+        lineage = [node, *nodes.read_overview(self.caller, node.address).ancestors]
+        is_below = any(above.address == self.grant.namespace for above in lineage)
+        return {"grant": self.grant, "others": self.others, "is_below": is_below}
+
+    def shown(self) -> dict[str, Any]:
+        return {"access": self.grant.access, "Other grants": [f"{it.node} may {it.access}" for it in self.others]}
+
+    def with_others(self, message: str) -> str:
+        kept = "".join(f" {it.node} may still {it.access} it, by a grant of its own." for it in self.others[:NAMED])
+        return message + kept
 
 
 class ChangeGrant(AtGrant):
@@ -78,13 +100,13 @@ class ChangeGrant(AtGrant):
 
     def submit(self, access: str) -> HttpResponse:
         grants.change_grant(self.caller, self.grant.id, access)
-        return self.done(f"{self.grant.node} may {access} {self.grant.namespace}.", self.back())
+        return self.done(self.with_others(f"{self.grant.node} may {access} {self.grant.namespace}."), self.back())
 
 
 class Withdraw(AtGrant):
     title, action, button, dangerous = "Withdraw grant", "grant.delete", "Withdraw", True
-    intro = "That ends with its agents' next request. What they wrote there stays."
+    intro = "The grant stops with its agents' next request. What they wrote there stays."
 
     def submit(self) -> HttpResponse:
         grants.delete_grant(self.caller, self.grant.id)
-        return self.done("Withdrew the grant.", self.back())
+        return self.done(self.with_others(f"Withdrew the grant on {self.grant.namespace}."), self.back())

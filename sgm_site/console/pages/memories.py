@@ -6,20 +6,20 @@ from django.http import HttpResponse
 
 from memories import limits
 from memories.actions import erase, read
-from memories.actions.access import who_can_read
 from memories.actions.browse import Traits, browse
 from memories.actions.commit import Committed, Draft, commit
+from memories.actions.history import read_history_around, read_newest
 from memories.actions.linked import read_links
+from memories.actions.readers import readers_now
 from memories.places import Naming
 from memories.shapes.requests import Tags
 from orgtree.core.addresses import CUSTOM, NODE_KINDS
 from orgtree.core.api import fields as api
-from orgtree.people import actions as people
 from orgtree.trail import events
 from sgm_site.console.forms import (
     Checked,
     Form,
-    Paged,
+    Searched,
     Suggesting,
     expiry_field,
     hinted,
@@ -27,11 +27,14 @@ from sgm_site.console.forms import (
     optional_text,
     optional_time,
     query_field,
+    selector,
 )
-from sgm_site.console.page import FilterPage, FormPage, Page
+from sgm_site.console.near_names import new_namespace_warning
+from sgm_site.console.page import FilterPage, FormPage, Page, Preview
 from sgm_site.console.pages.grants import shared_namespaces
 
-READING = ["recall", "read", "history", "browse", "similar", "links", "export.read"]
+READING = ["recall", "read", "history", "browse", "similar", "links", "insights", "export.read", "proposal.list"]
+LISTED_VERSIONS = 50
 READ_VERSIONS = 10  # the newest, whose readers a memory's page lists beside its own
 
 
@@ -45,21 +48,27 @@ class TagList(Tags):
         return super().to_internal_value([tag.strip() for tag in data.split(",") if tag.strip()])
 
 
-class MemoryFilter(Paged):
+class MemoryFilter(Searched):
     query = query_field("Search by meaning and keyword")
     namespace = Checked(api.Address(), required=False, widget=hinted("team:growth"))
     kind = optional_choice([*NODE_KINDS, CUSTOM])
-    user = optional_text()
-    project = optional_text()
-    session = optional_text()
+    user = selector(required=False)
+    project = selector(required=False)
+    session = selector(required=False)
     author = optional_text(widget=hinted("A name, id or home"))
     tag = optional_text()
     since = optional_time()
     until = optional_time(end_of_day=True)
 
+    def clean(self) -> None:
+        self.require_in_order("since", "until")
+
 
 class Memories(FilterPage):
     template, title, section, form_class = "console/memories.html", "Memories", "memories", MemoryFilter
+
+    def admit(self) -> None:
+        self.caller.require_overseer()
 
     def results(self, tag: str = "", **wanted: Any) -> dict[str, Any]:
         traits = {name: wanted.pop(name) for name in ("session", "author", "since", "until") if name in wanted}
@@ -69,31 +78,33 @@ class Memories(FilterPage):
 class MemoryPage(Page):
     template, title, section = "console/memory.html", "Memory", "memories"
 
+    def admit(self) -> None:
+        self.caller.require_overseer()
+
     def load(self, memory_id: UUID) -> None:
         self.memory_id = memory_id
 
     def context(self) -> dict[str, Any]:
-        versions = read.read_history(self.caller, self.memory_id)
-        memory = next(version for version in versions if version.uuid == self.memory_id)
+        history = read_history_around(self.caller, self.memory_id, LISTED_VERSIONS)
+        memory = next(version for version in history.versions if version.uuid == self.memory_id)
+        allowed = readers_now(self.caller, memory.place)
         copy_id = memory.retraction and memory.retraction.moved_to
-        numbered = list(enumerate(versions, 1))[::-1]
+        total = len(history.ids)
         counted = [
-            (number, version)
-            for number, version in numbered
-            if version is memory or number > len(versions) - READ_VERSIONS
+            (number, uuid)
+            for number, uuid in enumerate(history.ids, 1)
+            if uuid == memory.uuid or number > total - READ_VERSIONS
         ]
-        by_version = [
-            (number, version, *events.readers_of(self.caller, version.uuid, READING)) for number, version in counted
-        ]
+        by_version = [(number, uuid, *events.readers_of(self.caller, uuid, READING)) for number, uuid in counted[::-1]]
         return {
             "memory": memory,
             "moved_to": copy_id and read.read_memory(self.caller, copy_id).place,
             "linked": read_links(self.caller, memory.uuid),
-            "versions": versions[::-1],
-            "allowed": who_can_read(self.caller, memory.place).items(),
-            "members": people.list_people(self.caller)[0],
-            "readers": [(number, version, reader) for number, version, readers, _ in by_version for reader in readers],
-            "uncounted_versions": len(versions) - len(counted),
+            "history": history,
+            "allowed": allowed.tokens.items(),
+            "people": allowed.people,
+            "readers": [(number, uuid, reader) for number, uuid, readers, _ in by_version for reader in readers],
+            "uncounted_versions": total - len(counted),
             "counted": any(is_partial for *_, is_partial in by_version) and events.MEMORY_WINDOW,
         }
 
@@ -120,13 +131,14 @@ class FactForm(DraftForm):
 
 
 class Committing(FormPage):
+    open_to_leads = True
     section, action, button = "memories", "commit", "Commit"
 
     def commit(self, draft: Draft) -> HttpResponse:
         [committed] = commit(self.caller, [draft])
         message = with_redactions("Committed." if committed.created else "This fact was there already.", committed)
         if committed.similar:
-            # Shown at once, as the trail recorded it. Sending the form again is a repeat.
+            # Shown at once, as the trail recorded it.
             self.title = "Committed"
             return self.show(
                 "console/memory_similar.html", outcome=message, memory=committed.record, similar=committed.similar
@@ -138,7 +150,14 @@ class WriteFact(Committing):
     title, form_class = "Write a fact", FactForm
 
     def initial(self) -> dict[str, Any]:
-        return {"namespace": self.caller.root}
+        return {"namespace": self.caller.home}
+
+    def shown(self) -> dict[str, Any]:
+        return {}
+
+    def preview(self, namespace: str, **draft: Any) -> Preview | None:
+        warning = new_namespace_warning(self.caller, namespace)
+        return Preview({"namespace": namespace}, warning, "Commit to the new namespace") if warning else None
 
     def prepare(self, form: Form) -> None:
         form.offer_addresses("namespace", shared_namespaces(self.caller))
@@ -159,6 +178,10 @@ class Correct(Committing):
         old = self.old
         return {"content": old.content, "tags": ", ".join(old.tags), "expires_at": old.expires_at, "locked": old.locked}
 
+    def shown(self) -> dict[str, Any]:
+        """The rest of a version never changes, and the commit refuses one that has been replaced."""
+        return {"expires_at": self.old.expires_at}
+
     def back(self) -> str:
         return self.url("memory", self.old.uuid)
 
@@ -174,14 +197,18 @@ class Correct(Committing):
 
 
 class EraseMemory(FormPage):
+    open_to_leads = True
     template, title, section, action = "console/memory_erase.html", "Erase memory", "memories", "erase"
     button, dangerous = "Erase", True
 
     def load(self, memory_id: UUID) -> None:
-        self.memory_id, self.versions = memory_id, read.read_history(self.caller, memory_id)
+        self.memory_id, self.history = memory_id, read_newest(self.caller, memory_id)
 
     def context(self) -> dict[str, Any]:
-        return {"versions": self.versions}
+        return {"history": self.history}
+
+    def shown(self) -> dict[str, Any]:
+        return {"Versions": len(self.history.ids)}
 
     def back(self) -> str:
         return self.url("memory", self.memory_id)

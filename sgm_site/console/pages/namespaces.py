@@ -3,15 +3,17 @@ from typing import Any
 
 from django import forms
 from django.http import HttpResponse
+from django.template.defaultfilters import pluralize
 from django.utils import timezone
 
-from memories.actions.counts import count_memories
+from memories.actions.counts import count_memories, count_versions
 from memories.actions.namespaces import change_namespace, list_namespaces
 from orgtree.core.api import fields as api
 from orgtree.core.callers import Caller
 from orgtree.core.errors import Invalid
-from sgm_site.console.forms import Checked, Form, Suggesting, expiry_field, hinted, optional_text
-from sgm_site.console.page import FilterPage, FormPage
+from sgm_site.console.forms import Checked, Form, Suggesting, expiry_field, hinted, one_of, optional_text
+from sgm_site.console.near_names import new_namespace_warning
+from sgm_site.console.page import FilterPage, FormPage, Preview
 
 SHOWN = 100
 
@@ -33,9 +35,9 @@ class Namespaces(FilterPage):
     def results(self, expiring: bool, search: str = "", cursor: str = "") -> dict[str, Any]:
         counts = count_memories(self.caller)
         rows = [
-            (address, counts.get(address, 0), expires_at)
-            for address, expires_at in known_namespaces(self.caller).items()
-            if address > cursor and search.lower() in address.lower() and (expires_at or not expiring)
+            (it.address, counts.get(it.address, 0), it.expires_at, it.review)
+            for it in list_namespaces(self.caller)
+            if it.address > cursor and search.lower() in it.address.lower() and (it.expires_at or not expiring)
         ]
         return {"rows": rows[:SHOWN], "next": rows[SHOWN - 1][0] if len(rows) > SHOWN else None, "now": timezone.now()}
 
@@ -44,13 +46,21 @@ class ExpiryForm(Form):
     namespace = Checked(api.Address(), widget=Suggesting)
     expires_at = expiry_field()
 
+    def clean_expires_at(self) -> datetime | None:
+        expires_at = self.cleaned_data["expires_at"]
+        if expires_at and expires_at <= timezone.now():
+            raise forms.ValidationError("Give a time in the future. To erase now, use Erase under Memories.")
+        return expires_at
+
 
 class SetExpiry(FormPage):
+    open_to_leads = True
     title, section, form_class, action = "Set an expiry", "namespaces", ExpiryForm, "namespace.change"
     intro = (
         "At that moment all of the namespace's memories are erased, and commits to it are refused until its expiry "
         "is lifted. Namespaces below it are not affected."
     )
+    button, drifting = "Preview", ("Memories",)
 
     def load(self) -> None:
         self.expiries = known_namespaces(self.caller)
@@ -61,10 +71,60 @@ class SetExpiry(FormPage):
     def prepare(self, form: Form) -> None:
         form.offer_addresses("namespace", self.expiries)
 
+    def shown(self) -> dict[str, Any]:
+        return {}
+
+    def preview(self, namespace: str, expires_at: datetime | None) -> Preview | None:
+        is_new = new_namespace_warning(self.caller, namespace)
+        if not (is_new or namespace in self.expiries):
+            return None  # the action refuses it
+        present, count = self.expiries.get(namespace), count_versions(self.caller, namespace)
+        facts = {"namespace": namespace, "expires_at": expires_at, "Present expiry": present, "Memories": count}
+        held = f"{count:,} memor{pluralize(count, 'y,ies')}, old versions included"
+        if expires_at:
+            instead = f" That replaces its expiry of {present:%F %T} UTC." if present else ""
+            warning = f"At {expires_at:%F %T} UTC, {namespace} loses all that it holds: now {held}.{instead} {is_new}"
+            return Preview(facts, warning.strip(), "Set the expiry")
+        if present is None:
+            raise Invalid.field("expires_at", f"{namespace} has no expiry to lift. Give a time to set one.")
+        warning = f"This lifts the expiry of {namespace}, {present:%F %T} UTC. It keeps its {held}, and takes commits."
+        return Preview(facts, warning, "Lift the expiry")
+
     def submit(self, namespace: str, expires_at: datetime | None) -> HttpResponse:
-        # A mistyped year would otherwise be an erase with no count and no confirmation.
-        if expires_at and expires_at <= timezone.now():
-            raise Invalid.field("expires_at", "Give a time in the future. To erase now, use Erase under Memories.")
         change_namespace(self.caller, namespace, expires_at=expires_at)
         when = f"expires at {expires_at:%F %T} UTC" if expires_at else "does not expire"
         return self.done(f"{namespace} {when}.", self.back())
+
+
+class ReviewForm(Form):
+    namespace = Checked(api.Address(), widget=Suggesting)
+    review = one_of("Agents' writes", on="Wait for review", off="Take effect at once")
+
+
+class SetReview(FormPage):
+    title, section, form_class, action = "Set review", "namespaces", ReviewForm, "namespace.change"
+    open_to_leads = True
+    intro = (
+        "Under review, agents' commits, corrections, retractions and moves wait under Proposals, and agents cannot "
+        "erase or renew. Namespaces below it are not affected. What waits stays when review ends."
+    )
+
+    def load(self) -> None:
+        self.reviews = {namespace.address: namespace.review for namespace in list_namespaces(self.caller)}
+
+    def initial(self) -> dict[str, Any]:
+        return {"review": "off" if self.reviews.get(self.request.GET.get("namespace", "")) is False else "on"}
+
+    def prepare(self, form: Form) -> None:
+        form.offer_addresses("namespace", self.reviews)
+
+    def shown(self) -> dict[str, Any]:
+        return {}
+
+    def preview(self, namespace: str, review: str) -> Preview | None:
+        warning = new_namespace_warning(self.caller, namespace)
+        return Preview({"namespace": namespace}, warning, "Save for the new namespace") if warning else None
+
+    def submit(self, namespace: str, review: str) -> HttpResponse:
+        changed = change_namespace(self.caller, namespace, review=review == "on")
+        return self.done(f"{namespace} is {'under' if changed.review else 'not under'} review.", self.back())

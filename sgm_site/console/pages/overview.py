@@ -1,12 +1,16 @@
 from collections import Counter
 from typing import Any
 
+from django.http import HttpRequest, HttpResponseBase
+from django.shortcuts import redirect
+
 from memories.actions.counts import count_memories, read_backlog
 from orgtree.core.addresses import CUSTOM, ORG, TEAM, WORKSPACE, kind_of
 from orgtree.tokens.listing import token_names
 from orgtree.trail.activity import DAYS, Counts, Summary, summarize
 from orgtree.trail.alerts import failed_check, recent_cap_refusal
 from orgtree.tree.nodes import read_tree
+from sgm_site.console.charts import bar_chart, percent
 from sgm_site.console.page import Page
 
 SCOPES = {WORKSPACE: "Local", TEAM: "Team", ORG: "Global", CUSTOM: "Custom"}
@@ -14,6 +18,9 @@ SCOPES = {WORKSPACE: "Local", TEAM: "Team", ORG: "Global", CUSTOM: "Custom"}
 
 class Overview(Page):
     template, title, section = "console/overview.html", "Overview", "overview"
+
+    def get(self, request: HttpRequest) -> HttpResponseBase:
+        return redirect(self.url("own")) if self.caller.is_member else super().get(request)
 
     def context(self) -> dict[str, Any]:
         by_kind: Counter[str] = Counter()
@@ -23,17 +30,18 @@ class Overview(Page):
         return {
             "total": total,
             "scopes": [
-                {"kind": kind, "label": label, "count": by_kind[kind], "percent": _percent(by_kind[kind], total)}
+                {"kind": kind, "label": label, "count": by_kind[kind], "percent": percent(by_kind[kind], total)}
                 for kind, label in SCOPES.items()
             ],
             "failed_check": failed_check(self.caller),
-            "cap_refusal": recent_cap_refusal(self.caller),
             "days": DAYS,
             "charts": [_chart(activity, series) for series in Counts._fields],
             "activity": activity,
-            "backlog": read_backlog(self.caller),
             "steps": None if total else self._first_steps(),
-        }
+        } | (self._of_whole_tenant() if self.caller.sees_tenant else {})
+
+    def _of_whole_tenant(self) -> dict[str, Any]:
+        return {"cap_refusal": recent_cap_refusal(self.caller), "backlog": read_backlog(self.caller)}
 
     def _first_steps(self) -> dict[str, bool]:
         kinds = {kind_of(node.address) for node in read_tree(self.caller)}
@@ -42,11 +50,4 @@ class Overview(Page):
 
 
 def _chart(activity: Summary, series: str) -> dict[str, Any]:
-    values = {day: getattr(counts, series) for day, counts in activity.days.items()}
-    peak = max(values.values())
-    bars = [{"day": day, "count": count, "percent": _percent(count, peak)} for day, count in values.items()]
-    return {"name": series, "total": sum(values.values()), "peak": peak, "bars": bars}
-
-
-def _percent(part: int, whole: int) -> float:
-    return round(100 * part / whole, 1) if whole else 0
+    return bar_chart({day: getattr(counts, series) for day, counts in activity.days.items()}) | {"name": series}

@@ -14,6 +14,9 @@ class MomentForm(Form):
 class WhoCouldRead(FilterPage):
     template, title, section, form_class = "console/memory_readers.html", "Who could read it", "memories", MomentForm
 
+    def admit(self) -> None:
+        self.caller.require_oversight()
+
     def load(self, memory_id: UUID) -> None:
         self.memory_id = memory_id
         self.now = who_could_read(self.caller, memory_id)  # so that an unknown id is not found, whatever the form says

@@ -30,6 +30,9 @@ class RecallForm(Form):
 class RecallAs(FilterPage):
     template, title, section, form_class = "console/recall.html", "Recall as", "recall", RecallForm
 
+    def admit(self) -> None:
+        self.caller.require_oversight()
+
     def prepare(self, form: Form) -> None:
         form.offer("token", [(token_id, f"{name} ({home})") for token_id, name, home in token_names(self.caller)])
 
@@ -42,4 +45,6 @@ class RecallAs(FilterPage):
             return {}
         if "inherit" in asked:
             asked["inherit"] = asked["inherit"] == "yes"
-        return {"recalled": recall_as(self.caller, token, Question(naming=Naming(namespace), **asked), user, project)}
+        question = Question(naming=Naming(namespace), **asked)
+        recalled = recall_as(self.caller, token, question, user, project)
+        return {"recalled": recalled, "is_full": len(recalled.hits) == question.limit}

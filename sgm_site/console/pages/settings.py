@@ -27,7 +27,7 @@ class SettingsFormPage(FormPage):
     section = "settings"
 
     def initial(self) -> dict[str, Any]:
-        return self.caller.settings._asdict()
+        return settings.read_settings(self.caller)._asdict()  # the caller's own are from before the lock
 
 
 class RetentionForm(Form):
@@ -37,7 +37,12 @@ class RetentionForm(Form):
     event_retention_days = optional_number(
         "Days to keep read and denial events", "For good", "Events of changes are always kept. Empty keeps all."
     )
-    redact_secrets = forms.BooleanField(required=False, label="Replace credentials in content before it is stored")
+    redact_secrets = forms.BooleanField(required=False, label="Replace credentials in memories before they are stored")
+    keep_missed_queries = forms.BooleanField(
+        required=False,
+        label="Keep the text of queries that found nothing",
+        help_text="For the Health page: redacted, for 30 days, and erased with their user. Turning it off erases them.",
+    )
     confirm = optional_text(widget=hinted(""), help_text="What is older goes within seconds, and there is no undo.")
 
 

@@ -1,3 +1,4 @@
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, cast
 
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
@@ -85,14 +86,21 @@ class Resume(OperatorPage):
 
 class DeleteTenant(OperatorPage):
     title, action, button, dangerous = "Delete tenant", "tenant.delete", "Delete tenant", True
-    form_class = Confirmation
+    form_class, drifting = Confirmation, ("Memories",)
+
+    def handling(self) -> AbstractContextManager[None]:
+        return nullcontext()  # deleting first suspends the tenant, which must commit before the erasing begins
 
     def prepare(self, form: Form) -> None:
         cast(Confirmation, form).expect(self.tenant.slug)
+        self.memories = sum(count_memories(self.caller).values())
         self.intro = (
-            f"This erases the {sum(count_memories(self.caller).values()):,} memories of {self.tenant} with their "
-            "history, and removes its tree, tokens, grants and roles. Only the audit trail stays. It cannot be undone."
+            f"This erases the {self.memories:,} memories of {self.tenant} with their history, and removes its tree, "
+            "tokens, grants and roles. Only the audit trail stays. It cannot be undone."
         )
+
+    def shown(self) -> dict[str, Any]:
+        return {"Created": self.tenant.created_at, "Memories": self.memories}  # its slug may be another's by now
 
     def submit(self, confirm: str) -> HttpResponse:
         receipt = tenants.delete_tenant(self.operator, self.tenant, confirm)

@@ -3,23 +3,27 @@ from typing import Any
 from uuid import UUID
 
 from django import forms
-from django.http import HttpResponse
+from django.http import HttpRequest, HttpResponse
+from django.utils import timezone
 
+from orgtree.core.addresses import TEAM, kind_of
 from orgtree.core.api import fields as api
-from orgtree.core.errors import Invalid
+from orgtree.core.errors import Conflict, Invalid
 from orgtree.models import Role, Token
 from orgtree.tokens import actions as tokens
-from orgtree.tokens.listing import find_tokens
+from orgtree.tokens.listing import SECRET, describe_token, find_tokens, token_with_secret
 from sgm_site.console.forms import Checked, Form, Paged, Picker, expiry_field, hinted, optional_text
 from sgm_site.console.page import FilterPage, FormPage, Page
 from sgm_site.console.pages.tree import addresses
-from sgm_site.installation.client_examples import client_entries, curl_line
+from sgm_site.console.site import public_url
+from sgm_site.console.templatetags.console import token_status
+from sgm_site.installation.client_examples import client_entries, curl_line, curl_round_trip
 
 AGENT_SETTINGS = ("user", "project", "require_user", "inherit", "cross_scope", "read_only")
 
 
 class TokenFilter(Paged):
-    search = optional_text(widget=hinted("A name or a workspace"))
+    search = optional_text(widget=hinted("A name, a workspace or a leaked secret"))
     revoked = forms.BooleanField(required=False, label="Show revoked tokens instead")
 
 
@@ -28,6 +32,18 @@ class Tokens(FilterPage):
 
     def results(self, **wanted: Any) -> dict[str, Any]:
         return dict(zip(("tokens", "next"), find_tokens(self.caller, **wanted), strict=True))
+
+    def post(self, request: HttpRequest) -> HttpResponse:
+        """A secret is looked up at once, so that it reaches no URL and no page."""
+        if not (pasted := SECRET.search(request.POST.get("search", ""))):
+            return super().post(request)
+        token, is_present = token_with_secret(self.caller, pasted[0])
+        if token is None:
+            form = self.bound({})
+            form.add_error(None, "No token that you can see has that secret. It may have been rotated or deleted.")
+            return self.show(status=404, form=form)
+        which = "this token's secret" if is_present else "the secret that this token had before its last rotation"
+        return self.done(f"That is {which}.", self.url("token", token.id))
 
 
 class SettingsForm(Form):
@@ -45,6 +61,7 @@ class TokenForm(SettingsForm):
     role = forms.ChoiceField(
         choices={
             Role.AGENT.value: "Agent: commits and recalls from one workspace",
+            Role.LEAD.value: "Lead: manages one team and all below it through the API",
             Role.CONTROL.value: "Control: manages this tenant through the API",
             Role.AUDITOR.value: "Auditor: reads everything, changes nothing",
         },
@@ -53,17 +70,23 @@ class TokenForm(SettingsForm):
     )
     home = Checked(api.Address(), required=False, label="Workspace", widget=Picker())
 
-    field_order = ["name", "role", "home"]
+    team = Checked(api.Address(), required=False, widget=Picker())
+
+    field_order = ["name", "role", "home", "team"]
 
 
 class Issuing(FormPage):
-    section = "tokens"
+    open_to_leads = True
+    section, shows_memories = "tokens", False
 
     def show_secret(self, token: Token, secret: str) -> HttpResponse:
-        """In the answer to the POST itself, so that the secret is never stored."""
-        url = self.request.build_absolute_uri("/").removesuffix("/")
+        """In the answer to the POST itself, so that no URL or session holds the secret."""
+        url = public_url(self.request, "/").removesuffix("/")
         user = "alice" if token.require_user and not token.user else ""
-        examples: dict[str, Any] = {"curl": curl_line(url, secret, user), "entries": client_entries(url, secret, user)}
+        writes = token.role != Role.AUDITOR and not token.read_only
+        commit, recall = curl_round_trip(url, secret, user) if writes else ("", curl_line(url, secret, user))
+        examples: dict[str, Any] = {"curl_commit": commit, "curl": recall, "entries": client_entries(url, secret, user)}
+        token = describe_token(self.caller, token.id)
         return self.show("console/token_secret.html", title=token.name, token=token, secret=secret, **examples)
 
 
@@ -73,10 +96,19 @@ class NewToken(Issuing):
 
     def prepare(self, form: Form) -> None:
         form.offer_addresses("home", addresses(self.caller, workspaces=True))
+        form.offer_addresses("team", (address for address in addresses(self.caller) if kind_of(address) == TEAM))
+        if self.caller.is_lead:
+            roles: Any = form.fields["role"]
+            roles.choices = [choice for choice in roles.choices if choice[0] in (Role.AGENT, Role.LEAD)]
+            del form.fields["cross_scope"]
 
-    def submit(self, **values: Any) -> HttpResponse:
+    def submit(self, team: str, **values: Any) -> HttpResponse:
         if values["role"] != Role.AGENT:  # the page hides the other fields then
             values = {name: values[name] for name in ("name", "role", "expires_at")}
+        if values["role"] == Role.LEAD:
+            if not team:
+                raise Invalid.field("team", "Choose the team that it leads.")
+            values["home"] = team
         token, secret = tokens.create_token(self.caller, **values)
         if secret is None:
             raise Invalid.field("name", "This token exists already. Rotate it to get a new secret.")
@@ -87,7 +119,7 @@ class AtToken(Page):
     section = "tokens"
 
     def load(self, token_id: UUID) -> None:
-        self.token = tokens.read_token(self.caller, token_id)
+        self.token = describe_token(self.caller, token_id)
         self.title = f"{self.title} {self.token.name}".strip()
 
 
@@ -99,6 +131,8 @@ class TokenPage(AtToken):
 
 
 class TokenFormPage(AtToken, FormPage):
+    open_to_leads = True
+
     def back(self) -> str:
         return self.url("token", self.token.id)
 
@@ -112,8 +146,12 @@ class ChangeToken(TokenFormPage):
     def prepare(self, form: Form) -> None:
         for name in () if self.token.role == Role.AGENT else AGENT_SETTINGS:
             del form.fields[name]
+        if self.caller.is_lead:
+            form.fields.pop("cross_scope", None)
 
     def submit(self, **changes: Any) -> HttpResponse:
+        if changes["expires_at"] and changes["expires_at"] <= timezone.now():
+            raise Invalid.field("expires_at", "Give a time in the future. To stop the token now, revoke it.")
         for pin in changes.keys() & {"user", "project"}:
             # A text field drops line breaks and outer spaces, which would move an untouched pin to another name.
             if changes[pin] == re.sub("[\r\n]", "", getattr(self.token, pin)).strip():
@@ -138,6 +176,8 @@ class Rotate(TokenFormPage, Issuing):
     form_class = GraceForm
 
     def submit(self, grace_seconds: int) -> HttpResponse:
+        if token_status(self.token) == "expired":
+            raise Conflict("The token has expired, so a new secret would not work. Edit its expiry first.")
         return self.show_secret(*tokens.rotate_token(self.caller, self.token.id, grace_seconds or 0))
 
 

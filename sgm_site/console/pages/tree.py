@@ -4,7 +4,8 @@ from django import forms
 from django.http import HttpRequest, HttpResponse
 
 from memories.actions.access import preview_move
-from memories.actions.counts import count_memories
+from memories.actions.counts import count_memories, count_versions
+from memories.actions.health.report import conflicts_by_node
 from orgtree.core.addresses import TEAM, WORKSPACE, kind_of
 from orgtree.core.api import fields as api
 from orgtree.core.api.views import address_in_url
@@ -13,7 +14,8 @@ from orgtree.core.errors import Refusal
 from orgtree.tokens.listing import tokens_at
 from orgtree.tree import nodes
 from sgm_site.console.forms import Checked, Confirmation, Form, Picker, hinted, optional_text
-from sgm_site.console.page import FormPage, Page
+from sgm_site.console.page import FormPage, Page, Preview
+from sgm_site.console.stale import Change, Facts
 
 
 def addresses(caller: Caller, *, workspaces: bool | None = None) -> list[str]:
@@ -26,8 +28,9 @@ class TreePage(Page):
     template, title, section = "console/tree.html", "Org tree", "tree"
 
     def context(self) -> dict[str, Any]:
-        counts = count_memories(self.caller)
-        return {"nodes": [(*node, counts.get(node.address, 0)) for node in nodes.read_tree(self.caller)]}
+        counts, conflicts = count_memories(self.caller), conflicts_by_node(self.caller)
+        tree = nodes.read_tree(self.caller)
+        return {"nodes": [(*node, counts.get(node.address, 0), conflicts[node.id]) for node in tree]}
 
 
 class AtNode(Page):
@@ -48,6 +51,7 @@ class NodePage(AtNode):
 
 
 class NodeFormPage(AtNode, FormPage):
+    open_to_leads = True
     action = "node.change"
 
     def back(self) -> str:
@@ -65,10 +69,14 @@ class NodeForm(Form):
 
 
 class NewNode(FormPage):
+    open_to_leads = True
     title, section, form_class, action, button = "Add a node", "tree", NodeForm, "node.create", "Add"
 
     def initial(self) -> dict[str, Any]:
-        return {"kind": WORKSPACE, "parent": self.caller.root}
+        return {"kind": WORKSPACE, "parent": self.caller.home}
+
+    def shown(self) -> dict[str, Any]:
+        return {}
 
     def prepare(self, form: Form) -> None:
         form.offer_addresses("parent", addresses(self.caller, workspaces=False))
@@ -99,7 +107,7 @@ class MoveForm(Form):
 
 
 class Move(NodeFormPage):
-    """Choosing a parent, by the form or by a drop, is a GET that shows the preview. Only the preview can post."""
+    """A drop in the tree is a GET that shows the preview. The picker is in the form that confirms it."""
 
     template, title, form_class = "console/move.html", "Move", MoveForm
 
@@ -111,12 +119,23 @@ class Move(NodeFormPage):
         self.prepare(form)
         if form.is_valid():
             try:
-                parent = form.cleaned_data["parent"]
-                preview = preview_move(self.caller, self.address, parent)
-                return self.show(form=form, preview=preview, parent=parent, back=self.back(), **self.context())
+                return self.show_preview(form, self.preview(**form.cleaned_data), [])
             except Refusal as refusal:
                 form.refuse(refusal)
         return self.show_form(form, 400 if form.errors else 200)
+
+    def is_confirming(self) -> bool:
+        return "preview" not in self.request.POST
+
+    def changes_to(self, facts: Facts) -> list[Change]:
+        return super().changes_to(facts) if self.is_confirming() else []
+
+    def preview(self, parent: str) -> Preview:
+        preview = preview_move(self.caller, self.address, parent)
+        facts = {"parent": parent, "Present parent": self.overview.node.parent}
+        facts |= {"Will stop": preview.stopped, "Will work again": preview.restarted}
+        facts |= {f"From {it.before} to {it.after} on {it.namespace}": it.workspaces for it in preview.changes}
+        return Preview(facts, context={"preview": preview, "parent": parent})
 
     def submit(self, parent: str) -> HttpResponse:
         nodes.change_node(self.caller, self.address, parent=parent)
@@ -143,7 +162,24 @@ class Restore(NodeFormPage):
 
 class DeleteNode(NodeFormPage):
     template, title, action, button, dangerous = "console/node_delete.html", "Delete", "node.delete", "Delete", True
-    form_class = Confirmation
+    form_class, drifting = Confirmation, ("Memories",)
+
+    def load(self, address: str) -> None:
+        super().load(address)
+        self.versions = count_versions(self.caller, self.address)
+        self.tokens = tokens_at(self.caller, self.overview.node, revoked_too=True)
+
+    def context(self) -> dict[str, Any]:
+        context, revoked = super().context(), sum(bool(token.revoked_at) for token in self.tokens)
+        return context | {"earlier": self.versions - context["memories"], "tokens": self.tokens, "revoked": revoked}
+
+    def shown(self) -> dict[str, Any]:
+        return {
+            "Created": self.overview.node.created_at,  # its slug may be another node's by now
+            "Memories": self.versions,
+            "Tokens": [token.name for token in self.tokens],
+            "Grants": [f"{grant.node} on {grant.namespace}" for grant in self.overview.grants],
+        }
 
     def prepare(self, form: Form) -> None:
         cast(Confirmation, form).expect(self.overview.node.slug)

@@ -12,8 +12,10 @@ from django.utils.timesince import timesince
 
 from orgtree.core.addresses import kind_of
 from orgtree.models import Token
+from orgtree.people.roles import with_article
 
 register = template.Library()
+register.filter(with_article)
 
 
 @register.simple_tag(takes_context=True)
@@ -55,7 +57,9 @@ def ago(value: datetime | None) -> str:
 def token_status(token: Token) -> str:
     if token.revoked_at:
         return "revoked"
-    return "expired" if token.expires_at and token.expires_at <= timezone.now() else "live"
+    if token.expires_at and token.expires_at <= timezone.now():
+        return "expired"
+    return "stopped" if getattr(token, "stopped_because", None) else "live"
 
 
 @register.filter

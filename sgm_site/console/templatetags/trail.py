@@ -1,8 +1,12 @@
 """Words for the events whose action alone does not say what happened."""
 
+from typing import Any
+
 from django import template
+from django.template.defaultfilters import pluralize
 
 from orgtree.models import Event
+from sgm_site.console.file_names import FINGERPRINT
 
 register = template.Library()
 
@@ -10,6 +14,7 @@ GISTS = {
     "retract": "taken out of recall",
     "similar": "shown as similar to a commit",
     "links": "shown as linked to a memory",
+    "insights": "shown in a health report",
     "briefing": "told its places and their counts",
 }
 
@@ -19,6 +24,8 @@ def gist(event: Event) -> str:
     if event.outcome == Event.Outcome.DENIED:
         return ""
     detail = event.detail
+    if detail.keys() <= {"home"}:  # as a lead sees an event that names other places too
+        return GISTS.get(event.action, "")
     if detail.get("repeat") or (event.action == "pin" and detail["before"] == detail["after"]):
         return "a repeat, which changed nothing"
     if event.action == "pin":
@@ -26,12 +33,47 @@ def gist(event: Event) -> str:
     if event.action == "move":
         source, destination = event.namespaces[0], event.namespaces[-1]
         return f"moved within {source}" if source == destination else f"moved to {destination}"
+    if event.action.startswith("insight."):
+        return detail["kind"]
+    if event.action == "import.upload":
+        return detail["step"]
+    if event.action in ("erase", "erase.dry_run"):
+        return _erasure(event)
     if event.action == "audit.verify":
         return detail.get("broken") or "the trail was intact"
-    if event.action.startswith(("person.", "token.")):
+    if event.action in ("proposal.approve", "proposal.reject"):
+        return f"a proposal of {detail['proposed_by']['name']} to {detail['to']}"
+    if event.action.startswith("account."):
+        what = detail.get("method") or detail.get("step") or {True: "on", False: "off"}.get(detail.get("on"), "")
+        return f"{what} for {detail['name']}" if "name" in detail else what
+    if event.action.startswith(("group.", "person.", "token.")):
         subject = detail.get("after") or detail.get("before") or {}
         return f"{subject['name']} ({subject['role']})" if subject.keys() >= {"name", "role"} else ""
     return GISTS.get(event.action, "")
+
+
+def _erasure(event: Event) -> str:
+    count = event.detail.get("erased", 0)
+    words = f"{'erased' if event.action == 'erase' else 'counted'} {count:,} version{pluralize(count)}"
+    if event.user_digests:
+        words += f" of the user {fingerprint(event.user_digests[0])}"
+    return f"{words} that one token wrote" if event.detail.get("token") else words
+
+
+@register.filter
+def fingerprint(digest: str) -> str:
+    """Enough to tell users apart, whose names the trail does not keep."""
+    return f"#{digest[:FINGERPRINT]}"
+
+
+@register.filter
+def with_fingerprints(detail: Any) -> Any:
+    if not isinstance(detail, dict):
+        return detail
+    return {
+        name: fingerprint(value) if name == "user" and value else with_fingerprints(value)
+        for name, value in detail.items()
+    }
 
 
 @register.filter

@@ -1,16 +1,22 @@
 """The backlog, and changing the model."""
 
 import io
+import threading
 from itertools import islice
 
 import pytest
 from django.core.management import CommandError, call_command
 
 from memories.actions import embed, switch_model
+from memories.actions.commit import Draft, commit
 from memories.embedding import serving
+from memories.embedding.names import ModelName
 from memories.models import EmbeddingModel, PendingEmbedding
+from memories.storage import backlog
 from memories.tasks import embed_pending
-from tests.cast import embed_all
+from orgtree.core.tenancy import tenant_transaction
+from tests.cast import at_once, embed_all
+from tests.memories.prepared import encoder
 
 WIDE = "sentence-transformers/all-mpnet-base-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -20,7 +26,7 @@ NOTES = ["The dog needs a walk every morning", "Invoices are approved on Thursda
 @pytest.fixture
 def change_model(monkeypatch, settings):
     monkeypatch.setattr(switch_model, "GRACE_SECONDS", 0)
-    yield lambda name: call_command("model", "switch", name, stdout=io.StringIO())
+    yield lambda *arguments: call_command("model", "switch", *arguments, stdout=io.StringIO())
     EmbeddingModel.objects.all().delete()
     serving.choose_first_model()
 
@@ -132,3 +138,72 @@ def test_a_model_that_does_not_load_changes_nothing(change_model, tmp_path, sett
         change_model(str(tmp_path))
 
     assert [model.name for model in EmbeddingModel.objects.all()] == [settings.SGM_EMBEDDING_MODEL]
+
+
+@pytest.fixture
+def twin(monkeypatch, change_model):
+    """The name of another model, for which the default one stands in."""
+    monkeypatch.setattr("memories.management.commands.model.load_encoder", lambda name, cache: encoder())
+    monkeypatch.setattr(serving, "encoder", lambda name: encoder())
+    return "twin"
+
+
+@pytest.mark.parametrize("way_on", ["retry", "--allow-failed"])
+def test_a_change_in_which_a_memory_failed_waits_to_be_told(acme, change_model, twin, monkeypatch, settings, way_on):
+    seo, encode, failing = acme.agent("seo"), serving.Encoder.encode_memories, [NOTES[:1]]
+    memory = seo.commit_all(NOTES)[0]
+    embed_all()
+    monkeypatch.setattr(serving.Encoder, "encode_memories", lambda self, t: 1 / 0 if t in failing else encode(self, t))
+
+    for _ in range(2):
+        with pytest.raises(CommandError, match=r"1 with ZeroDivisionError.*--allow-failed"):
+            change_model(twin)
+    assert (serving.active_model().name, seo.read(memory)["embedded"]) == (settings.SGM_EMBEDDING_MODEL, True)
+    assert acme.events(action="model.switch") == []
+
+    if way_on == "retry":
+        failing.clear()
+        change_model(twin)
+    else:
+        change_model(twin, way_on)
+
+    assert (serving.active_model().name, seo.read(memory)["embedded"]) == (twin, way_on == "retry")
+    assert PendingEmbedding.objects.count() == (way_on != "retry")
+
+
+def test_a_change_waits_for_a_long_commit_and_holds_up_no_other(acme, globex, twin, monkeypatch):
+    seo, outsider, writers = acme.agent("seo"), globex.agent("seo"), backlog.writers
+    stored, waiting, passed = (threading.Event() for _ in range(3))
+
+    def watched_writers():
+        found = writers()
+        waiting.set()
+        return found
+
+    def long_commit():
+        with tenant_transaction(acme.tenant.pk):
+            commit(seo.caller, [Draft(NOTES[0])])
+            stored.set()
+            return passed.wait(30)
+
+    def change():
+        assert stored.wait(30)
+        return switch_model.begin(twin), passed.is_set()
+
+    def other_commit():
+        assert waiting.wait(30)
+        outsider.commit(NOTES[1])
+        passed.set()
+
+    monkeypatch.setattr(backlog, "writers", watched_writers)
+
+    was_passed, (model, has_waited), _ = at_once(long_commit, change, other_commit)
+
+    assert (was_passed, has_waited, PendingEmbedding.objects.filter(model=model).count()) == (True, True, 2)
+
+
+def test_prefixes_are_part_of_the_model_that_the_database_remembers(acme, change_model, twin, tmp_path):
+    change_model(str(tmp_path), "--query-prefix", "a/b & c: ", "--passage-prefix", "")
+
+    assert ModelName.parse(serving.active_model().name) == (str(tmp_path), "a/b & c: ", "")
+    assert acme.control.ok("GET", "/capabilities")["embedding_model"] == tmp_path.name

@@ -135,6 +135,6 @@ def test_one_tenants_failure_does_not_stop_a_sweep():
 
 
 def test_beat_schedules_every_sweep():
-    sweeps = {name for name in app.tasks if name.startswith(("memories.", "orgtree."))}
+    sweeps = {name for name in app.tasks if name.startswith(("memories.", "orgtree.", "sgm_site."))}
 
     assert set(app.conf.beat_schedule) == sweeps

@@ -12,9 +12,9 @@ CAP = "The cap is 12,500 rows"
 @pytest.fixture
 def seo(acme, monkeypatch, superuser_sql):
     """Its memories have the terms of their first three words, and of no tags."""
-    agent, terms = acme.agent("seo"), writing.memory_terms
+    agent, terms = acme.agent("seo"), writing.first_terms
     with monkeypatch.context() as earlier:
-        earlier.setattr(writing, "memory_terms", lambda text, tags: terms(" ".join(text.split()[:3])))
+        earlier.setattr(writing, "first_terms", lambda text, tags: terms(" ".join(text.split()[:3])))
         earlier.setattr(writing, "fold_tags", lambda tags: [])
         agent.commit(CAP, tags=["Limits"])
         agent.commit_all([f"Routine check number {number} done" for number in range(5)])

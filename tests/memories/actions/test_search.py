@@ -1,6 +1,7 @@
 """What a recall finds, with the real model."""
 
 import random
+import threading
 from datetime import UTC, datetime
 
 import numpy as np
@@ -9,7 +10,8 @@ import pytest
 from memories.actions.embed import embed_batches
 from memories.embedding import serving
 from memories.storage import evidence, sessions
-from tests.cast import embed_all
+from tests.cast import at_once, embed_all
+from tests.memories.prepared import reranker
 
 NOTES = [
     "The printer on floor two jams when the tray is overfilled.",
@@ -47,10 +49,12 @@ def no_model(monkeypatch):
     monkeypatch.setattr(serving, "ready_encoder", lambda name: None)
 
 
-@pytest.fixture(params=["exact", "shortlist"])
+@pytest.fixture(params=["exact", "shortlist", "copy"])
 def either_scan(request, monkeypatch):
     if request.param == "shortlist":
         monkeypatch.setattr(evidence, "EXACT_SCAN_CHUNKS", 0)
+    if request.param == "copy":
+        request.getfixturevalue("copying")
 
 
 def test_a_memory_is_found_by_meaning_with_no_word_in_common(seo, either_scan):
@@ -242,6 +246,42 @@ def test_the_reranker_puts_the_answer_before_an_echo_of_the_question(seo):
     assert reranked["reranked"]
     scores = [{memory["content"][:6]: memory["score"] for memory in answer["results"]} for answer in (plain, reranked)]
     assert scores[1]["Berlin"] / scores[1]["Someon"] > scores[0]["Berlin"] / scores[0]["Someon"]
+
+
+def test_a_denied_recall_runs_no_model(seo, monkeypatch):
+    started = []
+    monkeypatch.setattr(serving, "QueryVector", started.append)
+    monkeypatch.setattr(serving, "reranker", started.append)
+
+    response = seo.request("POST", "/recall", {"query": "printer", "rerank": True, "namespace": "team:sales"})
+
+    assert (response.status_code, started) == (403, [])
+
+
+def test_while_the_reranker_loads_for_one_recall_others_go_without_it(seo, monkeypatch):
+    loading, others_answered = threading.Event(), threading.Event()
+
+    def load(name, cache):
+        loading.set()
+        assert others_answered.wait(60)
+        return reranker()
+
+    def other():
+        assert loading.wait(60)
+        try:
+            return seo.recall("printer", rerank=True)
+        finally:
+            others_answered.set()
+
+    monkeypatch.setattr(serving.reranker, "_models", {})
+    monkeypatch.setattr(serving.reranker, "_load", load)
+
+    answers = at_once(lambda: seo.recall("printer", rerank=True), other)
+
+    assert [(answer["reranked"], answer["results"][0]["content"]) for answer in answers] == [
+        (True, NOTES[0]),
+        (False, NOTES[0]),
+    ]
 
 
 def test_a_reranker_that_cannot_be_loaded_is_reported(seo, settings, tmp_path):

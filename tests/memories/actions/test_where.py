@@ -51,7 +51,10 @@ def seo(acme):
 
 
 @pytest.mark.parametrize("way", ["listing", "filtering first", "filtering last"])
-def test_each_operator(seo, acme, monkeypatch, way):
+@pytest.mark.parametrize("copies", [False, True], ids=["in PostgreSQL", "in copies"])
+def test_each_operator(seo, acme, monkeypatch, request, way, copies):
+    if copies:
+        request.getfixturevalue("copying")
     acme.agent("lead").commit("Ticket z", metadata=TICKETS["a"])
     embed_all()
     if way == "filtering last":
@@ -64,7 +67,10 @@ def test_each_operator(seo, acme, monkeypatch, way):
 
 
 @pytest.mark.parametrize("share", [None, 0.9], ids=["sampled", "guessed far too high"])
-def test_a_rare_match_among_thousands_is_found(acme, monkeypatch, superuser_sql, share):
+@pytest.mark.parametrize("copies", [False, True], ids=["in PostgreSQL", "in copies"])
+def test_a_rare_match_among_thousands_is_found(acme, monkeypatch, superuser_sql, request, share, copies):
+    if copies:
+        request.getfixturevalue("copying")
     seo = acme.agent("seo")
     seo.commit("The canteen shuts early", metadata={"status": "open"}, scope={"session": "s"})
     embed_all()

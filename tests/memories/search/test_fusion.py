@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from memories.search import fusion
+from tests.memories.search.postings import search_of
 
 pytestmark = pytest.mark.pure
 
@@ -11,7 +12,7 @@ NO_NEIGHBOURS = fusion.Neighbours(*np.empty((4, 0), dtype=int))
 
 
 def no_keywords():
-    return fusion.bm25(fusion.Postings(*np.empty((4, 0), dtype=int)), {}, 0, 0)
+    return search_of([], {}, 0, 0).contenders()
 
 
 def test_ties_go_to_the_newer_memory():
@@ -41,23 +42,9 @@ def test_a_reranked_memory_lifts_its_neighbour():
     assert mixed.best(3)[0].tolist() == [0, 1, 2]
 
 
-def test_dropping_weak_keyword_matches_leaves_the_best_alone(monkeypatch):
-    random = np.random.default_rng(0)
-    ids = np.arange(10_000)
-    keywords = fusion.bm25(
-        fusion.Postings(ids % 2, ids, random.integers(1, 9, len(ids)), ids % 40 + 9), {7: 1, 8: 1}, 10**5, 20
-    )
-    near = np.union1d(random.choice(20_000, 400), keywords.best(fusion.KEYWORD_DEPTH)[0])
-    cosines = fusion.Cosines(near, random.random(len(near)), near % 40 + 9)
-    pruned = fusion.fuse(keywords, cosines).best(100)
-    monkeypatch.setattr(fusion, "MAX_KEYWORD_CANDIDATES", len(ids))
-    np.testing.assert_array_equal(pruned, fusion.fuse(keywords, cosines).best(100))
-
-
 def keywords_of(rows, query, memory_count=100):
     """Each row is a term's position in the query, a memory's id and its length. The usual length is 30."""
-    terms, ids, lengths = np.array(rows).T
-    return fusion.bm25(fusion.Postings(terms, ids, np.ones(len(rows)), lengths), query, memory_count, 30)
+    return search_of([(term, key, 1, length) for term, key, length in rows], query, memory_count).contenders()
 
 
 def cosines_of(*values):

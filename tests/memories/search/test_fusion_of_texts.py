@@ -6,6 +6,7 @@ import pytest
 from memories.search import fusion
 from memories.search.terms import memory_terms, query_terms, weighted_terms
 from tests.memories.prepared import encoder, reranker
+from tests.memories.search.postings import search_of
 from tests.memories.search.test_fusion import NO_NEIGHBOURS
 
 BUILD = "Build 7.2-rc1 fails on C++ (see ERR_42)"
@@ -39,15 +40,14 @@ class Place:
 
     def rank(self, query):
         terms = query_terms(query)
-        rows = [(t, i, held[term]) for t, term in enumerate(terms) for i, held in enumerate(self.terms) if term in held]
-        indexes, ids, frequencies = np.array(rows, dtype=int).reshape(-1, 3).T
-        postings = fusion.Postings(indexes, ids, frequencies, self.lengths[ids])
-        keywords = fusion.bm25(
-            postings,
-            weighted_terms(query),
-            len(self.texts),
-            self.lengths.sum() / max(len(self.texts), 1),
-        )
+        rows = [
+            (position, key, held[term], self.lengths[key])
+            for position, term in enumerate(terms)
+            for key, held in enumerate(self.terms)
+            if term in held
+        ]
+        mean_length = self.lengths.sum() / max(len(self.texts), 1)
+        keywords = search_of(rows, weighted_terms(query), len(self.texts), mean_length).contenders()
 
         vector, embedded = encoder().encode_query(query), np.array(list(self.chunks), dtype=int)
         best = np.array([max(chunk.vector @ vector for chunk in chunks) for chunks in self.chunks.values()])

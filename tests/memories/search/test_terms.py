@@ -172,3 +172,7 @@ def test_threads_agree():
     text = "running stemmers concurrently " * 200
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(memory_terms, [text] * 8)) == [memory_terms(text)] * 8
+
+
+def test_a_lone_character_keeps_the_mark_before_it_as_in_stored_terms():
+    assert memory_terms("\u0e35\u0e01") != memory_terms("\u0e01")

@@ -2,11 +2,16 @@
 
 import re
 from contextlib import contextmanager
+from uuid import UUID
 
 import pytest
 from django.db import connection
 
+from memories.actions.read import read_memory
+from memories.actions.recall import Question, recall
 from memories.storage import evidence, selection
+from orgtree.core.tenancy import tenant_transaction
+from orgtree.storage.sql import fetch
 from tests.cast import embed_all
 
 LARGE_TABLES = {"memory", "posting", "chunk", "link", "memories_pendingembedding", "memories_chore", "orgtree_event"}
@@ -43,11 +48,16 @@ def agent(request, acme, globex, superuser_sql):
     return agent
 
 
+def is_bounded(plan):
+    if plan["Node Type"] in ("Bitmap Heap Scan", "BitmapOr"):
+        return (all if plan["Node Type"] == "BitmapOr" else any)(map(is_bounded, plan["Plans"]))
+    return "TID Cond" in plan or bool(NARROW.search(plan.get("Index Cond", "")))
+
+
 def walks(plan):
     """The scans of large tables that no narrow key bounds."""
-    parts = [plan, *plan.get("Plans", ())] if plan["Node Type"] == "Bitmap Heap Scan" else [plan]
     is_large_scan = plan["Node Type"].endswith("Scan") and plan.get("Relation Name") in LARGE_TABLES
-    if is_large_scan and not any(NARROW.search(part.get("Index Cond", "")) for part in parts):
+    if is_large_scan and not is_bounded(plan):
         yield f"{plan['Node Type']} of {plan['Relation Name']} {plan.get('Index Name', '')}"
     for child in plan.get("Plans", ()):
         yield from walks(child)
@@ -92,6 +102,53 @@ def test_an_agents_requests_walk_through_nothing(agent, monkeypatch):
 
     assert len(explained) > 30
     assert not any(explained.values()), "\n".join(f"{found}: {sql}" for sql, found in explained.items() if found)
+
+
+def test_nor_does_a_recall_over_many_shelves(agent, superuser_sql, monkeypatch):
+    # Statistics from a small sample, as a large database has, make 200 shelves look like all of them.
+    superuser_sql.execute("BEGIN; SET LOCAL default_statistics_target = 1; ANALYZE; COMMIT")
+    notes = [{"content": f"Train {n} is late", "scope": {"project": f"line {n}", "session": "s"}} for n in range(200)]
+    agent.ok("POST", "/commit/batch", {"memories": notes})
+    superuser_sql.execute(f"{AS_IF_EMBEDDED} DELETE FROM memories_pendingembedding")
+
+    with explaining() as explained:
+        assert len(agent.contents("the latest train")) == 10
+        monkeypatch.setattr(evidence, "EXACT_SCAN_CHUNKS", 0)
+        assert len(agent.contents("train")) == 10
+
+    assert not any(explained.values()), "\n".join(f"{found}: {sql}" for sql, found in explained.items() if found)
+
+
+def test_nor_does_keeping_copies_of_its_shelves(agent, copying, monkeypatch):
+    with explaining() as explained:
+        agent.recall("train")
+        agent.retract(agent.commit("The train is late", metadata={"kind": "travel"}))
+        monkeypatch.setattr(selection, "MANY_MEMORIES", 0)
+        monkeypatch.setattr(selection, "share_passing", lambda *arguments: 0.5)
+        agent.recall("train", where={"kind": "travel"})
+
+    assert any("last_changed" in sql and "signature" in sql for sql in explained)
+    assert not any(explained.values()), "\n".join(f"{found}: {sql}" for sql, found in explained.items() if found)
+
+
+@pytest.mark.parametrize("analysed", [True, False])
+def test_what_has_expired_elsewhere_is_not_read(acme, superuser_sql, analysed):
+    agent = acme.agent("writer")
+    memory = agent.commit("The release train leaves on Monday")
+    acme.agent("seo").commit_all([f"Pallet {number}" for number in range(1500)])
+    superuser_sql.execute("UPDATE memory_plugin.memory SET expires_at = now() WHERE content ^@ 'Pallet'")
+    superuser_sql.execute("ANALYZE" if analysed else "DELETE FROM pg_statistic")
+    connection.close()  # so that no plan is cached
+    rows_read = """SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class
+        WHERE relnamespace = 'memory_plugin'::regnamespace AND relname !~ '^(shelf|namespace)'"""
+
+    with tenant_transaction((caller := agent.caller).tenant_id):
+        [(before,)] = fetch(rows_read)
+        assert len(recall(caller, Question(query="train")).hits) == 1
+        read_memory(caller, UUID(memory["id"]))
+        [(after,)] = fetch(rows_read)
+
+    assert after - before < 200
 
 
 def test_a_walk_is_noticed(agent):

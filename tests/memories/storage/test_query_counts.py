@@ -1,4 +1,6 @@
-"""Round trips are most of a request's time. BEGIN and COMMIT are counted too."""
+"""Round trips are most of a request's time."""
+
+from uuid import uuid4
 
 import pytest
 from django.db import connection
@@ -9,6 +11,7 @@ from memories.places import Naming
 from orgtree.core.tenancy import tenant_transaction
 from orgtree.storage.sql import fetch
 from tests.cast import embed_all
+from tests.wire import messages_of
 
 
 @pytest.fixture
@@ -20,32 +23,45 @@ def writer(acme):
     return agent
 
 
-def test_a_commit(writer, django_assert_num_queries):
-    with django_assert_num_queries(8):
-        writer.commit("One more note")
+@pytest.fixture
+def round_trips():
+    """How often the call, once its statements are prepared, goes from sending to waiting for PostgreSQL."""
+
+    def count(call):
+        for _ in range(4):
+            call()
+        return "".join(sender for sender, _ in messages_of(call)).count("FB")
+
+    return count
 
 
-def test_a_batch_takes_no_more_than_one_commit(writer, django_assert_num_queries):
-    with django_assert_num_queries(8):
-        writer.commit_all([f"Another note {number}" for number in range(100)])
+@pytest.mark.parametrize("count", [1, 3])
+def test_a_commit_and_a_batch(writer, round_trips, count):
+    assert round_trips(lambda: writer.commit_all([f"Note {uuid4()}" for _ in range(count)])) == 6
+
+
+def test_a_large_batch_takes_no_more_statements_than_one_commit(writer, django_assert_num_queries):
+    for count in (1, 100):
+        with django_assert_num_queries(7):
+            writer.commit_all([f"Note {uuid4()}" for _ in range(count)])
 
 
 @pytest.mark.parametrize("limit", [1, 20])
-def test_a_recall(writer, django_assert_num_queries, limit):
-    with django_assert_num_queries(10):
-        assert len(writer.contents("release", limit=limit)) == limit
+def test_a_recall(writer, round_trips, limit):
+    assert len(writer.contents("release", limit=limit)) == limit
+    assert round_trips(lambda: writer.contents("release", limit=limit)) == 5
 
 
-def test_a_listing(writer, django_assert_num_queries):
-    with django_assert_num_queries(8):
-        assert len(writer.contents()) == 10
+def test_a_listing(writer, round_trips):
+    assert len(writer.contents()) == 10
+    assert round_trips(writer.contents) == 5
 
 
-def test_a_get_by_key(writer, django_assert_num_queries):
+def test_a_get_by_key(writer, round_trips):
     writer.commit("Prefers trains", key="profile")
     embed_all()
-    with django_assert_num_queries(8):
-        assert writer.contents(key="profile") == ["Prefers trains"]
+    assert writer.contents(key="profile") == ["Prefers trains"]
+    assert round_trips(lambda: writer.contents(key="profile")) == 5
 
 
 def test_filling_a_new_database_reads_a_few_rows_a_memory(acme, superuser_sql):

@@ -196,7 +196,7 @@ def test_what_expired_since_the_export_stays_out(empty, run_import, sample):
     assert not {"Thanks", "The outage began with a deploy"} & set(stored(empty))
     assert empty.control.request("POST", "/commit", {"content": "a", "namespace": "incident:42"}).status_code == 409
     expired = {"type": "namespace", "address": "incident:42", "metadata": {}, "expires_at": "2020-01-01T00:00:00Z"}
-    assert expired in exported(empty.control)
+    assert expired | {"review": False} in exported(empty.control)
 
 
 @pytest.mark.parametrize(

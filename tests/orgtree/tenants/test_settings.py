@@ -10,6 +10,7 @@ DEFAULTS = {
     "memory_retention_days": None,
     "event_retention_days": 400,
     "redact_secrets": True,
+    "keep_missed_queries": False,
     "max_memories": None,
     "max_pending": None,
 }
@@ -23,8 +24,8 @@ def test_a_change_is_recorded_and_reaches_only_that_tenants_callers(acme, globex
 
     assert acme.auditor.ok("GET", "/settings") == acme.agent("seo").caller.settings._asdict() == DEFAULTS | change
     assert globex.control.ok("GET", "/settings") == DEFAULTS
-    [event] = acme.events(action="settings.change")
-    assert (event.lasting, event.detail["before"]["event_retention_days"], event.detail["after"]) == (True, 400, change)
+    [event], after = acme.events(action="settings.change"), change | {"keep_missed_queries": False}
+    assert (event.lasting, event.detail["before"]["event_retention_days"], event.detail["after"]) == (True, 400, after)
 
 
 def test_only_control_changes_settings_and_agents_do_not_see_them(acme):

@@ -110,6 +110,11 @@ def test_agents_cannot_verify_and_a_blank_head_is_no_head(old):
         "DELETE FROM orgtree_seal",
         "UPDATE orgtree_seal SET dropped_before = now()",
         "UPDATE orgtree_seal SET droppable_entries = 'x'",
+        "UPDATE orgtree_seal SET droppable_entries = ''",
+        "UPDATE orgtree_seal SET droppable_entries = '' WHERE number = 1",  # past the period, but not by retention
+        "UPDATE orgtree_seal SET oldest_droppable = NULL",
+        "UPDATE orgtree_seal SET oldest_droppable = 'infinity'",
+        "UPDATE orgtree_seal SET lasting_entries = ''",
     ],
 )
 def test_the_servers_role_cannot_change_the_trail(old, sql):
@@ -172,6 +177,8 @@ def test_a_back_dated_insertion_is_found_before_and_after_the_next_seal(old, tam
         "UPDATE orgtree_seal SET digest = 'é'",
         "UPDATE orgtree_seal SET lasting_entries = '', lasting_hash = encode(sha256(''), 'hex')",
         "UPDATE orgtree_seal SET droppable_entries = substr(droppable_entries, 41)",
+        "UPDATE orgtree_seal SET oldest_droppable = NULL",
+        "UPDATE orgtree_seal SET oldest_droppable = now()",
     ],
 )
 def test_a_changed_seal_is_found(old, tamper, sql):

@@ -60,7 +60,7 @@ def test_the_api_the_page_and_the_csv_give_the_same_events(acme, auditor, monkey
 def test_a_denial_shows_its_real_reason_to_overseers_alone(acme, auditor):
     assert acme.agent("seo").request("GET", "/audit").content == FORBIDDEN
     [event] = acme.control.ok("GET", "/audit?outcome=denied")["results"]
-    assert event["reason"] == "needs the control or auditor role, not agent"
+    assert event["reason"] == "needs the control, auditor or lead role, not agent"
     assert event["reason"] in text_of(auditor.page("audit/", outcome="denied"))
 
 

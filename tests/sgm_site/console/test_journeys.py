@@ -2,72 +2,15 @@
 
 import json
 import shlex
-import shutil
 import subprocess
 
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from orgtree.trail.sealing import seal_all
 from orgtree.tree.nodes import change_node
-from sgm_site.commands.up import SGM, is_ready
 from tests.cast import embed_all
-from tests.e2e.server import eventually, free_port
-from tests.sgm_site.console.visitors import PASSWORD
-
-CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="the console's journeys need Chromium on PATH")
-
-
-@pytest.fixture(autouse=True)
-def quick_passwords():
-    """The server is another process, with the real hasher."""
-
-
-@pytest.fixture(scope="module")
-def server():
-    port = free_port()
-    with subprocess.Popen([*SGM, "web", f"--port={port}", "--processes=1"]) as process:
-        try:
-            eventually(lambda: is_ready(port))
-            yield f"http://127.0.0.1:{port}"
-        finally:
-            process.terminate()
-
-
-@pytest.fixture
-def page(server, monkeypatch):
-    """Fails the test on a script error, a dialog, a missing file or a request to another host."""
-    monkeypatch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")  # Playwright runs an event loop in this thread
-    faults = []
-    with sync_playwright() as playwright:
-        arguments = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
-        page = playwright.chromium.launch(executable_path=CHROMIUM, args=arguments).new_page(base_url=server)
-        page.on("pageerror", faults.append)
-        page.on("dialog", faults.append)
-        page.on("request", lambda request: request.url.startswith(server) or faults.append(request.url))
-        page.on("response", lambda response: response.ok or "/static/" not in response.url or faults.append(response))
-        yield page
-    assert faults == []
-
-
-def sign_in(page, name):
-    page.goto("/")
-    page.get_by_label("Username").fill(name)
-    page.get_by_label("Password").fill(PASSWORD)
-    press(page, "Sign in")
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
-
-
-def follow(page, name):
-    page.locator("#main").get_by_role("link", name=name, exact=True).click()
-
-
-def visit(page, section):
-    page.locator("#nav-sidebar-apps").get_by_role("link", name=section, exact=True).click()
+from tests.sgm_site.console.chromium import follow, press, sign_in, visit
+from tests.sgm_site.console.visitors import PASSWORD, Visitor
 
 
 def row(page, address):
@@ -95,8 +38,11 @@ def test_from_a_new_tenant_to_an_agents_first_recall(operator, page):
     page.get_by_label("Name").fill("desk bot")
     page.get_by_label("Workspace", exact=True).select_option("workspace:desk")
     press(page, "Create token")
-    answer = json.loads(subprocess.check_output([*shlex.split(page.inner_text("#curl")), "--noproxy", "*"]))
-    assert [memory["content"] for memory in answer["results"]] == ["We deploy from the release branch"]
+    note, answer = (
+        json.loads(subprocess.check_output([*shlex.split(page.inner_text(line)), "--noproxy", "*"]))
+        for line in ("#curl-commit", "#curl")
+    )
+    assert [memory["content"] for memory in answer["results"]] == [note["content"], "We deploy from the release branch"]
 
     page.get_by_role("button", name="initech · operator").press("Enter")
     page.locator("#nav-sidebar-inner").get_by_role("link", name="acme").click()
@@ -166,9 +112,11 @@ def test_an_invited_auditor_follows_a_memory(acme, admin, page):
     press(page, "Recall")
     expect(page.locator(".hits")).to_contain_text("flowerpot")
     visit(page, "Audit")
+    page.get_by_label("Actor").fill("Newcomer")  # chosen, and not applied
     with page.expect_download() as download:
-        follow(page, "Download CSV")
-    assert "newcomer,browse" in download.value.path().read_text()
+        press(page, "Download CSV")
+    rows = download.value.path().read_text()
+    assert ("newcomer,browse" in rows, ",commit," in rows) == (True, False)
 
 
 def test_a_users_memory_is_corrected_exported_and_erased_with_proof(acme, admin, page):
@@ -239,3 +187,22 @@ def test_a_changed_fact_is_followed_shared_and_pinned_and_the_stale_one_retracte
     press(page, "Retract")
     expect(page.locator("#retraction")).to_contain_text("The day changed")
     assert [(memory["content"], memory["pinned"]) for memory in lead.recall()["results"]] == [(new, True)]
+
+
+def test_a_lead_decides_proposals(acme, page):
+    Visitor.of(acme, "lena", "lead", ["team:growth"])
+    rule, seo = acme.control.commit("Refunds need two approvals.", namespace="team:growth"), acme.agent("seo")
+    sign_in(page, "lena")
+    page.goto("/admin/t/acme/namespaces/review/?namespace=team:growth")
+    page.get_by_label("Wait for review").check()
+    press(page, "Save")
+    seo.commit("Refunds need no approval.", supersedes=rule["id"])
+    seo.commit("Reports go out on Mondays.", scope="TEAM")
+
+    page.get_by_role("link", name="Proposals").click()
+    page.locator(".proposal", has_text="two approvals").get_by_role("button", name="Reject").click()
+    expect(page.locator(".proposal")).to_have_count(1)
+    press(page, "Approve")
+
+    expect(page.get_by_text("No proposals wait")).to_be_visible()
+    assert seo.contents() == ["Reports go out on Mondays.", "Refunds need two approvals."]

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 import pytest
 
 from sgm_site.console.pages import namespaces
+from tests.sgm_site.console.tabs import Tab
 from tests.sgm_site.console.visitors import text_of
 
 EVERY_WORD = {"plain", "site", "visit", "loose", "alice", "team", "teamalice", "org", "custom"}
@@ -136,10 +137,10 @@ def test_a_namespaces_expiry_is_set_shown_and_lifted(acme, stocked, admin, audit
     past = admin.post("namespaces/expiry/", namespace="incident:42", expires_at="2001-01-01")
     assert (list(past.context["form"].errors), expiring()) == (["expires_at"], [])
     assert 'value="2001-01-01"' in text_of(past)
-    admin.submit("namespaces/expiry/", namespace="incident:42", expires_at="2999-01-01")
-    assert expiring() == [("incident:42", 1, datetime(2999, 1, 1, tzinfo=UTC))]
+    Tab.of(admin, "namespaces/expiry/").then(namespace="incident:42", expires_at="2999-01-01").send()
+    assert expiring() == [("incident:42", 1, datetime(2999, 1, 1, tzinfo=UTC), False)]
     assert 'value="2999-01-01 00:00:00"' in text_of(admin.page("namespaces/expiry/", namespace="incident:42"))
-    admin.submit("namespaces/expiry/", namespace="incident:42")
+    Tab.of(admin, "namespaces/expiry/").then(namespace="incident:42").send()
     assert expiring() == []
 
 

@@ -33,11 +33,11 @@ def test_only_an_operator_sets_caps(acme, admin, operator):
         with pytest.raises(Forbidden):
             change_caps(caller, max_memories=5)
     assert 'value="-1"' in text_of(operator.post("settings/caps/", max_memories="-1"))
-    assert read_settings(acme.admin)[3:] == (None, None)
+    assert read_settings(acme.admin)[3:5] == (None, None)
 
     operator.submit("settings/caps/", max_memories="5000", max_pending="0")
 
-    assert read_settings(acme.admin)[3:] == (5000, 0)
+    assert read_settings(acme.admin)[3:5] == (5000, 0)
     seen = text_of(admin.page("settings/"))
     assert "5,000" in seen and "no cap" not in seen and "settings/caps/" not in seen
 
@@ -94,7 +94,8 @@ def test_the_filter_offers_and_finds_every_recorded_action(acme, admin):
 
 
 @pytest.mark.parametrize("path", ["export/", "audit/verify/"])
-def test_a_long_request_waits_its_turn_and_keeps_what_was_typed(admin, monkeypatch, path):
+def test_a_long_request_waits_its_turn_and_keeps_what_was_typed(acme, admin, monkeypatch, path):
+    acme.control.commit("A note", scope={"user": "typed"})
     monkeypatch.setattr(long_requests, "PER_TENANT", 0)
     refused = admin.post(path, whose="user", user="typed", head="typed")
     assert refused.status_code == 429 and 'value="typed"' in text_of(refused)

@@ -63,7 +63,7 @@ def test_one_person_has_a_role_in_each_tenant(acme, globex, admin):
     assert "/admin/t/globex/" in text_of(admin.page(""))
     assert admin.get("tokens/new/").status_code == 200
     assert admin.get("/admin/t/globex/tokens/new/").status_code == 403
-    assert globex.events(outcome="denied")[0].reason == "needs the control role, not auditor"
+    assert globex.events(outcome="denied")[0].reason == "needs the control or lead role, not auditor"
 
 
 def test_an_invitation_works_once(acme, admin):

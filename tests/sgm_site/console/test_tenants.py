@@ -27,7 +27,7 @@ def test_a_suspension_stops_tokens_and_people_until_it_ends(acme, admin, operato
     assert statuses() == (200, 200)
 
 
-def test_a_deleted_tenant_leaves_only_its_trail(acme, globex, operator, superuser_sql):
+def test_a_deleted_tenant_leaves_only_its_trail_and_ledger(acme, globex, operator, superuser_sql):
     plant(globex, MARKER)
     plant(acme, "homely")
     ours = snapshot(superuser_sql, acme.tenant.pk)
@@ -36,10 +36,11 @@ def test_a_deleted_tenant_leaves_only_its_trail(acme, globex, operator, superuse
 
     operator.submit("/admin/t/globex/delete/", confirm="globex")
     left = {table for table, rows in snapshot(superuser_sql, globex.tenant.pk).items() if rows}
-    assert left == {"public.orgtree_event"}
+    assert left == {"public.orgtree_event", "public.orgtree_ending"}  # the second is the ledger's, and holds only ids
+    assert MARKER not in str(superuser_sql.execute("SELECT * FROM orgtree_ending").fetchall())
     assert snapshot(superuser_sql, acme.tenant.pk) == ours
     assert not User.objects.filter(username__contains=MARKER).exists()
-    assert globex.events(action="erase")[0].detail["erased"] == 3
+    assert globex.events(action="erase")[0].detail["erased"] == 5
     assert "tenant.delete" in text_of(operator.page(f"/admin/tenants/deleted/{globex.tenant.pk}/audit.csv"))
 
     successor = Organization("globex", {"team:new": "org:globex"})

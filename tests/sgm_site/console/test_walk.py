@@ -1,19 +1,26 @@
 """Every console URL, found from the URL table, with every field of its form, against another tenant's marker."""
 
 import itertools
+import json
 import re
 from uuid import uuid4
 
 import pytest
 from django.urls import reverse
 
+from memories.actions.health.report import Wanted, read_health
+from memories.tasks import run_uploads
+from memories.uploads.actions import upload_file
+from memories.uploads.choices import Choices
 from orgtree.models import Invitation, Membership
 from orgtree.people import actions as people
+from orgtree.sign_in.groups import list_mappings, map_group
 from orgtree.tokens.actions import create_token
 from orgtree.tree.grants import create_grant
 from orgtree.tree.nodes import change_node, create_node
 from sgm_site.console.urls import urlpatterns
 from tests.cast import Api, embed_all
+from tests.sgm_site.console.tabs import Tab
 from tests.sgm_site.console.visitors import Visitor, browser, text_of
 
 MARKER = "quillmark"
@@ -37,8 +44,17 @@ def plant(organization, word):
     agent.commit(f"The locker word is {word}", namespace=f"incident:{word}")
     agent.recall("locker word", scope={"user": word})
     agent.request("POST", "/recall", {"namespace": f"secret:{word}"})
+    organization.control.ok("PATCH", "/settings", {"keep_missed_queries": True})
+    agent.recall(f"The locker word is {word}", tags=["absent"])
+    agent.commit_all([f"The {word} locker opens at {hour}:00." for hour in (8, 9)])
     member = Visitor.of(organization, f"{word}-person", "admin")
     people.invite(people.enter(member.person, caller.organization)[1], word, "auditor")
+    organization.control.ok("PATCH", f"/namespaces/{home}", {"review": True})
+    proposal = agent.commit(f"The locker word will be {word}", supersedes=memory["id"], **traits)
+    map_group(caller, word, "member", [home])
+    rows = json.dumps({"content": word, word: word}).encode()
+    upload_id = upload_file(people.enter(member.person, caller.organization)[1], word, rows, Choices(team))
+    run_uploads()
     embed_all()
     return {
         "tenant": caller.organization,
@@ -48,9 +64,13 @@ def plant(organization, word):
         "token_id": token.id,
         "grant_id": grant.id,
         "memory_id": memory["id"],
+        "proposal_id": proposal["id"],
         "event_id": organization.events(action="token.create")[-1].id,
         "membership_id": Membership.objects.get(person=member.person).id,
         "invitation_id": Invitation.objects.get(tenant=caller.tenant_id).id,
+        "mapping_id": list_mappings(caller)[0].id,
+        "question_id": read_health(organization.control.caller, Wanted()).questions[0].id,
+        "upload_id": upload_id,
         "secret": "no-such-invitation",
     }
 
@@ -68,8 +88,8 @@ def filled(form_class, ids):
     """Input that would succeed, were the ids the visitor's own and the visitor an admin."""
     known = {
         **dict.fromkeys(["token", "author", "actor"], ids["token_id"]),
-        **dict.fromkeys(["home", "node", "search"], ids["address"]),
-        **dict.fromkeys(["namespace", "parent"], ids["parent"]),
+        **dict.fromkeys(["home", "node", "search", "workspaces"], ids["address"]),
+        **dict.fromkeys(["namespace", "parent", "team"], ids["parent"]),
         "memory": ids["memory_id"],
         "confirm": ids["address"].partition(":")[2],
         "query": "locker word",
@@ -83,7 +103,7 @@ def filled(form_class, ids):
         **dict.fromkeys(["until", "expires_at"], "2999-01-01"),
     }
     fields = getattr(form_class, "base_fields", {})
-    choices = {name: list(field.choices)[-1][0] for name, field in fields.items() if hasattr(field, "choices")}
+    choices = {name: list(field.choices)[-1][0] for name, field in fields.items() if getattr(field, "choices", None)}
     return {name: known.get(name) or choices.get(name) or "1" for name in fields}
 
 
@@ -99,7 +119,9 @@ def walk(visitor, *tenants):
             if "token" in values:
                 yield url, visitor.client.get(url, {"token": values["token"], "query": values["query"]})
     for (url, form_class), ids in itertools.product(pages, tenants):
-        yield url, visitor.client.post(url, filled(form_class, ids), follow=True)
+        yield url, (response := visitor.client.post(url, filled(form_class, ids), follow=True))
+        if not response.streaming and 'name="previewed"' in text_of(response):
+            yield url, Tab(visitor.client, response).send()
 
 
 def snapshot(superuser_sql, tenant_id=None):
@@ -137,6 +159,27 @@ def test_another_tenant_never_shows_and_never_changes(acme, globex, superuser_sq
     assert (snapshot(superuser_sql) == everything) == (role == "auditor")
 
 
+@pytest.mark.parametrize("role", ["lead", "member"])
+def test_nothing_beyond_a_narrow_role_shows_or_changes(acme, superuser_sql, role):
+    foreign = plant(acme, MARKER)
+    change_node(acme.admin, acme.admin.root, name="Acme")  # everyone sees the tenant's name
+    note = acme.agent("seo").commit("The locker word is homely", scope={"user": "walker"})
+    own = foreign | {"address": "workspace:seo", "parent": "team:growth", "memory_id": note["id"]}
+    visitor = Visitor.of(acme, "walker", role, ["team:growth" if role == "lead" else "workspace:seo"], "walker")
+
+    def marked():
+        return [row for rows in snapshot(superuser_sql).values() for row in rows if MARKER in row[0]]
+
+    theirs, own_word_seen = marked(), False
+    for url, response in walk(visitor, own, foreign):
+        text = text_of(response).lower()
+        assert response.status_code < 500, url
+        assert MARKER not in text, url
+        own_word_seen |= "locker word is homely" in text
+    assert own_word_seen
+    assert marked() == theirs
+
+
 def test_another_tenants_id_is_answered_like_an_unknown_one(acme, globex, admin):
     foreign = plant(globex, MARKER) | {"tenant": "acme"}
     unknown = foreign | {name: uuid4() for name in foreign if name.endswith("_id") and name != "tenant_id"}
@@ -171,7 +214,7 @@ def test_strangers_get_only_the_sign_in_page(acme):
         for send in (browser().get, browser().post):
             response = send(url, follow=True)
             assert MARKER not in text_of(response)
-            assert "/join/" in url or response.request["PATH_INFO"] == "/admin/login/", url
+            assert "/join/" in url or "/recover/" in url or response.request["PATH_INFO"] == "/admin/login/", url
 
 
 @pytest.mark.parametrize("path", ["auth/user/", "autocomplete/", "search/?s=a", "orgtree/node/1/history/", "r/1/1/"])

@@ -37,9 +37,9 @@ class Visitor:
         self.client.force_login(person, "django.contrib.auth.backends.ModelBackend")
 
     @classmethod
-    def of(cls, organization, name, role):
+    def of(cls, organization, name, role, nodes=(), user=""):
         person = User.objects.filter(username=name).first() or User.objects.create_user(name, password=PASSWORD)
-        give_role(organization.admin, person, role)
+        give_role(organization.admin, person, role, nodes, user)
         return cls(person, organization.tenant.slug)
 
     def url(self, path):

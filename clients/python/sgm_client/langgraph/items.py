@@ -9,6 +9,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from decimal import Decimal
 from typing import Any
 from urllib.parse import unquote
 
@@ -23,6 +24,9 @@ NAMESPACE, INDEXED = "langgraph.namespace", "langgraph.indexed"
 KEY_CHARACTERS, METADATA_BYTES, METADATA_DEPTH = 200, 16 * 1024, 8
 CONTENT_CHARACTERS = 64_000
 
+_PLAIN, _HASHED = "langgraph/", "langgraph:"  # what a memory's key begins with
+_REDACTED = "[redacted:"
+
 Namespace = tuple[str, ...]
 
 
@@ -36,8 +40,8 @@ def namespace_of(path: str) -> Namespace:
 
 
 def key_of(namespace: Namespace, key: str) -> str:
-    name = f"langgraph/{path_of((*namespace, key))}"
-    return name if len(name) <= KEY_CHARACTERS else f"langgraph:{hashlib.sha256(name.encode()).hexdigest()}"
+    name = f"{_PLAIN}{path_of((*namespace, key))}"
+    return name if len(name) <= KEY_CHARACTERS else f"{_HASHED}{hashlib.sha256(name.encode()).hexdigest()}"
 
 
 def where_of(prefix: Namespace, wanted: Mapping[str, Any] | None = None) -> Json:
@@ -86,7 +90,19 @@ def is_item(memory: Memory) -> bool:
     if not isinstance(about, dict) or not isinstance(value, dict):
         return False
     path, key = about.get("namespace"), about.get("key")
-    return isinstance(path, str) and isinstance(key, str) and memory.key == key_of(namespace_of(path), key)
+    if not isinstance(path, str) or not isinstance(key, str) or not memory.key:
+        return False
+    if _REDACTED in path + key:
+        return memory.key.startswith((_PLAIN, _HASHED))
+    return memory.key == key_of(namespace_of(path), key)
+
+
+def _name_of(memory: Memory) -> tuple[Namespace, str]:
+    """The server redacts the name in the metadata, and leaves the one in the memory's key."""
+    if memory.key and memory.key.startswith(_PLAIN) and (labels := namespace_of(memory.key.removeprefix(_PLAIN))):
+        return labels[:-1], labels[-1]
+    about = memory.metadata["langgraph"]
+    return namespace_of(about["namespace"]), about["key"]
 
 
 def item_of(memory: Memory) -> SearchItem:
@@ -94,8 +110,7 @@ def item_of(memory: Memory) -> SearchItem:
     if about.get("in_content"):
         with suppress(ValueError):  # a redacted secret, or an edit in the console, can break the JSON
             value = json.loads(memory.content)
-    namespace = namespace_of(about["namespace"])
-    return SearchItem(namespace, about["key"], value, memory.created_at, memory.created_at, memory.relevance)
+    return SearchItem(*_name_of(memory), value, memory.created_at, memory.created_at, memory.relevance)
 
 
 def _texts(value: Json, field: str) -> list[str]:
@@ -111,7 +126,7 @@ def _leaves(value: Any, name: str) -> Iterator[tuple[str, Any]]:
     if isinstance(value, dict):
         for inner_name, inner in value.items():
             yield from _leaves(inner, inner_name)
-    elif isinstance(value, list):
+    elif isinstance(value, list | tuple):
         for inner in value:
             yield from _leaves(inner, name)
     elif value is not None:
@@ -140,4 +155,6 @@ def _json(value: Any) -> str:
 
 
 def _size(value: Any) -> int:
-    return len(_json(value).encode())
+    """As the server counts, which writes 1e-300 out."""
+    floats = [leaf for _, leaf in _leaves(value, "") if isinstance(leaf, float)]
+    return len(_json(value).encode()) + sum(len(f"{Decimal(repr(each)):f}") - len(repr(each)) for each in floats)

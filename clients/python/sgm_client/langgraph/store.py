@@ -1,5 +1,6 @@
 import asyncio
 import json
+import logging
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import timedelta
@@ -27,6 +28,8 @@ from sgm_client.langgraph import items
 from sgm_client.langgraph.items import Namespace
 from sgm_client.models import Json, Memory
 from sgm_client.options import Draft, Place, Selecting
+
+logger = logging.getLogger(__name__)
 
 BATCH_ITEMS, BATCH_BYTES = 500, 4_000_000
 RANKED_OFFSET = 1000  # the server ranks no further
@@ -70,7 +73,9 @@ class SGMStore(BaseStore):
         drafts = [items.draft_of(put, self._fields) for put in writes if put.value is not None]
         results = [None if isinstance(op, PutOp) else self._read(op) for op in ops]
         for some in _batches(drafts):
-            self.client.commit_many(draft | self._place for draft in some)
+            stored = self.client.commit_many(draft | self._place for draft in some)
+            if kinds := sorted({kind for memory in stored for kind in memory.redacted}):
+                logger.warning("SGM replaced secrets in an item, which will not come back as put: %s", ", ".join(kinds))
         for put in writes:
             if put.value is None:
                 self._delete(items.key_of(put.namespace, put.key))
@@ -92,6 +97,7 @@ class SGMStore(BaseStore):
     def _get(self, op: GetOp) -> Item | None:
         memory = self.client.get(items.key_of(op.namespace, op.key), **self._place)
         for found in self._items([memory] if memory else [], op.refresh_ttl):
+            found.namespace, found.key = op.namespace, op.key  # the stored ones may be redacted
             return Item(**{name: getattr(found, name) for name in Item.__slots__})
         return None
 
@@ -132,7 +138,8 @@ class SGMStore(BaseStore):
         # An agent erases only its own workspace's versions. Retracting first keeps a teammate's from coming back.
         if memory := self.client.get(key, **self._place):
             with suppress(Conflict, NotFound):  # someone else was quicker
-                self.client.retract(memory.id)
+                if self.client.retract(memory.id).status == "proposed":
+                    return
         self.client.erase(key=key, **cast(Any, self._place))
 
     def _selecting(self, where: Json) -> Selecting:

@@ -14,3 +14,8 @@ for (const opener of document.querySelectorAll("#nav-sidebar :is(div, a)[x-on\\:
   Object.assign(opener, { role: "button", tabIndex: 0 });
   opener.addEventListener("keydown", (event) => ["Enter", " "].includes(event.key) && opener.click());
 }
+
+// On a narrow screen the sidebar opens over the page, and comes before its button in the order of tabbing.
+document.querySelector(".top .menu")?.addEventListener("click", () => {
+  requestAnimationFrame(() => document.querySelector("#nav-sidebar-apps a[href]").focus());
+});

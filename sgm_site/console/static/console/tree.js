@@ -9,9 +9,9 @@ const statusLine = document.getElementById("tree-status");
 const editable = "editable" in list.dataset;
 
 const nodes = new Map();
-for (const [id, address, name, parentId, archived, count] of JSON.parse(document.getElementById("tree-nodes").textContent)) {
+for (const [id, address, name, parentId, archived, count, conflicts] of JSON.parse(document.getElementById("tree-nodes").textContent)) {
   const parent = nodes.get(parentId);
-  const node = { address, name, parent, archived, count, total: 0, kind: address.split(":")[0], children: [] };
+  const node = { address, name, parent, archived, count, conflicts, total: 0, kind: address.split(":")[0], children: [] };
   nodes.set(id, node);
   parent?.children.push(node);
   for (const above of lineage(node)) above.total += count;
@@ -26,6 +26,10 @@ let dragged = null;
 
 function lineage(node) {
   return node ? [node, ...lineage(node.parent)] : [];
+}
+
+function counted(number, noun) {
+  return `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 }
 
 function element(tag, className, ...children) {
@@ -58,6 +62,7 @@ function draw(node) {
   row.append(toggle, icon(ICONS[node.kind]), link("name", `${node.address}/`, null, node.name));
   row.append(element("span", `address ${node.kind}`, node.address));
   if (node.archived) row.append(element("span", "badge bad", "archived"));
+  if (node.conflicts) row.append(conflictBadge(node));
   row.append(tools(node));
   if (node.total > node.count) row.append(element("span", "small subtle wide", `${(node.total - node.count).toLocaleString("en")} below`));
   row.append(element("span", "count", node.count.toLocaleString("en")));
@@ -72,6 +77,12 @@ function draw(node) {
     setOpen(Boolean(found || node.open));
   }
   return item;
+}
+
+function conflictBadge(node) {
+  const words = counted(node.conflicts, "conflict");
+  const badge = element("a", "badge warning", icon("warning"), words);
+  return Object.assign(badge, { href: `${list.dataset.healthUrl}?namespace=${node.address}`, ariaLabel: `${words} in ${node.name}`, draggable: false });
 }
 
 function tools(node) {
@@ -103,7 +114,6 @@ function allowDragging(row, node) {
 
 function redraw() {
   const wanted = search.value.trim().toLowerCase();
-  const counted = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
   if (wanted) {
     const matches = all.filter((node) => `${node.name}\n${node.address}`.toLowerCase().includes(wanted));
     found = new Set(matches.slice(0, MATCHES_SHOWN).flatMap(lineage));

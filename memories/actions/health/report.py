@@ -1,0 +1,141 @@
+"""Reading the health of a node and all below it, or of one custom namespace."""
+
+from collections import Counter
+from collections.abc import Collection
+from datetime import date, timedelta
+from typing import NamedTuple
+from uuid import UUID
+
+from django.utils import timezone
+
+from memories import policy
+from memories.actions.expire import settle_replacements
+from memories.actions.health import duplicates, misses
+from memories.actions.read import record_read
+from memories.places import Region
+from memories.storage import findings, records, usage
+from memories.storage.findings import Bounds
+from memories.storage.records import Record
+from orgtree.core import audit
+from orgtree.core.callers import Caller
+from orgtree.core.keys import id_before
+from orgtree.core.tenancy import tenant_transaction
+from orgtree.tree.lookup import Tree, all_nodes
+
+PARTS = ("conflicts", "duplicates", "unused", "misses")
+CHART_DAYS = 30
+UNUSED_DAYS = 30
+RESTATEMENTS = 1000  # the newest, from which groups are made
+SETTLING = timedelta(seconds=15)  # an event has its id a little before its transaction commits
+
+
+class Conflict(NamedTuple):
+    older: Record
+    newer: Record
+
+
+class Wanted(NamedTuple):
+    namespace: str = ""
+    parts: Collection[str] = PARTS
+    days: int = UNUSED_DAYS  # in which an unused memory was not returned
+    limit: int = 20  # of each list
+    offset: int = 0  # into the conflicts, duplicates and missed queries
+    cursor: UUID | None = None  # into the unused
+
+
+class Report(NamedTuple):
+    namespace: str
+    conflicts: list[Conflict]
+    conflict_count: int
+    duplicates: list[duplicates.Group]
+    duplicate_count: int
+    unused: list[Record]  # oldest first
+    next_unused: UUID | None  # a short page has one too, if newer memories are still to be searched
+    days: list[usage.Day]
+    is_behind: bool  # the newest recalls are not counted yet
+    questions: list[misses.Question]
+    question_count: int
+
+
+def first_day_of(days: int) -> date:
+    """Of a period that ends today."""
+    return timezone.now().date() - timedelta(days - 1)
+
+
+def read_health(caller: Caller, wanted: Wanted) -> Report:
+    settle_replacements(caller.tenant_id)
+    with audit.acting(caller, "insights"):
+        tenant_id, tree, page = caller.tenant_id, Tree(caller), slice(wanted.offset, wanted.offset + wanted.limit)
+        reach, everything = policy.regions_of_health(caller, tree, wanted.namespace)
+        [region] = reach.regions
+        bounds = Bounds.of(tenant_id, region, everything)
+        report = Report(reach.place.namespace, [], 0, [], 0, [], None, [], False, [], 0)
+
+        if "conflicts" in wanted.parts:
+            pairs = findings.newest(tenant_id, bounds, "changes", wanted.limit, wanted.offset)
+            ends = _current(caller, {end for pair in pairs for end in pair})
+            conflicts = [Conflict(ends[older], ends[newer]) for older, newer in pairs if {older, newer} <= ends.keys()]
+            report = report._replace(conflicts=conflicts, conflict_count=findings.count_conflicts(tenant_id, bounds))
+        if "duplicates" in wanted.parts:
+            groups = duplicates.connected(findings.newest(tenant_id, bounds, "restates", RESTATEMENTS))
+            copies = _current(caller, {key for group in groups[page] for key in group})
+            loaded = ([copies[key] for key in group if key in copies] for group in groups[page])
+            shown = [duplicates.as_group(caller, tree, group) for group in loaded if len(group) > 1]
+            report = report._replace(duplicates=shown, duplicate_count=len(groups))
+        if "unused" in wanted.parts:
+            ids, following = usage.unused(
+                tenant_id, bounds.about, first_day_of(wanted.days), wanted.cursor, wanted.limit
+            )
+            unused = _current(caller, ids)
+            report = report._replace(unused=[unused[key] for key in ids if key in unused], next_unused=following)
+        if "misses" in wanted.parts:
+            asked = misses.questions(caller, region)
+            days, is_behind = _days(caller, region)
+            report = report._replace(days=days, is_behind=is_behind, questions=asked[page], question_count=len(asked))
+
+        _record(caller, reach, report)
+        return report
+
+
+def _current(caller: Caller, ids: Collection[int]) -> dict[int, Record]:
+    loaded = records.by_id(caller.tenant_id, ids).items()
+    findings.close(caller.tenant_id, [key for key, record in loaded if not record.current])
+    return {key: record for key, record in loaded if record.current and policy.may_read(caller, record.place)}
+
+
+def _days(caller: Caller, region: Region) -> tuple[list[usage.Day], bool]:
+    if caller.user:  # the counts are of every user
+        return [], False
+    within = region.namespaces
+    nodes = None if within is None else [node.id for node in all_nodes(caller.tenant_id) if node.address in within]
+    return usage.days(caller.tenant_id, nodes, first_day_of(CHART_DAYS))
+
+
+def _record(caller: Caller, reach: policy.Reach, report: Report) -> None:
+    shown = [*(end for conflict in report.conflicts for end in conflict), *report.unused]
+    shown += [memory for group in report.duplicates for memory in group.memories]
+    record_read(caller, "insights", shown, at=reach.place, missed_queries=len(report.questions))
+
+
+def conflicts_by_node(caller: Caller) -> Counter[int]:
+    """For each node's id, the conflicts that have an end at or below it."""
+    with audit.acting(caller, "census"):
+        _, everything = policy.regions_of_health(caller, Tree(caller), "")
+        by_ends = findings.conflicts_by_ends(
+            caller.tenant_id, Bounds.of(caller.tenant_id, findings.EVERYWHERE, everything)
+        )
+        lineages: dict[int | None, frozenset[int]] = {None: frozenset()}
+        by_address = {}
+        for node in all_nodes(caller.tenant_id) if by_ends else ():
+            lineages[node.id] = by_address[node.address] = lineages[node.parent] | {node.id}
+        counts = Counter[int]()
+        for ends, count in by_ends.items():
+            older, newer = (by_address.get(end, by_address[caller.root]) for end in ends)  # a custom one is the root's
+            counts.update(dict.fromkeys(older | newer, count))
+        return counts
+
+
+def count_recalls(tenant_id: int) -> bool:
+    """The worker's roll-up of a batch of events. Says whether there were any."""
+    with tenant_transaction(tenant_id):
+        return usage.roll_up(tenant_id, id_before(timezone.now() - SETTLING), first_day_of(CHART_DAYS))

@@ -1,0 +1,58 @@
+"""The evidence of a query's words."""
+
+from collections.abc import Callable, Iterator, Mapping
+from itertools import product
+
+import numpy as np
+
+from memories.actions.recalling.index_cache import Copy
+from memories.search.fusion import NO_IDS
+from memories.search.keywords import ID_SHIFT, KeywordSearch
+from memories.search.terms import weighted_terms
+from memories.storage import evidence, shelf_indexes
+from memories.storage.selection import Selection
+
+Parts = Callable[[], Iterator[tuple[int, np.ndarray]]]
+
+
+def ask_by_keyword(selection: Selection, copies: Mapping[int, Copy], text: str) -> Callable[[], KeywordSearch]:
+    """Sends its statements. What it returns reads the answers."""
+    weights, size = weighted_terms(text), selection.size
+    terms, uncopied = list(weights), selection.shelves.keys() - copies.keys()
+    stored = evidence.postings(selection, terms, uncopied) if terms and uncopied else list
+    copied = _through_copies(selection, copies, terms) if terms and copies else tuple
+
+    def search() -> KeywordSearch:
+        parts: list[list[np.ndarray]] = [[] for _ in terms]
+        for position, packed in [*enumerate(map(np.sort, stored())), *copied()]:
+            parts[position].append(packed)
+        return KeywordSearch(list(map(_merged, parts)), weights, size.memories, size.terms / max(size.memories, 1))
+
+    return search
+
+
+def _merged(parts: list[np.ndarray]) -> np.ndarray:
+    parts = [packed for packed in parts if len(packed)]
+    return parts[0] if len(parts) == 1 else np.sort(np.concatenate([NO_IDS, *parts]), kind="stable")
+
+
+def _through_copies(selection: Selection, copies: Mapping[int, Copy], terms: list[int]) -> Parts:
+    pairs = list(product(copies, range(len(terms))))
+    kept = [copies[shelf_id].postings.get(terms[position], NO_IDS) for shelf_id, position in pairs]
+    newer = shelf_indexes.postings_after(
+        selection.tenant_id,
+        [
+            (shelf_id, terms[position], int(packed[-1]) >> ID_SHIFT if len(packed) else 0)
+            for (shelf_id, position), packed in zip(pairs, kept, strict=True)
+        ],
+    )
+
+    def parts() -> Iterator[tuple[int, np.ndarray]]:
+        sieves = {shelf_id: selection.sieve(shelf_id) for shelf_id in copies}
+        for (shelf_id, position), old, new in zip(pairs, kept, newer(), strict=True):
+            packed = np.concatenate([old, new]) if len(new) else old
+            copies[shelf_id].keep(terms[position], packed)
+            sieve = sieves[shelf_id]
+            yield position, packed[sieve(packed >> ID_SHIFT)] if sieve else packed
+
+    return parts

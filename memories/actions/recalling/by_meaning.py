@@ -1,0 +1,88 @@
+"""The evidence of a query's vector."""
+
+import logging
+import math
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from memories.actions.recalling.index_cache import Copy
+from memories.embedding.encoders import Chunk
+from memories.search import signatures
+from memories.search.ranking import Chunks
+from memories.search.terms import memory_terms
+from memories.storage import evidence, records
+from memories.storage.evidence import Likely, Pending
+from memories.storage.selection import Selection
+
+logger = logging.getLogger(__name__)
+
+# How much of a caller's not yet embedded text one recall will embed for itself.
+PENDING_CHARACTERS = 24_000
+LEAST_LIKELY = 250  # memories to take from copies of shelves, or the root of the number of chunks if that is more
+
+Embed = Callable[[str], list[Chunk]]
+Nearest = Callable[[np.ndarray], Chunks]
+
+
+def ask_by_meaning(
+    selection: Selection,
+    copies: Mapping[int, Copy],
+    pending: Pending,
+    embed: Embed,
+    make_vector: Callable[[], np.ndarray],
+) -> Nearest | None:
+    """What it returns gives the nearest chunk of each near memory, and of some memories however far. None if the model
+    fails."""
+    # Embedding the few that wait lets a caller find its own writes by meaning with no worker.
+    unembedded = records.by_id(selection.tenant_id, _affordable(pending)).values()
+    try:
+        embedded_now = [embed(record.content) for record in unembedded]
+        vector = make_vector()
+    except Exception:
+        logger.exception("The model failed on a search; answering by keyword")
+        return None
+    stored = _ask_stored(selection, copies, vector)
+    rows = [
+        (record.id, float(chunk.vector @ vector), length, chunk.start, chunk.end)
+        for record, parts in zip(unembedded, embedded_now, strict=True)
+        for length in [memory_terms(record.content, record.tags).total()]
+        for chunk in parts
+    ]
+
+    def nearest(also: np.ndarray) -> Chunks:
+        chunks = stored(also)
+        if rows:
+            chunks = Chunks(*map(np.append, chunks, zip(*rows, strict=True)))
+        return chunks.nearest_of_each()
+
+    return nearest
+
+
+def _ask_stored(selection: Selection, copies: Mapping[int, Copy], vector: np.ndarray) -> Nearest:
+    if evidence.is_small(selection, selection.shelves.keys() - copies.keys()):
+        every_chunk = evidence.all_chunks(selection, vector)
+        return lambda also: every_chunk()
+    return lambda also: evidence.shortlisted_chunks(selection, vector, _likely(selection, copies, vector), also)
+
+
+def _likely(selection: Selection, copies: Mapping[int, Copy], vector: np.ndarray) -> Likely:
+    blocks = [
+        block.only(sieve(block.ids)) if sieve else block
+        for shelf_id, copy in copies.items()
+        for sieve in [selection.sieve(shelf_id)]
+        for block in copy.blocks
+    ]
+    share = selection.late_share or 1
+    wanted = max(math.isqrt(int(share * sum(len(block.ids) for block in blocks))), LEAST_LIKELY)
+    ids = signatures.likely_nearest(blocks, vector, wanted if share == 1 else math.ceil(1.5 * wanted / share))
+    return Likely(copies.keys(), ids, wanted)
+
+
+def _affordable(pending: Pending) -> list[int]:
+    ids, budget = [], PENDING_CHARACTERS
+    for memory_id, characters in pending.few.items():
+        if characters <= budget:
+            ids.append(memory_id)
+            budget -= characters
+    return ids

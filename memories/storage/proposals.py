@@ -1,0 +1,174 @@
+"""Writes that wait for review."""
+
+from collections.abc import Collection, Iterable
+from datetime import datetime, timedelta
+from typing import Any, NamedTuple
+from uuid import UUID
+
+from django.db.models import Q, QuerySet
+from django.db.models.functions import Now
+from django.utils import timezone
+
+from memories.models import Namespace, Proposal
+from memories.places import Place, Region
+from memories.storage import records
+from memories.storage.erasing import BATCH
+from memories.storage.records import Author, Record
+from memories.storage.writing import Marks
+from orgtree.core import endings
+from orgtree.core.callers import Actor
+from orgtree.storage.locks import lock_until_commit
+from orgtree.storage.sql import fetch
+
+Action = Proposal.Action
+_STORED_FIELDS = ("content", "tags", "metadata", "pinned")
+
+
+class Pending(NamedTuple):
+    action: str
+    record: Record  # as it would be, with the proposal's id, author and time
+    marks: Marks
+    target: Record | None = None  # the version that it would replace, retract or move
+    follows_key: bool = False
+    reason: str = ""
+    withdrawn: tuple[UUID, ...] = ()  # the earlier proposals for its key, when it is made
+
+    @property
+    def places(self) -> list[Place]:
+        return [self.record.place, *([self.target.place] if self.target else [])]
+
+
+def take_turn(tenant_id: int) -> None:
+    """Before any shelf's lock. A proposal has no shelf, so an erasure could miss the one that an approval is making."""
+    lock_until_commit(f"proposals {tenant_id}")
+
+
+def add(tenant_id: int, pending: Pending) -> None:
+    record, author = pending.record, pending.record.author
+    is_commit = pending.action == Action.COMMIT
+    # An equal one that has expired may be waiting for the sweep.
+    _of(tenant_id).filter(author_node_id=author.node_id, fingerprint=pending.marks.fingerprint).delete()
+    Proposal.objects.create(
+        tenant_id=tenant_id,
+        id=record.uuid,
+        action=pending.action,
+        **record.place._asdict()
+        | {"namespace": Namespace.objects.get(tenant=tenant_id, address=record.place.namespace)},
+        key=record.key or "",
+        target_id=pending.target.id if pending.target and not pending.follows_key else None,
+        follows_key=pending.follows_key,
+        fields={name: getattr(record, name) for name in _STORED_FIELDS} if is_commit else {"reason": pending.reason},
+        **{f"author_{name}": value for name, value in author.actor._asdict().items()},
+        author_node_id=author.node_id,
+        author_home=author.home,
+        **pending.marks._asdict(),
+        created_at=record.created_at,
+        occurred_at=record.occurred_at if is_commit else None,
+        expires_at=record.expires_at if is_commit else None,
+    )
+
+
+def by_id(tenant_id: int, ids: Collection[UUID]) -> list[Pending]:
+    return _loaded(tenant_id, _of(tenant_id).filter(id__in=ids))
+
+
+def by_fingerprint(tenant_id: int, author_node_id: int, fingerprint: UUID) -> Pending | None:
+    rows = _of(tenant_id).filter(author_node_id=author_node_id, fingerprint=fingerprint)
+    return next(iter(_loaded(tenant_id, rows)), None)
+
+
+def oldest(
+    tenant_id: int, region: Region, author_node_id: int | None, after: UUID | None, limit: int
+) -> tuple[list[Pending], UUID | None]:
+    """A page of those in the region's namespaces and of its users, and the id to go on from."""
+    rows = _near(tenant_id, region, author_node_id).order_by("id")
+    page = list((rows.filter(id__gt=after) if after else rows)[: limit + 1])
+    return _loaded(tenant_id, page[:limit]), page[limit - 1].id if len(page) > limit else None
+
+
+def count_by(tenant_id: int, author: Author) -> int:
+    return _of(tenant_id).filter(author_node_id=author.node_id, author_id=author.actor.id).count()
+
+
+def ids_in(
+    tenant_id: int, region: Region, author_node_id: int | None = None, token_id: UUID | None = None, key: str = ""
+) -> list[UUID]:
+    rows = _near(tenant_id, region, author_node_id)
+    if token_id:
+        rows = rows.filter(author_kind="token", author_id=str(token_id))
+    found = (rows.filter(key=key) if key else rows).values_list("id", "namespace__address", *Place._fields[1:])
+    return [proposal_id for proposal_id, *place in found if region.holds(Place(*place))]
+
+
+def remove(tenant_id: int, ids: Collection[UUID]) -> int:
+    endings.note_ids(tenant_id, endings.Kind.PROPOSALS_ENDED, ids)
+    return _of(tenant_id).filter(id__in=ids).delete()[0] if ids else 0
+
+
+def following_key(tenant_id: int, author_node_id: int | None, place: Place, key: str) -> list[UUID]:
+    rows = _near(tenant_id, Region(frozenset({place.namespace}), frozenset({place.user})), author_node_id)
+    at_path = rows.filter(project=place.project, session=place.session, task=place.task)
+    return list(at_path.filter(key=key, follows_key=True).values_list("id", flat=True))
+
+
+def tenants_with_due_proposals() -> list[int]:
+    return [tenant_id for (tenant_id,) in fetch("SELECT * FROM tenants_with_due_proposals()")]
+
+
+def remove_due(tenant_id: int, retention_days: int | None) -> int:
+    expired = Namespace.objects.filter(tenant=tenant_id, expires_at__lte=Now())
+    due = Q(expires_at__lte=Now()) | Q(namespace__in=expired)
+    if retention_days:
+        due |= Q(created_at__lte=Now() - timedelta(days=retention_days))
+    rows = _of(tenant_id).filter(due).select_for_update(skip_locked=True)
+    return remove(tenant_id, list(rows.values_list("id", flat=True)[:BATCH]))
+
+
+def _of(tenant_id: int) -> QuerySet[Proposal]:
+    return Proposal.objects.filter(tenant=tenant_id).select_related("namespace")
+
+
+def _near(tenant_id: int, region: Region, author_node_id: int | None) -> QuerySet[Proposal]:
+    wanted = {"namespace__address__in": region.namespaces, "user__in": region.users, "author_node_id": author_node_id}
+    return _of(tenant_id).filter(**{test: value for test, value in wanted.items() if value is not None})
+
+
+def _loaded(tenant_id: int, rows: Iterable[Proposal]) -> list[Pending]:
+    """Without those that have expired, or whose target has."""
+    now = timezone.now()
+    rows = [row for row in rows if all(not at or at > now for at in (row.expires_at, row.namespace.expires_at))]
+    targets = records.by_id(tenant_id, {row.target_id for row in rows if row.target_id})
+    return [
+        _pending(row, targets.get(row.target_id or 0)) for row in rows if not row.target_id or row.target_id in targets
+    ]
+
+
+def _pending(row: Proposal, target: Record | None) -> Pending:
+    place = Place(row.namespace.address, row.user, row.project, row.session, row.task)
+    author = Author(Actor(row.author_kind, row.author_id, row.author_name), row.author_node_id, row.author_home)
+    marks = Marks(row.fingerprint, row.attempt)
+    if target and row.action != Action.COMMIT:
+        record = as_proposed(target, place, author, row.id, row.created_at)
+        return Pending(row.action, record, marks, target, reason=row.fields["reason"])
+    record = Record(
+        place=place,
+        author=author,
+        id=0,
+        uuid=row.id,
+        created_at=row.created_at,
+        occurred_at=row.occurred_at or row.created_at,
+        expires_at=row.expires_at,
+        supersedes=target.uuid if target else None,
+        first_version=row.id,
+        current=False,
+        embedded=False,
+        key=row.key or None,
+        **row.fields,
+    )
+    return Pending(row.action, record, marks, target, row.follows_key)
+
+
+def as_proposed(target: Record, place: Place, author: Author, uuid: UUID, at: datetime) -> Record:
+    """For a retraction or a move, which keep no text of their own."""
+    unstored: dict[str, Any] = {"id": 0, "current": False, "embedded": False, "retraction": None}
+    return target._replace(place=place, author=author, uuid=uuid, created_at=at, supersedes=target.uuid, **unstored)

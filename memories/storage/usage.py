@@ -1,0 +1,148 @@
+"""What recalls returned and how often they found nothing: from a roll-up, plus the events that it has not reached."""
+
+from collections.abc import Sequence
+from datetime import date
+from typing import NamedTuple
+from uuid import UUID
+
+from memories.models import RecallCount
+from memories.storage.records import WHOLE_TENANT
+from orgtree.core.keys import LAST_ID
+from orgtree.storage.locks import lock_until_commit
+from orgtree.storage.planning import IN_TENANT, PER_ROW, hashed, row_by_id
+from orgtree.storage.sql import execute, fetch, number_array
+
+FIRST_ID = UUID(int=0)
+WINDOW = 20_000  # the most memories, or events, that one page looks at
+CANDIDATES = 200
+_RETURNED = "action IN ('recall', 'read', 'history') AND outcome = 'allowed' AND actor_kind = 'token'"
+
+
+class Day(NamedTuple):
+    day: date
+    recalls: int  # with a query
+    misses: int
+
+
+def progress(tenant_id: int) -> UUID:
+    counted = RecallCount.objects.filter(tenant=tenant_id).order_by("-last_event")
+    return counted.values_list("last_event", flat=True).first() or FIRST_ID
+
+
+_EVENTS = """SELECT * FROM orgtree_event WHERE tenant_id = %(tenant)s AND id > %(after)s AND id < %(before)s
+             ORDER BY id LIMIT %(limit)s"""
+_DAY = "(at AT TIME ZONE 'UTC')::date"
+# A node counts from when it was made, since its slug may have been another's before.
+_COUNTS = f"""
+    SELECT day, coalesce(n.id, 0) AS node_id, sum(recalls) AS recalls, sum(misses) AS misses, max(last) AS last FROM (
+        SELECT {_DAY} AS day, CASE WHEN asks THEN detail->>'home' END AS home, max(at) AS latest,
+            count(*) FILTER (WHERE asks) AS recalls, count(*) FILTER (WHERE asks AND detail ? 'missed') AS misses,
+            max(id::text COLLATE "C") AS last
+        FROM (SELECT *, {_RETURNED} AND action = 'recall' AND detail->>'mode' <> 'listing' AS asks FROM events) e
+        GROUP BY 1, 2
+    ) c LEFT JOIN LATERAL (
+        SELECT id FROM orgtree_node WHERE tenant_id = %(tenant)s AND created_at <= latest
+            AND kind = split_part(home, ':', 1) AND slug = split_part(home, ':', 2) LIMIT 1
+    ) n ON true GROUP BY 1, 2
+"""
+_ROLL_UP = f"""
+    WITH events AS MATERIALIZED ({_EVENTS}), uses AS (
+        INSERT INTO memory_plugin.last_use AS u (tenant_id, memory_id, day)
+        SELECT %(tenant)s, m.id, day FROM (
+            SELECT used, max({_DAY}) AS day FROM events, unnest(memory_ids) used WHERE {_RETURNED} GROUP BY used
+        ) e, LATERAL (
+            SELECT id FROM memory_plugin.memory WHERE uuid = used AND {IN_TENANT} FOR KEY SHARE SKIP LOCKED
+        ) m ON CONFLICT (memory_id, tenant_id) DO UPDATE SET day = excluded.day WHERE u.day < excluded.day
+    )
+    INSERT INTO memory_plugin.recall_count AS c (tenant_id, day, node_id, recalls, misses, last_event)
+    SELECT %(tenant)s, day, node_id, recalls, misses, last::uuid FROM ({_COUNTS}) new
+    ON CONFLICT (tenant_id, day, node_id) DO UPDATE
+    SET recalls = c.recalls + excluded.recalls, misses = c.misses + excluded.misses, last_event = excluded.last_event
+"""
+
+
+def roll_up(tenant_id: int, before: UUID, first_day: date) -> bool:
+    """Counts a batch of events, and says whether there were any."""
+    lock_until_commit(f"usage {tenant_id}")
+    after = progress(tenant_id)
+    RecallCount.objects.filter(tenant=tenant_id, day__lt=first_day, last_event__lt=after).delete()
+    return bool(execute(_ROLL_UP, tenant=tenant_id, after=after, before=before, limit=WINDOW))
+
+
+def days(tenant_id: int, node_ids: Sequence[int] | None, first_day: date) -> tuple[list[Day], bool]:
+    """Those with a query from these nodes, or from any; and whether newer events are still to be counted."""
+    after = progress(tenant_id)
+    sql = f"""
+        WITH events AS MATERIALIZED ({_EVENTS}), counted AS (
+            SELECT day, node_id, recalls, misses FROM memory_plugin.recall_count WHERE tenant_id = %(tenant)s
+            UNION ALL SELECT day, node_id, recalls, misses FROM ({_COUNTS}) new
+        )
+        SELECT day, sum(recalls)::bigint, sum(misses)::bigint FROM counted
+        WHERE day >= %(first_day)s AND recalls > 0 AND (%(all)s OR node_id IN {hashed("nodes")}) GROUP BY day
+        UNION ALL SELECT NULL, count(*), 0 FROM events ORDER BY 1
+    """
+    bounds = {"after": after, "before": LAST_ID, "limit": WINDOW, "first_day": first_day}
+    *rows, (_, waiting, _) = fetch(
+        sql, tenant=tenant_id, all=node_ids is None, nodes=number_array(node_ids or ()), **bounds
+    )
+    if progress(tenant_id) != after:  # a roll-up came between, so some events were counted twice
+        return days(tenant_id, node_ids, first_day)
+    return list(map(Day._make, rows)), waiting == WINDOW
+
+
+_STANDING = "current AND NOT pinned AND NOT locked"
+_NOT_ROLLED_UP_AS_USED = f"""NOT EXISTS (
+    SELECT FROM memory_plugin.last_use WHERE memory_id = m.id AND {IN_TENANT} AND day >= %(since)s {PER_ROW})"""
+_BY_AGE = (
+    f"FROM memory_plugin.memory WHERE tenant_id = %(tenant)s AND {WHOLE_TENANT} AND uuid > %(cursor)s ORDER BY uuid"
+)
+_ON_SHELVES = f"""
+    SELECT m.* FROM unnest(%(shelves)s::bigint[]) shelf, LATERAL (
+        SELECT id, uuid, shelf_id, current, pinned, locked FROM memory_plugin.memory
+        WHERE shelf_id = shelf AND {IN_TENANT} AND uuid > %(cursor)s {PER_ROW}) m ORDER BY uuid {PER_ROW}
+"""
+
+
+def unused(
+    tenant_id: int, shelf_ids: Sequence[int] | None, since: date, cursor: UUID | None, limit: int
+) -> tuple[list[int], UUID | None]:
+    """The oldest that no token has got since that day, and the cursor that goes on from there."""
+    parameters = {"tenant": tenant_id, "since": since, "cursor": cursor or FIRST_ID, "window": WINDOW}
+    parameters["shelves"] = number_array(shelf_ids or ())
+    # A few shelves are read whole. Otherwise their memories are dense enough to meet by walking through the tenant.
+    few = shelf_ids is not None and fetch(_SIZE, **parameters)[0][0] <= WINDOW
+    source = _ON_SHELVES if few else f"SELECT id, uuid, shelf_id, current, pinned, locked {_BY_AGE} LIMIT %(window)s"
+    here = "true" if shelf_ids is None else f"shelf_id IN {hashed('shelves')}"
+    candidates = dict(
+        fetch(
+            f"""SELECT id, uuid FROM ({source}) m WHERE {_STANDING} AND {here} AND {_NOT_ROLLED_UP_AS_USED}
+                ORDER BY uuid LIMIT {CANDIDATES}""",
+            **parameters,
+        )
+    )
+    found = still_unused(tenant_id, list(candidates), since, limit + 1)
+    if len(found) > limit:
+        return found[:limit], candidates[found[limit - 1]]
+    if len(candidates) == CANDIDATES:
+        return found, max(candidates.values())
+    edge = [] if few else fetch(f"SELECT uuid {_BY_AGE} OFFSET %(window)s - 1 LIMIT 1", **parameters)
+    return found, edge[0][0] if edge else None
+
+
+_SIZE = f"""SELECT coalesce(sum(memory_count), 0) FROM memory_plugin.shelf
+            WHERE id = ANY(%(shelves)s::bigint[]) AND {IN_TENANT}"""
+
+
+def still_unused(tenant_id: int, ids: Sequence[int], since: date, limit: int) -> list[int]:
+    """The first of these, in order, that are unused even by the events that the roll-up has not reached."""
+    sql = f"""
+        SELECT m.id FROM unnest(%(ids)s::bigint[]) key,
+            LATERAL (SELECT * FROM memory_plugin.memory WHERE id = key AND {IN_TENANT} LIMIT 1) m
+        WHERE {_STANDING} AND {_NOT_ROLLED_UP_AS_USED} AND NOT EXISTS (
+            SELECT FROM events_of_memory(m.uuid, %(after)s, %(before)s, {WINDOW}) found,
+                {row_by_id("orgtree_event", "%(tenant)s", "found")} e
+            WHERE {_RETURNED} AND {_DAY} >= %(since)s {PER_ROW})
+        LIMIT %(limit)s
+    """
+    bounds = {"after": progress(tenant_id), "before": LAST_ID, "since": since, "limit": limit}
+    return [memory_id for (memory_id,) in fetch(sql, tenant=tenant_id, ids=number_array(ids), **bounds)]

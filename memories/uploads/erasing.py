@@ -1,0 +1,62 @@
+"""Uploads go when the memories that they may hold do, and a restore does not set them going again."""
+
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from memories.uploads import claims
+from memories.uploads.models import UNDER_WAY, State, Upload
+from memories.uploads.report import Report
+from orgtree.core import audit, endings
+from orgtree.core.callers import Caller
+from orgtree.core.keys import id_after
+from orgtree.core.models import Ending
+from orgtree.core.tenancy import tenant_transaction
+
+ERASED = "The file and its report were deleted, because memories that they may have held were erased."
+RESTORED = "The import was stopped, because the database was restored from a backup. What it had stored by then stays."
+
+
+def erase_with_user(caller: Caller, **kwargs: Any) -> None:
+    """Receives `user_erasing`. Every upload goes, since a row that cannot be read may be anyone's."""
+    endings.note(caller.tenant_id, endings.Kind.UPLOADS_ERASED)  # even with none here, since a backup may have some
+    _erase(caller.tenant_id)
+
+
+def erase_uploads_again(caller: Caller, ending: Ending) -> endings.Outcome:
+    """Those that a restore brought back."""
+    with audit.acting(caller, "erase"):
+        return endings.Outcome(_erase(caller.tenant_id, pk__lt=id_after(ending.at)))
+
+
+def discard_again(caller: Caller, ending: Ending) -> endings.Outcome:
+    with audit.acting(caller, "import.upload"):
+        claims.take_turn(caller.tenant_id)
+        deleted, _ = Upload.objects.filter(tenant=caller.tenant_id, pk=ending.subject).delete()
+        if deleted:
+            audit.record(caller, "import.upload", upload=ending.subject, step="discarded")
+        return endings.Outcome(bool(deleted))
+
+
+def stop_restored_imports(tenant_id: int, before: datetime) -> list[UUID]:
+    """They would store again, under ids that no ledger lists, what may have been erased since."""
+    with tenant_transaction(tenant_id):
+        claims.take_turn(tenant_id)
+        imports = Upload.objects.filter(tenant=tenant_id, state__in=UNDER_WAY, dry=False, pk__lt=id_after(before))
+        ids = claims.finish(tenant_id, imports, State.ENDED, Report(failure=RESTORED))
+        claims.record_step(tenant_id, ids, "given up")
+        return ids
+
+
+def _erase(tenant_id: int, **which: Any) -> bool:
+    claims.take_turn(tenant_id)
+    uploads = Upload.objects.filter(tenant=tenant_id, **which).exclude(name="")
+    # The row stays, emptied, to tell whoever comes back to it.
+    ids = claims.finish(tenant_id, uploads, State.ENDED, Report(failure=ERASED), name="", choices={})
+    claims.record_step(tenant_id, ids, "erased")
+    return bool(ids)
+
+
+def erase_with_tenant(caller: Caller, **kwargs: Any) -> None:
+    """Receives `tenant_deleting`."""
+    Upload.objects.filter(tenant=caller.tenant_id).delete()

@@ -1,0 +1,1 @@
+"""Ending again, after a restore, what the ledger says was ended. Each step is safe to repeat."""

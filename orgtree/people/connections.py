@@ -1,0 +1,97 @@
+"""Clients that people connect. Each is an agent token, pinned to its person, that lasts as long as their right."""
+
+from typing import Any
+from uuid import UUID
+
+from django.contrib.auth.models import User
+from django.db.models import QuerySet
+
+from orgtree.core import audit
+from orgtree.core.addresses import WORKSPACE
+from orgtree.core.callers import Caller
+from orgtree.core.errors import Forbidden, NotFound
+from orgtree.core.guards import take_turn
+from orgtree.core.models import Node, Role
+from orgtree.people.models import Membership, PersonRole
+from orgtree.people.roles import known_as
+from orgtree.tokens.actions import add_token, end_token
+from orgtree.tokens.models import Token
+from orgtree.tree.lookup import Tree
+
+CLIENT_NAME_SHOWN = 30
+
+
+def workspaces_to_connect(caller: Caller) -> list[Node]:
+    """For a person's caller, like the four below."""
+    with audit.acting(caller, "node.list"):
+        archived = Tree(caller).archived()
+        return [node for node in _workspaces(caller.tenant_id, _person(caller)) if node.address not in archived]
+
+
+def connect(caller: Caller, workspace: str, client_name: str, read_only: bool) -> Token:
+    with audit.acting(caller, "token.create"):
+        take_turn(caller)
+        home = next((node for node in workspaces_to_connect(caller) if node.address == workspace), None)
+        if home is None:
+            raise Forbidden("the person may connect no such workspace", namespaces=[workspace])
+        person = _person(caller)
+        token = Token(tenant_id=caller.tenant_id, role=Role.AGENT, home=home, read_only=read_only, person_id=person.pk)
+        token.user = known_as(person, _membership(caller.tenant_id, person))
+        token.name = f"{client_name[:CLIENT_NAME_SHOWN]} for {person.username} ({token.id.hex[-6:]})"
+        add_token(caller, token)  # nobody learns the secret
+        return token
+
+
+def own_connections(caller: Caller) -> list[Token]:
+    with audit.acting(caller, "token.list"):
+        return list(_connections(caller).filter(person_id=_person(caller).pk).order_by("id"))
+
+
+def own_connection(caller: Caller, token_id: UUID) -> Token:
+    with audit.acting(caller, "token.read"):
+        token = _connections(caller).filter(person_id=_person(caller).pk, id=token_id).first()
+        if token is None:
+            raise NotFound("the person connected no such client", token=token_id)
+        return token
+
+
+def disconnect(caller: Caller, token_id: UUID) -> None:
+    with audit.acting(caller, "token.revoke"):
+        take_turn(caller)
+        end_token(caller, own_connection(caller, token_id))
+
+
+def end_lost_connections(caller: Caller, person: User | None = None, **kwargs: Any) -> None:
+    """After a change to this person's role, or to the tree. Also receives `node_moved`."""
+    leads = Membership.objects.filter(tenant=caller.tenant_id, role=PersonRole.LEAD).values("person")
+    for each in [person] if person else User.objects.filter(pk__in=leads):
+        user = known_as(each, _membership(caller.tenant_id, each))
+        kept = {"home__in": _workspaces(caller.tenant_id, each).values("pk"), "user": user}
+        for token in _connections(caller).filter(person_id=each.pk).exclude(**kept):
+            end_token(caller, token)
+
+
+def _workspaces(tenant_id: int, person: User) -> QuerySet[Node]:
+    workspaces = Node.objects.filter(tenant=tenant_id, kind=WORKSPACE).order_by("slug")
+    member = _membership(tenant_id, person)
+    if person.is_superuser or (member and member.role == PersonRole.ADMIN):
+        return workspaces
+    if member and member.role == PersonRole.MEMBER:
+        return workspaces.filter(pk__in=member.node_ids)
+    team = member and Node.objects.filter(tenant=tenant_id, pk__in=member.node_ids).first()
+    return workspaces.filter(lft__range=(team.lft, team.rght)) if team else workspaces.none()
+
+
+def _connections(caller: Caller) -> QuerySet[Token]:
+    return Token.objects.filter(tenant=caller.tenant_id, revoked_at=None).select_related("home")
+
+
+def _membership(tenant_id: int, person: User) -> Membership | None:
+    return Membership.objects.filter(tenant=tenant_id, person=person).first()
+
+
+def _person(caller: Caller) -> User:
+    person = User.objects.filter(pk=caller.actor.id).first() if caller.actor.kind == "person" else None
+    if person is None:
+        raise Forbidden("needs a person")
+    return person

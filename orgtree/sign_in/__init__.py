@@ -1,0 +1,1 @@
+"""How a person proves who they are: single sign-on, a second factor and recovery."""

@@ -1,0 +1,145 @@
+"""Roles that follow the provider's groups. They never touch a role that was given by hand."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any, NamedTuple
+from uuid import UUID
+
+from django.db.models import Q, QuerySet
+
+from orgtree.core import audit, endings
+from orgtree.core.callers import SYSTEM, Caller, administrator
+from orgtree.core.errors import Conflict, Forbidden, NotFound
+from orgtree.core.guards import changing, inspecting
+from orgtree.core.models import Node, Tenant
+from orgtree.people.actions import remove_member, set_role
+from orgtree.people.models import Membership, PersonRole
+from orgtree.people.roles import actor_of, addresses_of, node_ids_for
+from orgtree.sign_in.models import GroupMapping, Identity
+
+STRONGEST_FIRST = [PersonRole.ADMIN, PersonRole.AUDITOR, PersonRole.LEAD, PersonRole.MEMBER]
+
+
+class Mapped(NamedTuple):
+    """A mapping as it stands: with those of its nodes that still exist."""
+
+    id: UUID
+    group: str
+    role: str
+    nodes: dict[int, str]
+    is_void: bool  # it named nodes, and they are all deleted
+
+
+def list_mappings(caller: Caller) -> list[Mapped]:
+    with inspecting(caller, "group.list"):
+        return _as_they_stand(caller, _mappings(caller).order_by("group"))
+
+
+def read_mapping(caller: Caller, mapping_id: UUID) -> Mapped:
+    with inspecting(caller, "group.list"):
+        for mapping in _as_they_stand(caller, _mappings(caller).filter(id=mapping_id)):
+            return mapping
+        raise NotFound("no such mapping in this tenant")
+
+
+def map_group(caller: Caller, group: str, role: str, nodes: list[str]) -> None:
+    """A new mapping reaches people when they next sign in. One that replaces another changes their roles at once."""
+    with changing(caller, "group.map"):
+        rights = {"role": role, "node_ids": node_ids_for(caller, role, nodes)}
+        before = _state(caller, group)
+        mapping, _ = GroupMapping.objects.update_or_create(rights, tenant_id=caller.tenant_id, group=group)
+        if (after := _state(caller, group)) != before:
+            audit.record_change(caller, "group.map", caller.root, before, after)
+        if before:
+            marks = endings.marks_of(caller.tenant_id, mapping.node_ids)
+            endings.note(caller.tenant_id, endings.Kind.GROUP_ROLE, mapping.id, role=role, nodes=marks)
+            _follow_mappings(caller, group)
+
+
+def unmap_group(caller: Caller, mapping_id: UUID) -> None:
+    with changing(caller, "group.unmap"):
+        group = read_mapping(caller, mapping_id).group
+        audit.record_change(caller, "group.unmap", caller.root, _state(caller, group), None)
+        _mappings(caller).filter(id=mapping_id).delete()
+        endings.note(caller.tenant_id, endings.Kind.GROUP_UNMAPPED, mapping_id)
+        _follow_mappings(caller, group)
+
+
+def follow_groups(identity: Identity) -> None:
+    """At a sign-in. The groups are the credential, so their look-up comes before any tenant is known."""
+    offering = Q(pk__in=GroupMapping.objects.filter(group__in=identity.groups).values("tenant"))
+    holding = Q(pk__in=Membership.objects.filter(person=identity.person, by_group=True).values("tenant"))
+    # Roles are given before any is ended, since an account goes with its last one.
+    for ending in (False, True):
+        for tenant in Tenant.objects.filter(holding if ending else offering):
+            caller = administrator(tenant, SYSTEM)
+            with suppress(Forbidden), changing(caller, "person.change"):  # refused if it was deleted meanwhile
+                giving = _giving(caller, identity)
+                if bool(giving) != ending:
+                    _apply(caller, identity, giving)
+
+
+def has_lapsed(identity: Identity, tenant: Tenant) -> bool:
+    """Whether the person holds a role there that their groups no longer give."""
+    by_group = Membership.objects.filter(tenant=tenant, person=identity.person, by_group=True)
+    return by_group.exists() and not _giving(administrator(tenant, SYSTEM), identity)
+
+
+def follow_deletion(caller: Caller, node: Node, **kwargs: Any) -> None:
+    """Receives `home_deleting`. The team's leads fall back on what their other groups give."""
+    if not caller.is_lead:  # who is refused such a deletion
+        leads = Membership.objects.filter(tenant=caller.tenant_id, role=PersonRole.LEAD, node_ids=[node.pk])
+        for identity in Identity.objects.filter(person__in=leads.values("person")).order_by("person"):
+            _apply(caller, identity, _giving(caller, identity, without=node.pk))
+
+
+def _follow_mappings(caller: Caller, group: str) -> None:
+    """By the groups that each person had at their latest sign-in."""
+    by_group = Membership.objects.filter(tenant=caller.tenant_id, by_group=True)
+    affected = Identity.objects.filter(person__in=by_group.values("person"), groups__contains=[group])
+    for identity in affected.select_related("person").order_by("person"):
+        giving = _giving(caller, identity)
+        if actor_of(identity.person) == caller.actor and not (giving and giving[0].role == PersonRole.ADMIN):
+            raise Conflict("This group makes you an admin, and you cannot change your own role. Ask another admin.")
+        _apply(caller, identity, giving)
+
+
+def _giving(caller: Caller, identity: Identity, without: int = 0) -> list[Mapped]:
+    """The mappings that make up the person's role here."""
+    theirs = _as_they_stand(caller, _mappings(caller).filter(group__in=identity.groups).order_by("id"))
+    theirs = [mapping for mapping in theirs if without not in mapping.nodes]
+    for role in STRONGEST_FIRST:
+        if giving := [mapping for mapping in theirs if mapping.role == role and not mapping.is_void]:
+            return giving[:1] if role == PersonRole.LEAD else giving  # a lead has one team
+    return []
+
+
+def _apply(caller: Caller, identity: Identity, giving: list[Mapped]) -> None:
+    member = Membership.objects.filter(tenant=caller.tenant_id, person=identity.person).first()
+    if member and not member.by_group:
+        return
+    if giving:
+        node_ids = sorted({node_id for mapping in giving for node_id in mapping.nodes})
+        groups = [mapping.group for mapping in giving]
+        set_role(caller, identity.person, giving[0].role, node_ids, by_group=True, groups=groups)
+    elif member:
+        remove_member(caller, member)
+
+
+def _mappings(caller: Caller) -> QuerySet[GroupMapping]:
+    return GroupMapping.objects.filter(tenant=caller.tenant_id)
+
+
+def _as_they_stand(caller: Caller, rows: Iterable[GroupMapping]) -> list[Mapped]:
+    rows, standing = list(rows), []
+    addresses = addresses_of(caller.tenant_id, {node_id for row in rows for node_id in row.node_ids})
+    for row in rows:
+        nodes = {node_id: addresses[node_id] for node_id in row.node_ids if node_id in addresses}
+        standing.append(Mapped(row.id, row.group, row.role, nodes, is_void=bool(row.node_ids) and not nodes))
+    return standing
+
+
+def _state(caller: Caller, group: str) -> dict[str, Any] | None:
+    for mapping in _as_they_stand(caller, _mappings(caller).filter(group=group)):
+        return {"id": mapping.id, "name": group, "role": mapping.role, "nodes": sorted(mapping.nodes.values())}
+    return None

@@ -1,0 +1,79 @@
+"""Accounts of people whom the provider vouches for. Only the issuer and the subject say whose an account is."""
+
+import re
+import secrets
+from contextlib import suppress
+from typing import NamedTuple
+
+from django.contrib.auth.models import Group, User
+from django.db import transaction
+
+from orgtree.core.errors import Conflict, NotFound
+from orgtree.core.models import Tenant
+from orgtree.people.actions import SELF_NAMED, accept_invitation, read_invitation, tenants_of
+from orgtree.people.models import Membership
+from orgtree.people.roles import actor_of
+from orgtree.sign_in import events
+from orgtree.sign_in.groups import follow_groups, has_lapsed
+from orgtree.sign_in.models import Identity
+from orgtree.storage.locks import lock_until_commit
+
+PREFIX = "sso:"  # no other account's name can hold a colon, so neither kind can pass for the other
+NAME_SHOWN = 100
+
+
+class Claims(NamedTuple):
+    issuer: str
+    subject: str
+    name: str  # only for a new account to be called by
+    groups: list[str]
+
+
+class Arrival(NamedTuple):
+    person: User | None  # None if they have no role
+    joined: Tenant | None
+
+
+def uses_provider(person: User) -> bool:
+    return Identity.objects.filter(person=person).exists()
+
+
+def arrive(claims: Claims, invitation: str, address: str) -> Arrival:
+    """Brings the person's roles into line with their groups. An account lasts only if it then has one."""
+    identity, joined = _identity(claims), None
+    known_in = list(tenants_of(identity.person).values_list("pk", flat=True))
+    try:
+        if invitation and identity.person.is_active:
+            with suppress(Conflict, NotFound):  # the invitation's own page says why
+                lapsed = has_lapsed(identity, read_invitation(invitation).tenant)
+                joined = accept_invitation(invitation, identity.person, replacing=lapsed)
+        follow_groups(identity)
+    finally:
+        account = User.objects.filter(pk=identity.person_id)
+        account.filter(is_superuser=False).exclude(pk__in=Membership.objects.values("person")).delete()
+    person = account.filter(is_active=True).first()
+    if person is None:
+        tenants, actor = Tenant.objects.filter(pk__in=known_in), actor_of(identity.person)
+        reason = "no group gives a role any more" if identity.person.is_active else "the account is inactive"
+        events.record_failure_in(tenants, actor, "account.sign_in", reason, address=address)
+    return Arrival(person, joined)
+
+
+@transaction.atomic
+def _identity(claims: Claims) -> Identity:
+    lock_until_commit("identities")
+    identity = Identity.objects.filter(issuer=claims.issuer, subject=claims.subject).select_related("person").first()
+    if identity is None:
+        person = User.objects.create_user(_free_name(claims.name))
+        person.groups.add(Group.objects.get_or_create(name=SELF_NAMED)[0])
+        identity = Identity(person=person, issuer=claims.issuer, subject=claims.subject)
+    identity.groups = claims.groups
+    identity.save()
+    return identity
+
+
+def _free_name(wanted: str) -> str:
+    name = plain = PREFIX + re.sub(r"[^\w.@+-]+", "-", User.normalize_username(wanted))[:NAME_SHOWN]
+    while User.objects.filter(username__iexact=name).exists():
+        name = f"{plain}-{secrets.token_hex(2)}"
+    return name

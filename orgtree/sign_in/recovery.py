@@ -1,0 +1,113 @@
+"""A new password for someone who forgot theirs: by a code that they kept, or by a link from an operator.
+
+A tenant's admin has no part in it. Whoever can set an account's password holds every role that it has or later gets.
+"""
+
+import secrets
+from datetime import timedelta
+from typing import Any
+
+from django.contrib.auth.models import User
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from orgtree.core.errors import Conflict, Invalid, NotFound
+from orgtree.core.keys import keyed_digest
+from orgtree.core.lookups import possible_digests
+from orgtree.people.actions import operator
+from orgtree.people.lockouts import has_new_password
+from orgtree.sign_in import codes, events, second_factor
+from orgtree.sign_in.identities import uses_provider
+from orgtree.sign_in.models import RecoverySecret
+
+LINK_LIFE = timedelta(hours=1)
+NO_MATCH = "That name and recovery code do not match, or the code was used already."
+
+
+def issue_link(issuer: User, name: str) -> str:
+    """The link's secret, which is not kept. It replaces any earlier link."""
+    person, secret = _someone_else(issuer, name), secrets.token_urlsafe(24)
+    with transaction.atomic():
+        _links().filter(person=person).delete()
+        RecoverySecret.objects.create(person=person, digest=_digest(secret), expires_at=timezone.now() + LINK_LIFE)
+    events.record(person, "account.recover", operator(issuer), step="issued a link")
+    return secret
+
+
+def end_second_factor(issuer: User, name: str) -> None:
+    """For someone who has lost both their app and their codes."""
+    second_factor.turn_off(_someone_else(issuer, name), operator(issuer))
+
+
+def read_link(secret: str) -> RecoverySecret:
+    live = _links().filter(expires_at__gt=timezone.now(), person__is_active=True)
+    link = live.filter(digest__in=possible_digests("recovery link", secret.encode())).select_related("person").first()
+    if link is None:
+        raise NotFound("no such link")
+    return link
+
+
+def recover_by_link(link: RecoverySecret, code: str, password: str, address: str) -> User:
+    second_factor.require(link.person, code, "account.recover", address)
+    with transaction.atomic():
+        _spend(link, password)
+    events.record(link.person, "account.recover", step="used a link", address=address)
+    return link.person
+
+
+def recover_by_code(name: str, recovery_code: str, code: str, password: str, address: str) -> User:
+    person = _with_password(name)
+    secret = codes.find(person, recovery_code) if person else None
+    if person is None or secret is None:
+        if person:
+            events.record_failure(person, "account.recover", "wrong recovery code", address=address)
+        raise Invalid(NO_MATCH)
+    second_factor.require(person, code, "account.recover", address, app_only=True)
+    with transaction.atomic():
+        User.objects.select_for_update().get(pk=person.pk)  # or a code spent meanwhile would come back
+        # Whoever has one code has the whole set, so the others outlive this new password.
+        others = list(codes.unspent(person).exclude(pk=secret.pk))
+        _spend(secret, password)
+        RecoverySecret.objects.bulk_create(others, ignore_conflicts=True)
+    events.record(person, "account.recover", step="used a code", address=address)
+    return secret.person
+
+
+def end_on_new_password(instance: User, created: bool, **kwargs: Any) -> None:
+    """Receives `post_save`. Whoever knew the old password must not keep a way back in."""
+    if has_new_password(instance, created):
+        _links().filter(person=instance).delete()
+        if not second_factor.is_on(instance):  # with one, the password alone could make no codes
+            codes.unspent(instance).delete()
+
+
+def _spend(secret: RecoverySecret, password: str) -> None:
+    """The new password ends the person's sessions and lifts their lock-outs."""
+    if not RecoverySecret.objects.filter(pk=secret.pk).delete()[0]:
+        raise Conflict("That was used a moment ago.")
+    secret.person.set_password(password)
+    secret.person.save(update_fields=["password"])
+
+
+def _someone_else(issuer: User, name: str) -> User:
+    operator(issuer)
+    person = _with_password(name)
+    if person is None:
+        raise Invalid.field("name", "No account with a password has this name.")
+    if person == issuer:
+        raise Invalid.field("name", "That is you. Ask another operator.")
+    return person
+
+
+def _with_password(name: str) -> User | None:
+    person = User.objects.filter(username=User.normalize_username(name), is_active=True).first()
+    return None if person is None or uses_provider(person) else person
+
+
+def _links() -> QuerySet[RecoverySecret]:
+    return RecoverySecret.objects.exclude(expires_at=None)
+
+
+def _digest(secret: str) -> str:
+    return keyed_digest("recovery link", secret.encode())

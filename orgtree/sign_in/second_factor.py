@@ -1,0 +1,125 @@
+"""Codes from an authenticator app. django-allauth makes and checks them.
+
+It would count guesses and used codes in each process's own cache, so here they are kept in the authenticator's row.
+"""
+
+import re
+import time
+from contextlib import suppress
+
+from allauth.mfa.adapter import DefaultMFAAdapter
+from allauth.mfa.models import Authenticator
+from allauth.mfa.totp.internal.auth import TOTP, generate_totp_secret, validate_totp_code
+from cryptography.fernet import InvalidToken
+from django.contrib.auth.models import User
+from django.db import IntegrityError, transaction
+from django.db.models import QuerySet
+
+from orgtree.core.callers import Actor
+from orgtree.core.errors import Conflict, Invalid, RateLimited, Refusal
+from orgtree.sign_in import cipher, codes, events
+
+GUESSES = 5  # wrong codes in a row, from any address; after them there is one for each wait
+WAIT_SECONDS = 15 * 60
+REMEMBERED = 5  # used codes: as many as can be valid during the life of one
+WRONG = "That code is wrong, or was used already."
+
+
+class Adapter(DefaultMFAAdapter):
+    encrypt, decrypt = staticmethod(cipher.encrypt), staticmethod(cipher.decrypt)
+
+    def get_totp_label(self, user: User) -> str:
+        return user.username
+
+
+def is_on(person: User) -> bool:
+    return _authenticators(person).exists()
+
+
+def new_secret() -> str:
+    return generate_totp_secret()
+
+
+def qr_code(person: User, secret: str) -> str:
+    """As SVG."""
+    return Adapter().build_totp_svg(Adapter().build_totp_url(person, secret))
+
+
+def turn_on(person: User, secret: str, code: str) -> list[str]:
+    """The code shows that the app has the secret. Returns new recovery codes, for the day that the app is lost."""
+    if not validate_totp_code(secret, codes.bare(code)):
+        raise Invalid.field("code", "That code is wrong. Check that your device's clock is right.")
+    try:
+        with transaction.atomic():
+            authenticator = TOTP.activate(person, secret).instance
+            _accept(authenticator, codes.bare(code))
+    except IntegrityError:
+        raise Conflict("Your second factor is on already.") from None
+    events.record(person, "account.second_factor", on=True)
+    return codes.renew(person)
+
+
+def turn_off(person: User, by: Actor | None = None) -> None:
+    """The recovery codes go too, since each would now open the account by itself."""
+    with transaction.atomic():
+        if not _authenticators(person).delete()[0]:
+            raise Conflict(f"{person.username} has no second factor.")
+        codes.unspent(person).delete()
+    events.record(person, "account.second_factor", by, on=False)
+
+
+def require(person: User, code: str, action: str, address: str, *, app_only: bool = False) -> str:
+    """Spends the code or refuses, and says what kind it was. Someone with no second factor needs none."""
+    if not is_on(person):
+        return ""
+    code = codes.bare(code)
+    if not app_only and codes.spend(person, code):  # too long to guess, so it works during a wait too
+        _forgive_guesses(person)
+        return "recovery code"
+    if refusal := _try_app_code(person, code):
+        events.record_failure(person, action, refusal.reason, address=address)
+        raise refusal
+    return "app"
+
+
+@transaction.atomic
+def encrypt_anew() -> None:
+    """Every app's secret, under the current key."""
+    for authenticator in Authenticator.objects.filter(type=Authenticator.Type.TOTP).select_for_update():
+        with suppress(InvalidToken):  # its key was lost
+            authenticator.data["secret"] = cipher.encrypt(cipher.decrypt(authenticator.data["secret"]))
+            authenticator.save()
+
+
+@transaction.atomic
+def _forgive_guesses(person: User) -> None:
+    for authenticator in _authenticators(person).select_for_update():
+        authenticator.data["wrong"] = 0
+        authenticator.save()
+
+
+@transaction.atomic
+def _try_app_code(person: User, code: str) -> Refusal | None:
+    """Returns the refusal, because raising it would roll the count back."""
+    wrong = Invalid.field("code", WRONG).recorded_as("wrong second factor")
+    authenticator = _authenticators(person).select_for_update().first()
+    if authenticator is None or not re.fullmatch(r"[0-9]{6}", code):
+        return wrong
+    state = authenticator.data
+    if state["wrong"] >= GUESSES and (wait := int(state["wrong_at"] + WAIT_SECONDS - time.time())) > 0:
+        return RateLimited("Too many wrong codes", wait).recorded_as("locked out after wrong second factors")
+    if code not in state["used"] and validate_totp_code(cipher.decrypt(state["secret"]), code):
+        _accept(authenticator, code)
+        return None
+    state.update(wrong=state["wrong"] + 1, wrong_at=time.time())
+    authenticator.save()
+    return wrong
+
+
+def _accept(authenticator: Authenticator, code: str) -> None:
+    authenticator.data.update(wrong=0, used=[code, *authenticator.data.get("used", ())][:REMEMBERED])
+    authenticator.save()
+
+
+def _authenticators(person: User) -> QuerySet[Authenticator]:
+    return Authenticator.objects.filter(user=person, type=Authenticator.Type.TOTP)

@@ -1,0 +1,1 @@
+"""The pages by which people get in, and those that set up how."""

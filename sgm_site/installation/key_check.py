@@ -1,0 +1,53 @@
+"""Every process must hold all the secret keys that the database depends on."""
+
+from typing import Any
+
+from django.conf import settings
+from django.db.backends.base.base import BaseDatabaseWrapper
+
+from orgtree.core.keys import key_id, secret_keys
+from orgtree.core.tenancy import Misconfigured
+from orgtree.models import RetiredKey
+from sgm_site.models import KeyCheck
+
+_STATE = """SELECT current_setting('transaction_read_only')::bool,
+    to_regclass('sgm_site_keycheck'), to_regclass('orgtree_retiredkey')"""
+
+
+def refuse_other_key(connection: BaseDatabaseWrapper, **kwargs: Any) -> None:
+    """A server with another key would know no token, and would seal events that then fail to verify."""
+    if settings.SGM_AS_OWNER:
+        return
+    is_read_only, *tables = connection.connection.execute(_STATE).fetchone()
+    if None in tables:
+        return
+    try:
+        # A failed write would replace the connection, and the new one would try it again.
+        if is_read_only and key_id(secret_keys()[0]) not in check_keys().values():
+            raise Misconfigured("the database is read-only, so it cannot take up this secret key")
+        register_key()
+    except Misconfigured:
+        connection.close()
+        raise
+
+
+def register_key() -> None:
+    """From now on, every process must hold the key that this one signs with."""
+    ours = key_id(secret_keys()[0])
+    while ours not in (in_use := check_keys()).values():
+        # Of two processes that race for one number, the loser is checked against the winner's key.
+        KeyCheck.objects.bulk_create([KeyCheck(id=max(in_use, default=0) + 1, digest=ours)], ignore_conflicts=True)
+
+
+def check_keys(**kwargs: Any) -> dict[int, str]:
+    """Returns the keys in use. Also receives `chain_locked`, since a connection can outlast a rotation elsewhere."""
+    in_use = dict(KeyCheck.objects.values_list("id", "digest"))
+    held = [key_id(key) for key in secret_keys()]
+    if not set(in_use.values()) <= set(held):
+        raise Misconfigured(
+            "this database is in use with another secret key. Give every process one SGM_SECRET_KEY, and in "
+            "SGM_OLD_SECRET_KEYS every earlier one that is not retired"
+        )
+    if RetiredKey.objects.filter(id=held[0]).exists():
+        raise Misconfigured("this secret key is retired. Give every process the current SGM_SECRET_KEY")
+    return in_use

@@ -1,0 +1,1 @@
+"""The ledger: a signed copy, outside the database, of what a restore must not bring back."""

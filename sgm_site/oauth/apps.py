@@ -1,0 +1,16 @@
+import logging
+
+from django.apps import AppConfig
+from django.db.models.signals import pre_save
+
+
+class OAuthConfig(AppConfig):
+    name = "sgm_site.oauth"
+    label = "sgm_oauth"
+
+    def ready(self) -> None:
+        from sgm_site.oauth.clients import digest_secret
+
+        pre_save.connect(digest_secret, sender="oauth2_provider.Application")
+        for library in ("oauth2_provider", "oauthlib"):  # they quote what callers send, codes and tokens included
+            logging.getLogger(library).setLevel(logging.CRITICAL)

@@ -1,0 +1,65 @@
+"""From the Authorization header of a request to /mcp, to a caller."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+from django.db.models import OuterRef, QuerySet, Subquery
+from django.db.models.functions import Now
+from django.urls import reverse
+from oauth2_provider.models import AccessToken
+from oauth2_provider.www_authenticate import build_bearer_challenge
+from starlette.datastructures import Headers
+
+from orgtree.core.callers import Caller
+from orgtree.core.errors import Unauthenticated
+from orgtree.storage.tokens import token_by_id
+from orgtree.tokens.authentication import authenticate, authenticate_connection, find_token
+from sgm_site.oauth import audience
+from sgm_site.oauth.connections import checksum
+from sgm_site.oauth.models import Connection
+from sgm_site.oauth.settings import ACCESS_PREFIX, WRITE
+
+# No static token has this prefix, so the form alone says where to look.
+_CREDENTIAL = re.compile(rf"(?i:bearer) +({ACCESS_PREFIX}[0-9a-f]{{48}}) *")
+_FAMILY = "refresh_token__token_family"
+
+
+def identify(scheme: str, headers: Headers) -> Caller:
+    """Takes static tokens too. A refusal says where a client can find out how to get a token."""
+    authorization, origin = headers.get("authorization", ""), audience.origin(scheme, headers["host"])
+    try:
+        credential = _CREDENTIAL.fullmatch(authorization)
+        return _caller(credential[1], origin) if credential else authenticate(authorization)
+    except Unauthenticated as refusal:
+        metadata = origin + reverse("oauth2_provider:mcp-metadata")
+        refusal.headers["WWW-Authenticate"] = build_bearer_challenge(None, resource_metadata_url=metadata)
+        raise
+
+
+def tenant_of_bearer(authorization: str) -> int | None:
+    """Whose token it is, if it still works. This admits nobody."""
+    if credential := _CREDENTIAL.fullmatch(authorization):
+        tenant_id, token_id, *_ = next(iter(_access_tokens(credential[1])), (None, None))
+        token = token_by_id(tenant_id, token_id) if tenant_id and token_id else None
+    else:
+        token = find_token(authorization)
+    return token.tenant_id if token and not token.stopped_because else None
+
+
+def _access_tokens(secret: str) -> QuerySet[Any]:
+    return (
+        AccessToken.objects.filter(token_checksum=checksum(secret), expires__gt=Now())
+        .annotate(tenant=Subquery(Connection.objects.filter(pk=OuterRef(_FAMILY)).values("tenant")))
+        .values_list("tenant", _FAMILY, "scope", "resource")
+    )
+
+
+def _caller(secret: str, origin: str) -> Caller:
+    """One round trip more than a static token takes."""
+    for tenant_id, token_id, scope, resources in _access_tokens(secret):
+        if tenant_id and audience.is_for_mcp(resources, origin):
+            caller = authenticate_connection(tenant_id, token_id)
+            # A refresh may ask for less than the person allowed.
+            return caller if WRITE in scope.split() else replace(caller, read_only=True)
+    raise Unauthenticated

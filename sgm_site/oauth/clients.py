@@ -1,0 +1,98 @@
+"""What a client may say of itself, whichever way it registers, and how long it is kept."""
+
+import re
+from datetime import timedelta
+from typing import Any
+from urllib.parse import urlsplit
+
+from django.db.models import Exists, OuterRef, QuerySet
+from django.utils import timezone
+from django.utils.crypto import constant_time_compare
+from oauth2_provider.models import Application
+from oauth2_provider.settings import oauth2_settings
+
+from orgtree.core.errors import Invalid
+from orgtree.core.keys import keyed_digest
+from orgtree.core.lookups import possible_digests
+from sgm_site.oauth.models import Connection
+
+MAX_NAME = 200
+MAX_REDIRECT_URIS = 10
+MAX_UNUSED = 5000
+UNUSED_LIFE = timedelta(days=30)
+LOOPBACK = ("127.0.0.1", "::1", "localhost")
+KEPT = ("client_name", "redirect_uris", "grant_types", "token_endpoint_auth_method")
+# RFC 3986's characters without "#" and "@", so that a browser finds the same host in it as the consent page shows.
+_URI = re.compile(r"[\w.~:/?\[\]!$&'()*+,;=%-]{1,500}", re.ASCII)
+
+
+class InvalidMetadata(Invalid):
+    code = "invalid_client_metadata"
+
+
+class InvalidRedirect(Invalid):
+    code = "invalid_redirect_uri"
+
+
+def checked_metadata(metadata: Any) -> dict[str, Any]:
+    """The metadata as the toolkit should take it."""
+    if not isinstance(metadata, dict):
+        raise InvalidMetadata("Send a JSON object.")
+    given = {name: value for name, value in metadata.items() if value is not None}
+    name, uris = given.get("client_name", ""), given.get("redirect_uris")
+    if not isinstance(name, str) or len(name) > MAX_NAME or not name.isprintable():
+        raise InvalidMetadata(f"client_name: Give at most {MAX_NAME} printable characters.")
+    grants = given.get("grant_types", ["authorization_code"])
+    if not isinstance(grants, list) or "authorization_code" not in grants:
+        raise InvalidMetadata("grant_types: The only grants are authorization_code and refresh_token.")
+    methods = oauth2_settings.OAUTH2_TOKEN_ENDPOINT_AUTH_METHODS_SUPPORTED
+    if given.get("token_endpoint_auth_method", "none") not in methods:
+        raise InvalidMetadata(f"token_endpoint_auth_method: Use one of {', '.join(methods)}.")
+    if not isinstance(uris, list) or not 0 < len(uris) <= MAX_REDIRECT_URIS or not all(map(may_redirect_to, uris)):
+        raise InvalidRedirect(
+            f"redirect_uris: Give 1 to {MAX_REDIRECT_URIS}, each with https or on a loopback address."
+        )
+    # A client lists every grant that it knows, and the toolkit would refuse it for those that it will not use here.
+    return given | {"grant_types": ["authorization_code"]}
+
+
+def may_redirect_to(uri: Any) -> bool:
+    if not isinstance(uri, str) or not _URI.fullmatch(uri):
+        return False
+    try:
+        parts = urlsplit(uri)
+        if parts.port == 0 or not parts.hostname:
+            return False
+    except ValueError:
+        return False
+    if parts.scheme == "http":
+        return parts.hostname in LOOPBACK
+    return parts.scheme in oauth2_settings.ALLOWED_REDIRECT_URI_SCHEMES
+
+
+def secret_digest(secret: str) -> str:
+    return keyed_digest("client secret", secret.encode())
+
+
+def is_secret(secret: str, stored_digest: str) -> bool:
+    possible = possible_digests("client secret", secret.encode())
+    return any(constant_time_compare(digest, stored_digest) for digest in possible)
+
+
+def digest_secret(instance: Application, **kwargs: Any) -> None:
+    """Receives `pre_save`. The secret is random, so a password hash would only let strangers spend the processor."""
+    if instance.hash_client_secret:
+        instance.client_secret, instance.hash_client_secret = secret_digest(instance.client_secret), False
+
+
+def forget_surplus() -> None:
+    """Dropping the oldest, where refusing the newest would let one stranger close registration to everyone."""
+    _unused().filter(pk__in=_unused().order_by("-updated").values("pk")[MAX_UNUSED:]).delete()
+
+
+def forget_unused() -> None:
+    _unused().filter(updated__lt=timezone.now() - UNUSED_LIFE).delete()
+
+
+def _unused() -> QuerySet[Application]:
+    return Application.objects.filter(~Exists(Connection.objects.filter(client=OuterRef("pk"))))

@@ -1,0 +1,92 @@
+"""The tie between what the toolkit issues and the agent token of one consent, from the code to the end."""
+
+import hashlib
+from datetime import timedelta
+from uuid import UUID
+
+from django.contrib.auth.models import User
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.utils import timezone
+from oauth2_provider.models import AccessToken, Application, RefreshToken
+from oauth2_provider.settings import oauth2_settings
+
+from orgtree.core import audit
+from orgtree.core.callers import system_caller
+from orgtree.core.errors import Forbidden
+from orgtree.core.guards import take_turn
+from orgtree.models import Token
+from orgtree.storage.tokens import token_by_id
+from orgtree.tokens.actions import end_token
+from sgm_site.oauth.models import Connection
+
+
+def checksum(secret: str) -> str:
+    """What the toolkit stores in place of a token."""
+    return hashlib.sha256(secret.encode()).hexdigest()
+
+
+def begin(token: Token, client: Application, code: str) -> None:
+    Connection.objects.create(tenant_id=token.tenant_id, token=token, client=client, code_digest=checksum(code))
+
+
+def lock_by_code(code: str) -> Connection | None:
+    """Like the next, a look-up that comes before any tenant is known."""
+    return _lock(Connection.objects.filter(code_digest=checksum(code)))
+
+
+def lock_by_token(secret: str) -> Connection | None:
+    """By an access token or a refresh token."""
+    found = {"token_checksum": checksum(secret)}
+    family = (
+        RefreshToken.objects.filter(**found).values_list("token_family", flat=True).first()
+        or AccessToken.objects.filter(**found).values_list("refresh_token__token_family", flat=True).first()
+    )
+    return _lock(Connection.objects.filter(pk=family)) if family else None
+
+
+def _lock(connections: QuerySet[Connection]) -> Connection | None:
+    """Makes two uses of one code or token take turns. The lock is the person's row, as when they are removed."""
+    connection = connections.select_related("token").first()
+    if connection:
+        list(User.objects.filter(pk=connection.token.person_id or 0).select_for_update(no_key=True).values("pk"))
+    return connection
+
+
+def is_live(connection: Connection) -> bool:
+    token = token_by_id(connection.tenant_id, connection.token_id)
+    return token is not None and not token.stopped_because
+
+
+def can_refresh(connection: Connection) -> bool:
+    return _unspent(connection.token_id).exists()
+
+
+def end(connection: Connection, denied_because: str = "") -> None:
+    """Revokes the agent token too, so that no list shows a client that can never call again."""
+    caller = system_caller(connection.tenant_id)
+    with audit.acting(caller, "token.revoke"):
+        take_turn(caller)
+        if not Connection.objects.filter(tenant=caller.tenant_id, pk=connection.pk).delete()[0]:
+            return
+        if denied_because:
+            audit.record_denial(caller, "authenticate", Forbidden(denied_because, token=connection.token_id))
+        end_token(caller, Token.objects.get(tenant=caller.tenant_id, id=connection.token_id))
+    Application.objects.filter(pk=connection.client_id).update(updated=timezone.now())  # it is unused from now on
+
+
+def lapsed() -> QuerySet[Connection]:
+    """Of every tenant: those that are revoked, that have expired, or whose code was never used."""
+    code_life = timedelta(seconds=oauth2_settings.AUTHORIZATION_CODE_EXPIRE_SECONDS)
+    # Twice its life, so as not to overtake a request that brought the code at its last moment.
+    abandoned = Q(~Exists(_unspent(OuterRef("pk"))), created_at__lt=timezone.now() - 2 * code_life)
+    return Connection.objects.filter(abandoned | Q(token__revoked_at__isnull=False))
+
+
+def forget_ended_tokens() -> None:
+    ended = RefreshToken.objects.filter(~Exists(Connection.objects.filter(pk=OuterRef("token_family"))))
+    AccessToken.objects.filter(refresh_token__in=ended).delete()
+    ended.delete()
+
+
+def _unspent(family: UUID | OuterRef) -> QuerySet[RefreshToken]:
+    return RefreshToken.objects.filter(token_family=family, revoked=None)

@@ -1,0 +1,68 @@
+"""The toolkit's hooks. Each adds one of SGM's conditions to the toolkit's own."""
+
+import re
+from functools import partial
+from typing import Any
+
+from django.db import transaction
+from oauth2_provider.models import AccessToken, Application, RefreshToken
+from oauth2_provider.oauth2_validators import OAuth2Validator
+from oauth2_provider.settings import oauth2_settings
+from oauthlib.common import Request
+
+from orgtree.tokens import rate_limit
+from sgm_site.oauth import clients, connections
+
+REFRESHES_A_MINUTE = 60  # of one connection; each leaves a row behind
+_CLIENT_ID = re.compile(r"[!-~]{1,255}")
+
+
+class Validator(OAuth2Validator):
+    """The token and revocation endpoints call it inside a transaction."""
+
+    def _load_application(self, client_id: str | None, request: Request) -> Application | None:
+        return super()._load_application(client_id, request) if _CLIENT_ID.fullmatch(client_id or "") else None
+
+    def _check_secret(self, provided_secret: str, stored_secret: str) -> bool:
+        return clients.is_secret(provided_secret, stored_secret)
+
+    def validate_redirect_uri(self, client_id: str, redirect_uri: str, request: Request) -> bool:
+        return clients.may_redirect_to(redirect_uri) and super().validate_redirect_uri(client_id, redirect_uri, request)
+
+    def validate_grant_type(self, client_id: str, grant_type: str, client: Application, request: Request) -> bool:
+        is_offered = grant_type in oauth2_settings.OAUTH2_GRANT_TYPES_SUPPORTED
+        return is_offered and super().validate_grant_type(client_id, grant_type, client, request)
+
+    def save_authorization_code(self, client_id: str, code: dict[str, str], request: Request) -> None:
+        super().save_authorization_code(client_id, code, request)
+        connections.begin(request.agent_token, request.client, code["code"])
+
+    def validate_code(self, client_id: str, code: str, client: Application, request: Request) -> bool:
+        request.connection = connection = connections.lock_by_code(code)
+        if connection is None or not connections.is_live(connection):
+            return False
+        return super().validate_code(client_id, code, client, request)
+
+    def validate_refresh_token(self, refresh_token: str, client: Application, request: Request) -> bool:
+        request.connection = connection = connections.lock_by_token(refresh_token)
+        if connection is None:
+            return False
+        if super().validate_refresh_token(refresh_token, client, request):
+            rate_limit.count(f"refresh:{connection.pk}", REFRESHES_A_MINUTE)
+            return connections.is_live(connection)
+        if not connections.can_refresh(connection):  # the toolkit has ended the family
+            transaction.on_commit(partial(connections.end, connection, "a refresh token was used twice"))
+        return False
+
+    def _create_refresh_token(
+        self, request: Request, refresh_token_code: str, access_token: AccessToken, previous_refresh_token: Any
+    ) -> RefreshToken:
+        # The toolkit reads nothing of the previous token but its family.
+        ancestor = RefreshToken(token_family=request.connection.token_id)
+        return super()._create_refresh_token(request, refresh_token_code, access_token, ancestor)
+
+    def revoke_token(self, token: str, token_type_hint: str | None, request: Request) -> None:
+        if connection := connections.lock_by_token(token):
+            super().revoke_token(token, token_type_hint, request)
+            if not connections.can_refresh(connection):
+                transaction.on_commit(partial(connections.end, connection))

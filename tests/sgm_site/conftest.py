@@ -1,0 +1,14 @@
+import pytest
+
+
+@pytest.fixture
+def own_keys(settings, tmp_path):
+    """The test may rotate and retire the home's keys, and has a ledger of its own."""
+    from orgtree.core.keys import refresh_keys
+    from sgm_site.installation import secret_keys
+
+    settings.SGM_LEDGER = tmp_path / "ledger"
+    before = secret_keys.read(settings.HOME)
+    yield before
+    secret_keys.write(settings.HOME, before.current, before.old)
+    refresh_keys()

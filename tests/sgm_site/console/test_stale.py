@@ -1,0 +1,132 @@
+"""A form does nothing if what it showed has changed since, and says what did."""
+
+from functools import partial
+
+import pytest
+
+from orgtree.models import Membership
+from orgtree.people import actions as people
+from orgtree.tenants.actions import create_tenant, delete_tenant, find_tenant
+from orgtree.tenants.settings import change_settings, read_settings
+from orgtree.tree.grants import change_grant, create_grant
+from orgtree.tree.nodes import change_node
+from tests.cast import TESTER, at_once
+from tests.sgm_site.console.tabs import Tab
+from tests.sgm_site.console.visitors import Visitor, words_of
+
+
+def changes(tab):
+    return [tuple(change) for change in tab.response.context["changes"]]
+
+
+def test_an_old_edit_form_does_not_undo_a_user_pin(acme, admin):
+    agent = acme.agent("seo")
+    tab = Tab.of(admin, f"tokens/{agent.token_id}/change/")
+    acme.control.ok("PATCH", f"/tokens/{agent.token_id}", {"user": "<b>alice</b>", "inherit": False})
+
+    tab = tab.then(400, name="").then(409, name="renamed")  # a fault on the way does not make the view a fresh one
+
+    assert "was none, is now <b>alice</b>" in words_of(tab.response)
+    assert [change[1:] for change in changes(tab)] == [("none", "<b>alice</b>"), ("yes", "no")]
+    assert agent.caller.actor.name != "renamed"
+    tab.send()
+    assert (agent.caller.actor.name, agent.caller.user, agent.caller.inherit) == ("renamed", "<b>alice</b>", False)
+
+
+def test_an_old_settings_form_does_not_undo_a_retention(acme, admin):
+    tab = Tab.of(admin, "settings/change/")
+    change_settings(acme.admin, memory_retention_days=90)
+    tab = tab.then(409, redact_secrets="on")
+    assert changes(tab) == [("Days to keep memories", "none", "90")]
+    tab.send()
+    settings = read_settings(acme.admin)
+    assert (settings.memory_retention_days, settings.redact_secrets) == (90, True)
+
+
+def test_of_two_edits_at_the_same_moment_one_is_refused(acme, admin):
+    agent, other = acme.agent("seo"), Visitor.of(acme, "bob", "admin")
+    first, second = (Tab.of(visitor, f"tokens/{agent.token_id}/change/") for visitor in (admin, other))
+    pages = at_once(partial(first.send, user="alice"), partial(second.send, project="site"))
+    assert sorted(page.status_code for page in pages) == [200, 409]
+    assert len(acme.events(action="token.change")) == 1
+
+
+@pytest.mark.parametrize("form", ["rename", "delete", "role", "remove", "grant", "withdraw", "erase", "tenant"])
+def test_every_form_that_shows_a_state_refuses_when_it_has_changed(acme, operator, stored, form):
+    seo, grant = acme.agent("seo"), create_grant(acme.admin, "incident:1", "workspace:seo", "read")[0]
+    note, member = seo.commit("A note"), Membership.objects.get(person=Visitor.of(acme, "bob", "auditor").person).id
+    promote = partial(people.change_role, acme.admin, member, "admin")
+    widen = partial(change_grant, acme.admin, grant.id, "write")
+    path, typed, change = {
+        "rename": ("tree/workspace:seo/rename/", {}, partial(change_node, acme.admin, "workspace:seo", name="SEO")),
+        "delete": ("tree/workspace:seo/delete/", {"confirm": "seo"}, partial(acme.agent, "seo")),
+        "role": (f"people/{member}/change/", {}, promote),
+        "remove": (f"people/{member}/remove/", {}, promote),
+        "grant": (f"grants/{grant.id}/change/", {}, widen),
+        "withdraw": (f"grants/{grant.id}/withdraw/", {}, widen),
+        "erase": (f"memories/{note['id']}/erase/", {}, partial(seo.commit, "Newer", supersedes=note["id"])),
+        "tenant": ("delete/", {"confirm": "acme"}, partial(seo.commit, "Another")),
+    }[form]
+    tab = Tab.of(operator, path)
+    change()
+    before = stored()
+
+    tab = tab.then(409, **typed)
+
+    assert (len(changes(tab)), stored()) == (1, before)
+    assert tab.send(follow=False, **typed).status_code == 302
+
+
+def test_a_delete_form_does_not_take_a_later_tenant_with_the_same_slug(operator, superuser_sql):
+    first = create_tenant(TESTER, "initech")
+    superuser_sql.execute("UPDATE orgtree_tenant SET created_at = '2020-01-01' WHERE slug = 'initech'")
+    tab = Tab.of(operator, "/admin/t/initech/delete/")
+    delete_tenant(TESTER, first, "initech")
+    create_tenant(TESTER, "initech")
+    assert tab.send(confirm="initech").status_code == 409
+    assert find_tenant("initech")
+
+
+def test_a_move_is_previewed_again_when_the_picker_or_the_grants_change(acme, admin):
+    seo = acme.agent("seo")
+    tab = Tab.of(admin, "tree/workspace:seo/move/").then(parent="team:content")
+
+    tab = tab.then(409, parent="team:sales")
+    assert ("New parent", "team:content", "team:sales") in changes(tab)
+    create_grant(acme.admin, "incident:payroll", "team:sales", "read")
+    tab = tab.then(409)
+    assert "incident:payroll" in words_of(tab.response)
+    assert seo.caller.lineage[-2] == "team:growth"
+
+    tab.send()
+    assert seo.caller.lineage[-2] == "team:sales"
+
+
+def test_a_memorys_move_is_previewed_again_when_its_audience_grows(acme, admin):
+    seo, closer = acme.agent("seo"), acme.agent("closer")
+    note = seo.commit("A note")
+    tab = Tab.of(admin, f"memories/{note['id']}/move/").then(namespace="team:growth")
+    create_grant(acme.admin, "team:growth", "team:sales", "read")
+
+    tab = tab.then(409)
+
+    assert (closer.caller.actor.name in words_of(tab.response), closer.contents()) == (True, [])
+    tab.send()
+    assert closer.contents() == ["A note"]
+
+
+def test_an_erase_tells_of_a_changed_count_once_so_that_a_busy_agent_cannot_block_it(acme, admin):
+    seo = acme.agent("seo").context(user="dana")
+    seo.commit("One")
+    tab = Tab.of(admin, "erase/user/").then(user="dana")
+    seo.commit("Two")
+    tab = tab.then(409, confirm="acme")
+    assert (changes(tab), len(seo.contents())) == ([("Memories", "1", "2")], 2)
+    seo.commit("Three")
+    assert "Erased 3" in words_of(tab.send(confirm="acme"))
+
+
+def test_a_form_whose_record_of_the_view_is_damaged_does_nothing(acme, admin, stored):
+    tab, before = Tab.of(admin, "tree/workspace:seo/rename/"), stored()
+    assert "Open it afresh" in words_of(tab.then(400, shown="damaged", name="SEO").response)
+    assert stored() == before

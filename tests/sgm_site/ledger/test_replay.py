@@ -1,0 +1,345 @@
+"""What was ended after a backup is ended again, and nothing else is."""
+
+from datetime import timedelta
+
+import pytest
+from django.contrib.auth.models import User
+from django.utils import timezone
+
+from memories.models import Miss, Proposal
+from memories.uploads.actions import discard_upload, upload_file
+from memories.uploads.choices import Choices
+from memories.uploads.models import State, Upload, UploadedFile
+from orgtree.core.endings import Kind
+from orgtree.core.tenancy import tenant_transaction
+from orgtree.models import Ending, Grant, GroupMapping, Invitation, Membership, Node, Tenant, Token
+from orgtree.people import actions as people
+from orgtree.people.roles import addresses_of, caller_of
+from orgtree.sign_in import groups
+from orgtree.tenants.actions import delete_tenant, find_tenant, set_suspended
+from orgtree.trail.checks import verify
+from orgtree.trail.sealing import seal_all
+from orgtree.tree.grants import change_grant, create_grant, delete_grant
+from orgtree.tree.nodes import change_node, create_node, delete_node
+from sgm_site.ledger.command import check_and_tell
+from sgm_site.ledger.replaying import REPLAYERS
+from tests.cast import TESTER, Api, Organization
+
+ALICE = {"user": "alice"}
+
+
+def status(api):
+    return api.request("POST", "/recall", {}).status_code
+
+
+def rotate(organization, api, **body):
+    return Api(organization.control.ok("POST", f"/tokens/{api.token_id}/rotate", body)["token"], api.token_id)
+
+
+def erase_alice(organization):
+    organization.control.ok("POST", "/erase", {"scope": ALICE, "cross_scope": True})
+
+
+def count(organization, table):
+    with tenant_transaction(organization.tenant.pk):
+        return table.objects.filter(tenant=organization.tenant).count()
+
+
+def person(organization, name, role, *nodes, user=""):
+    account, _ = User.objects.get_or_create(username=name)
+    people.give_role(organization.admin, account, role, nodes, user)
+    return Membership.objects.get(person=account)
+
+
+def test_every_kind_of_entry_can_be_replayed():
+    assert REPLAYERS.keys() == set(Kind)
+
+
+def test_erasures_of_every_sort_hold_and_leave_receipts(acme, globex, back_up, replay):
+    seo, poisoner, other = acme.agent("seo"), acme.agent("seo"), globex.agent("seo")
+    kept, withdrawn, single = seo.commit_all(["kept", "withdrawn by the poisoner", "single"])
+    seo.commit("of alice", scope=ALICE), seo.commit("of a project", scope={"project": "p"})
+    seo.commit("keyed", key="k"), other.commit("another alice", scope=ALICE)
+    poisoner.commit("poison", supersedes=kept["id"]), poisoner.retract(withdrawn)
+    restore = back_up()
+    seo.commit("single, corrected", supersedes=single["id"])
+    seo.ok("DELETE", f"/memories/{single['id']}")
+    erase_alice(acme)
+    for body in ({"scope": {"project": "p"}}, {"key": "k"}):
+        seo.ok("POST", "/erase", body)
+    acme.control.ok("POST", "/erase", {"token": poisoner.token_id})
+    restore()
+    assert seo.contents(scope=ALICE) == ["of alice"]
+
+    replay()
+
+    assert (sorted(seo.contents()), seo.contents(scope=ALICE)) == (["kept", "withdrawn by the poisoner"], [])
+    assert other.contents(scope=ALICE) == ["another alice"]
+    assert [event.detail["erased"] for event in acme.events(action="erase", actor_id="ledger")] == [1] * 5
+    assert acme.events(action="ledger.replay")[0].detail["changed"]["memories.erased"] == 5
+    seal_all(acme.tenant.pk)
+    assert verify(acme.admin).intact
+
+
+def test_an_erased_user_keeps_no_proposal_miss_or_upload_even_one_that_had_gone_before(acme, back_up, replay):
+    seo, admin = acme.agent("seo").context(user="alice"), person(acme, "ada", "admin")
+    acme.control.ok("PATCH", "/namespaces/team:growth", {"review": True})
+    acme.control.ok("PATCH", "/settings", {"keep_missed_queries": True})
+    approved, _ = seo.commit("approved later", scope="TEAM"), seo.commit("waits", scope="TEAM")
+    seo.recall("apple trees")
+    ada = caller_of(acme.tenant, admin.person, admin)
+    upload_file(ada, "alice.csv", b"content\nof alice", Choices())
+    restore = back_up()
+    acme.control.ok("POST", f"/proposals/{approved['id']}/approve", {})
+    erase_alice(acme)
+    restore()
+    upload_file(ada, "later.csv", b"content\nlater", Choices())
+    assert [count(acme, table) for table in (Proposal, Miss, UploadedFile)] == [2, 1, 2]
+
+    replay()
+
+    assert [count(acme, table) for table in (Proposal, Miss, UploadedFile)] == [0, 0, 1]
+
+
+def test_what_was_made_after_an_act_stays_and_a_second_replay_does_nothing(acme, back_up, replay, stored):
+    seo = acme.agent("seo")
+    seo.commit("first", scope=ALICE)
+    erase_alice(acme)
+    delete_node(acme.admin, "workspace:solo"), create_node(acme.admin, "workspace", "solo")
+    seo.commit("second", scope=ALICE)
+    restore = back_up()
+    erase_alice(acme)
+    restore()
+    seo.commit("after the restore", scope=ALICE)
+
+    assert "New to this database: 2." in replay()
+    once, events = stored(), acme.events()
+    assert "New to this database: 0." in replay()
+
+    assert (stored(), acme.events()) == (once, events)
+    assert seo.contents(scope=ALICE) == ["after the restore"]
+    assert Node.objects.filter(slug="solo").exists()
+
+
+def test_revoked_tokens_and_replaced_secrets_stay_ended(acme, back_up, replay):
+    revoked, first, graced, again = (acme.agent("seo") for _ in range(4))
+    restore = back_up()
+    acme.control.ok("DELETE", f"/tokens/{revoked.token_id}")
+    second, third = rotate(acme, first), rotate(acme, first)
+    after_grace, lost = rotate(acme, graced, grace_seconds=600), rotate(acme, again)
+    restore()
+    after_restore = rotate(acme, again)
+
+    replay()
+
+    assert [status(api) for api in (revoked, first, second, again, lost)] == [401] * 5
+    assert [status(api) for api in (third, graced, after_grace, after_restore)] == [200] * 4
+
+
+def test_a_token_is_narrowed_and_never_widened(acme, back_up, replay):
+    narrowed, widened, pinned = acme.agent("seo"), acme.agent("seo", read_only=True), acme.agent("seo")
+    end = timezone.now() + timedelta(days=1)
+    restore = back_up()
+    acme.control.ok("PATCH", f"/tokens/{narrowed.token_id}", {"read_only": True, "expires_at": end.isoformat()})
+    acme.control.ok("PATCH", f"/tokens/{widened.token_id}", {"read_only": False})
+    acme.control.ok("PATCH", f"/tokens/{pinned.token_id}", ALICE)
+    restore()
+
+    assert f"token {pinned.token_id}: expired" in replay()
+
+    assert (narrowed.caller.read_only, widened.caller.read_only, status(pinned)) == (True, True, 401)
+    assert Token.objects.get(id=narrowed.token_id).expires_at == end
+
+
+def test_tenants_stay_deleted_or_suspended_unless_they_were_resumed(acme, globex, back_up, replay, superuser_sql):
+    resumed = Organization("resumed")
+    acme.agent("seo").commit("of acme")
+    restore = back_up()
+    delete_tenant(TESTER, acme.tenant, "acme")
+    for tenant, suspended in ((globex.tenant, True), (resumed.tenant, True), (resumed.tenant, False)):
+        set_suspended(TESTER, tenant, suspended)
+    restore()
+
+    replay()
+
+    assert [status(it.control) for it in (acme, globex, resumed)] == [401, 401, 200]
+    assert (find_tenant("acme"), superuser_sql.execute("SELECT FROM memory_plugin.memory").rowcount) == (None, 0)
+
+
+def test_a_number_that_is_given_out_again_after_a_restore_is_not_mistaken(acme, back_up, replay, superuser_sql):
+    counters = {
+        name: superuser_sql.execute(f"SELECT last_value FROM {name}").fetchone()[0]
+        for name in ("orgtree_tenant_id_seq", "orgtree_node_id_seq")
+    }
+    restore = back_up()
+    node, tenant = create_node(acme.admin, "team", "brief")[0], Organization("brief").tenant
+    delete_node(acme.admin, "team:brief"), delete_tenant(TESTER, tenant, "brief")
+    entries = Ending.objects.count()
+    restore()
+    for counter in counters.items():
+        superuser_sql.execute("SELECT setval(%s, %s)", counter)
+    assert (create_node(acme.admin, "team", "brief")[0].pk, Organization("brief").tenant.pk) == (node.pk, tenant.pk)
+
+    replay()
+
+    assert Node.objects.filter(pk=node.pk).exists()
+    assert Tenant.objects.filter(pk=tenant.pk, deleted_at=None, suspended=False).exists()
+    assert Ending.objects.count() == entries
+
+
+def test_nodes_are_deleted_moved_and_archived_again_and_what_was_moved_out_is_not_lost(acme, back_up, replay):
+    solo, writer, closer, seo = map(acme.agent, ("solo", "writer", "closer", "seo"))
+    for agent in (solo, writer, closer):
+        agent.commit("a note")
+    restore = back_up()
+    delete_node(acme.admin, "workspace:solo", "solo")
+    change_node(acme.admin, "workspace:writer", parent="team:growth"), delete_node(acme.admin, "team:content")
+    create_node(acme.admin, "team", "new")
+    change_node(acme.admin, "workspace:closer", parent="team:new"), delete_node(acme.admin, "team:sales")
+    change_node(acme.admin, "workspace:seo", archived=True)
+    restore()
+
+    assert "workspace:closer: archived" in replay()
+
+    assert [status(agent) for agent in (solo, writer, closer, seo)] == [401, 200, 401, 401]
+    assert writer.caller.lineage == ("org:acme", "team:growth", "workspace:writer")
+    assert not Node.objects.filter(slug__in=["solo", "content", "sales"])
+    change_node(acme.admin, "workspace:closer", archived=False)
+    assert closer.contents() == writer.contents() == ["a note"]
+
+
+def test_grants_are_withdrawn_or_narrowed_again(acme, back_up, replay):
+    gone, narrowed, back = (create_grant(acme.admin, f"case:{n}", "team:sales", "write")[0] for n in range(3))
+    restore = back_up()
+    delete_grant(acme.admin, gone.id)
+    for grant, access in ((narrowed, "read"), (back, "read"), (back, "write")):
+        change_grant(acme.admin, grant.id, access)
+    restore()
+
+    replay()
+
+    assert dict(Grant.objects.values_list("id", "access")) == {narrowed.id: "read", back.id: "write"}
+
+
+def test_people_invitations_and_groups_stay_ended(acme, back_up, replay):
+    removed, renamed = person(acme, "rae", "admin"), person(acme, "mia", "member", user="alice")
+    admin = person(acme, "ada", "admin")
+    ada = caller_of(acme.tenant, admin.person, admin)
+    used, _, _ = (people.invite(ada, name, "auditor") for name in ("used", "withdrawn", "open"))
+    for group in ("unmapped", "demoted"):
+        groups.map_group(acme.admin, group, "admin", [])
+    restore = back_up()
+    people.remove_person(acme.admin, removed.id), people.change_role(acme.admin, renamed.id, "member", user="bob")
+    people.accept_invitation(used, User(username="newcomer"))
+    people.withdraw_invitation(ada, Invitation.objects.get(name="withdrawn").id)
+    groups.unmap_group(acme.admin, GroupMapping.objects.get(group="unmapped").id)
+    groups.map_group(acme.admin, "demoted", "auditor", [])
+    restore()
+
+    replay()
+
+    assert dict(Membership.objects.values_list("person__username", "user")) == {"ada": "", "mia": ""}
+    assert not User.objects.filter(username="rae")
+    assert [invitation.name for invitation in Invitation.objects.all()] == ["open"]
+    assert list(GroupMapping.objects.values_list("group", "role")) == [("demoted", "auditor")]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "replayed"),
+    [
+        ("admin", "lead team:sales", "lead team:sales"),
+        ("auditor", "admin", "auditor"),
+        ("member workspace:seo", "auditor", "member"),
+        ("member workspace:seo", "lead team:sales", "member"),
+        ("lead team:growth", "lead team:sales", "member"),
+        ("member workspace:seo workspace:solo", "member workspace:solo workspace:lead", "member workspace:solo"),
+    ],
+)
+def test_a_changed_role_gives_no_more_than_either(acme, back_up, replay, old, new, replayed):
+    member = person(acme, "ada", *old.split())
+    restore = back_up()
+    person(acme, "ada", *new.split())
+    restore()
+
+    replay()
+
+    member.refresh_from_db()
+    assert [member.role, *addresses_of(acme.tenant.pk, member.node_ids).values()] == replayed.split()
+
+
+def test_a_tenant_that_was_used_since_its_deletion_is_only_suspended(acme, back_up, replay):
+    seo, restore = acme.agent("seo"), back_up()
+    delete_tenant(TESTER, acme.tenant, "acme")
+    restore()
+    seo.commit("months of work")
+
+    assert "acme: suspended and not deleted" in replay()
+
+    assert status(seo) == 401
+    set_suspended(TESTER, find_tenant("acme"), False)
+    replay()
+    assert seo.contents() == ["months of work"]
+
+
+def test_a_node_that_was_used_since_its_deletion_is_only_archived(acme, back_up, replay):
+    writer, restore = acme.agent("writer"), back_up()
+    for address in ("workspace:writer", "team:content", "workspace:solo"):
+        delete_node(acme.admin, address)
+    restore()
+    writer.commit("months of work")
+
+    assert "workspace:writer: archived and not deleted" in replay()
+
+    assert (status(writer), Node.objects.filter(slug="solo").exists()) == (401, False)
+    for address in ("team:content", "workspace:writer"):
+        change_node(acme.admin, address, archived=False)
+    assert writer.contents() == ["months of work"]
+
+
+def test_a_check_says_what_is_lacking_and_changes_nothing(acme, back_up, ledger, capsys):
+    seo, restore = acme.agent("seo"), back_up()
+    acme.control.ok("DELETE", f"/tokens/{seo.token_id}")
+    restore()
+    events = acme.events()
+
+    check_and_tell(ledger)
+
+    assert "not replayed token.revoked: 1" in capsys.readouterr().out
+    assert (acme.events(), Ending.objects.count(), status(seo)) == (events, 0, 200)
+
+
+def test_a_token_edit_after_the_restore_overrules_only_its_own_setting(acme, back_up, replay):
+    seo, restore = acme.agent("seo"), back_up()
+    soon, late = (timezone.now() + timedelta(days=days) for days in (1, 9))
+    acme.control.ok("PATCH", f"/tokens/{seo.token_id}", {"read_only": True, "expires_at": soon.isoformat()})
+    restore()
+    acme.control.ok("PATCH", f"/tokens/{seo.token_id}", {"expires_at": late.isoformat()})
+
+    assert f"{seo.token_id}/expires_at: not replayed" in replay()
+
+    assert Token.objects.values_list("read_only", "expires_at").get(id=seo.token_id) == (True, late)
+    restore(), replay()
+    assert Token.objects.values_list("read_only", "expires_at").get(id=seo.token_id) == (True, late)
+
+
+def test_a_discarded_upload_stays_gone_and_a_restored_import_is_stopped(acme, back_up, replay):
+    admin = person(acme, "ada", "admin")
+    ada = caller_of(acme.tenant, admin.person, admin)
+    uploads = Upload.objects.filter(tenant=acme.tenant)
+
+    def importing():
+        upload_id = upload_file(ada, "notes.csv", b"content\na note", Choices())
+        with tenant_transaction(acme.tenant.pk):
+            uploads.filter(pk=upload_id).update(dry=False)
+        return upload_id
+
+    discarded, restored, restore = importing(), importing(), back_up()
+    discard_upload(ada, discarded)
+    restore()
+    later = importing()
+
+    assert f"upload {restored}: its import is stopped" in replay()
+
+    with tenant_transaction(acme.tenant.pk):
+        assert dict(uploads.values_list("id", "state")) == {restored: State.ENDED, later: State.WAITING}
+    assert count(acme, UploadedFile) == 1

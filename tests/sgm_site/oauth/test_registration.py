@@ -1,0 +1,70 @@
+import pytest
+from oauth2_provider.models import Application
+
+from sgm_site.oauth import clients, endpoints
+from tests.sgm_site.oauth.flow import CALLBACK, App, error_of, register, stranger
+
+
+def test_a_client_registers_and_can_read_but_not_change_its_record(call):
+    client = register(grant_types=["authorization_code", "client_credentials"], logo_uri=None).json()
+    url, headers = client["registration_client_uri"], {"Authorization": f"Bearer {client['registration_access_token']}"}
+
+    assert client["grant_types"] == ["authorization_code", "refresh_token"]
+    assert stranger().get(url, headers=headers).json() == client
+    assert (stranger().get(url).status_code, stranger().put(url, headers=headers).status_code) == (401, 405)
+    assert call({"access_token": client["registration_access_token"]}).status_code == 401
+
+
+def test_an_address_that_a_code_must_not_go_to_is_refused():
+    for uri in [
+        "http://notes.example/back",
+        "http://127.0.0.1.notes.example/back",
+        "http://127.0.0.1@notes.example/back",
+        "https://notes.example\\.other.example/",
+        "https://notes.example/ http://notes.example/",
+        "https://notes.example/#part",
+        "https://notes.example:99999/",
+        "https://nоtes.example/",  # with a Cyrillic letter
+        "https://notes.example/" + "x" * 500,
+        "javascript://notes.example/%0aalert(1)",
+        "data:text/html,x",
+        "file://localhost/etc",
+        "/back",
+        7,
+    ]:
+        assert error_of(register(redirect_uris=[CALLBACK, uri])) == (400, "invalid_redirect_uri"), uri
+
+    assert error_of(register(redirect_uris=[CALLBACK] * 11)) == (400, "invalid_redirect_uri")
+    assert not Application.objects.exists()
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"client_name": "x" * 201},
+        {"client_name": "Notes\u202e"},
+        {"grant_types": ["client_credentials"]},
+        {"token_endpoint_auth_method": "private_key_jwt"},
+    ],
+)
+def test_other_bad_metadata_is_refused(changes):
+    assert error_of(register(**changes)) == (400, "invalid_client_metadata")
+
+
+def test_a_registration_is_small_and_one_address_makes_few(monkeypatch):
+    monkeypatch.setattr(endpoints, "REGISTRATIONS_A_MINUTE", 2)
+    one = stranger()
+
+    assert register(padding="x" * 16384).status_code == 413
+    answers = [register(one) for _ in range(3)]
+    assert [answer.status_code for answer in answers] == [201, 201, 429]
+    assert (int(answers[2]["Retry-After"]) > 0, register().status_code) == (True, 201)
+
+
+def test_a_flood_pushes_out_only_the_oldest_unused_clients(mia, app, monkeypatch):
+    monkeypatch.setattr(clients, "MAX_UNUSED", 2)
+    app.connect(mia)
+
+    flood = [App.registered().id for _ in range(4)]
+
+    assert set(Application.objects.values_list("client_id", flat=True)) == {app.id, *flood[2:]}
