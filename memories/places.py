@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from orgtree.core.addresses import WORKSPACE, kind_of, slug_of
 
@@ -40,6 +40,11 @@ class Naming:
     namespace: str = ""
     shorthand: str = ""
     levels: Mapping[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, namespace: str = "", **levels: str) -> Self:
+        """An empty level names nothing."""
+        return cls(namespace, levels={level: name for level, name in levels.items() if name})
 
     def __bool__(self) -> bool:
         return bool(self.namespace or self.shorthand or self.levels)

@@ -46,7 +46,7 @@ def browse(
     """The best matches of a query; without one, the most recently committed."""
     settle_replacements(caller.tenant_id)
     with audit.acting(caller, "browse"):
-        naming = Naming(levels={level: name for level, name in (("user", user), ("project", project)) if name})
+        naming = Naming.of(user=user, project=project)
         reach = policy.reach_to_survey(caller, Tree(caller), naming)
         region = _narrowed(caller, reach.regions[0], namespace, kind)
         if query:

@@ -48,5 +48,5 @@ def _for_rows(chosen: Choices) -> Options:
 def _for_markdown(chosen: Choices) -> MarkdownOptions:
     if not chosen.namespace:
         raise Unsettled.by("namespace", "Markdown names no namespace.", "Say where the sections go.")
-    levels = {level: name for level, name in (("user", chosen.user), ("project", chosen.project)) if name}
-    return MarkdownOptions(Naming(chosen.namespace, levels=levels), chosen.encoding, source=chosen.source)
+    naming = Naming.of(chosen.namespace, user=chosen.user, project=chosen.project)
+    return MarkdownOptions(naming, chosen.encoding, source=chosen.source)

@@ -11,7 +11,6 @@ from django.utils.safestring import SafeString
 from rest_framework import serializers
 
 from memories import limits
-from memories.places import Naming
 from orgtree.core.api import fields as api
 from orgtree.core.errors import Denial, Refusal
 
@@ -114,11 +113,6 @@ def expiry_field() -> Checked:
 def selector(**options: Any) -> Checked:
     """A name taken exactly as typed, so that spaces alone are an error and not the same as none."""
     return Checked(api.Selector(), strip=False, widget=hinted(""), **options)
-
-
-def naming_of(namespace: str, levels: dict[str, str]) -> Naming:
-    """An empty field names nothing."""
-    return Naming(namespace, levels={level: name for level, name in levels.items() if name})
 
 
 def one_of(label: str, **choices: str) -> forms.ChoiceField:

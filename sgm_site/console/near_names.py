@@ -8,6 +8,7 @@ from memories.actions.tally import users_like
 from orgtree.core.addresses import CUSTOM, kind_of
 from orgtree.core.callers import Caller
 from orgtree.core.errors import Invalid
+from sgm_site.console.page import Preview
 
 OFFERED = 5
 
@@ -30,6 +31,11 @@ def new_namespace_warning(caller: Caller, address: str) -> str:
         return ""
     known = [namespace.address for namespace in list_namespaces(caller)]
     return "" if address in known else f"{address} is a new namespace: nothing uses it yet.{_offer(address, known)}"
+
+
+def new_namespace_preview(caller: Caller, address: str, button: str) -> Preview | None:
+    warning = new_namespace_warning(caller, address)
+    return Preview({"namespace": address}, warning, button) if warning else None
 
 
 def _offer(typed: str, names: Iterable[str]) -> str:

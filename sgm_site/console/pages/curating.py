@@ -15,9 +15,10 @@ from memories.actions.move import move
 from memories.actions.pin import pin
 from memories.actions.read import read_memory
 from memories.actions.retract import retract
+from memories.places import Naming
 from orgtree.core.api import fields as api
 from orgtree.core.callers import Caller
-from sgm_site.console.forms import Checked, Form, Suggesting, naming_of, selector
+from sgm_site.console.forms import Checked, Form, Suggesting, selector
 from sgm_site.console.near_names import new_namespace_warning
 from sgm_site.console.page import FormPage, Preview
 from sgm_site.console.pages.memories import with_redactions
@@ -105,7 +106,7 @@ class Move(Curating):
         form.offer_addresses("namespace", known_namespaces(self.caller))
 
     def preview(self, namespace: str, **levels: str) -> Preview:
-        audience = audience_after_move(self.caller, self.memory.uuid, naming_of(namespace, levels))
+        audience = audience_after_move(self.caller, self.memory.uuid, Naming.of(namespace, **levels))
         facts = {
             "Gain access": _names(audience.gaining),
             "Lose access": _names(audience.losing),
@@ -119,7 +120,7 @@ class Move(Curating):
         )
 
     def submit(self, namespace: str, **levels: str) -> HttpResponse:
-        moved = move(self.caller, self.memory.uuid, naming_of(namespace, levels))
+        moved = move(self.caller, self.memory.uuid, Naming.of(namespace, **levels))
         message = f"Moved to {moved.record.place.namespace}." if moved.created else "You had moved it here already."
         return self.done(with_redactions(message, moved), self.url("memory", moved.record.uuid))
 

@@ -12,7 +12,7 @@ from orgtree.core.addresses import WORKSPACE, kind_of
 from orgtree.core.api import fields as api
 from orgtree.core.errors import Conflict, NotFound
 from orgtree.tokens.actions import read_token
-from sgm_site.console.forms import Checked, Confirmation, Form, Suggesting, naming_of, one_of, selector
+from sgm_site.console.forms import Checked, Confirmation, Form, Suggesting, one_of, selector
 from sgm_site.console.near_names import quoted, require_known_user
 from sgm_site.console.once.middleware import changed_nothing
 from sgm_site.console.page import FormPage
@@ -110,7 +110,7 @@ class ErasePlace(Erasing):
         form.offer_addresses("namespace", known_namespaces(self.caller))
 
     def erase(self, dry_run: bool, namespace: str, whose: str, depth: str, **levels: str) -> Receipt:
-        naming = naming_of(namespace, levels)
+        naming = Naming.of(namespace, **levels)
         cross_scope = whose == "everybody" or kind_of(namespace) == WORKSPACE
         return erase_place(self.caller, naming, cross_scope=cross_scope, confirm=self.tenant.slug, dry_run=dry_run)
 

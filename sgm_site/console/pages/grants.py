@@ -11,7 +11,7 @@ from orgtree.core.callers import Caller
 from orgtree.models import Access
 from orgtree.tree import grants, nodes
 from sgm_site.console.forms import Checked, Form, Paged, Picker, Suggesting
-from sgm_site.console.near_names import new_namespace_warning
+from sgm_site.console.near_names import new_namespace_preview
 from sgm_site.console.page import FilterPage, FormPage, Preview
 from sgm_site.console.pages.tree import addresses
 
@@ -61,8 +61,7 @@ class NewGrant(FormPage):
         form.offer_addresses("namespace", shared_namespaces(self.caller))
 
     def preview(self, namespace: str, **grant: str) -> Preview | None:
-        warning = new_namespace_warning(self.caller, namespace)
-        return Preview({"namespace": namespace}, warning, "Grant the new namespace") if warning else None
+        return new_namespace_preview(self.caller, namespace, "Grant the new namespace")
 
     def submit(self, namespace: str, node: str, access: str) -> HttpResponse:
         grants.create_grant(self.caller, namespace, node, access)

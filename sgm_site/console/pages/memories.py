@@ -29,7 +29,7 @@ from sgm_site.console.forms import (
     query_field,
     selector,
 )
-from sgm_site.console.near_names import new_namespace_warning
+from sgm_site.console.near_names import new_namespace_preview
 from sgm_site.console.page import FilterPage, FormPage, Page, Preview
 from sgm_site.console.pages.grants import shared_namespaces
 
@@ -156,8 +156,7 @@ class WriteFact(Committing):
         return {}
 
     def preview(self, namespace: str, **draft: Any) -> Preview | None:
-        warning = new_namespace_warning(self.caller, namespace)
-        return Preview({"namespace": namespace}, warning, "Commit to the new namespace") if warning else None
+        return new_namespace_preview(self.caller, namespace, "Commit to the new namespace")
 
     def prepare(self, form: Form) -> None:
         form.offer_addresses("namespace", shared_namespaces(self.caller))
@@ -196,10 +195,8 @@ class Correct(Committing):
         )
 
 
-class EraseMemory(FormPage):
-    open_to_leads = True
-    template, title, section, action = "console/memory_erase.html", "Erase memory", "memories", "erase"
-    button, dangerous = "Erase", True
+class ErasingMemory(FormPage):
+    template, title, action, button, dangerous = "console/memory_erase.html", "Erase memory", "erase", "Erase", True
 
     def load(self, memory_id: UUID) -> None:
         self.memory_id, self.history = memory_id, read_newest(self.caller, memory_id)
@@ -209,6 +206,10 @@ class EraseMemory(FormPage):
 
     def shown(self) -> dict[str, Any]:
         return {"Versions": len(self.history.ids)}
+
+
+class EraseMemory(ErasingMemory):
+    section, open_to_leads = "memories", True
 
     def back(self) -> str:
         return self.url("memory", self.memory_id)

@@ -12,7 +12,7 @@ from orgtree.core.api import fields as api
 from orgtree.core.callers import Caller
 from orgtree.core.errors import Invalid
 from sgm_site.console.forms import Checked, Form, Suggesting, expiry_field, hinted, one_of, optional_text
-from sgm_site.console.near_names import new_namespace_warning
+from sgm_site.console.near_names import new_namespace_preview, new_namespace_warning
 from sgm_site.console.page import FilterPage, FormPage, Preview
 
 SHOWN = 100
@@ -122,8 +122,7 @@ class SetReview(FormPage):
         return {}
 
     def preview(self, namespace: str, review: str) -> Preview | None:
-        warning = new_namespace_warning(self.caller, namespace)
-        return Preview({"namespace": namespace}, warning, "Save for the new namespace") if warning else None
+        return new_namespace_preview(self.caller, namespace, "Save for the new namespace")
 
     def submit(self, namespace: str, review: str) -> HttpResponse:
         changed = change_namespace(self.caller, namespace, review=review == "on")

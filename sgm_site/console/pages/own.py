@@ -7,7 +7,6 @@ from django.http import HttpResponse, HttpResponseBase
 
 from memories.actions.browse import Traits, browse
 from memories.actions.erase import Receipt, erase_memory, erase_place
-from memories.actions.history import read_newest
 from memories.actions.tally import users_like
 from memories.places import Naming
 from orgtree.core.callers import Caller
@@ -17,6 +16,7 @@ from sgm_site.console.forms import Searched, query_field
 from sgm_site.console.page import FilterPage, FormPage, Page
 from sgm_site.console.pages.erasing import Erasing
 from sgm_site.console.pages.export import named_download
+from sgm_site.console.pages.memories import ErasingMemory
 from sgm_site.console.site import public_url
 
 
@@ -56,18 +56,7 @@ class ExportOwn(MemberFormPage):
         return named_download(self.caller, self.caller.user)
 
 
-class EraseOneOwn(MemberFormPage):
-    template, title, action, button, dangerous = "console/memory_erase.html", "Erase memory", "erase", "Erase", True
-
-    def load(self, memory_id: UUID) -> None:
-        self.memory_id, self.history = memory_id, read_newest(self.caller, memory_id)
-
-    def context(self) -> dict[str, Any]:
-        return {"history": self.history}
-
-    def shown(self) -> dict[str, Any]:
-        return {"Versions": len(self.history.ids)}
-
+class EraseOneOwn(MemberFormPage, ErasingMemory):
     def submit(self) -> HttpResponse:
         return self.done(f"Erased. The receipt is {erase_memory(self.caller, self.memory_id).event}.", self.back())
 
