@@ -10,30 +10,40 @@ import torch
 from onnxruntime.quantization import QuantType, quantize_dynamic
 from transformers import AttentionInterface
 
-# Architectures in which every token attends to every other, with no bias: one unpadded text needs no mask.
-_PLAIN_ATTENTION = {"bert", "roberta", "xlm-roberta"}
+# Architectures in which a token attends to every other, or to those within a window: one unpadded text needs no mask.
+_PLAIN_ATTENTION = {"bert", "roberta", "xlm-roberta", "modernbert"}
+_OUT_OF_SIGHT = -1e4  # added to an attention score
 
 
 class _MultiHeadAttention(torch.autograd.Function):
     """Exports as ONNX Runtime's one attention operator, which saves about a sixth of the model's time."""
 
     @staticmethod
-    def forward(context: Any, query: Any, key: Any, value: Any, heads: int, scale: float) -> torch.Tensor:
+    def forward(context: Any, query: Any, key: Any, value: Any, bias: Any, heads: int, scale: float) -> torch.Tensor:
         by_head = (states.unflatten(2, (heads, -1)).transpose(1, 2) for states in (query, key, value))
-        return torch.nn.functional.scaled_dot_product_attention(*by_head, scale=scale).transpose(1, 2).flatten(2)
+        attended = torch.nn.functional.scaled_dot_product_attention(*by_head, attn_mask=bias, scale=scale)
+        return attended.transpose(1, 2).flatten(2)
 
     @staticmethod
-    def symbolic(graph: Any, query: Any, key: Any, value: Any, heads: int, scale: float) -> Any:
-        node = graph.op("com.microsoft::MultiHeadAttention", query, key, value, num_heads_i=heads, scale_f=scale)
+    def symbolic(graph: Any, query: Any, key: Any, value: Any, bias: Any, heads: int, scale: float) -> Any:
+        inputs = [query, key, value]
+        if bias is not None:  # it is the operator's sixth input
+            absent = graph.op("prim::Constant").setType(torch.OptionalType.ofTensor())
+            inputs += [absent, absent, bias]
+        node = graph.op("com.microsoft::MultiHeadAttention", *inputs, num_heads_i=heads, scale_f=scale)
         return node.setType(query.type())
 
 
 def _fused_attention(
-    module: Any, query: Any, key: Any, value: Any, attention_mask: Any, scaling: float, **_: Any
+    module: Any, query: Any, key: Any, value: Any, attention_mask: Any, scaling: float, **options: Any
 ) -> tuple[torch.Tensor, None]:
     heads, width = int(query.shape[1]), int(query.shape[3])
     merged = (states.transpose(1, 2).reshape(1, -1, heads * width) for states in (query, key, value))
-    return _MultiHeadAttention.apply(*merged, heads, float(scaling)).reshape(1, -1, heads, width), None
+    bias = None
+    if window := options.get("sliding_window"):
+        positions = torch.arange(query.shape[2])
+        bias = ((positions[:, None] - positions).abs() >= window)[None, None].float() * _OUT_OF_SIGHT
+    return _MultiHeadAttention.apply(*merged, bias, heads, float(scaling)).reshape(1, -1, heads, width), None
 
 
 class _SingleText(torch.nn.Module):

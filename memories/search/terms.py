@@ -10,6 +10,7 @@ import threading
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import reduce
 from itertools import chain
 from operator import add
 from typing import NamedTuple
@@ -98,8 +99,13 @@ _SCRIPT = regex.compile(
     r"(?P<russian>\p{Cyrillic}+)|(?P<arabic>\p{Arabic}+)|(?P<greek>\p{Greek}+)|(?P<hindi>\p{Devanagari}+)"
     r"|(?P<tamil>\p{Tamil}+)|(?P<armenian>\p{Armenian}+)"
 )
-# Al-, alone or after wa-, fa-, bi-, ka- or li-. Left to the stemmer, many a noun has one stem with it and one without.
-_ARABIC_ARTICLE = re.compile(r"^(?:\u0627\u0644(?=..)|[\u0648\u0641]?(?:[\u0628\u0643]?\u0627|\u0644)\u0644(?=...))+")
+# Snowball's Arabic stemmer gives many a noun one stem in the singular and another in the plural. So these are cut
+# instead, in turn: al-, alone or after wa-, fa-, bi-, ka- or li-; an ending of number, gender or possession; and wa-.
+_ARABIC_AFFIXES = (
+    re.compile("^(?:ال(?=..)|[وف]?(?:[بك]?ا|ل)ل(?=...))+"),  # noqa: RUF001
+    re.compile("(?<=...)(?:ي?(?:ات|تان|تين|ان|ون|ين|ة)|(?:ا?ت)?(?:ها|هم|نا|ه|ي|ى)|ا)$"),  # noqa: RUF001
+    re.compile("^و+(?=...)"),
+)
 # Latin, Greek and Cyrillic accents, Hebrew and Arabic vowel points, and invisible characters. The marks of other
 # scripts spell the word, and the Russian stemmer needs the breve of a short i.
 _IGNORED = regex.compile(
@@ -120,6 +126,7 @@ class _Stemmers(threading.local):
     def __init__(self) -> None:
         self.english = Stemmer.Stemmer("english", 0).stemWord
         self.others = {language: Stemmer.Stemmer(language, 0).stemWord for language in _SCRIPT.groupindex}
+        self.others["arabic"] = lambda word: reduce(lambda stem, affix: affix.sub("", stem), _ARABIC_AFFIXES, word)
 
 
 _stemmers = _Stemmers()
@@ -335,7 +342,7 @@ def _stem(word: str) -> str:
     if len(word) > _LONGEST_STEMMED:
         return word
     if not word.isascii() and (script := _SCRIPT.fullmatch(word)):
-        return _stemmers.others[script.lastgroup](_ARABIC_ARTICLE.sub("", word)) or word
+        return _stemmers.others[script.lastgroup](word) or word
     return _stemmers.english(_IRREGULAR.get(word, word)) if word.isalpha() else word
 
 
