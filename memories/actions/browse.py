@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import NamedTuple
 from uuid import UUID
+from zoneinfo import ZoneInfo
 
 from memories import limits, policy
 from memories.actions.expire import settle_replacements
@@ -51,7 +52,8 @@ def browse(
         region = _narrowed(caller, reach.regions[0], namespace, kind)
         if query:
             selection = select(caller.tenant_id, [region], traits)
-            evidence = find(selection, count_pending(selection), QueryVector(query), offset + 2 * PAGE)
+            zone = ZoneInfo(caller.settings.time_zone)
+            evidence = find(selection, count_pending(selection), QueryVector(query), zone, offset + 2 * PAGE)
             ranked, end = rank(evidence), offset + PAGE
             has_more = end < len(ranked.ranking.ids) and end <= limits.RANKED_OFFSET
             page = load_page(selection, evidence, ranked, PAGE, offset, fold=False)

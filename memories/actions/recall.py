@@ -64,7 +64,7 @@ def recall(caller: Caller, question: Question, on_behalf: Caller | None = None) 
 
         # Find, rank and load.
         if vector:
-            evidence = find(selection, pending, vector, question.offset + 2 * question.limit)
+            evidence = find(selection, pending, vector, question.zone(caller), question.offset + 2 * question.limit)
             ranked = rank(evidence, question.min_similarity)
             if reranker:
                 ranked = rerank(caller.tenant_id, reranker, evidence, ranked)

@@ -47,6 +47,7 @@ FEATURES = [
     "review",
     "similar",
     "supersede",
+    "time_zone",
     "where",
 ]
 

@@ -74,7 +74,8 @@ def _recall(caller: Caller, given: dict[str, Any]) -> types.CallToolResult:
         raise Invalid.field("offset", "An offset is for reading one memory. Give its id too.")
     if not given.get("query"):  # a model in strict mode must send a number
         given.pop("min_relevance", None)
-    has_arguments = any(value not in ("", [], Naming()) for name, value in given.items() if (name, value) not in USUAL)
+    asked = [value for name, value in given.items() if (name, value) not in USUAL and name != "time_zone"]
+    has_arguments = any(value not in ("", [], Naming()) for value in asked)
     question = requests.question_of({"min_relevance": WEAK if given.get("query") else 0, "fold": True} | given)
     recalled = recall(caller, question)
     briefing = None if has_arguments else brief(caller)

@@ -1,7 +1,8 @@
 """Fits memories into a tool result. Each is one line of JSON, so no content can pass for another field or memory."""
 
 import json
-from datetime import datetime, timedelta
+from contextlib import suppress
+from datetime import datetime, timedelta, tzinfo
 from typing import Any
 
 from django.utils import timezone
@@ -48,7 +49,8 @@ def recalled_result(
     results = [entry | _excerpt(hit, question.query, share) for hit, entry in entries]
     omitted = len(recalled.hits) - len(results)
     summary = {"match": recalled.match, "pending": recalled.pending, "omitted": omitted, "mode": recalled.mode}
-    return _result(results, [_for_a_model(entry, caller) for entry in results], **summary, **bearings)
+    shown = [_for_a_model(entry, caller, question.zone(caller)) for entry in results]
+    return _result(results, shown, **summary, **bearings)
 
 
 def page_result(record: Record, offset: int, caller: Caller) -> types.CallToolResult:
@@ -132,10 +134,10 @@ def _ranking(hit: Hit) -> dict[str, Any]:
     }
 
 
-def _for_a_model(entry: dict[str, Any], caller: Caller) -> dict[str, Any]:
+def _for_a_model(entry: dict[str, Any], caller: Caller, zone: tzinfo) -> dict[str, Any]:
     """The text form leaves out numbers to rank by, and what goes without saying for the caller's own notes."""
     line = {name: value for name, value in entry.items() if value and name not in _STRUCTURED_ONLY}
-    line["occurred_at"] = _day_or_minute(entry["occurred_at"])
+    line["occurred_at"] = _day_or_minute(datetime.fromisoformat(entry["occurred_at"]), zone)
     if entry["author"]["token"] and entry["author"]["home"] == caller.home:
         del line["author"]
     if "scope" in line:
@@ -143,9 +145,11 @@ def _for_a_model(entry: dict[str, Any], caller: Caller) -> dict[str, Any]:
     return line
 
 
-def _day_or_minute(moment: str) -> str:
-    is_recent = abs(timezone.now() - datetime.fromisoformat(moment)) < timedelta(days=7)
-    return moment[: len("2026-01-05T09:30")] + "Z" if is_recent else moment.partition("T")[0]
+def _day_or_minute(moment: datetime, zone: tzinfo) -> str:
+    with suppress(OverflowError):  # on the calendar's first or last day
+        moment = moment.astimezone(zone)
+    is_recent = abs(timezone.now() - moment) < timedelta(days=7)
+    return moment.isoformat(timespec="minutes").replace("+00:00", "Z") if is_recent else moment.date().isoformat()
 
 
 def _size(text: str) -> int:

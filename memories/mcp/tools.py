@@ -173,6 +173,7 @@ RECALL = types.Tool(
             },
             "since": _TEXT | {"description": _TIME},
             "until": _TEXT | {"description": _TIME},
+            "time_zone": _TEXT | {"description": "The user's, such as Europe/Paris, if known. It says when today is."},
             "limit": _COUNT | {"minimum": 1, "maximum": limits.RESULTS, "description": "10 by default."},
             "min_relevance": {
                 "type": "number",

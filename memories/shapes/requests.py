@@ -16,7 +16,7 @@ from memories.shapes.metadata import Metadata, Where
 from memories.storage.listing import Position
 from memories.storage.selection import Filters
 from orgtree.core.addresses import MAX_NAME
-from orgtree.core.api.fields import Address, Id, Input, Selector, Text, Time
+from orgtree.core.api.fields import Address, Id, Input, LocalTime, Selector, Text, Time, Zone
 from orgtree.core.pacing import paced
 
 SCOPE_SCHEMA = {
@@ -157,8 +157,9 @@ class Selecting(Placed):
     cross_scope = serializers.BooleanField(required=False)
     exact = serializers.BooleanField(required=False, help_text="Leave out narrower projects, sessions and tasks.")
     tags = Tags()
-    since = Time(required=False)
-    until = Time(required=False, date_means=time.max)
+    since = LocalTime(required=False)
+    until = LocalTime(required=False, date_means=time.max.replace(fold=1))  # a day's last hour may come twice
+    time_zone = Zone(required=False, help_text="An IANA name, for days in the query and filters. Else the tenant's.")
     where = Where(
         required=False, help_text='A filter on metadata, such as {"status": "open", "priority": {"$gte": 2}}.'
     )

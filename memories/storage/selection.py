@@ -1,8 +1,8 @@
 """The memories that one recall may return, in a form that the search queries can use."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from datetime import datetime
+from dataclasses import dataclass, field, replace
+from datetime import datetime, tzinfo
 from functools import cached_property, partial
 from itertools import repeat
 from operator import itemgetter
@@ -32,6 +32,11 @@ class Filters:
 
     def __bool__(self) -> bool:
         return bool(self.tags or self.since or self.until or self.key or self.where)
+
+    def in_zone(self, zone: tzinfo) -> "Filters":
+        """A time that has no offset gets this zone's."""
+        since, until = (moment and moment.replace(tzinfo=moment.tzinfo or zone) for moment in (self.since, self.until))
+        return replace(self, since=since, until=until)
 
     def parameters(self) -> dict[str, Any]:
         given = {"tags": self.tags, "since": self.since, "until": self.until, "key": self.key}

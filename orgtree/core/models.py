@@ -25,6 +25,7 @@ class Tenant(models.Model):
     event_retention_signature = models.CharField(max_length=64, default="", editable=False)
     redact_secrets = models.BooleanField(default=True)
     keep_missed_queries = models.BooleanField(default=False, db_default=False)
+    time_zone = models.CharField(max_length=MAX_NAME, default="UTC", db_default="UTC")
     max_memories = models.PositiveBigIntegerField(null=True, blank=True)
     max_pending = models.PositiveBigIntegerField(null=True, blank=True)
 

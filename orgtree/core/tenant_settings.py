@@ -15,6 +15,7 @@ class TenantSettings(NamedTuple):
     max_memories: int | None = None
     max_pending: int | None = None
     keep_missed_queries: bool = False
+    time_zone: str = "UTC"
 
     @classmethod
     def of(cls, row: object) -> "TenantSettings":

@@ -33,6 +33,7 @@ class TokenRow(NamedTuple):
     max_memories: int | None
     max_pending: int | None
     keep_missed_queries: bool
+    time_zone: str
     rights_version: int
 
 
@@ -62,7 +63,7 @@ _TOKEN = f"""
              WHEN EXISTS (SELECT FROM lineage WHERE archived) THEN 'the token''s home is archived' END,
         t."user", t.project, t.require_user, t.inherit, t.cross_scope, t.read_only,
         tenant.memory_retention_days, tenant.event_retention_days, tenant.redact_secrets,
-        tenant.max_memories, tenant.max_pending, tenant.keep_missed_queries, tenant.rights_version
+        tenant.max_memories, tenant.max_pending, tenant.keep_missed_queries, tenant.time_zone, tenant.rights_version
     FROM token t JOIN orgtree_tenant tenant ON tenant.id = t.tenant_id
 """
 _BY_ID = _TOKEN.format(which="tenant_id = %(tenant)s AND id = %(key)s")

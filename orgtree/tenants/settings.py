@@ -16,7 +16,7 @@ from orgtree.trail.period import sign_period
 MAX_DAYS = 36_500
 MAX_CAP = 10**12
 PERIODS = ("memory_retention_days", "event_retention_days")
-SETTINGS = (*PERIODS, "redact_secrets", "keep_missed_queries")
+SETTINGS = (*PERIODS, "redact_secrets", "keep_missed_queries", "time_zone")
 CAPS = ("max_memories", "max_pending")
 _RANGES = dict.fromkeys(PERIODS, (1, MAX_DAYS)) | dict.fromkeys(CAPS, (0, MAX_CAP))
 

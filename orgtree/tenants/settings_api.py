@@ -3,7 +3,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from orgtree.core.api.fields import Input
+from orgtree.core.api.fields import Input, Zone
 from orgtree.core.api.views import View
 from orgtree.tenants.settings import MAX_DAYS, change_settings, read_settings
 
@@ -21,6 +21,10 @@ class SettingsChange(Input):
     keep_missed_queries = serializers.BooleanField(
         required=False, help_text="Keep the text of recalls that found nothing, for 30 days. False erases it."
     )
+    time_zone = Zone(required=False, allow_null=True, help_text="For recalls that name none. Null is UTC.")
+
+    def validate_time_zone(self, name: str | None) -> str:
+        return name or "UTC"
 
 
 class Settings(serializers.Serializer):
@@ -28,6 +32,7 @@ class Settings(serializers.Serializer):
     event_retention_days = serializers.IntegerField(allow_null=True)
     redact_secrets = serializers.BooleanField()
     keep_missed_queries = serializers.BooleanField()
+    time_zone = serializers.CharField()
     max_memories = serializers.IntegerField(allow_null=True, help_text="Set by an operator.")
     max_pending = serializers.IntegerField(allow_null=True, help_text="Set by an operator.")
 
@@ -35,7 +40,7 @@ class Settings(serializers.Serializer):
 class SettingsDetail(View):
     @extend_schema(responses=Settings)
     def get(self, request: Request) -> Response:
-        """The tenant's retention periods, secret redaction and caps."""
+        """The tenant's retention periods, secret redaction, time zone and caps."""
         return Response(Settings(read_settings(self.caller)).data)
 
     @extend_schema(request=SettingsChange, responses=Settings)

@@ -60,6 +60,7 @@ class Memory:
     possibly_outdated_by: str | None = None
     score: float | None = None
     similarity: float | None = None
+    why: Json | None = None  # with `explain`
     # From a write.
     status: str | None = None  # "proposed" if it waits for review; the id is then the proposal's
     redacted: list[str] = field(default_factory=list)

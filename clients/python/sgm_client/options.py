@@ -37,6 +37,7 @@ class Selecting(Place, total=False):
     where: Mapping[str, Any] | None
     since: Moment | None
     until: Moment | None
+    time_zone: str | None
 
 
 class RecallOptions(Selecting, total=False):
@@ -46,6 +47,7 @@ class RecallOptions(Selecting, total=False):
     min_relevance: float | None
     min_similarity: float | None
     rerank: bool | None
+    explain: bool | None
     cursor: str | None
 
 

@@ -1,6 +1,7 @@
 """From what a request asks for to the memories that it may get."""
 
 from dataclasses import dataclass, field
+from zoneinfo import ZoneInfo
 
 from memories import policy
 from memories.actions.expire import settle_replacements
@@ -19,6 +20,10 @@ class Wanted:
     cross_scope: bool = False
     exact: bool = False  # leave out narrower projects, sessions and tasks
     filters: Filters = field(default_factory=Filters)
+    time_zone: str = ""
+
+    def zone(self, caller: Caller) -> ZoneInfo:
+        return ZoneInfo(self.time_zone or caller.settings.time_zone)
 
     @property
     def is_by_key(self) -> bool:
@@ -44,8 +49,9 @@ def reach_of(caller: Caller, tree: Tree, wanted: Wanted, *, listing: bool) -> po
 
 
 def selection_of(caller: Caller, reach: policy.Reach, wanted: Wanted) -> Selection:
-    selection = select(caller.tenant_id, reach.regions, wanted.filters, reach.if_pinned)
+    filters = wanted.filters.in_zone(wanted.zone(caller))
+    selection = select(caller.tenant_id, reach.regions, filters, reach.if_pinned)
     if selection.has_expired_replacement:
         settle_replacements(caller.tenant_id)
-        selection = select(caller.tenant_id, reach.regions, wanted.filters, reach.if_pinned)
+        selection = select(caller.tenant_id, reach.regions, filters, reach.if_pinned)
     return selection

@@ -1,6 +1,7 @@
 """Gathers the evidence for a query: its words, its meaning and its time."""
 
 from collections.abc import Callable
+from datetime import tzinfo
 from functools import partial
 
 from django.utils import timezone
@@ -19,7 +20,9 @@ from memories.storage.selection import Selection
 from orgtree.storage.trips import one_trip
 
 
-def find(selection: Selection, pending: Pending, vector: QueryVector, depth: int = 0, mend: bool = True) -> Evidence:
+def find(
+    selection: Selection, pending: Pending, vector: QueryVector, zone: tzinfo, depth: int = 0, mend: bool = True
+) -> Evidence:
     """`depth` is how far down the ranking the caller will read."""
     query, encoder = vector.query, serving.ready_encoder(selection.model_name)
     copies = cache.copies(selection)
@@ -33,9 +36,9 @@ def find(selection: Selection, pending: Pending, vector: QueryVector, depth: int
     search = by_keyword()
     is_word = encoder.is_word if encoder else spelling.is_short
     if mend and (mended := _mend_typos(selection, query, search.unknown_terms, is_word)) != query:
-        return find(selection, pending, QueryVector(mended), depth, mend=False)
+        return find(selection, pending, QueryVector(mended), zone, depth, mend=False)
 
-    asked = read_time(query, timezone.now())
+    asked = read_time(query, timezone.now().astimezone(zone))
     timeline = evidence.timeline(selection, asked.period) if asked.period or asked.wants_newest else None
     if selection.late_share:
         keywords = search.among(evidence.first_passing(selection, search.best, max(depth, fusion.KEYWORD_DEPTH)))

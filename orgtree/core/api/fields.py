@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from datetime import UTC, date, datetime, time
+from datetime import UTC, date, datetime, time, tzinfo
 from functools import cache
 from typing import Any
+from zoneinfo import available_timezones
 
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
@@ -16,6 +17,7 @@ from orgtree.core.errors import Invalid
 MAX_PROBLEMS = 20
 UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 UNSTORABLE_RULE = "Text may not hold a NUL or a lone surrogate."
+ZONE_RULE = "Give the IANA name of a time zone, such as America/Los_Angeles or UTC."
 
 
 class Text(serializers.CharField):
@@ -78,6 +80,8 @@ class Id(serializers.UUIDField):
 
 @extend_schema_field({"type": "string", "description": "ISO 8601. A date alone, or a time with no offset, is UTC."})
 class Time(serializers.Field):
+    zone: tzinfo | None = UTC  # of a date, or of a time with no offset
+
     def __init__(self, *, date_means: time = time.min, **options: Any) -> None:
         super().__init__(**options)
         self.date_means = date_means
@@ -85,13 +89,34 @@ class Time(serializers.Field):
     def to_internal_value(self, data: Any) -> datetime:
         try:
             if len(data) <= len("2026-01-05"):
-                return datetime.combine(date.fromisoformat(data), self.date_means, UTC)
+                return datetime.combine(date.fromisoformat(data), self.date_means, self.zone)
             moment = datetime.fromisoformat(data.upper())
-            return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+            return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=self.zone)
         except (AttributeError, TypeError, ValueError, OverflowError):
             raise ValidationError(
                 "Give an ISO 8601 date or time, such as 2026-01-05 or 2026-01-05T09:30:00Z."
             ) from None
+
+
+@extend_schema_field({"type": "string", "description": "ISO 8601. With no offset, it is in the request's time zone."})
+class LocalTime(Time):
+    zone = None  # the action knows it
+
+
+class Zone(Text):
+    """Only a listed name, since ZoneInfo opens whatever path it is given."""
+
+    def to_internal_value(self, data: Any) -> str:
+        listed = zone_names().get(super().to_internal_value(data).strip().lower().replace(" ", "_"))
+        if listed != data:
+            raise ValidationError(f"Write it as {listed}." if listed else ZONE_RULE)
+        return data
+
+
+@cache
+def zone_names() -> dict[str, str]:
+    """By their lower-case form. The two that are left out are a system's own files."""
+    return {name.lower(): name for name in sorted(available_timezones() - {"localtime", "Factory"})}
 
 
 class Input(serializers.Serializer):

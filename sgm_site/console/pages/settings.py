@@ -5,9 +5,10 @@ from django import forms
 from django.http import HttpResponse
 
 from orgtree.core import audit
+from orgtree.core.api import fields as api
 from orgtree.core.errors import Invalid
 from orgtree.tenants import settings
-from sgm_site.console.forms import Form, hinted, optional_text
+from sgm_site.console.forms import Checked, Form, Suggesting, hinted, optional_text
 from sgm_site.console.page import FormPage, Page
 
 
@@ -43,14 +44,22 @@ class RetentionForm(Form):
         label="Keep the text of queries that found nothing",
         help_text="For the Health page: redacted, for 30 days, and erased with their user. Turning it off erases them.",
     )
+    time_zone = Checked(
+        api.Zone(),
+        required=False,
+        empty_value="UTC",
+        widget=Suggesting,
+        help_text="It decides which day “today” or “Monday” is in a query, unless the recall names its own.",
+    )
     confirm = optional_text(widget=hinted(""), help_text="What is older goes within seconds, and there is no undo.")
 
 
 class ChangeSettings(SettingsFormPage):
-    title, form_class, action = "Retention and secrets", RetentionForm, "settings.change"
+    title, form_class, action = "Retention, secrets and time zone", RetentionForm, "settings.change"
 
     def prepare(self, form: Form) -> None:
         form.fields["confirm"].label = f"To shorten a period, type {self.tenant.slug}"
+        form.offer("time_zone", [(name, name) for name in api.zone_names().values()])
 
     def submit(self, confirm: str, **changes: Any) -> HttpResponse:
         settings.check_ranges(changes)

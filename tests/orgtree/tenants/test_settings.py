@@ -11,6 +11,7 @@ DEFAULTS = {
     "event_retention_days": 400,
     "redact_secrets": True,
     "keep_missed_queries": False,
+    "time_zone": "UTC",
     "max_memories": None,
     "max_pending": None,
 }
@@ -18,6 +19,7 @@ DEFAULTS = {
 
 def test_a_change_is_recorded_and_reaches_only_that_tenants_callers(acme, globex):
     change = {"memory_retention_days": 30, "event_retention_days": None, "redact_secrets": False}
+    change["time_zone"] = "Asia/Tokyo"
 
     assert acme.control.ok("PATCH", "/settings", change) == DEFAULTS | change
     acme.control.ok("PATCH", "/settings", change)
@@ -45,6 +47,7 @@ def test_only_control_changes_settings_and_agents_do_not_see_them(acme):
         {"memory_retention_days": True},
         {"memory_retention_days": 1.5},
         {"redact_secrets": "perhaps"},
+        {"time_zone": "America"},
         {"max_memories": None},
     ],
 )
