@@ -11,6 +11,7 @@ from rest_framework.exceptions import ValidationError
 
 from memories import limits
 from memories.json_size import exported_size, stored_size
+from memories.shapes.operators import advice_on, refuse_foreign_operators
 from memories.storage.where import OPERATORS, ORDERINGS, Condition, FieldPath
 from orgtree.core.api.fields import UNSTORABLE, UNSTORABLE_RULE, Text
 
@@ -74,6 +75,7 @@ def _path(name: str, within: FieldPath = ()) -> FieldPath:
 
 
 def _conditions(wanted: dict[str, Any], path: FieldPath) -> Iterator[Condition]:
+    refuse_foreign_operators(wanted, is_nested=bool(path))
     for name, value in wanted.items():
         if name.startswith("$"):
             yield _condition(path, name, value)
@@ -88,7 +90,7 @@ def _conditions(wanted: dict[str, Any], path: FieldPath) -> Iterator[Condition]:
 
 def _condition(path: FieldPath, operator: str, operand: Any) -> Condition:
     if operator not in OPERATORS:
-        raise ValidationError(f"Unknown operator {operator[:20]}. Known: {', '.join(OPERATORS)}.")
+        raise ValidationError(advice_on(operator))
     if not path:
         raise ValidationError(f'An operator goes under a field, as in {{"priority": {{"{operator}": …}}}}.')
     if operator in ORDERINGS and type(operand) not in (int, float, str):

@@ -234,3 +234,12 @@ def test_numbers_that_are_long_when_written_out_come_back_whole(store):
     store.put(("a",), "k", value)
 
     assert [item.value for item in store.search(("a",), filter={"rank": 1})] == [value]
+
+
+def test_a_field_that_is_named_like_an_operator_is_a_field(store):
+    value = {"in": 1, "OR": ["a"], "range": {"gte": 2}, "a__gt": 3, "$x": 4}
+    store.put(("a",), "k", value)
+    store.put(("a",), "other", {"in": 2})
+
+    for name, inner in value.items():
+        assert [item.key for item in store.search(("a",), filter={name: inner})] == ["k"]

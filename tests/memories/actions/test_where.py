@@ -103,6 +103,51 @@ def test_a_filter_that_is_not_understood_is_refused(acme, where):
     assert faulty_fields(acme.control.request("POST", "/recall", {"where": where})) == ["where"]
 
 
+@pytest.mark.parametrize(
+    ("where", "spelling"),
+    [
+        ({"OR": [{"quillfern": 1}]}, '{"$in": [1, 2]}'),
+        ({"$or": [{"quillfern": 1}]}, '{"$in": [1, 2]}'),
+        ({"a": 1, "and": [{"quillfern": 1}]}, "in one object"),
+        ({"must": [{"key": "quillfern", "match": {"value": 1}}]}, "in one object"),
+        ({"NOT": {"quillfern": 1}}, '{"$ne": 1}'),
+        ({"a": {"not": "quillfern"}}, '{"$ne": 1}'),
+        ({"a": {"ne": "quillfern"}}, "Write $ne."),
+        ({"quillfern": {"gte": 2}}, "Write $gte."),
+        ({"a": {"$gt": 1, "LT": 2}}, "Write $lt."),
+        ({"a": {"b": {">=": 2}}}, "Write $gte."),
+        ({"a": {"_in": ["quillfern"]}}, "Write $in."),
+        ({"a": {"notIn": [1]}}, "Write $ne for"),
+        ({"a": {"contains": "quillfern"}}, "Values compare whole"),
+        ({"a": {"$GTE": 1}}, "Write $gte."),
+        ({"a": {"$quillfern": 1}}, "the operators are $eq"),
+        ({"quillfern__lte": 1}, "Write $lte."),
+        ({"quillfern >": 1}, "Write $gt."),
+        ({"equals": {"key": "a", "value": "quillfern"}}, "Write $eq."),
+        ({"field": "quillfern", "operator": "!=", "value": 1}, "Write $ne."),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_another_stores_spelling_is_refused_with_ours(acme, where, spelling):
+    response = acme.control.request("POST", "/recall", {"where": where})
+
+    assert faulty_fields(response) == ["where"]
+    message = response.json()["error"]["message"]
+    assert spelling in message and "backslash" in message and "quillfern" not in message
+
+
+def test_a_field_that_is_named_like_an_operator_can_be_reached(acme):
+    seo = acme.agent("seo")
+    seo.commit("Other")
+    seo.commit("Odd", metadata={"OR": [1], "in": "Bern", "a__gt": 1, "range": {"gte": 2}, "door": {"in": 1, "out": 2}})
+
+    for where in (
+        *({"\\OR": [1]}, {"OR": {"$eq": [1]}}, {"in": "Bern"}, {"\\a__gt": 1}),
+        *({"range": {"\\gte": 2}}, {"range.gte": {"$gt": 1}}, {"door": {"in": 1, "out": 2}}),
+    ):
+        assert seo.contents(where=where) == ["Odd"], where
+
+
 @pytest.mark.parametrize("query", [None, "ticket"])
 def test_offsets_part_the_results(seo, query):
     pages = [seo.contents(query, limit=2, offset=offset) for offset in (0, 2, 4, 6)]

@@ -6,6 +6,7 @@ that metadata cannot hold is the content instead, as JSON, and the metadata keep
 
 import hashlib
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
@@ -52,11 +53,11 @@ def where_of(prefix: Namespace, wanted: Mapping[str, Any] | None = None) -> Json
 
 
 def _conditions(wanted: Mapping[str, Any]) -> Json:
-    """LangGraph takes a dot in a field's name literally."""
+    """LangGraph takes a field's name literally, even one that has a dot or reads like an operator."""
     conditions = {}
     for name, test in wanted.items():
         is_nested = isinstance(test, Mapping) and not any(inner.startswith("$") for inner in test)
-        plain_name = "".join(f"\\{character}" if character in ".\\$" else character for character in name)
+        plain_name = re.sub(r"^.|[.\\]", r"\\\g<0>", name)
         conditions[plain_name] = {"$exists": True} | _conditions(test) if is_nested else test
     return conditions
 
