@@ -40,6 +40,7 @@ class Naming:
     namespace: str = ""
     shorthand: str = ""
     levels: Mapping[str, str] = field(default_factory=dict)
+    only_path: bool = False  # the levels are a path to look for in all the usual namespaces, and not one place
 
     @classmethod
     def of(cls, namespace: str = "", **levels: str) -> Self:

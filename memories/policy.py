@@ -186,18 +186,23 @@ def reach_to_recall(
     place, contained = _contained(caller, tree, naming, cross_scope)
     if inherit and not caller.inherit:
         _deny("the token may not inherit", place)
-    if not (caller.inherit and not naming if inherit is None else inherit):
+    if not (caller.inherit and (naming.only_path or not naming) if inherit is None else inherit):
         return Reach(place, (contained,))
     own = _resolve(caller, naming)  # unlike a sweep of the tenant, inheritance starts from one namespace
     above = () if kind_of(own.namespace) == CUSTOM else tree.lineage(own.namespace)
     namespaces = frozenset(
         namespace for namespace in (own.namespace, *above, *caller.grants) if _reads(caller, namespace, cross_scope)
     )
-    inherited = Region(namespaces, frozenset({"", own.user}), own.path, with_broader_paths=True)
+    paths = [own.path]
+    if naming.only_path and not (caller.project or "project" in naming.levels) and own.project:
+        paths.append(own._replace(project="").path)  # SGM-Project is not applied to what the caller shares
+    users, broader = frozenset({"", own.user}), bool(inherit) or not naming.only_path
+    inherited = tuple(Region(namespaces, users, path, with_broader_paths=broader) for path in paths)
     if listing and caller.root in namespaces and caller.root != own.namespace:
         # The organization's facts would crowd out the caller's own notes, so only the pinned ones are listed.
-        return Reach(place, (contained, replace(inherited, namespaces=namespaces - {caller.root})), (inherited,))
-    return Reach(place, (contained, inherited))
+        below = (replace(region, namespaces=namespaces - {caller.root}) for region in inherited)
+        return Reach(place, (contained, *below), inherited)
+    return Reach(place, (contained, *inherited))
 
 
 def reach_to_compare(caller: Caller, tree: Tree, place: Place) -> Reach:

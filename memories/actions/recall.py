@@ -1,5 +1,5 @@
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
 
 from django.conf import settings
 
@@ -16,11 +16,14 @@ from memories.search.ranking import rank
 from memories.search.relevance import Match
 from memories.storage.evidence import count_pending
 from memories.storage.listing import Position, newest
+from memories.storage.selection import Filters, Selection
 from orgtree.core import audit
 from orgtree.core.callers import Caller
 from orgtree.core.errors import Invalid
 from orgtree.storage.trips import last_step
 from orgtree.tree.lookup import Tree
+
+Emptiness = Literal["nothing_stored", "filtered_out", "no_match"]
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,7 @@ class Question(Wanted):
     min_similarity: float | None = None
     min_relevance: float | None = None
     fold: bool = False  # restatements into one result
+    say_why_empty: bool = False  # which takes more round trips
     rerank: bool = False
     cursor: Position | None = None
 
@@ -41,6 +45,7 @@ class Recalled(NamedTuple):
     next: Position | None
     mode: str  # hybrid, keyword (the model is unavailable) or listing
     reranked: bool
+    empty: Emptiness | None = None
 
     @property
     def match(self) -> Match | None:
@@ -66,6 +71,8 @@ def recall(caller: Caller, question: Question, on_behalf: Caller | None = None) 
         if vector:
             evidence = find(selection, pending, vector, question.zone(caller), question.offset + 2 * question.limit)
             ranked = rank(evidence, question.min_similarity)
+            if evidence.asked.is_only_time:  # there is no text to judge by
+                reranker = None
             if reranker:
                 ranked = rerank(caller.tenant_id, reranker, evidence, ranked)
             hits = load_page(selection, evidence, ranked, question.limit, question.offset, question.fold)
@@ -78,9 +85,10 @@ def recall(caller: Caller, question: Question, on_behalf: Caller | None = None) 
             listed, following = newest(selection, question.cursor, question.limit, question.offset)
             mode, hits = "listing", [Hit(record) for record in listed]
         hits = [hit for hit in hits if policy.may_show(caller, reach, hit.record.place, hit.record.pinned)]
+        empty = _why_empty(caller, reach, selection) if question.say_why_empty and not hits else None
 
         # Record.
-        recalled = Recalled(hits, pending.count, following, mode, reranker is not None)
+        recalled = Recalled(hits, pending.count, following, mode, reranker is not None, empty)
         detail = {"mode": mode, "cross_scope": question.cross_scope}
         if on_behalf:
             detail["as_token"] = caller.actor.id
@@ -90,6 +98,18 @@ def recall(caller: Caller, question: Question, on_behalf: Caller | None = None) 
         with last_step():
             record_read(on_behalf or caller, "recall", [hit.record for hit in hits], at=reach.place, **detail)
         return recalled
+
+
+def _why_empty(caller: Caller, reach: policy.Reach, selection: Selection) -> Emptiness:
+    """It lists within the same reach, so it tells no more than the caller could have asked."""
+
+    def holds_any(filters: Filters) -> bool:
+        listed, _ = newest(replace(selection, filters=filters), None, 1)
+        return any(policy.may_show(caller, reach, record.place, record.pinned) for record in listed)
+
+    if holds_any(selection.filters):
+        return "no_match"
+    return "filtered_out" if selection.filters and holds_any(Filters()) else "nothing_stored"
 
 
 def _check(question: Question) -> None:

@@ -33,6 +33,7 @@ class Arguments(requests.Placed):
     def read(cls, data: Any) -> dict[str, Any]:
         """Models often send a list or object as a string. `content` is never read that way."""
         meant = {name: value for name, value in data.items() if name not in CLIENTS_OWN}
+        meant |= dict.fromkeys(_written_as_null(meant))
         for name, opening in _OPENINGS.items():
             value = meant.get(name)
             if isinstance(value, str) and value.lstrip().startswith(opening):
@@ -55,7 +56,9 @@ class Arguments(requests.Placed):
         for level, name in flat.items():
             if naming.levels.get(level, name) != name:
                 raise ValidationError({level: [f"The scope names another {level}. Give it once."]})
-        return attrs | {"naming": replace(naming, levels={**naming.levels, **flat})}
+        return attrs | {
+            "naming": replace(naming, levels={**naming.levels, **flat}, only_path=bool(flat) and not naming)
+        }
 
 
 class CommitArguments(Arguments, requests.Commit):
@@ -85,6 +88,15 @@ class RecallArguments(Arguments, requests.Recall):
 
     id = Id(required=False)
     offset = serializers.IntegerField(required=False, min_value=0)  # in the text of the memory `id`
+
+
+def _written_as_null(given: dict[str, Any]) -> set[str]:
+    """Some models leave an argument out by writing "null". The word can also be a note, or what is searched for."""
+    nulls = {name for name, value in given.items() if isinstance(value, str) and value.strip() == "null"}
+    named = {name for name, value in given.items() if value} - nulls
+    if not named & {"retracts", "moves"}:
+        nulls.discard("content")
+    return set() if nulls == {"query"} and not named & {"id", "key"} else nulls
 
 
 def _refuse(names: set[str], problem: str) -> None:

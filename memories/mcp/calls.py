@@ -76,7 +76,8 @@ def _recall(caller: Caller, given: dict[str, Any]) -> types.CallToolResult:
         given.pop("min_relevance", None)
     asked = [value for name, value in given.items() if (name, value) not in USUAL and name != "time_zone"]
     has_arguments = any(value not in ("", [], Naming()) for value in asked)
-    question = requests.question_of({"min_relevance": WEAK if given.get("query") else 0, "fold": True} | given)
+    defaults = {"min_relevance": WEAK if given.get("query") else 0, "fold": True, "say_why_empty": True}
+    question = requests.question_of(defaults | given)
     recalled = recall(caller, question)
     briefing = None if has_arguments else brief(caller)
     return results.recalled_result(recalled, question, caller, briefing)

@@ -9,7 +9,7 @@ from django.utils import timezone
 from mcp import types
 
 from memories.actions.brief import Briefing
-from memories.actions.recall import Question, Recalled
+from memories.actions.recall import Emptiness, Question, Recalled
 from memories.actions.recalling.loading import Hit
 from memories.search.excerpts import best_excerpt
 from memories.shapes.answers import author_json, retraction_json, time_json
@@ -50,23 +50,37 @@ def recalled_result(
     omitted = len(recalled.hits) - len(results)
     summary = {"match": recalled.match, "pending": recalled.pending, "omitted": omitted, "mode": recalled.mode}
     shown = [_for_a_model(entry, caller, question.zone(caller)) for entry in results]
-    return _result(results, shown, **summary, **bearings)
+    if recalled.empty:
+        return _result([], [], _why_empty(recalled.empty, question), empty=recalled.empty, **summary, **bearings)
+    return _result(results, shown, "", **summary, **bearings)
 
 
 def page_result(record: Record, offset: int, caller: Caller) -> types.CallToolResult:
     entry = _entry(record, caller.organization) | _metadata(record)
     room = max(BUDGET - len(json_line(entry)), SHORTEST_EXCERPT)
     results = [entry | _cut(record.content, offset, room)]
-    return _result(results, results)
+    return _result(results, results, "")
 
 
 def json_line(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":")).translate(_LINE_BREAKS)
 
 
-def _result(results: list[dict[str, Any]], shown: list[dict[str, Any]], **summary: Any) -> types.CallToolResult:
-    lines = [NOTICE, f"Found {len(results)}."]
-    if summary.get("match") == "none":
+def _why_empty(empty: Emptiness, question: Question) -> str:
+    if empty == "no_match":
+        return "Memories are stored here, but nothing matched well."
+    filters = ", ".join(name for name, value in vars(question.filters).items() if value)
+    why = f"The filters ({filters}) left nothing." if empty == "filtered_out" else "Nothing is stored at this place."
+    if question.query or question.filters.key or question.naming.names_node:
+        return why
+    return f"{why} The organization's unpinned facts need a query."
+
+
+def _result(
+    results: list[dict[str, Any]], shown: list[dict[str, Any]], why_empty: str, **summary: Any
+) -> types.CallToolResult:
+    lines = [NOTICE, f"Found {len(results)}. {why_empty}".rstrip()]
+    if results and summary.get("match") == "none":
         lines[1] += " Nothing relevant is stored."
     if summary.get("omitted"):
         lines[1] += f" {summary['omitted']} more did not fit."

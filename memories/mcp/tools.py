@@ -153,7 +153,8 @@ RECALL = types.Tool(
     description=(
         "Search saved memories by meaning and keyword. Use it before starting a task, and before working out something "
         "that may be known already. Leave scope out to search all of your usual places: LOCAL (your own workspace), "
-        "TEAM (shared with your team) and the organization's facts. Each result has a match, strong or weak: check a "
+        "TEAM (shared with your team) and the organization's facts. A project, session or task with no scope is "
+        "looked for in all of them. Each result has a match, strong or weak: check a "
         "weak one before you rely on it. possibly_outdated_by is the id of a later memory that may change it. With no "
         "arguments it adds a briefing on your places. Without a query it lists pinned memories, then the newest, and "
         "of the organization's facts only the pinned: give a query to find the rest, by tag too. To read more of a "
@@ -163,7 +164,8 @@ RECALL = types.Tool(
         {
             "query": _TEXT | {"description": "What you want to know.", "maxLength": limits.QUERY},
             **_PLACE,
-            "inherit": _FLAG | {"description": "With a scope or project, also search the places above it."},
+            "inherit": _FLAG
+            | {"description": "With a scope or project, also search what is above it or has no project."},
             "tags": {"type": "array", "items": _TEXT, "description": "Only memories with all of these."},
             "key": _TEXT | {"description": "Get the memory that was committed under this name."},
             "where": _TEXT
@@ -193,6 +195,7 @@ RECALL = types.Tool(
             "pending": _COUNT,
             "omitted": _COUNT,
             "mode": _TEXT,
+            "empty": {"enum": ["nothing_stored", "filtered_out", "no_match"], "description": "Why nothing was found."},
             "briefing": _BRIEFING,
         },
         "notice",

@@ -1,9 +1,11 @@
 """Reads what a query says about time."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime, timedelta, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
+from typing import Literal, NamedTuple
 
 from memories.search.terms import word_term
 
@@ -11,6 +13,8 @@ DAY = timedelta(days=1)
 # Things are often written down some days after they happen, and seldom before, time zones aside.
 LEAD = DAY
 MAX_LAG = 7 * DAY
+RECENT = 14 * DAY
+BEGINNING = datetime.min.replace(tzinfo=UTC) + LEAD  # of a period that has only an end
 
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
 _WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()  # noqa: SIM905
@@ -33,6 +37,7 @@ _GENERAL_WORDS = frozenset(
     happened happening happens item items know learn learned learnt list made memories memory new note noted notes one
     please recall recorded remember remembered said save saved say show something stored stuff tell thing things told
     up us down work worked write written wrote
+    activity catch changed changes earlier far got just miss missed news occurred recap summarise summarize updates went
     """.split()  # noqa: SIM905
 )
 
@@ -45,6 +50,16 @@ _YEAR = r"(?P<year>(?:19|20)\d\d)"
 _COUNT = rf"(?:a (?=couple|few))?(?P<count>\d{{1,3}}|(?:{'|'.join(_COUNTS)})\b)(?:(?<=couple) of)?"
 _UNIT = rf"(?P<unit>{'|'.join(_UNITS)})"
 _PREPOSITION = r"(?:in|during|since|throughout|(?:start|beginning|middle|end|weeks?|half) of|early|late|mid|last|this)"
+# An idiom ends its clause: "at first, we" and "by noon at the latest", not "at first boot" or "look at the latest run".
+_CLAUSE_END = r"(?! (?!(?:i|we|you|he|she|it|they|the|and|but|or|for|if|so|to)\b)\w)"
+_BOUNDING = "(?:before|after|until|till|prior to)"
+_DATE_END = rf"(?:{_CLAUSE_END}|(?= (?:{_BOUNDING}|what|did|was|were)\b))"
+_WEEKDAY = (
+    rf"(?:{'|'.join(_WEEKDAYS)}|weekend|mon|tues?|wed|thu(?:rs?)?|fri"
+    rf"|(?:(?<=since )|(?<=before )|(?<=after )|(?<=until )|(?<=on ))s(?:at|un){_DATE_END})"
+)
+_PART_OF_DAY = "(?: (?:morning|afternoon|evening|night))?"
+_JOINER = r"(?: (?:to|and|until|till|through) | ?[-\u2013] ?)"
 _QUANTITY = r"(?! ?(?:ms|[kmg]i?b|bytes?|bits?|(?:milli)?seconds?|steps?|rows?|lines?|files?|tokens?|chars?)\b)"
 
 
@@ -66,23 +81,41 @@ _CALENDAR_PATTERNS = [
         rf"q(?P<quarter>[1-4]) {_YEAR}",
         rf"{_MONTH} {_DAY}",
         rf"{_DAY}(?: of)? (?!may [a-z]){_MONTH}",
-        rf"(?:on|from|since|between) (?:the )?{_DAY}(?: of)? {_MONTH}",
+        rf"(?:on|from|since|between|{_BOUNDING}) (?:the )?{_DAY}(?: of)? {_MONTH}",
         rf"(?:from|between) {_MONTH}(?= (?:to|and|until|through) )",
         rf"{_PREPOSITION}[ -](?<!this ){_MONTH}(?!'s)",
+        rf"{_BOUNDING} {_MONTH}(?!'s){_DATE_END}",  # not "after April joined"
+        rf"{_BOUNDING} {_YEAR}{_DATE_END}",  # nor "after 2000 requests"
         rf"(?:{_PREPOSITION}|year|(?:spring|summer|autumn|fall|winter)(?: of)?)[ -]{_YEAR}{_QUANTITY}",
     )
 ]
 _RELATIVE = _standalone(
-    rf"(?:(?P<word>today|tonight|this (?:morning|afternoon|evening)|(?:day before )?yesterday|last night)"
-    rf"|(?:last|on) (?P<weekday>{'|'.join(_WEEKDAYS)})"
+    rf"(?:(?P<word>today|tonight|this (?:morning|afternoon|evening)|(?:day before )?yesterday|last night){_PART_OF_DAY}"
     rf"|(?P<within>(?:in|over|during|within|for|from) the (?=last ))?"
-    rf"(?:(?P<which>this|last|past) )?(?:{_COUNT} ?)?{_UNIT}s?(?P<ago> ago)?)"
+    rf"(?:(?P<which>this|last|(?:this )?past|(?<!most )recent|(?<=start of )the|(?<=beginning of )the) )?"
+    rf"(?:{_COUNT} ?)?{_UNIT}s?(?P<ago> ago| before last{_CLAUSE_END})?)"
 )
+_NAMED_DAYS = _standalone(
+    rf"(?:(?P<lead>(?:this )?past|last|this|on|from|(?:over|during|from) the"
+    rf"|(?:since|between)(?= {_WEEKDAY}{_JOINER}{_WEEKDAY})) )?"
+    rf"(?:(?:(?P<first>{_WEEKDAY}){_JOINER})?(?P<name>{_WEEKDAY}){_PART_OF_DAY}"
+    rf"(?: (?:of )?(?P<week>this|last) week\b|(?P<twice> before last{_CLAUSE_END}))?"
+    rf"|the (?P<day>\d\d?)(?:st|nd|rd|th){_DATE_END}|^{_MONTH}(?=(?: notes| memories)?\W*$))"
+)
+# What makes a date one end of a period. With a `step`, as in "the week before May 3", the other end is near.
+_BOUND = re.compile(
+    r"\b(?:(?:was|were|been|get|got)(?: \w+){0,2} up to"  # "what was I up to yesterday" has none
+    rf"|(?P<step>(?<!this )(?<!last )(?<!past )(?:(?:{_COUNT} )?{_UNIT}s?|(?P<name>{_WEEKDAY})) (?=before|after))?"
+    r"(?:(?P<since>(?:ever )?since|starting(?: from| on)?)|(?P<after>after|later than)"
+    r"|(?P<before>before|prior to|earlier than|more than)|(?P<until>(?:up )?(?:until|till)|up to))"
+    r"(?: the)? (?:(?P<part>start|beginning|middle|end|early|late|mid)(?: of |[ -]))?)"
+)
+_ONWARDS = re.compile(r" (?:onwards?\b|on(?=\W*$)|(?:to|until|till|and) now\b)")
+_DEADLINE = re.compile(r"\b(?:due|deadlines?|must|needs?|should|will|ha(?:ve|s) to)\b")
+_RECENTLY = _standalone(r"(?<!most )(?<!least )(?:recent(?:ly)?|lately|of late(?! \w)|the other day|(?P<new>new))(?!-)")
 _YEAR_RANGE = _standalone(rf"(?:between|from) {_YEAR} (?:and|to) (?P<last_year>(?:19|20)\d\d){_QUANTITY}")
 # What comes before "last" as a verb, as in "do sessions last 30 minutes".
 _SUBJECT = re.compile(r"\b(?:does|do|will|should|must)(?: (?!i |we |you )\w+){1,3}(?<! the)(?<! in)(?<! from) $")
-# An idiom ends its clause: "at first, we" and "by noon at the latest", not "at first boot" or "look at the latest run".
-_CLAUSE_END = r"(?! (?!(?:i|we|you|he|she|it|they|the|and|but|or|for|if|so|to)\b)\w)"
 _NEWEST = re.compile(
     r"(?<![\w:@/=.`-])(?:most recent(?:ly)?|newest"
     rf"|(?!(?:(?<=at the )|(?<=at the very ))latest{_CLAUSE_END})latest"
@@ -112,11 +145,12 @@ _HINTS = frozenset(
     """
     january february march april june july august sept september october november december
     today tonight yesterday morning afternoon evening day week month year last past ago
+    weekend days weeks months mon tue tues wed thu thur thurs fri sat sun lately late new
     recent recently latest newest originally previously formerly change changed old former previous original earlier
     """.split()  # noqa: SIM905
 ).union(_MONTHS, _WEEKDAYS)
 _LETTERS = re.compile(r"[a-z]+")
-_OTHER_HINTS = re.compile(r"19\d\d|20\d\d|used?\s+to\b|at\s+first")
+_OTHER_HINTS = re.compile(r"19\d\d|20\d\d|used?\s+to\b|at\s+first|\d(?:st|nd|rd|th)\b")
 _MAX_QUERY_CHARACTERS = 2000
 
 
@@ -126,12 +160,15 @@ class Period:
 
     start: datetime
     end: datetime
+    # "In March" is soft. "Since March" is firm: it rules the rest out. "Lately" is vague: it may mean longer ago.
+    edges: Literal["soft", "firm", "vague"] = "soft"
 
     @property
     def window(self) -> tuple[datetime, datetime]:
         """The times at which a memory may be about this period."""
-        slack = (self.end - self.start) * 4
-        return self.start - min(LEAD, slack), self.end + min(MAX_LAG, slack)
+        slack = (self.end - self.start) * (0 if self.edges == "firm" else 4)
+        first = BEGINNING if self.edges == "vague" else self.start - min(LEAD, slack)
+        return first, self.end + min(MAX_LAG, slack)
 
 
 @dataclass(frozen=True)
@@ -143,36 +180,109 @@ class QueryTime:
     about_past: bool  # it asks for an earlier state, and gives no date
     topic: str  # the query less its time words; empty if that leaves nothing to search for
 
+    @property
+    def is_only_time(self) -> bool:
+        return not self.topic and bool(self.period or self.wants_newest)
+
 
 _Span = tuple[int, int]
 
 
 def read_time(query: str, now: datetime) -> QueryTime:
     """The period spans all the query's dates, in the time zone of `now`. A date with no year is the latest past one."""
-    head = query[:_MAX_QUERY_CHARACTERS]
-    text = head.lower()
+    text = query[:_MAX_QUERY_CHARACTERS].lower()
     if _HINTS.isdisjoint(_LETTERS.findall(text)) and not _OTHER_HINTS.search(text):
         return QueryTime(None, False, False, query)
-    head = re.sub(r"\s+", " ", head)
+    asked = _read(query, now, loosely=True)
+    return _read(query, now, loosely=False) if asked.topic else asked
+
+
+def _read(query: str, now: datetime, loosely: bool) -> QueryTime:
+    """`loosely` takes in words that name a time only if nothing else is asked: not those of "the new Friday rota"."""
+    head = re.sub(r"\s+", " ", query[:_MAX_QUERY_CHARACTERS])
     text = head.replace("\u0130", "I").lower()  # the one letter that grows, which would shift every span
-    calendar, relative = dict(_calendar_periods(text, now)), dict(_relative_periods(text, now))
-    period = _whole_period(list((calendar or relative).values()), text, now)
+    calendar = dict(_calendar_periods(text, now))
+    days = dict(_named_days(_blank(text, calendar), now, loosely))
+    dates = calendar | days | dict(_relative_periods(_blank(text, days), now))
+    bounds = _bounds(text, dates)
     # The "last" of "last week's notes" is taken.
-    undated = _blank(text, [*calendar, *relative])
+    spans = [*dates, *(bound.span() for bound in bounds.values())]
+    undated = _blank(text, spans)
     newest, past = ([match.span() for match in pattern.finditer(undated)] for pattern in (_NEWEST, _PAST))
-    spans = [*calendar, *relative, *newest, *past]
+    recent = [match.span() for match in _RECENTLY.finditer(undated) if loosely or not match["new"]]
+    onwards = [match.span() for _, end in dates if (match := _ONWARDS.match(text, end))]
+
+    # Beside a calendar date, "last week" or "Friday" only describes it, unless it is the other end of a range.
+    periods = [
+        _bounded(period, bounds.get(span), text.startswith(("'s", "\u2019s"), span[1]))
+        for span, period in dates.items()
+        if (not calendar or span in calendar or span in bounds or _is_joined(text, span, calendar))
+        and not any(bound["step"] and bound.start() < span[1] <= bound.end("step") for bound in bounds.values())
+    ]
+    # As in "since the release on 3 May".
+    runs_on = bool(onwards) or (len(periods) == 1 and bool(re.search(r"\bsince\b", undated)))
+    period = _whole_period(periods, now, runs_on, bool(_DEADLINE.search(text))) if periods else None
+    if recent and not period:
+        period = _up_to(now, RECENT, "vague")
+    spans += [*newest, *past, *recent, *onwards]
     topic = _topic(_blank(head, spans) + query[_MAX_QUERY_CHARACTERS:]) if spans else query
-    return QueryTime(period, bool(newest), bool(past) and not period, topic)
+    wants_newest = bool(newest or recent or onwards) or any(not bound["step"] for bound in bounds.values())
+    return QueryTime(period, wants_newest, bool(past) and not period, topic)
 
 
-def _whole_period(periods: list[Period], text: str, now: datetime) -> Period | None:
-    if not periods:
-        return None
-    start, end = min(period.start for period in periods), max(period.end for period in periods)
-    return Period(start, max(end, now) if re.search(r"\bsince\b", text) and len(periods) == 1 else end)
+def _bounds(text: str, dates: Iterable[_Span]) -> dict[_Span, re.Match[str]]:
+    """The words that lead up to each date, if they bound a period."""
+    return {
+        span: bound
+        for bound in _BOUND.finditer(text)
+        if bound.lastgroup
+        for span in dates
+        if max(bound.start(), bound.end("step")) <= span[0] <= bound.end()
+        and not re.search(f"{_WEEKDAY}{_JOINER}", text[slice(*span)])  # which has both its ends
+    }
 
 
-def _blank(text: str, spans: list[_Span]) -> str:
+def _is_joined(text: str, span: _Span, others: Iterable[_Span]) -> bool:
+    return any(re.fullmatch(_JOINER, text[min(span[1], end) : max(span[0], start)]) for start, end in others)
+
+
+class _Ends(NamedTuple):
+    start: datetime | None
+    end: datetime | None
+    is_firm: bool = False
+
+
+def _bounded(date: Period, bound: re.Match[str] | None, is_event: bool) -> _Ends:
+    """`is_event` is for "after Monday's deploy", which leaves some of that day on either side."""
+    if not bound:
+        return _Ends(date.start, date.end)
+    if bound["step"]:
+        if bound["name"]:
+            named = _last_named(bound["name"], date.start - DAY if bound["before"] else date.end + 6 * DAY)
+            return _Ends(named.start, named.end)
+        length = _length(bound)
+        return _Ends(date.start - length, date.start) if bound["before"] else _Ends(date.end, date.end + length)
+    part = "middle" if is_event else bound["part"]
+    if bound["since"] or bound["after"]:
+        return _Ends(date.end if bound["after"] and part in (None, "end") else date.start, None, True)
+    # "Until Friday" often tells of a Friday that is yet to come, so it rules nothing out.
+    leaves_out = part in ("start", "beginning") or (bound["before"] and not part)
+    return _Ends(None, date.start if leaves_out else date.end, bool(bound["before"]))
+
+
+def _whole_period(dates: list[_Ends], now: datetime, runs_on: bool, is_deadline: bool) -> Period:
+    starts, ends = [date.start for date in dates if date.start], [date.end for date in dates if date.end]
+    # A bound overrides a plain date, as in "in May, after May 9".
+    start = max((date.start for date in dates if date.start and not date.end), default=min(starts, default=BEGINNING))
+    end = min((date.end for date in dates if date.end and not date.start), default=max(ends, default=start))
+    if runs_on or not ends:
+        end = max(end, now + timedelta.resolution)
+    if start > end:  # they are no range
+        return Period(min(starts + ends), max(starts + ends))
+    return Period(start, end, "firm" if any(date.is_firm for date in dates) and not is_deadline else "soft")
+
+
+def _blank(text: str, spans: Iterable[_Span]) -> str:
     for start, end in spans:
         text = text[:start] + "\0" * (end - start) + text[end:]
     return text
@@ -197,6 +307,7 @@ def _calendar_periods(text: str, now: datetime) -> Iterator[tuple[_Span, Period]
         for group in ("year", "last_year"):
             yield (years.start(), years.end(group)), _months(int(years[group]), 1, 12, now.tzinfo)
     dates: list[re.Match[str]] = []
+    whole = text
     for pattern in _CALENDAR_PATTERNS:
         dates += pattern.finditer(text)
         text = pattern.sub(lambda match: "|" * len(match[0]), text)
@@ -204,12 +315,17 @@ def _calendar_periods(text: str, now: datetime) -> Iterator[tuple[_Span, Period]
     latest = now
     for match in sorted(dates, key=re.Match.start, reverse=True):
         date = match.groupdict()
+        # On December 20, "before December 25" is not about last year.
+        is_end = latest is now and re.search(
+            r"\b(?:before|until|till) ", whole[max(match.start() - 11, 0) : match.end()]
+        )
+        limit = now + 31 * DAY if is_end else latest
         try:
-            period = _calendar_period(date, int(date.get("year") or latest.year), now.tzinfo)
+            period = _calendar_period(date, int(date.get("year") or limit.year), now.tzinfo)
             if "year" in date:
                 latest = period.end - DAY
-            elif period.start > latest:
-                period = _calendar_period(date, latest.year - 1, now.tzinfo)
+            elif period.start > limit:
+                period = _calendar_period(date, limit.year - 1, now.tzinfo)
         except ValueError:  # no such day
             continue
         yield match.span(), period
@@ -238,6 +354,59 @@ def _months(year: int, month: int, count: int, zone: tzinfo | None) -> Period:
     return Period(datetime(year, month, 1, tzinfo=zone), datetime(year + years_on, end_month + 1, 1, tzinfo=zone))
 
 
+def _named_days(text: str, now: datetime, loosely: bool) -> Iterator[tuple[_Span, Period]]:
+    """Weekdays, weekends, "the 19th" and a month alone."""
+    matches = {match.span(): match for match in _NAMED_DAYS.finditer(text)}
+    bounds = _bounds(text, matches) if matches else {}
+    for span, match in matches.items():
+        if loosely or match["lead"] or match["week"] or match["twice"] or span in bounds:
+            with suppress(ValueError):  # no such day
+                if period := _named_day(match, _midnight(now), span in bounds and bool(bounds[span]["until"])):
+                    yield span, period
+
+
+def _named_day(match: re.Match[str], today: datetime, may_be_today: bool) -> Period | None:
+    if match["month"]:
+        month = _MONTHS.index(match["month"][:3]) + 1
+        return _months(today.year - (month > today.month), month, 1, today.tzinfo)
+    if match["day"]:
+        in_month = today if int(match["day"]) <= today.day else today.replace(day=1) - DAY
+        return _calendar_unit("day", in_month.replace(day=int(match["day"])))
+    name, lead, sunday = match["name"], match["lead"] or "", today + (6 - today.weekday()) * DAY
+    if match["week"]:
+        latest = sunday - 7 * DAY * (match["week"] == "last")
+    elif name == "weekend":  # on a Sunday, "last weekend" is not this one
+        latest = sunday - 7 * DAY if lead.endswith(("last", "past")) or match["twice"] else today
+    elif lead == "this":
+        latest = sunday
+    else:
+        latest = today if may_be_today or match["first"] else today - DAY
+    period = _last_named(name, latest - 7 * DAY * bool(match["twice"]))
+    first = _last_named(match["first"], period.start - DAY) if match["first"] else period
+    return Period(first.start, period.end) if first.start <= today else None
+
+
+def _last_named(name: str, latest: datetime) -> Period:
+    """The last such weekday or weekend that begins no later than a day."""
+    weekday, days = (5, 2) if name == "weekend" else ([day[:3] for day in _WEEKDAYS].index(name[:3]), 1)
+    start = _midnight(latest) - (latest.weekday() - weekday) % 7 * DAY
+    return Period(start, start + days * DAY)
+
+
+def _midnight(moment: datetime) -> datetime:
+    return moment.replace(hour=0, minute=0, second=0, microsecond=0, fold=0)
+
+
+def _up_to(now: datetime, length: timedelta, edges: Literal["soft", "vague"] = "soft") -> Period:
+    """It takes in this very moment. In UTC, since a zone's own sums skip or repeat the hour when clocks change."""
+    return Period(now.astimezone(UTC) - length, now.astimezone(UTC) + timedelta.resolution, edges)
+
+
+def _length(match: re.Match[str]) -> timedelta:
+    count = match["count"] or "one"
+    return _UNITS[match["unit"]] * (int(count) if count.isdigit() else _COUNTS[count])
+
+
 def _relative_periods(text: str, now: datetime) -> Iterator[tuple[_Span, Period]]:
     for match in _RELATIVE.finditer(text):
         if period := _relative_period(match, now):
@@ -245,30 +414,31 @@ def _relative_periods(text: str, now: datetime) -> Iterator[tuple[_Span, Period]
 
 
 def _relative_period(match: re.Match[str], now: datetime) -> Period | None:
-    today = now.replace(hour=0, minute=0, second=0, microsecond=0)
+    today = _midnight(now)
     if match["word"]:
         days_back = {"yesterday": 1, "last night": 1, "day before yesterday": 2}.get(match["word"], 0)
         return _calendar_unit("day", today - days_back * DAY)
-    if match["weekday"]:
-        days_back = (today.weekday() - _WEEKDAYS.index(match["weekday"])) % 7 or 7
-        return _calendar_unit("day", today - days_back * DAY)
     which, count, unit = match.group("which", "count", "unit")
-    length = _UNITS[unit] * (int(count) if count and count.isdigit() else _COUNTS[count or "one"])
-    if not length:
+    if not (length := _length(match)):
         return None
+    if match["ago"] == " before last" and unit in _CALENDAR_UNITS:
+        return _calendar_unit(unit, _calendar_unit(unit, _calendar_unit(unit, today).start - DAY).start - DAY)
     if match["ago"] and count:
         margin = _UNITS[unit] * (2 if count == "few" else 0.5)
         if _UNITS[unit] < DAY:  # "40 minutes ago" is a round figure
             margin = max(margin, length / 4)
-            return Period(now - length - margin, now - length + margin)
+            then = now.astimezone(UTC) - length
+            return Period(then - margin, then + margin)
         then, days = today - length.days * DAY, margin.days * DAY
         return Period(then - days, then + days + DAY)
-    if not which or _is_no_time(match):
+    if not which or _is_no_time(match) or (which == "the" and not _BOUND.search(match.string, 0, match.start())):
         return None
-    if which == "past" or count or match["within"] or unit not in _CALENDAR_UNITS:
-        return Period(now - length, now + timedelta.resolution)  # which takes in this very moment
+    if which == "recent":
+        return _up_to(now, length if count else length * _COUNTS["few"], "vague")
+    if which.endswith("past") or count or match["within"] or unit not in _CALENDAR_UNITS:
+        return _up_to(now, length)
     current = _calendar_unit(unit, today)
-    return current if which == "this" else _calendar_unit(unit, current.start - DAY)
+    return _calendar_unit(unit, current.start - DAY) if which == "last" else current
 
 
 def _is_no_time(match: re.Match[str]) -> bool:

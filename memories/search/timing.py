@@ -11,6 +11,8 @@ from memories.search.relevance import STRONG_SCORES, WEAK_SCORES
 WINDOW_LIFT = 0.15  # for occurring around the period
 PERIOD_LIFT = 0.2  # more, for occurring in it
 AS_GOOD = 0.8  # of the best score: among such matches, "the latest" means the newest
+OUT_OF_TIME = 0.1  # an unrelated memory's score
+TIMELINE_LIMIT = 2000
 
 
 class Timeline(NamedTuple):
@@ -21,21 +23,35 @@ class Timeline(NamedTuple):
 
 
 def lift_by_time(candidates: Candidates, asked: QueryTime, timeline: Timeline) -> Candidates:
-    scores, rows = candidates.scores.copy(), candidates.rows(timeline.ids)
+    scores, rows, period = candidates.scores.copy(), candidates.rows(timeline.ids), asked.period
     in_period = rows
-    if asked.period:
-        start, end = asked.period.start.timestamp(), asked.period.end.timestamp()
+    if period:
+        start, end = period.start.timestamp(), period.end.timestamp()
         in_period = rows[(timeline.seconds >= start) & (timeline.seconds < end)]
-    if not asked.topic:  # the time is the whole question
-        floor = max(STRONG_SCORES[1], scores.max(initial=0))
-        scores[in_period] = floor + np.linspace(0.1, 0.05, len(in_period))
+    if not asked.topic:  # the time is the whole question, so sharing its words counts for nothing
+        if period and period.edges == "vague" and not len(in_period):
+            in_period = rows
+        scores = _under(OUT_OF_TIME, scores)
+        scores[rows] = OUT_OF_TIME + np.linspace(0.02, 0.01, len(rows))
+        scores[in_period] = STRONG_SCORES[1] + np.linspace(0.1, 0.05, len(in_period))
         return candidates.rescored(scores)
-    if asked.period:
+    if period:
         # The right day does not make a memory about something else relevant.
         on_topic = (candidates.scores / WEAK_SCORES[0]).clip(0, 1) ** 2
-        scores[rows] += WINDOW_LIFT * on_topic[rows]
+        near = in_period if period.edges == "vague" else rows
+        scores[near] += WINDOW_LIFT * on_topic[near]
         scores[in_period] += PERIOD_LIFT * on_topic[in_period]
+        answers = in_period[on_topic[in_period] == 1]
+        # A full timeline lacks some of the period's memories, which would be taken for others.
+        if period.edges == "firm" and len(answers) and len(rows) < TIMELINE_LIMIT:
+            others = ~np.isin(candidates.ids, timeline.ids)
+            scores[others] = _under(AS_GOOD * scores[answers].min(), scores[others])
     if asked.wants_newest:
         rivals = rows[scores[rows] >= max(AS_GOOD * scores.max(initial=0), WEAK_SCORES[0])]
         scores[rivals] = scores.max(initial=0) + np.linspace(0.02, 0.01, len(rivals))
     return candidates.rescored(scores)
+
+
+def _under(ceiling: float, scores: np.ndarray) -> np.ndarray:
+    """In the same order."""
+    return scores * (ceiling / scores.max(initial=ceiling))

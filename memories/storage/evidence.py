@@ -13,7 +13,7 @@ from pgvector import HalfVector
 from memories.search import fusion, keywords
 from memories.search.dates import Period
 from memories.search.ranking import Chunks
-from memories.search.timing import Timeline
+from memories.search.timing import TIMELINE_LIMIT, Timeline
 from memories.storage.selection import Selection, Size
 from orgtree.storage.planning import IN_TENANT, PER_ROW, among_few, unseen
 from orgtree.storage.sql import fetch, number_array, send, unpack
@@ -25,7 +25,6 @@ SIGNATURES_A_VECTOR = 12  # that can be scanned in the time of looking one vecto
 TERMS_PER_CHUNK = 100
 SHORTLIST_FACTOR = 4  # times the root of the number of chunks: 400 of 10,000, and 1,264 of 100,000
 LEAST_SHORTLISTED = 2500  # chunks to reckon with, however few pass a filter
-TIMELINE_LIMIT = 2000
 MAX_PROBES = 20_000  # of the index by term, for the guesses at one query's typos
 
 # One number a posting, since gathering an array costs as much as the scan.

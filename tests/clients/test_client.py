@@ -52,6 +52,13 @@ def answers(status, **headers):
     return lambda forward: httpx2.Response(status, headers=headers, text="<html>")
 
 
+def test_a_date_is_a_day_of_the_time_zone(acme, connect):
+    memory, evening = connect(acme.agent("seo")), datetime(2025, 6, 18, 1, tzinfo=UTC)
+    memory.commit("The printer jams", occurred_at=evening)
+
+    assert [len(memory.recall(since=evening.date(), time_zone=zone)) for zone in (None, "America/Denver")] == [1, 0]
+
+
 def test_the_verbs(acme, connect):
     memory, tomorrow = connect(acme.agent("seo")).for_user("zoë"), datetime.now(UTC) + timedelta(days=1)
 

@@ -145,6 +145,8 @@ class Twins:
             self.recall({"query": question, "limit": self.rng.choice([1, 3, 5, 20]), **narrowing})
         self.recall({"query": self.rng.choice(FACTS).question, "scope": "TEAM"})
         self.recall({"limit": 7})
+        for nothing in ({"session": "s1", "tags": ["none"]}, {"project": "other"}, {"key": "none"}):
+            self.same(lambda twin, nothing=nothing: self.mcp(twin.observer, "recall_memory", **nothing))
         briefing = self.tool("recall_memory", lambda twin: {})["briefing"]
         self.seen["briefed"] += sum(held["memories"] for held in briefing["namespaces"])
 

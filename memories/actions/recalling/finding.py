@@ -4,6 +4,7 @@ from collections.abc import Callable
 from datetime import tzinfo
 from functools import partial
 
+import numpy as np
 from django.utils import timezone
 
 from memories.actions.recalling.by_keyword import ask_by_keyword
@@ -49,7 +50,13 @@ def find(
         nearest = by_meaning(keywords.best(fusion.KEYWORD_DEPTH)[0])
         cosines = fusion.Cosines(nearest.ids, encoder.calibration.of_query(nearest.cosines), nearest.lengths)
     keywords = search.widened(keywords, *(found.ids for found in (nearest, timeline) if found))
+    if asked.is_only_time:  # a session's other memories may be of other days
+        neighbours_of = _no_neighbours
     return Evidence(query, asked, keywords, timeline, nearest, cosines, neighbours_of)
+
+
+def _no_neighbours(seeds: np.ndarray) -> fusion.Neighbours:
+    return fusion.Neighbours(*[fusion.NO_IDS] * 4)
 
 
 def _mend_typos(selection: Selection, query: str, unknown_terms: set[int], is_word: Callable[[str], bool]) -> str:

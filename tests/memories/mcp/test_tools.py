@@ -85,7 +85,7 @@ def test_input_schemas_keep_to_what_every_models_api_takes(acme, site):
     assert recall["annotations"]["readOnlyHint"]
 
 
-@pytest.mark.parametrize("nothing", [None, ""])
+@pytest.mark.parametrize("nothing", [None, "", "null"])
 def test_a_model_in_strict_mode_sends_every_argument(acme, mcp, nothing):
     seo = acme.agent("seo")
     commit, recall = (dict.fromkeys(tool.input_schema["properties"], nothing) for tool in (COMMIT, RECALL))
@@ -96,6 +96,20 @@ def test_a_model_in_strict_mode_sends_every_argument(acme, mcp, nothing):
 
     assert [memory["content"] for memory in memories(result)] == ["Likes tea"]
     assert "briefing" in result["structuredContent"]
+
+
+def test_the_text_null_leaves_an_argument_out_but_can_be_saved_and_searched_for(acme, mcp):
+    seo = acme.agent("seo")
+    for content in ("Likes tea", "null"):
+        last = mcp(seo, "commit_memory", content=content, key="null", project="null", tags="null")["structuredContent"]
+
+    saved = [(memory["content"], memory["key"], memory["tags"]) for memory in seo.recall(exact=True)["results"]]
+    assert saved == [("null", None, []), ("Likes tea", None, [])]
+    assert [memory["content"] for memory in memories(mcp(seo, "recall_memory", query="null"))] == ["null"]
+    assert len(memories(mcp(seo, "recall_memory", query="null", key="null"))) == 2
+    copy = mcp(seo, "commit_memory", moves=last["id"], scope="TEAM", content="null")["structuredContent"]
+    mcp(seo, "commit_memory", retracts=copy["id"], content="null")
+    assert not seo.read(copy)["retraction"]["reason"]
 
 
 @pytest.mark.parametrize("form", [dict, json.dumps])

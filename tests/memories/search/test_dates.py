@@ -1,8 +1,9 @@
 from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import pytest
 
-from memories.search.dates import Period, QueryTime, read_time
+from memories.search.dates import BEGINNING, Period, QueryTime, read_time
 
 pytestmark = pytest.mark.pure
 
@@ -29,7 +30,7 @@ NOW = datetime(2025, 3, 12, 15, 30, tzinfo=UTC)  # a Wednesday
         ("on March 3", "2025-03-03", "2025-03-03"),
         ("in 2022", "2022-01-01", "2022-12-31"),
         ("between 2021 and 2023", "2021-01-01", "2023-12-31"),
-        ("since January", "2025-01-01", "2025-03-12"),
+        ("since the release on January 1", "2025-01-01", "2025-03-12"),
         ("yesterday", "2025-03-11", "2025-03-11"),
         ("last Friday", "2025-03-07", "2025-03-07"),
         ("last week", "2025-03-03", "2025-03-09"),
@@ -70,6 +71,17 @@ def test_named_periods(query, first, last):
         "keys are kept for 24 hours",
         "do sessions last 30 minutes?",
         "a last minute change",
+        "the Monday stand-up",
+        "every Friday",
+        "next Monday",
+        "plans for this Friday",
+        "weekend support rota",
+        "the new office",
+        "least recently used",
+        "what broke after April joined",
+        "throttled after 2000 requests",
+        "after the 3rd retry",
+        "what runs at the start of the day",
     ],
 )
 def test_no_period(query):
@@ -175,3 +187,107 @@ def test_the_topic_of_a_dated_query(query, topic):
     asked = read_time(query, NOW)
     assert asked.period
     assert (asked.wants_newest, asked.about_past, asked.topic) == (False, False, topic)
+
+
+@pytest.mark.parametrize("topic", ["", "deploys"])
+@pytest.mark.parametrize(
+    ("words", "first", "last"),
+    [
+        ("since Monday", "03-10", "03-12"),
+        ("ever since last Friday", "03-07", "03-12"),
+        ("since Sat", "03-08", "03-12"),
+        ("after Monday's", "03-10", "03-12"),
+        ("before March 20", None, "03-19"),
+        ("since Tues", "03-11", "03-12"),
+        ("since Monday morning", "03-10", "03-12"),
+        ("since yesterday", "03-11", "03-12"),
+        ("since the weekend", "03-08", "03-12"),
+        ("since the 3rd", "03-03", "03-12"),
+        ("since the start of the month", "03-01", "03-12"),
+        ("since February", "02-01", "03-12"),
+        ("from Monday onwards", "03-10", "03-12"),
+        ("from March 3 until now", "03-03", "03-12"),
+        ("after Monday", "03-11", "03-12"),
+        ("after February", "03-01", "03-12"),
+        ("after mid-February", "02-01", "03-12"),
+        ("after 3 March", "03-04", "03-12"),
+        ("before February 19", None, "02-18"),
+        ("before 2025-02-19", None, "02-18"),
+        ("before February", None, "01-31"),
+        ("before the end of February", None, "02-28"),
+        ("before yesterday", None, "03-10"),
+        ("before Monday", None, "03-09"),
+        ("prior to last week", None, "03-02"),
+        ("more than 3 days ago", None, "03-08"),
+        ("until Monday", None, "03-10"),
+        ("up to yesterday", None, "03-11"),
+        ("after March 3 and before March 7", "03-04", "03-06"),
+        ("since March 3 until yesterday", "03-03", "03-11"),
+        ("between March 3 and yesterday", "03-03", "03-11"),
+        ("between Monday and Wednesday", "03-10", "03-12"),
+        ("since Monday until Tuesday", "03-10", "03-11"),
+        ("from Monday to Friday", "03-03", "03-07"),
+        ("last weekend", "03-08", "03-09"),
+        ("this weekend", "03-08", "03-09"),
+        ("over the weekend", "03-08", "03-09"),
+        ("the weekend before last", "03-01", "03-02"),
+        ("the week before last", "02-24", "03-02"),
+        ("this Monday", "03-10", "03-10"),
+        ("Monday last week", "03-03", "03-03"),
+        ("on Monday, March 3", "03-03", "03-03"),
+        ("on the 20th", "02-20", "02-20"),
+        ("yesterday afternoon", "03-11", "03-11"),
+        ("the day before yesterday", "03-10", "03-10"),
+        ("the week before March 3", "02-24", "03-02"),
+        ("the day after March 3", "03-04", "03-04"),
+        ("the Friday before March 3", "02-28", "02-28"),
+        ("recently", "02-26", "03-12"),
+        ("lately", "02-26", "03-12"),
+        ("in recent weeks", "02-12", "03-12"),
+    ],
+)
+def test_the_days_that_words_name(topic, words, first, last):
+    asked = read_time(f"{topic or 'what happened'} {words}?", NOW)
+
+    start, end = asked.period.start, asked.period.end - timedelta.resolution
+    assert (None if start == BEGINNING else f"{start:%F}", f"{end:%F}") == (first and f"2025-{first}", f"2025-{last}")
+    assert asked.topic.strip("?,") == topic
+
+
+@pytest.mark.parametrize(
+    ("query", "first"),
+    [
+        ("Monday", "03-10"),
+        ("what did we do Monday?", "03-10"),
+        ("Monday's notes", "03-10"),
+        ("February", "02-01"),
+        ("what was I up to yesterday", "03-11"),
+        ("what's new?", "02-26"),
+        ("recent memories", "02-26"),
+        ("what changed since Monday", "03-10"),
+    ],
+)
+def test_a_question_about_nothing_but_a_time(query, first):
+    asked = read_time(query, NOW)
+    assert (f"{asked.period.start:%m-%d}", asked.is_only_time) == (first, True)
+
+
+@pytest.mark.parametrize("today", [15, 16])
+def test_on_a_weekend_this_one_is_not_the_last(today):
+    starts = [read_time(f"{which} weekend", NOW.replace(day=today)).period.start.day for which in ("this", "last")]
+    assert starts == [15, 8]
+
+
+@pytest.mark.parametrize("query", ["what is due before Friday", "closed until Friday"])
+def test_a_deadline_rules_nothing_out(query):
+    assert read_time(query, NOW).period.edges == "soft"
+
+
+@pytest.mark.parametrize(("month", "day", "hours"), [(3, 9, 23), (11, 2, 25)])
+def test_days_on_which_the_clocks_change(month, day, hours):
+    now = datetime(2025, month, day, 12, tzinfo=ZoneInfo("America/Los_Angeles"))
+    today, last_day, earlier = (read_time(query, now).period for query in ("today", "last 24 hours", "12 hours ago"))
+
+    assert today.end.timestamp() - today.start.timestamp() == hours * 3600
+    assert now.timestamp() - last_day.start.timestamp() == 24 * 3600
+    assert now.timestamp() - earlier.start.timestamp() == 15 * 3600

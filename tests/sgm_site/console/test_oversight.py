@@ -27,6 +27,15 @@ def test_an_admin_changes_settings_and_confirms_a_shorter_period(acme, admin, au
     assert "60 days" in seen and "settings/change/" not in seen
 
 
+def test_an_admin_sets_the_time_zone(acme, admin):
+    assert list(admin.post("settings/change/", time_zone="America").context["form"].errors) == ["time_zone"]
+
+    admin.submit("settings/change/", time_zone="Asia/Tokyo")
+
+    assert read_settings(acme.admin).time_zone == "Asia/Tokyo"
+    assert "Asia/Tokyo" in text_of(admin.page("settings/"))
+
+
 def test_only_an_operator_sets_caps(acme, admin, operator):
     assert admin.post("settings/caps/", max_memories="5").status_code == 403
     for caller in (enter(admin.person, "acme")[1], acme.control.caller):
