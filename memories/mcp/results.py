@@ -1,14 +1,15 @@
 """Fits memories into a tool result. Each is one line of JSON, so no content can pass for another field or memory."""
 
 import json
-from datetime import datetime, timedelta
+from contextlib import suppress
+from datetime import datetime, timedelta, tzinfo
 from typing import Any
 
 from django.utils import timezone
 from mcp import types
 
 from memories.actions.brief import Briefing
-from memories.actions.recall import Question, Recalled
+from memories.actions.recall import Emptiness, Question, Recalled
 from memories.actions.recalling.loading import Hit
 from memories.search.excerpts import best_excerpt
 from memories.shapes.answers import author_json, retraction_json, time_json
@@ -48,23 +49,38 @@ def recalled_result(
     results = [entry | _excerpt(hit, question.query, share) for hit, entry in entries]
     omitted = len(recalled.hits) - len(results)
     summary = {"match": recalled.match, "pending": recalled.pending, "omitted": omitted, "mode": recalled.mode}
-    return _result(results, [_for_a_model(entry, caller) for entry in results], **summary, **bearings)
+    shown = [_for_a_model(entry, caller, question.zone(caller)) for entry in results]
+    if recalled.empty:
+        return _result([], [], _why_empty(recalled.empty, question), empty=recalled.empty, **summary, **bearings)
+    return _result(results, shown, "", **summary, **bearings)
 
 
 def page_result(record: Record, offset: int, caller: Caller) -> types.CallToolResult:
     entry = _entry(record, caller.organization) | _metadata(record)
     room = max(BUDGET - len(json_line(entry)), SHORTEST_EXCERPT)
     results = [entry | _cut(record.content, offset, room)]
-    return _result(results, results)
+    return _result(results, results, "")
 
 
 def json_line(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":")).translate(_LINE_BREAKS)
 
 
-def _result(results: list[dict[str, Any]], shown: list[dict[str, Any]], **summary: Any) -> types.CallToolResult:
-    lines = [NOTICE, f"Found {len(results)}."]
-    if summary.get("match") == "none":
+def _why_empty(empty: Emptiness, question: Question) -> str:
+    if empty == "no_match":
+        return "Memories are stored here, but nothing matched well."
+    filters = ", ".join(name for name, value in vars(question.filters).items() if value)
+    why = f"The filters ({filters}) left nothing." if empty == "filtered_out" else "Nothing is stored at this place."
+    if question.query or question.filters.key or question.naming.names_node:
+        return why
+    return f"{why} The organization's unpinned facts need a query."
+
+
+def _result(
+    results: list[dict[str, Any]], shown: list[dict[str, Any]], why_empty: str, **summary: Any
+) -> types.CallToolResult:
+    lines = [NOTICE, f"Found {len(results)}. {why_empty}".rstrip()]
+    if results and summary.get("match") == "none":
         lines[1] += " Nothing relevant is stored."
     if summary.get("omitted"):
         lines[1] += f" {summary['omitted']} more did not fit."
@@ -132,10 +148,10 @@ def _ranking(hit: Hit) -> dict[str, Any]:
     }
 
 
-def _for_a_model(entry: dict[str, Any], caller: Caller) -> dict[str, Any]:
+def _for_a_model(entry: dict[str, Any], caller: Caller, zone: tzinfo) -> dict[str, Any]:
     """The text form leaves out numbers to rank by, and what goes without saying for the caller's own notes."""
     line = {name: value for name, value in entry.items() if value and name not in _STRUCTURED_ONLY}
-    line["occurred_at"] = _day_or_minute(entry["occurred_at"])
+    line["occurred_at"] = _day_or_minute(datetime.fromisoformat(entry["occurred_at"]), zone)
     if entry["author"]["token"] and entry["author"]["home"] == caller.home:
         del line["author"]
     if "scope" in line:
@@ -143,9 +159,11 @@ def _for_a_model(entry: dict[str, Any], caller: Caller) -> dict[str, Any]:
     return line
 
 
-def _day_or_minute(moment: str) -> str:
-    is_recent = abs(timezone.now() - datetime.fromisoformat(moment)) < timedelta(days=7)
-    return moment[: len("2026-01-05T09:30")] + "Z" if is_recent else moment.partition("T")[0]
+def _day_or_minute(moment: datetime, zone: tzinfo) -> str:
+    with suppress(OverflowError):  # on the calendar's first or last day
+        moment = moment.astimezone(zone)
+    is_recent = abs(timezone.now() - moment) < timedelta(days=7)
+    return moment.isoformat(timespec="minutes").replace("+00:00", "Z") if is_recent else moment.date().isoformat()
 
 
 def _size(text: str) -> int:

@@ -1,8 +1,10 @@
 """Gathers the evidence for a query: its words, its meaning and its time."""
 
 from collections.abc import Callable
+from datetime import tzinfo
 from functools import partial
 
+import numpy as np
 from django.utils import timezone
 
 from memories.actions.recalling.by_keyword import ask_by_keyword
@@ -19,7 +21,9 @@ from memories.storage.selection import Selection
 from orgtree.storage.trips import one_trip
 
 
-def find(selection: Selection, pending: Pending, vector: QueryVector, depth: int = 0, mend: bool = True) -> Evidence:
+def find(
+    selection: Selection, pending: Pending, vector: QueryVector, zone: tzinfo, depth: int = 0, mend: bool = True
+) -> Evidence:
     """`depth` is how far down the ranking the caller will read."""
     query, encoder = vector.query, serving.ready_encoder(selection.model_name)
     copies = cache.copies(selection)
@@ -33,9 +37,9 @@ def find(selection: Selection, pending: Pending, vector: QueryVector, depth: int
     search = by_keyword()
     is_word = encoder.is_word if encoder else spelling.is_short
     if mend and (mended := _mend_typos(selection, query, search.unknown_terms, is_word)) != query:
-        return find(selection, pending, QueryVector(mended), depth, mend=False)
+        return find(selection, pending, QueryVector(mended), zone, depth, mend=False)
 
-    asked = read_time(query, timezone.now())
+    asked = read_time(query, timezone.now().astimezone(zone))
     timeline = evidence.timeline(selection, asked.period) if asked.period or asked.wants_newest else None
     if selection.late_share:
         keywords = search.among(evidence.first_passing(selection, search.best, max(depth, fusion.KEYWORD_DEPTH)))
@@ -46,7 +50,13 @@ def find(selection: Selection, pending: Pending, vector: QueryVector, depth: int
         nearest = by_meaning(keywords.best(fusion.KEYWORD_DEPTH)[0])
         cosines = fusion.Cosines(nearest.ids, encoder.calibration.of_query(nearest.cosines), nearest.lengths)
     keywords = search.widened(keywords, *(found.ids for found in (nearest, timeline) if found))
+    if asked.is_only_time:  # a session's other memories may be of other days
+        neighbours_of = _no_neighbours
     return Evidence(query, asked, keywords, timeline, nearest, cosines, neighbours_of)
+
+
+def _no_neighbours(seeds: np.ndarray) -> fusion.Neighbours:
+    return fusion.Neighbours(*[fusion.NO_IDS] * 4)
 
 
 def _mend_typos(selection: Selection, query: str, unknown_terms: set[int], is_word: Callable[[str], bool]) -> str:
