@@ -9,7 +9,11 @@ Row = dict[str, Any]
 
 
 def read(folder: Path, name: str, part: str) -> list[Row]:
-    with (folder / f"{name}.{part}.jsonl").open(encoding="utf-8") as lines:
+    return read_lines(folder / f"{name}.{part}.jsonl")
+
+
+def read_lines(path: Path) -> list[Row]:
+    with path.open(encoding="utf-8") as lines:
         return [json.loads(line) for line in lines]
 
 

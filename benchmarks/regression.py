@@ -1,15 +1,11 @@
 """Commit and recall times beside those of an earlier commit of this repository, in one run."""
 
 import argparse
-import io
-import subprocess
-import tarfile
-import tempfile
 from pathlib import Path
 
 from benchmarks import data
 from benchmarks.contenders import OverHttp, median_ms, settle, take_turns
-from benchmarks.server import throwaway_server
+from benchmarks.server import checkout_of, throwaway_server
 from benchmarks.speed import agents_for
 
 
@@ -28,20 +24,17 @@ def main() -> None:
         [row for name in options.sets for row in read_set(options.folder, name, part)]
         for part in ("memories", "queries")
     )
-    with tempfile.TemporaryDirectory() as checkout:
-        archive = subprocess.check_output(["git", "archive", options.against])  # noqa: S607
-        tarfile.open(fileobj=io.BytesIO(archive)).extractall(checkout, filter="data")  # noqa: SIM115
-        with throwaway_server(Path(checkout)) as earlier, throwaway_server() as current:
-            contenders = {
-                "earlier": OverHttp(agents_for(earlier, "speed", memories)),
-                "current": OverHttp(agents_for(current, "speed", memories), current),
-            }
-            for verb, rows in (("commit", memories), ("recall", queries)):
-                timed = take_turns(contenders, verb, rows, rows_a_turn=20)
-                before, now = map(median_ms, timed.values())
-                print(f"Median {verb}: {before:.2f} ms earlier, {now:.2f} ms now ({now / before:.2f} times)")
-                settle(earlier)
-                settle(current)
+    with checkout_of(options.against) as checkout, throwaway_server(checkout) as earlier, throwaway_server() as current:
+        contenders = {
+            "earlier": OverHttp(agents_for(earlier, "speed", memories)),
+            "current": OverHttp(agents_for(current, "speed", memories), current),
+        }
+        for verb, rows in (("commit", memories), ("recall", queries)):
+            timed = take_turns(contenders, verb, rows, rows_a_turn=20)
+            before, now = map(median_ms, timed.values())
+            print(f"Median {verb}: {before:.2f} ms earlier, {now:.2f} ms now ({now / before:.2f} times)")
+            settle(earlier)
+            settle(current)
 
 
 if __name__ == "__main__":

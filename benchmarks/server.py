@@ -1,11 +1,13 @@
 """A real server for a benchmark, and a client for it."""
 
 import http.client
+import io
 import json
 import os
 import socket
 import subprocess
 import sys
+import tarfile
 import tempfile
 import time
 from collections.abc import Iterator
@@ -61,9 +63,10 @@ class Client:
         self.post("/nodes", kind="workspace", slug=slug)
         return Client(self.port, self.post("/tokens", name=slug, home=f"workspace:{slug}")["token"])
 
-    def commit_all(self, memories: list[dict[str, Any]]) -> None:
-        for start in range(0, len(memories), 500):
-            self.post("/commit/batch", memories=memories[start : start + 500])
+    def commit_all(self, memories: list[dict[str, Any]]) -> list[str]:
+        """Returns their ids."""
+        batches = (memories[start : start + 500] for start in range(0, len(memories), 500))
+        return [memory["id"] for batch in batches for memory in self.post("/commit/batch", memories=batch)["memories"]]
 
     def wait_until_embedded(self, seconds: float = 3600) -> None:
         deadline = time.monotonic() + seconds
@@ -138,3 +141,11 @@ def throwaway_server(checkout: Path = Server.checkout) -> Iterator[Server]:
             yield server
         finally:
             server.stop()
+
+
+@contextmanager
+def checkout_of(commit: str) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as folder:
+        archive = subprocess.check_output(["git", "archive", commit], cwd=Server.checkout)  # noqa: S607
+        tarfile.open(fileobj=io.BytesIO(archive)).extractall(folder, filter="data")  # noqa: SIM115
+        yield Path(folder)

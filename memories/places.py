@@ -8,6 +8,7 @@ from orgtree.core.addresses import WORKSPACE, kind_of, slug_of
 
 LEVELS = ("user", "organization", "workspace", "project", "session", "task")
 LOCAL, TEAM, GLOBAL = SHORTHANDS = ("LOCAL", "TEAM", "GLOBAL")
+MARKDOWN_KEY = "md:"  # how the key of an imported section begins
 
 Path = tuple[str, ...]
 

@@ -69,7 +69,7 @@ SGM_OIDC_SCOPES = (env.str("SGM_OIDC_SCOPES", "") or "profile email").replace(",
 SGM_OIDC_GROUPS_CLAIM = env.str("SGM_OIDC_GROUPS_CLAIM", "").strip() or "groups"
 
 SGM_RATE_LIMIT = _whole_number("SGM_RATE_LIMIT", 30_000)
-SGM_DEFAULT_EMBEDDING_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+SGM_DEFAULT_EMBEDDING_MODEL = "ibm-granite/granite-embedding-97m-multilingual-r2"
 SGM_EMBEDDING_MODEL = env.str("SGM_EMBEDDING_MODEL", "") or SGM_DEFAULT_EMBEDDING_MODEL
 SGM_RERANK_MODEL = env.str("SGM_RERANK_MODEL", "") or "cross-encoder/ms-marco-MiniLM-L6-v2"
 SGM_SEARCH_CACHE_MB = _whole_number("SGM_SEARCH_CACHE_MB", 256)

@@ -7,14 +7,13 @@ from memories import policy
 from memories.actions.expire import settle_replacements
 from memories.actions.read import readable, record_read
 from memories.search.freshness import Link
-from memories.search.judging import Relation
+from memories.search.judging import LIKELY, Relation
 from memories.storage import records
 from memories.storage.links import OtherEnd, end_of, other_ends
 from memories.storage.records import Record
 from orgtree.core.callers import Caller
 from orgtree.core.guards import inspecting
 
-MIN_CONFIDENCE = 0.3  # recall weighs a weaker guess against its query; alone, it is noise
 SHOWN = 20
 
 
@@ -36,7 +35,7 @@ def read_links(caller: Caller, memory_id: UUID) -> Linked:
     settle_replacements(caller.tenant_id)
     with inspecting(caller, "links", leads=True):
         record = readable(caller, memory_id)
-        ends = other_ends(caller.tenant_id, record.id, MIN_CONFIDENCE, SHOWN + 1) if record.current else []
+        ends = other_ends(caller.tenant_id, record.id, LIKELY, SHOWN + 1) if record.current else []
         loaded = records.by_id(caller.tenant_id, [end.id for end in ends])
         guesses = [
             _guess(record, other, end)

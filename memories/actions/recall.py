@@ -1,19 +1,21 @@
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
+from uuid import UUID
 
 from django.conf import settings
 
 from memories import limits, policy
 from memories.actions.health import misses
-from memories.actions.read import record_read
+from memories.actions.read import readable, record_read
 from memories.actions.recalling.by_key import holders_of_key
 from memories.actions.recalling.deciding import Wanted, reach_of, selection_of
+from memories.actions.recalling.explaining import Fate, fate_of
 from memories.actions.recalling.finding import find
 from memories.actions.recalling.loading import Hit, load_page
 from memories.actions.recalling.reranking import rerank
 from memories.embedding import serving
 from memories.search.ranking import rank
-from memories.search.relevance import Match
+from memories.search.relevance import Match, match_of
 from memories.storage.evidence import count_pending
 from memories.storage.listing import Position, newest
 from memories.storage.selection import Filters, Selection
@@ -33,7 +35,9 @@ class Question(Wanted):
     offset: int = 0
     min_similarity: float | None = None
     min_relevance: float | None = None
-    fold: bool = False  # restatements into one result
+    with_successors: bool = False  # even those below `min_relevance`
+    fold: bool = False  # copies into one result
+    explain: bool = False
     say_why_empty: bool = False  # which takes more round trips
     rerank: bool = False
     cursor: Position | None = None
@@ -46,15 +50,17 @@ class Recalled(NamedTuple):
     mode: str  # hybrid, keyword (the model is unavailable) or listing
     reranked: bool
     empty: Emptiness | None = None
+    fate: Fate | None = None
 
     @property
     def match(self) -> Match | None:
         """The best result's. A listing has none."""
-        return None if self.mode == "listing" else self.hits[0].match if self.hits else "none"
+        return None if self.mode == "listing" else match_of(max((hit.relevance or 0 for hit in self.hits), default=0))
 
 
-def recall(caller: Caller, question: Question, on_behalf: Caller | None = None) -> Recalled:
-    """What `caller` gets. With `on_behalf`, someone who oversees the tenant is looking, and the event is theirs."""
+def recall(caller: Caller, question: Question, on_behalf: Caller | None = None, sought: UUID | None = None) -> Recalled:
+    """What `caller` gets. With `on_behalf`, someone who oversees the tenant is looking, and the event is theirs. They
+    may ask what became of the memory `sought`."""
     _check(question)
     with audit.acting(on_behalf or caller, "recall", lazily=True):
         # Decide.
@@ -68,6 +74,7 @@ def recall(caller: Caller, question: Question, on_behalf: Caller | None = None) 
         pending = count_pending(selection)
 
         # Find, rank and load.
+        ranked = None
         if vector:
             evidence = find(selection, pending, vector, question.zone(caller), question.offset + 2 * question.limit)
             ranked = rank(evidence, question.min_similarity)
@@ -76,7 +83,9 @@ def recall(caller: Caller, question: Question, on_behalf: Caller | None = None) 
             if reranker:
                 ranked = rerank(caller.tenant_id, reranker, evidence, ranked)
             hits = load_page(selection, evidence, ranked, question.limit, question.offset, question.fold)
-            hits = [hit for hit in hits if (hit.relevance or 0) >= (question.min_relevance or 0)]
+            hits = _relevant_enough(hits, question)
+            if question.explain:
+                hits = [hit._replace(why=ranked.why(hit.record.id)) for hit in hits]
             mode, following = evidence.mode, None
         elif question.is_by_key:
             named = holders_of_key(selection, tree, reach.place)[question.offset :][: question.limit]
@@ -86,18 +95,33 @@ def recall(caller: Caller, question: Question, on_behalf: Caller | None = None) 
             mode, hits = "listing", [Hit(record) for record in listed]
         hits = [hit for hit in hits if policy.may_show(caller, reach, hit.record.place, hit.record.pinned)]
         empty = _why_empty(caller, reach, selection) if question.say_why_empty and not hits else None
+        fate = (
+            fate_of(readable(on_behalf, sought), caller, reach, selection, ranked, hits)
+            if on_behalf and sought
+            else None
+        )
 
         # Record.
-        recalled = Recalled(hits, pending.count, following, mode, reranker is not None, empty)
+        recalled = Recalled(hits, pending.count, following, mode, reranker is not None, empty, fate)
         detail = {"mode": mode, "cross_scope": question.cross_scope}
         if on_behalf:
             detail["as_token"] = caller.actor.id
         elif recalled.match == "none" and not question.offset:
             detail["missed"] = True
             misses.keep(caller, reach.place, question.query)
+        shown = [hit.record for hit in hits] + ([fate.hit.record] if fate and fate.outcome != "returned" else [])
         with last_step():
-            record_read(on_behalf or caller, "recall", [hit.record for hit in hits], at=reach.place, **detail)
+            record_read(on_behalf or caller, "recall", shown, at=reach.place, **detail)
         return recalled
+
+
+def _relevant_enough(hits: list[Hit], question: Question) -> list[Hit]:
+    """A note is never given without the rule that overrules it."""
+    kept = {hit.record.uuid for hit in hits if (hit.relevance or 0) >= (question.min_relevance or 0)}
+    for hit in hits:
+        if hit.move and hit.move.other in kept and (question.with_successors or hit.move.effect == "overrules"):
+            kept.add(hit.record.uuid)
+    return [hit for hit in hits if hit.record.uuid in kept]
 
 
 def _why_empty(caller: Caller, reach: policy.Reach, selection: Selection) -> Emptiness:

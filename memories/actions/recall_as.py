@@ -6,7 +6,9 @@ from orgtree.core.guards import inspecting
 from orgtree.tokens.authentication import caller_of_token, with_context
 
 
-def recall_as(overseer: Caller, token_id: UUID, question: Question, user: str = "", project: str = "") -> Recalled:
+def recall_as(
+    overseer: Caller, token_id: UUID, question: Question, user: str = "", project: str = "", sought: UUID | None = None
+) -> Recalled:
     """What a token would get, with these context headers. The trail names the overseer, for a denial too."""
     with inspecting(overseer, "recall"):
-        return recall(with_context(caller_of_token(overseer, token_id), user, project), question, on_behalf=overseer)
+        return recall(with_context(caller_of_token(overseer, token_id), user, project), question, overseer, sought)

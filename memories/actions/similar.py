@@ -12,9 +12,10 @@ from memories.actions.recalling import index_cache
 from memories.actions.recalling.by_keyword import ask_by_keyword
 from memories.actions.recalling.by_meaning import Embed, ask_by_meaning
 from memories.embedding import serving
+from memories.embedding.calibration import Probe
 from memories.embedding.encoders import Encoder
 from memories.search import fusion
-from memories.search.judging import CROWD_RANK, Earlier, cosine_by_words, judge
+from memories.search.judging import CROWD_RANK, LEGIBLE, LIKELY, Earlier, cosine_by_words, judge
 from memories.storage import backlog, records
 from memories.storage.evidence import count_pending
 from memories.storage.records import Record
@@ -27,8 +28,7 @@ from orgtree.tree.lookup import Tree
 logger = logging.getLogger(__name__)
 
 HINTS = 3
-NEAR = 0.58  # a calibrated cosine that makes a hint, whatever the wording
-MIN_CONFIDENCE = 0.28
+NEAR = 0.55  # a calibrated cosine that makes a hint, whatever the wording
 OPENING_CHARACTERS = 2000  # of a longer note, only the opening is compared
 
 
@@ -70,12 +70,12 @@ def _embed(caller: Caller, model_id: int, encoder: Encoder, notes: Sequence[Reco
 def _cosines(
     selection: Selection, note: Record, encoder: Encoder | None, embed: Embed | None, vector: np.ndarray | None
 ) -> dict[int, float]:
-    """Calibrated, of the nearest memories. Shared words stand in for the vectors that are missing."""
+    """Calibrated, of the nearest memories. Shared words stand in for the vectors that are missing or say nothing."""
     pending, chunks = count_pending(selection), None
     copies = index_cache.cache.copies(selection)
-    if embed and vector is not None:
+    if encoder and embed and vector is not None and encoder.calibration.legibility(vector) >= LEGIBLE:
         others = pending._replace(few={key: size for key, size in pending.few.items() if key != note.id})
-        nearest = ask_by_meaning(selection, copies, others, embed, lambda: vector)
+        nearest = ask_by_meaning(selection, copies, others, embed, lambda: Probe(vector, vector))
         chunks = nearest(fusion.NO_IDS) if nearest else None
     cosines = {}
     if not chunks or pending.count > len(pending.few):
@@ -99,5 +99,5 @@ def _hints(selection: Selection, note: Record, cosines: dict[int, float]) -> lis
     return [
         other
         for other, verdict in zip(others, verdicts, strict=True)
-        if cosines[other.id] >= NEAR or (verdict and verdict.confidence >= MIN_CONFIDENCE)
+        if cosines[other.id] >= NEAR or (verdict and verdict.confidence >= LIKELY)
     ][:HINTS]

@@ -7,10 +7,9 @@ from itertools import groupby
 from memories import policy
 from memories.embedding import serving
 from memories.embedding.calibration import Calibration
-from memories.places import Place
-from memories.search.freshness import SURE
-from memories.search.judging import Earlier, Verdict, judge
-from memories.search.terms import query_terms
+from memories.places import MARKDOWN_KEY, Place
+from memories.search.judging import ALIKE, LEGIBLE, LIKELY, Earlier, Verdict, judge
+from memories.search.terms import fold_tags, query_terms
 from memories.storage import chores, later_terms, links, records, writing
 from memories.storage.records import Record
 from orgtree.core.callers import system_caller
@@ -21,8 +20,7 @@ logger = logging.getLogger(__name__)
 
 LINK_BATCH = 16
 TERMS_BATCH = 100
-ALIKE = 0.85  # calibrated cosines
-LEAST_FOR_A_TWIN = 0.65
+LEAST_FOR_A_TWIN = 0.65  # a calibrated cosine
 
 
 def do_chores(tenant_id: int) -> bool:
@@ -62,6 +60,7 @@ def link_notes(tenant_id: int) -> bool:
             shelf_ids, least = shelves_beside(Place(*note.place[:3])), encoder.calibration.raw_of_note(LEAST_FOR_A_TWIN)
             return links.twins(tenant_id, model.pk, note.id, terms, shelf_ids, least) if shelf_ids else []
 
+        vectors = links.first_vectors(tenant_id, model.pk, ids)
         for note in records.by_id(tenant_id, ids).values():
             shelf_ids = shelves_to_compare(Place(*note.place[:3]), note.author.home)
             terms = query_terms(note.content)
@@ -69,11 +68,13 @@ def link_notes(tenant_id: int) -> bool:
                 links.nearest_earlier(tenant_id, model.pk, note.id, terms, shelf_ids, alike),
                 twins_of(note, terms),
             )
+            is_legible = note.id in vectors and encoder.calibration.legibility(vectors[note.id]) >= LEGIBLE
+            calibration = encoder.calibration if is_legible else None
             try:
                 # Two workspaces may each have their own value for something, so only copies count between them.
-                copies = _verdicts(note, twins, encoder.calibration).items()
-                verdicts = {key: it for key, it in copies if it.relation == "restates" and it.confidence >= SURE}
-                verdicts |= _verdicts(note, nearby, encoder.calibration)
+                copies = _verdicts(note, twins, calibration).items()
+                verdicts = {key: it for key, it in copies if it.relation == "restates"}
+                verdicts |= _verdicts(note, nearby, calibration)
             except Exception:  # trying again would fail again, and hold up the tenant's other notes
                 logger.exception("A note could not be compared with others, and stays unlinked")
             else:
@@ -81,15 +82,35 @@ def link_notes(tenant_id: int) -> bool:
         return True
 
 
-def _verdicts(note: Record, nearby: list[links.Nearby], calibration: Calibration) -> dict[int, Verdict]:
-    """Shelf by shelf, so that a link owes nothing to a memory that someone who reads both its ends cannot read."""
+def _verdicts(note: Record, nearby: list[links.Nearby], calibration: Calibration | None) -> dict[int, Verdict]:
+    """Shelf by shelf, so that a link owes nothing to a memory that someone who reads both its ends cannot read.
+
+    With no `calibration`, by words alone."""
     verdicts: dict[int, Verdict] = {}
     for _, group in groupby(sorted(nearby), key=lambda other: other.shelf_id):
         others = list(group)
         earlier = [
-            Earlier(other.content, calibration.of_note(other.cosine), other.occurred_at > note.occurred_at)
+            Earlier(
+                other.content, calibration and calibration.of_note(other.cosine), other.occurred_at > note.occurred_at
+            )
             for other in others
         ]
-        judged = judge(note.content, earlier)
-        verdicts |= {other.id: verdict for other, verdict in zip(others, judged, strict=True) if verdict}
+        for other, verdict in zip(others, judge(note.content, earlier), strict=True):
+            if verdict and verdict.relation == "changes":
+                verdict = _allowed_change(note, other, verdict)
+            if verdict:
+                verdicts[other.id] = verdict
     return verdicts
+
+
+def _allowed_change(note: Record, other: links.Nearby, verdict: Verdict) -> Verdict | None:
+    if _source(note.key) and _source(note.key) == _source(other.key):
+        return None  # its author meant all of it to hold at once
+    if note.tags and other.tags and set(fold_tags(note.tags)).isdisjoint(fold_tags(other.tags)):
+        return verdict._replace(confidence=min(verdict.confidence, LIKELY))  # one may be of staging, one of production
+    return verdict
+
+
+def _source(key: str | None) -> str:
+    """Of a section of imported Markdown, whose key begins with its source's name."""
+    return key.partition("/")[0] if key and key.startswith(MARKDOWN_KEY) else ""

@@ -22,6 +22,7 @@ FEATURES = [
     "caps",
     "context_headers",
     "expiry",
+    "explain",
     "export",
     "grants",
     "hybrid_search",

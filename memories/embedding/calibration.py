@@ -1,8 +1,10 @@
-"""Puts every model's cosines on one scale. Unrelated texts have about 0 with one model and 0.75 with another."""
+"""Puts every model's cosines on one scale, and finds the languages that it cannot read.
 
-import json
+Unrelated texts have a cosine of about 0 with one model and 0.75 with another.
+"""
+
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, fields
 from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -10,7 +12,14 @@ from typing import NamedTuple, Self
 import numpy as np
 
 # Raise the number when the samples or the marks change, so that models are calibrated again.
-CALIBRATION_FILE = "calibration-1.json"
+CALIBRATION_FILE = "calibration-2.npz"
+
+# Some notes are near every question. So much of the mean question is taken out of a query, which evens that out.
+CENTRING = 0.25
+# A model cannot read a language if its unrelated texts are this alike, and hardly nearer their English than each other.
+ALIKE, NEARER = 0.2, 0.15
+# From the first cosine to such a language's texts to the second, a vector says less and less of its text's meaning.
+FADING = (0.28, 0.42)
 
 
 class Marks(NamedTuple):
@@ -21,50 +30,77 @@ class Marks(NamedTuple):
     related: float  # the mean
 
 
-# The scale is the default model's own.
+# The scale is that of all-MiniLM-L6-v2.
 QUERY_MARKS = Marks(0.04, 0.185, 0.415)
 NOTE_MARKS = Marks(0.06, 0.23, 0.585)
 
 Embed = Callable[[str], np.ndarray]
 
 
+class Probe(NamedTuple):
+    """What a search compares memories with."""
+
+    vector: np.ndarray
+    centred: np.ndarray  # which ranks them
+
+
 @dataclass(frozen=True)
 class Calibration:
-    """Two straight lines, as slope and intercept: for a query's cosine to a note, and for a note's to a note."""
-
-    query: tuple[float, float]
-    note: tuple[float, float]
+    # Two straight lines, as slope and intercept: for a centred query's product with a note, and for two notes' cosine.
+    query: np.ndarray
+    note: np.ndarray
+    mean_question: np.ndarray
+    languages: np.ndarray  # the mean vector of each
+    is_unread: np.ndarray  # likewise
 
     @classmethod
     def measure(cls, embed_query: Embed, embed_note: Embed) -> Self:
-        samples = files(__package__).joinpath("samples.txt").read_text(encoding="utf-8").split("\n\n")[1:]
-        questions, notes, rewordings = zip(*map(str.splitlines, samples), strict=True)
-        vectors = np.array(list(map(embed_note, notes)))
-        return cls(
-            _line(np.array(list(map(embed_query, questions))) @ vectors.T, QUERY_MARKS),
-            _line(np.array(list(map(embed_note, rewordings))) @ vectors.T, NOTE_MARKS),
-        )
+        questions, notes, rewordings = zip(*map(str.splitlines, _groups("samples.txt")), strict=True)
+        asked, vectors = np.array(list(map(embed_query, questions))), np.array(list(map(embed_note, notes)))
+        query = _line((asked - CENTRING * asked.mean(axis=0)) @ vectors.T, QUERY_MARKS)
+        note = _line(np.array(list(map(embed_note, rewordings))) @ vectors.T, NOTE_MARKS)
+
+        [languages] = _groups("languages.txt")
+        texts = np.array([list(map(embed_note, line.split(" | "))) for line in languages.splitlines()])
+        pairs = ~np.eye(texts.shape[1], dtype=bool)
+        alike = np.polyval(note, (texts @ texts.transpose(0, 2, 1))[:, pairs].mean(axis=1))
+        to_english = np.polyval(note, (texts * texts[0]).sum(axis=2).mean(axis=1))
+        return cls(query, note, asked.mean(axis=0), texts.mean(axis=1), (alike > ALIKE) & (to_english < alike + NEARER))
 
     @classmethod
     def read(cls, folder: Path) -> Self:
-        lines = json.loads((folder / CALIBRATION_FILE).read_text(encoding="utf-8"))
-        return cls(**{name: tuple(line) for name, line in lines.items()})
+        with np.load(folder / CALIBRATION_FILE) as stored:
+            return cls(*(stored[field.name] for field in fields(cls)))
 
     def write(self, folder: Path) -> None:
-        (folder / CALIBRATION_FILE).write_text(json.dumps(asdict(self)), encoding="utf-8")
+        np.savez(folder / CALIBRATION_FILE, **vars(self))
 
-    def of_query(self, cosines: np.ndarray) -> np.ndarray:
-        return np.minimum(self.query[0] * cosines + self.query[1], 1)
+    def probe(self, query: np.ndarray) -> Probe:
+        return Probe(query, query - CENTRING * self.mean_question)
+
+    def of_query(self, products: np.ndarray) -> np.ndarray:
+        return np.minimum(self.query[0] * products + self.query[1], 1)
 
     def of_note(self, cosine: float) -> float:
-        return min(self.note[0] * cosine + self.note[1], 1)
+        return min(float(self.note[0] * cosine + self.note[1]), 1)
 
     def raw_of_note(self, calibrated: float) -> float:
-        return (calibrated - self.note[1]) / self.note[0]
+        return float((calibrated - self.note[1]) / self.note[0])
+
+    def legibility(self, vector: np.ndarray) -> float:
+        """From 0 to 1. All that a model cannot read lands in a few places, whatever it says."""
+        cosines = self.languages @ vector
+        if not self.is_unread[cosines.argmax()]:
+            return 1
+        return float(np.interp(self.of_note(cosines.max()), FADING, (1, 0)))
 
 
-def _line(cosines: np.ndarray, wanted: Marks) -> tuple[float, float]:
+def _groups(name: str) -> list[str]:
+    return files(__package__).joinpath(name).read_text(encoding="utf-8").split("\n\n")[1:]
+
+
+def _line(cosines: np.ndarray, wanted: Marks) -> np.ndarray:
     """Related pairs are on the diagonal. The line passes through `by_chance`, near which relevance begins."""
     unrelated, by_chance = np.quantile(cosines[~np.eye(len(cosines), dtype=bool)], [0.5, 0.95]).tolist()
     slope = (wanted.related - wanted.unrelated) / max(float(cosines.diagonal().mean()) - unrelated, 0.01)
-    return slope, wanted.by_chance - slope * by_chance
+    return np.array([slope, wanted.by_chance - slope * by_chance])

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from zipfile import BadZipFile
 
 import numpy as np
 from tokenizers import Tokenizer
@@ -60,7 +61,7 @@ class Encoder:
         return self._chunks(runtime.tokenizable(text))
 
     def _calibration(self, folder: Path) -> Calibration:
-        with suppress(OSError, ValueError):  # not measured yet, or being written
+        with suppress(OSError, ValueError, EOFError, BadZipFile):  # not measured yet, or being written
             return Calibration.read(folder)
         calibration = Calibration.measure(self.encode_query, partial(self._unit_vector, "document"))
         with suppress(OSError):  # with a read-only cache, each process measures for itself
@@ -83,6 +84,8 @@ def load_encoder(name: str, cache: Path) -> Encoder:
     prepare(name, cache)
     folder = model_folder(name, cache, "encoder")
     try:
-        return Encoder(folder)
+        encoder = Encoder(folder)
     except Exception as error:  # tokenizers and ONNX Runtime have no narrower base class
         raise ModelUnavailable(f"Cannot load the model {name} (delete {folder} to remake it): {error}") from error
+    runtime.release_freed_memory()
+    return encoder

@@ -18,7 +18,14 @@ from sentence_transformers.base.modules import Router
 from tokenizers import Tokenizer
 
 from memories.embedding import graph, runtime
-from memories.embedding.manifest import FAILURE_FILE, GRAPH_FILE, ORIGINAL_FOLDER, TOKENIZER_FILE, Manifest
+from memories.embedding.manifest import (
+    FAILURE_FILE,
+    GRAPH_FILE,
+    ORIGINAL_FOLDER,
+    TOKENIZER_FILE,
+    WEIGHTS_FILE,
+    Manifest,
+)
 from memories.embedding.names import ModelName
 
 MIN_AGREEMENT = 0.97
@@ -128,6 +135,7 @@ def _export_or_keep(model: Any, output: str, check: Callable[[], float], manifes
             graph.trace(model, output, model.tokenizer(SAMPLES[2])["input_ids"], traced)
             for precision in graph.write_variants(traced, folder / GRAPH_FILE):
                 if (agreement := check()) >= MIN_AGREEMENT:
+                    graph.set_weights_apart(folder / GRAPH_FILE, WEIGHTS_FILE)
                     return replace(manifest, exported=True, precision=precision, agreement=agreement)
     except OSError:
         raise  # a full disk says nothing about the model, so record no verdict

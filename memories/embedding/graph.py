@@ -92,6 +92,12 @@ def write_variants(source: Path, target: Path) -> Iterator[str]:
     yield "float32"
 
 
+def set_weights_apart(path: Path, weights_name: str) -> None:
+    """ONNX Runtime maps such a file, so processes share the table of tokens and load only the rows that they use."""
+    onnx.save(onnx.load(path), path, save_as_external_data=True, location=weights_name)
+    shutil.copymode(path, path.with_name(weights_name))
+
+
 def _narrowing_products(source: Path) -> list[str]:
     """The second product of each feed-forward block, whose input has outliers in some models, such as MPNet."""
     graph = onnx.load(source).graph

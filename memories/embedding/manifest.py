@@ -9,6 +9,7 @@ Kind = Literal["encoder", "reranker"]
 
 MANIFEST_FILE = "manifest.json"
 GRAPH_FILE = "model.onnx"
+WEIGHTS_FILE = "model.weights"
 TOKENIZER_FILE = "tokenizer.json"
 ORIGINAL_FOLDER = "original"
 FAILURE_FILE = "failure.txt"

@@ -1,5 +1,6 @@
 """Runs a prepared model, on ONNX Runtime if it exported and through sentence-transformers if not."""
 
+import ctypes
 import re
 import threading
 from collections.abc import Callable
@@ -22,6 +23,12 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 def tokenizable(text: str) -> str:
     """Replace the lone surrogates that tokenizers refuse, keeping every offset."""
     return _SURROGATE.sub("\ufffd", text)
+
+
+def release_freed_memory() -> None:
+    """Reading a large vocabulary leaves 160 MB of free memory, which only glibc would keep for good."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
 
 
 class Graph:

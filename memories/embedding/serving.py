@@ -74,11 +74,13 @@ class QueryVector:
         self.query = query
         self._guess = encoder.latest()  # which model is in use is among the things that PostgreSQL will say
         self._early = self._thread.submit(self._guess.encode_query, query) if self._guess else None
+        self._made: np.ndarray | None = None
 
     def by(self, model: Encoder) -> np.ndarray:
-        if self._early and not self._early.cancel() and model is self._guess:
-            return self._early.result()
-        return model.encode_query(self.query)
+        if self._made is None:
+            early = self._early if self._early and not self._early.cancel() and model is self._guess else None
+            self._made = early.result() if early else model.encode_query(self.query)
+        return self._made
 
 
 def ready_encoder(name: str) -> Encoder | None:

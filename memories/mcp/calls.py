@@ -25,7 +25,7 @@ from orgtree.tokens.authentication import with_context_headers
 # A model that corrects a note sends the new text alone, and cannot see all of these to send them again.
 KEPT_UNLESS_GIVEN = ("tags", "metadata", "expires_at", "pinned")
 AWAITS_REVIEW = {"status": PROPOSED, "note": "Nothing has changed yet: it waits for a person's review. Do not resend."}
-USUAL = (("limit", Question.limit), ("inherit", True))  # saying these is as good as saying nothing
+USUAL = (("limit", Question.limit), ("inherit", True), ("explain", False))  # saying these is as good as saying nothing
 
 
 def call_tool(caller: Caller, headers: Mapping[str, str], name: str, arguments: dict[str, Any]) -> types.CallToolResult:
@@ -77,7 +77,7 @@ def _recall(caller: Caller, given: dict[str, Any]) -> types.CallToolResult:
     asked = [value for name, value in given.items() if (name, value) not in USUAL and name != "time_zone"]
     has_arguments = any(value not in ("", [], Naming()) for value in asked)
     defaults = {"min_relevance": WEAK if given.get("query") else 0, "fold": True, "say_why_empty": True}
-    question = requests.question_of(defaults | given)
+    question = requests.question_of(defaults | given | {"with_successors": given.get("min_relevance", WEAK) <= WEAK})
     recalled = recall(caller, question)
     briefing = None if has_arguments else brief(caller)
     return results.recalled_result(recalled, question, caller, briefing)

@@ -12,7 +12,7 @@ from memories.actions.brief import Briefing
 from memories.actions.recall import Emptiness, Question, Recalled
 from memories.actions.recalling.loading import Hit
 from memories.search.excerpts import best_excerpt
-from memories.shapes.answers import author_json, retraction_json, time_json
+from memories.shapes.answers import author_json, retraction_json, time_json, why_json
 from memories.storage.records import Record
 from orgtree.core.callers import Caller
 
@@ -144,6 +144,8 @@ def _ranking(hit: Hit) -> dict[str, Any]:
         "relevance": hit.relevance,
         "match": hit.match,
         "possibly_outdated_by": hit.possibly_outdated_by and str(hit.possibly_outdated_by),
+        **({"follows": str(hit.follows)} if hit.follows else {}),
+        **why_json(hit),
         **({"copies": len(hit.copies), "copy_ids": list(map(str, hit.copies[:NAMED_COPIES]))} if hit.copies else {}),
     }
 

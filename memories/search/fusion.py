@@ -6,22 +6,20 @@ other words, and up to 1 or so when the words match too. Memory ids are integers
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 # Cosines must be given for the nearest memories, and for this many of the best by keyword.
 KEYWORD_DEPTH = 100
 
-# The crowd is how near in meaning the tenth nearest memory is. The nearer, the less meaning alone can decide.
-CROWD_RANK = 10
-CROWD_RANGE = (0.2, 0.6)
-USUAL_CROWD = 0.27
-# The weight of keywords grows with the crowd, and with the share of the query's words that any memory uses.
-CROWD_WEIGHT, NO_CROWD = 1.5, 0.12
-FAMILIARITY_WEIGHT = 0.2
-OVERLAP = 0.55  # how far shared words are already counted in the cosine
-CODE_LIFT = 0.7  # vectors confuse ERR_42 with ERR_41
+# The crowd is the tenth nearest memory, or the middle one of fewer. Among a very few, all may be answers.
+CROWD_RANK, LEAST_CROWD_RANK = 10, 5
+USUAL_NEARNESS, USUAL_LENGTH = 0.27, 20  # with no vectors to tell
+# The first few shared words count for nothing, since a paraphrase has none and a bystander often has one.
+WORDS_WEIGHT, WORDS_BY_CHANCE = 0.22, 0.05
+OVERLAP = 0.8  # how far shared words are already counted in the cosine
+CODE_LIFT = 0.5  # vectors confuse ERR_42 with ERR_41
 # For a memory with no vector: the cosine to expect with no word of the query, and what all of them add.
 UNRELATED, MEANING_OF_WORDS = 0.05, 0.6
 # A long text's vector drowns one fact in it. From the first length to the second, its words make up for that, by half.
@@ -29,7 +27,7 @@ DROWNING_LENGTHS, DROWNED_SHARE = (100, 400), 0.5
 
 # A memory of fewer terms than this is less likely to hold an answer, and matches by accident more easily.
 FULL_LENGTH = 30
-BREVITY_COST = 0.05  # for each factor of e that it is shorter; twice that in a conversation
+BREVITY_COST, IN_CONVERSATION = 0.025, 0.1  # for each factor of e that it is shorter
 # Outside a conversation the cost stops here: there, a few words are a terse fact and not "thanks, you too".
 TERSE_LENGTH = 12
 
@@ -38,7 +36,7 @@ NEIGHBOUR_REACH = 2
 # How strongly a seed lifts the memories two before it, one before, itself, one after and two after. What follows
 # gets more: an answer comes after the question that has the query's words.
 NEIGHBOUR_LIFTS = np.array([0.8, 0.4, 0.0, 1.3, 1.15])
-SEED_FADE = 0.1  # a seed this far behind the best lifts e times less
+SEED_FADE = 0.08  # a seed this far behind the best lifts e times less
 
 RERANK_DEPTH = 30
 RERANK_WEIGHT = 0.25
@@ -55,6 +53,7 @@ class Cosines:
     ids: np.ndarray
     values: np.ndarray
     lengths: np.ndarray
+    legibility: float = 1  # how far the model could read the query
 
 
 @dataclass(frozen=True)
@@ -102,6 +101,7 @@ class KeywordMatches(Ranking):
     coverage: np.ndarray  # the share of the query's terms that a memory holds, weighted by rarity
     codes: np.ndarray  # the part of that which is identifiers
     familiarity: float  # the share of the query's terms that any memory holds
+    breadth: float  # the root of the number of the query's terms, by weight: half of many says more than half of two
     has_unknown_code: bool
 
     @property
@@ -110,39 +110,53 @@ class KeywordMatches(Ranking):
         return self.ids[self.coverage > _COMPLETE]
 
 
+class Crowd(NamedTuple):
+    """What the memories nearest to a query are like."""
+
+    nearness: float
+    length: float
+    compared: int  # how many have a cosine
+
+
 @dataclass(frozen=True)
 class Candidates(Ranking):
     lengths: np.ndarray
-    crowd: float
+    by_meaning: np.ndarray  # the scores before keywords were added
+    crowd: Crowd
 
 
-def fuse(keywords: KeywordMatches, cosines: Cosines | None = None, also: np.ndarray = NO_IDS) -> Candidates:
+def fuse(
+    keywords: KeywordMatches, cosines: Cosines | None = None, also: np.ndarray = NO_IDS, is_lookup: bool = False
+) -> Candidates:
     """Meaning and keywords together. The memories `also` are among the candidates even if they have neither."""
     if cosines is None:
         cosines = Cosines(NO_IDS, np.empty(0), np.empty(0))
     ids = union(keywords.ids, cosines.ids, also)
     keyword_rows, cosine_rows = _rows(ids, keywords.ids), _rows(ids, cosines.ids)
-
-    meaning, lengths = np.full(len(ids), UNRELATED), np.full(len(ids), _UNKNOWN_LENGTH)
-    # A good keyword match that comes with no cosine is not embedded yet, so its words stand in for its meaning.
-    leaders = _best_rows(keywords.scores, KEYWORD_DEPTH)
-    meaning[keyword_rows[leaders]] += MEANING_OF_WORDS * keywords.coverage[leaders]
-    meaning[cosine_rows] = cosines.values
+    lengths = np.full(len(ids), _UNKNOWN_LENGTH)
     lengths[keyword_rows], lengths[cosine_rows] = keywords.lengths, cosines.lengths
+    meaning = np.full(len(ids), UNRELATED)
+    meaning[cosine_rows] += cosines.legibility * (cosines.values - UNRELATED)
+    crowd = _crowd(meaning[cosine_rows], cosines.lengths)
+    by_meaning = meaning - BREVITY_COST * _brevity(lengths.clip(TERSE_LENGTH))
 
-    by_words = UNRELATED + MEANING_OF_WORDS * keywords.coverage
+    # Words stand in for meaning as far as the vector cannot give it. A good match with no cosine is not embedded yet.
+    unsaid = np.zeros(len(ids))
+    unsaid[keyword_rows[_best_rows(keywords.scores, KEYWORD_DEPTH)]] = 1
+    unsaid[cosine_rows] = 1 - cosines.legibility
+    by_words = MEANING_OF_WORDS * keywords.coverage
+    added = unsaid[keyword_rows] * by_words
     drowned = np.interp(keywords.lengths, DROWNING_LENGTHS, (0, DROWNED_SHARE))
-    meaning[keyword_rows] += drowned * (by_words - meaning[keyword_rows]).clip(0)
+    added += drowned * (UNRELATED + by_words - meaning[keyword_rows] - added).clip(0)
 
-    crowd = _crowd(cosines.values)
-    weight = CROWD_WEIGHT * (crowd - NO_CROWD) + FAMILIARITY_WEIGHT * keywords.familiarity
-    scores = meaning - _brevity_cost(lengths.clip(TERSE_LENGTH))
-    scores[keyword_rows] += weight * keywords.scores * (1 - OVERLAP * meaning[keyword_rows])
-    scores[keyword_rows] += CODE_LIFT * keywords.codes
+    shared = (WORDS_WEIGHT * keywords.breadth * keywords.scores - WORDS_BY_CHANCE).clip(0)
+    added += shared * (1 - OVERLAP * (meaning[keyword_rows] + added)) + CODE_LIFT * keywords.codes
+    scores = by_meaning.copy()
+    scores[keyword_rows] += added
     complete = _rows(ids, keywords.complete)
-    if len(complete) == 1:  # the only memory with every term of the query comes first
+    if is_lookup and len(complete) == 1:  # the only memory that has the name comes first
         scores[complete] = max(scores.max() + 0.01, UNRELATED + MEANING_OF_WORDS)
-    return Candidates(ids, scores, lengths, crowd)
+    return Candidates(ids, scores, lengths, by_meaning, crowd)
 
 
 def add_context(candidates: Candidates, neighbours: Neighbours) -> Ranking:
@@ -157,7 +171,7 @@ def add_context(candidates: Candidates, neighbours: Neighbours) -> Ranking:
     best = scores.max()
     strengths = np.exp((scores - best) / SEED_FADE)
     lifted = _lift_neighbours(ids, scores, strengths, neighbours)
-    still_to_pay = 2 * _brevity_cost(lengths) - _brevity_cost(lengths.clip(TERSE_LENGTH))
+    still_to_pay = IN_CONVERSATION * _brevity(lengths) - BREVITY_COST * _brevity(lengths.clip(TERSE_LENGTH))
     return Ranking(ids, np.where(scores == best, best, lifted - still_to_pay))
 
 
@@ -178,16 +192,16 @@ def mix_reranked(ranking: Ranking, ids: np.ndarray, logits: np.ndarray, neighbou
     return ranking.rescored(scores - (scores.max() - ranking.scores.max()))
 
 
-def _crowd(cosines: np.ndarray) -> float:
+def _crowd(cosines: np.ndarray, lengths: np.ndarray) -> Crowd:
     if not len(cosines):
-        return USUAL_CROWD
-    # Among a few memories, all may be answers.
-    crowd = np.partition(cosines, -CROWD_RANK)[-CROWD_RANK] if len(cosines) >= CROWD_RANK else -1
-    return float(np.clip(crowd, *CROWD_RANGE))
+        return Crowd(USUAL_NEARNESS, USUAL_LENGTH, 0)
+    nearest = _best_rows(cosines, min(max(len(cosines) // 2 + 1, LEAST_CROWD_RANK), CROWD_RANK))
+    nearness = float(cosines[nearest[-1]]) if len(nearest) >= LEAST_CROWD_RANK else UNRELATED
+    return Crowd(nearness, float(lengths[nearest].mean()), len(cosines))
 
 
-def _brevity_cost(lengths: np.ndarray) -> np.ndarray:
-    return BREVITY_COST * np.log(FULL_LENGTH / lengths.clip(2, FULL_LENGTH))
+def _brevity(lengths: np.ndarray) -> np.ndarray:
+    return np.log(FULL_LENGTH / lengths.clip(2, FULL_LENGTH))
 
 
 def _lift_neighbours(ids: np.ndarray, scores: np.ndarray, strengths: np.ndarray, neighbours: Neighbours) -> np.ndarray:

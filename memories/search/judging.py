@@ -1,31 +1,36 @@
-"""Guesses whether a note changes or restates an earlier one, from their calibrated cosine and their wording."""
+"""Guesses whether a note changes or restates an earlier one, from their calibrated cosine and their wording.
 
-import math
-import re
+Nearness shows only that two notes are on one subject, and most such notes are both true. It takes wording to be sure.
+"""
+
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from memories.search.wording import MAX_CHARACTERS, Alignment, Wording, align
+import regex
+
+from memories.search.wording import Alignment, Wording, align, announces_change, bare_words
 
 Relation = Literal["changes", "restates"]
 
-MIN_COSINE = 0.35
-NEAR_WITHOUT_WORDS = 0.5
-MIN_CONFIDENCE = 0.07
-# Where many notes are near one another, as in a conversation, nearness says little.
-CROWD_RANK = 5
-LEAST_CROWD = 0.25
-PARALLEL = 0.45  # notes whose words line up this well follow one pattern
-SAME_SENTENCE = 0.55
-# A short note that is put in quite other words has usually changed; people repeat the longer lessons.
-RESTATED_WORDS = 12
+# A verdict's confidence is one of these. Each allows what those below it do.
+SURE = 0.9  # the older is marked as possibly outdated
+LIKELY = 0.5  # Health shows the pair to a person
+POSSIBLE = 0.3  # the newer may go ahead in a close call, or is shown after the older
 
-_PLAIN_WORD = re.compile(r"\b[^\W\d]{3,5}")  # its start, in place of a stem
+CROWD_RANK = 5
+# Calibrated cosines. Where many notes are near one another, as in a conversation, nearness says little.
+NEAR, ABOVE_THE_CROWD, BEHIND_THE_NEAREST = 0.4, 0.1, 0.1
+CLOSE, ALIKE = 0.6, 0.85
+LEGIBLE = 0.75  # below this, the model has not read a note well enough for its cosines to count
+PARALLEL = 0.6  # notes whose words line up this well follow one pattern
+SHARED = 0.4  # of an older note's terms, for an announced change to be about it
+RIVALS_SHARE = 0.5
+_PLAIN_WORD = regex.compile(r"\p{Han}|\b\p{L}{3,5}")  # its start, in place of a stem
 
 
 class Earlier(NamedTuple):
     content: str
-    cosine: float
+    cosine: float | None  # None if a vector is missing, or the model cannot read the notes
     occurred_later: bool = False  # though it was committed earlier
 
 
@@ -39,80 +44,71 @@ def judge(content: str, nearest: Sequence[Earlier]) -> list[Verdict | None]:
 
     None means that they seem to be about different things.
     """
-    cosines = sorted((earlier.cosine for earlier in nearest), reverse=True)
-    crowd = max([LEAST_CROWD, *cosines[CROWD_RANK - 1 :]])
-    wording = Wording.of(content)
-    return [_verdict(earlier, content, wording, cosines[0], crowd) for earlier in nearest]
+    note, others = Wording.of(content), [Wording.of(earlier.content) for earlier in nearest]
+    cosines = [
+        cosine_by_words(note.shares_with(other)) if earlier.cosine is None else earlier.cosine
+        for earlier, other in zip(nearest, others, strict=True)
+    ]
+    ranked = sorted(cosines, reverse=True)
+    crowd = [cosine + ABOVE_THE_CROWD for cosine in ranked[CROWD_RANK - 1 :]]
+    least = max([NEAR, max(ranked, default=0) - BEHIND_THE_NEAREST, *crowd])
+    return [
+        _verdict(*((note, other) if earlier.occurred_later else (other, note)), cosine, stands_out=cosine >= least)
+        for earlier, other, cosine in zip(nearest, others, cosines, strict=True)
+    ]
 
 
 def cosine_by_words(share: float) -> float:
-    """The cosine to expect of two notes that have this share of their words in common, when a vector is missing."""
-    return 0.2 + 0.75 * share
+    """The cosine to expect of two notes that have this share of their words in common."""
+    return 0.15 + 0.75 * share
 
 
-def judge_by_words(older: str, newer: str) -> Verdict | None:
-    """Quick for the many pairs that have little in common."""
-    first, second = (set(_PLAIN_WORD.findall(note[:MAX_CHARACTERS].lower())) for note in (older, newer))
-    share = 2 * len(first & second) / max(len(first) + len(second), 1)
-    return judge(newer, [Earlier(older, cosine_by_words(share))])[0] if share >= 0.5 else None
+def may_be_rivals(one: str, other: str) -> bool:
+    """By their words alone, and quickly, since most pairs have little in common."""
+    first, second = (set(_PLAIN_WORD.findall(note.lower())) for note in (one, other))
+    return 2 * len(first & second) >= RIVALS_SHARE * max(len(first) + len(second), 1)
 
 
-def _verdict(earlier: Earlier, content: str, wording: Wording, best: float, crowd: float) -> Verdict | None:
-    if earlier.cosine < MIN_COSINE:
-        return None
-    older, newer = Wording.of(earlier.content), wording
-    if earlier.occurred_later:
-        older, newer = newer, older
-    if not (older.is_whole and newer.is_whole):
-        return Verdict("restates", 1) if earlier.content == content else None
-    if older.says_the_same_as(newer):
-        return Verdict("restates", 1) if older.words else None
-    if older.reports_event or (newer.reports_event and not newer.announces_change):
+def contests(note: Wording, rule: Wording) -> bool:
+    """Whether a note on a rule's subject says otherwise: another value, a negation, or that things have changed."""
+    return (note.disagrees_with(rule) or announces_change(note.content)) and note.shares_with(rule) >= SHARED
+
+
+def _verdict(older: Wording, newer: Wording, cosine: float, stands_out: bool) -> Verdict | None:
+    if bare_words(older.content) == bare_words(newer.content):
+        return Verdict("restates", SURE)
+    if cosine < NEAR or not (older.is_whole and newer.is_whole):
         return None
     alignment = align(older, newer)
-    if alignment.parallel >= PARALLEL and alignment.other_subject:
+    if older.states_a_fact and _is_plainly_altered(older, newer, alignment):
+        return Verdict("changes", SURE)
+    if not stands_out or older.chats:
         return None
-    if earlier.cosine < NEAR_WITHOUT_WORDS and older.terms.isdisjoint(newer.terms):
-        return None
-    confidence = _confidence(older, newer, earlier.cosine, best, crowd)
-    if alignment.parallel >= SAME_SENTENCE and alignment.differences <= 1 and earlier.cosine >= 0.6 and not older.chats:
-        confidence = max(confidence, 0.9)
-    if confidence < MIN_CONFIDENCE:
-        return None
-    return Verdict("restates" if _restates(older, newer, alignment, earlier.cosine) else "changes", confidence)
+    if _restates(older, newer, alignment, cosine):
+        return Verdict("restates", SURE)
+    if not (older.states_a_fact and older.subject and older.subject <= newer.terms):
+        return Verdict("changes", POSSIBLE)
+    has_other_values = older.has_other_values_than(newer)
+    if announces_change(newer.content):
+        is_about_it = has_other_values or bool(older.terms - older.subject & newer.terms)
+        is_sure = is_about_it and len(older.terms & newer.terms) >= SHARED * len(older.terms) and cosine >= CLOSE
+        return Verdict("changes", SURE if is_sure and not (older.values and older.values == newer.values) else LIKELY)
+    differs = newer.disagrees_with(older) or alignment.parallel >= PARALLEL
+    return Verdict("changes", LIKELY if differs and cosine >= CLOSE else POSSIBLE)
 
 
-def _confidence(older: Wording, newer: Wording, cosine: float, best: float, crowd: float) -> float:
-    """That two notes are about one fact. A logistic regression, whose data docs/benchmarks.md describes."""
-    overlap = len(older.terms & newer.terms) / max(len(older.terms), 1)
-    same_values = bool(older.values & newer.values) and not older.has_other_values_than(newer)
-    logit = (
-        -0.2
-        + 16 * (min(cosine, 0.8) - crowd)
-        - 10.5 * (best - cosine)
-        - 2 * math.log(max(len(older.words), 7))
-        - 2.7 * older.chats
-        + 1.0 * any(word.is_name and word.term in newer.terms for word in older.words)
-        + 0.6 * overlap
-        + 0.4 * bool(older.values and newer.values)
-        + 2.2 * (same_values and overlap >= 0.2)
-        + 0.8 * newer.announces_change
-    )
-    return 1 / (1 + math.exp(-logit))
+def _is_plainly_altered(older: Wording, newer: Wording, alignment: Alignment) -> bool:
+    """The same sentence, but negated or with one new value."""
+    if not alignment.differences:
+        return bool(older.terms) and older.negated != newer.negated
+    [first, *others] = alignment.differences
+    return not others and first.is_new_value and older.is_past_subject(first.start) and older.negated == newer.negated
 
 
 def _restates(older: Wording, newer: Wording, alignment: Alignment, cosine: float) -> bool:
-    """Only when nothing speaks for a change, since a restatement may be folded away."""
-    if newer.announces_change or older.has_other_values_than(newer):
+    if announces_change(newer.content) or older.values != newer.values or older.negated != newer.negated:
         return False
-    if older.names_missing_from(newer) and newer.names_missing_from(older):
-        return False
-    if bool(older.negated) != bool(newer.negated) or newer.reorders_steps_of(older):
-        return False
-    if alignment.parallel >= SAME_SENTENCE:
-        if (older.particulars, older.negated) != (newer.particulars, newer.negated):
-            return False
-        # Someone who rewords a note changes more than one word of it.
-        return not alignment.substitutions or (alignment.differences > 1 and cosine >= 0.85)
-    same_values = bool(older.values) and older.values <= newer.values
-    return (same_values and cosine >= 0.65) or cosine >= 0.85 or len(older.words) >= RESTATED_WORDS
+    if alignment.parallel >= PARALLEL:  # someone who rewords a note does not just swap one of its words
+        is_padded = not any(word.term for it in alignment.differences for word in it.old)
+        return cosine >= CLOSE and (is_padded or not any(word.term for it in alignment.differences for word in it.new))
+    return older.terms != newer.terms and cosine >= (CLOSE if older.values else ALIKE)

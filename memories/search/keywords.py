@@ -65,6 +65,7 @@ class KeywordSearch:
             coverage=np.bincount(rows, weights),
             codes=np.bincount(rows, weights * self._is_code[terms]) if self._is_code.any() else np.zeros(len(firsts)),
             familiarity=float(self._shares[self._is_held].sum()),
+            breadth=1 / float(np.linalg.norm(self._shares) or 1),
             has_unknown_code=bool((self._is_code & ~self._is_held).any()),
         )
 

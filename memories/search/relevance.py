@@ -4,19 +4,25 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+
+from memories.search.fusion import USUAL_LENGTH, Crowd, KeywordMatches
+
 Match = Literal["strong", "weak", "none"]
 
 WEAK, STRONG = 0.3, 0.6  # the least relevance of each match
 
-# The fused scores at which a match begins. Within these bounds it must stand out from the crowd: a question that many
-# memories resemble and none answers has a high best score too.
-WEAK_SCORES = (0.28, 0.38)
-STRONG_SCORES = (0.42, 0.85)
-ABOVE_THE_CROWD = 0.05
-TIMES_THE_CROWD = 2.2
-UNKNOWN_CODE_COST = 0.3
-# The nearest of many unrelated memories is nearer than the nearest of a few, so among a few a weak match needs less.
-MANY_MEMORIES, RELIEF_FOR_ONE = 30, 0.11
+# A weak match begins at the score that the best of some unrelated memories seldom reaches: for one, and for many.
+WEAK_ALONE, WEAK_SCORE, MANY_MEMORIES = 0.15, 0.25, 50
+# That is for memories of the usual length. Terse ones score less even when they answer. Long ones match by accident
+# more easily, unless they are in another language than the query. Both are for each factor of e.
+SHORTEST, LONGEST = 5, 80
+TERSE_RELIEF, LENGTH_COST = 0.035, 0.15
+# A strong match must stand out from the crowd: a question that many memories resemble has a high best score too.
+STRONG_SCORES = (0.42, 0.9)
+TIMES_THE_CROWD, ABOVE_THAT = 1.35, 0.2
+ABOVE_WEAK = 0.12
+UNKNOWN_CODE_COST = 0.4  # a query about ERR_43 is not answered by the note on ERR_42, however alike they read
 
 
 @dataclass(frozen=True)
@@ -27,13 +33,13 @@ class Scale:
     strong_score: float
 
     @classmethod
-    def of(cls, crowd: float, has_unknown_code: bool, compared: int) -> "Scale":
-        """A query about ERR_43 is not answered by the note on ERR_42, however alike they read.
-
-        `compared` is the number of memories that have a cosine."""
-        strong = _within(STRONG_SCORES, TIMES_THE_CROWD * crowd) + UNKNOWN_CODE_COST * has_unknown_code
-        relief = RELIEF_FOR_ONE * max(1 - math.log(compared or MANY_MEMORIES, MANY_MEMORIES), 0)
-        return cls(_within(WEAK_SCORES, crowd + ABOVE_THE_CROWD) - relief, strong)
+    def of(cls, crowd: Crowd, keywords: KeywordMatches) -> "Scale":
+        longer = math.log(np.clip(crowd.length, SHORTEST, LONGEST) / USUAL_LENGTH)
+        among_many = WEAK_SCORE + longer * (LENGTH_COST * keywords.familiarity if longer > 0 else TERSE_RELIEF)
+        many = min(math.log(crowd.compared or MANY_MEMORIES, MANY_MEMORIES), 1)
+        weak = WEAK_ALONE + many * (among_many - WEAK_ALONE)
+        strong = max(float(np.clip(TIMES_THE_CROWD * crowd.nearness + ABOVE_THAT, *STRONG_SCORES)), weak + ABOVE_WEAK)
+        return cls(weak, strong + UNKNOWN_CODE_COST * keywords.has_unknown_code)
 
     def relevance(self, score: float) -> float:
         way = (score - self.weak_score) / (self.strong_score - self.weak_score)
@@ -42,10 +48,6 @@ class Scale:
 
 def match_of(relevance: float) -> Match:
     return "strong" if relevance >= STRONG else "weak" if relevance >= WEAK else "none"
-
-
-def _within(bounds: tuple[float, float], score: float) -> float:
-    return min(max(score, bounds[0]), bounds[1])
 
 
 def _logit(share: float) -> float:

@@ -6,7 +6,7 @@ import numpy as np
 
 from memories.search.dates import QueryTime
 from memories.search.fusion import Candidates
-from memories.search.relevance import STRONG_SCORES, WEAK_SCORES
+from memories.search.relevance import STRONG_SCORES, WEAK_SCORE
 
 WINDOW_LIFT = 0.15  # for occurring around the period
 PERIOD_LIFT = 0.2  # more, for occurring in it
@@ -37,7 +37,7 @@ def lift_by_time(candidates: Candidates, asked: QueryTime, timeline: Timeline) -
         return candidates.rescored(scores)
     if period:
         # The right day does not make a memory about something else relevant.
-        on_topic = (candidates.scores / WEAK_SCORES[0]).clip(0, 1) ** 2
+        on_topic = (candidates.scores / WEAK_SCORE).clip(0, 1) ** 2
         near = in_period if period.edges == "vague" else rows
         scores[near] += WINDOW_LIFT * on_topic[near]
         scores[in_period] += PERIOD_LIFT * on_topic[in_period]
@@ -47,7 +47,7 @@ def lift_by_time(candidates: Candidates, asked: QueryTime, timeline: Timeline) -
             others = ~np.isin(candidates.ids, timeline.ids)
             scores[others] = _under(AS_GOOD * scores[answers].min(), scores[others])
     if asked.wants_newest:
-        rivals = rows[scores[rows] >= max(AS_GOOD * scores.max(initial=0), WEAK_SCORES[0])]
+        rivals = rows[scores[rows] >= max(AS_GOOD * scores.max(initial=0), WEAK_SCORE)]
         scores[rivals] = scores.max(initial=0) + np.linspace(0.02, 0.01, len(rivals))
     return candidates.rescored(scores)
 

@@ -8,6 +8,8 @@ from rest_framework import serializers
 from memories import limits
 from memories.actions.commit import Committed
 from memories.actions.recall import Recalled
+from memories.actions.recalling.loading import Hit
+from memories.search.freshness import Effect
 from memories.search.relevance import Match
 from memories.shapes.requests import Cursor
 from memories.storage.proposals import Action, Pending
@@ -92,7 +94,9 @@ def recalled_json(recalled: Recalled, organization: str) -> dict[str, Any]:
                 "relevance": hit.relevance,
                 "match": hit.match,
                 "possibly_outdated_by": hit.possibly_outdated_by and str(hit.possibly_outdated_by),
+                "follows": hit.follows and str(hit.follows),
             }
+            | why_json(hit)
             for hit in recalled.hits
         ],
         "match": recalled.match,
@@ -101,6 +105,12 @@ def recalled_json(recalled: Recalled, organization: str) -> dict[str, Any]:
         "mode": recalled.mode,
         "reranked": recalled.reranked,
     }
+
+
+def why_json(hit: Hit) -> dict[str, Any]:
+    if hit.why is None:
+        return {}
+    return {"why": hit.why | {"link": hit.move and {"effect": hit.move.effect, "id": str(hit.move.other)}}}
 
 
 def author_json(author: Author) -> dict[str, str | None]:
@@ -184,12 +194,30 @@ class History(serializers.Serializer):
     next = serializers.UUIDField(allow_null=True, help_text="The `cursor` for the later versions, if there are any.")
 
 
+class WhyLink(serializers.Serializer):
+    effect = serializers.ChoiceField(get_args(Effect))
+    id = serializers.UUIDField(help_text="The other memory.")
+
+
+class Why(serializers.Serializer):
+    """What each kind of evidence added to the relevance. The numbers add up to it."""
+
+    meaning = serializers.FloatField()
+    keywords = serializers.FloatField()
+    time = serializers.FloatField()
+    session = serializers.FloatField()
+    reranker = serializers.FloatField(required=False)
+    link = WhyLink(allow_null=True, help_text="A link moves a memory, and adds nothing to its relevance.")
+
+
 class ScoredMemory(Memory):
-    score = serializers.FloatField(allow_null=True, help_text="0 to 1, relative to the best result. Null in a listing.")
+    score = serializers.FloatField(allow_null=True, help_text="From 1 down, in the results' order. Null in a listing.")
     similarity = serializers.FloatField(allow_null=True, help_text="The cosine to the query, where it is known.")
     relevance = serializers.FloatField(allow_null=True, help_text="0 to 1, on a fixed scale. Null in a listing.")
     match = serializers.ChoiceField(get_args(Match), allow_null=True)
     possibly_outdated_by = serializers.UUIDField(allow_null=True, help_text="A later memory that seems to change it.")
+    follows = serializers.UUIDField(allow_null=True, help_text="An earlier result that this one may update.")
+    why = Why(required=False)
 
 
 class RecallAnswer(serializers.Serializer):

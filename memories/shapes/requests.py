@@ -173,6 +173,7 @@ class Recall(Selecting):
     min_similarity = Threshold(-1, "Leave out results with a lower cosine.")
     min_relevance = Threshold(0, "Leave out results with a lower relevance.")
     rerank = serializers.BooleanField(required=False)
+    explain = serializers.BooleanField(required=False, help_text="Give each result of a query its `why`.")
     cursor = Cursor(required=False)
 
 

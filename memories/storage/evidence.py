@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from pgvector import HalfVector
 
+from memories.embedding.calibration import Probe
 from memories.search import fusion, keywords
 from memories.search.dates import Period
 from memories.search.ranking import Chunks
@@ -95,11 +96,11 @@ def is_small(selection: Selection, uncopied: Collection[int]) -> bool:
     return chunks <= EXACT_SCAN_CHUNKS or chunks <= selection.size_of(uncopied).memories // SIGNATURES_A_VECTOR
 
 
-def all_chunks(selection: Selection, vector: np.ndarray) -> Callable[[], Chunks]:
+def all_chunks(selection: Selection, probe: Probe) -> Callable[[], Chunks]:
     source = f"{_CHUNKS} AND {among_few('shelf_id', 'whole')} AND {selection.condition()}"
     if selection.picked.memories:
         source += f" UNION ALL SELECT c.* FROM unnest(%(picked)s::bigint[]) key, {_CHUNKS_OF_MEMORY}"
-    return _compare(source, vector, **selection.parameters)
+    return _compare(source, probe, **selection.parameters)
 
 
 class Likely(NamedTuple):
@@ -110,7 +111,7 @@ class Likely(NamedTuple):
     wanted: int  # of those that do
 
 
-def shortlisted_chunks(selection: Selection, vector: np.ndarray, likely: Likely, also: np.ndarray) -> Chunks:
+def shortlisted_chunks(selection: Selection, probe: Probe, likely: Likely, also: np.ndarray) -> Chunks:
     """Of the memories that are nearest by their signatures, and of the memories `also`."""
     uncopied = selection.shelves.keys() - likely.shelves
     share = selection.late_share or 1
@@ -127,7 +128,7 @@ def shortlisted_chunks(selection: Selection, vector: np.ndarray, likely: Likely,
     """
     return _compare(
         source,
-        vector,
+        probe,
         also=number_array(also.tolist()),
         uncopied=number_array(uncopied),
         shortlist=shortlist,
@@ -143,20 +144,22 @@ _CHUNKS = "SELECT * FROM memory_plugin.chunk WHERE model_id = %(model)s"
 _CHUNKS_OF_MEMORY = f"LATERAL ({_CHUNKS} AND tenant_id = %(tenant)s AND memory_id = key {PER_ROW}) c"
 
 
-def _compare(source: str, vector: np.ndarray, **parameters: Any) -> Callable[[], Chunks]:
+def _compare(source: str, probe: Probe, **parameters: Any) -> Callable[[], Chunks]:
     rows = send(
         f"""
         SELECT array_send(array_agg(memory_id)), array_send(array_agg(-(embedding <#> %(vector)s::halfvec))),
+            array_send(array_agg(-(embedding <#> %(centred)s::halfvec))),
             array_send(array_agg((length::bigint << 40) | (start::bigint << 20) | stop))
         FROM ({source}) c
         """,
-        vector=HalfVector(vector),
+        vector=HalfVector(probe.vector),
+        centred=HalfVector(probe.centred),
         **parameters,
     )
 
     def receive() -> Chunks:
-        ids, cosines, extents = map(unpack, rows()[0], ("i8", "f8", "i8"))
-        return Chunks(ids, cosines, extents >> 40, extents >> 20 & 0xFFFFF, extents & 0xFFFFF)
+        ids, cosines, products, extents = map(unpack, rows()[0], ("i8", "f8", "f8", "i8"))
+        return Chunks(ids, cosines, products, extents >> 40, extents >> 20 & 0xFFFFF, extents & 0xFFFFF)
 
     return receive
 
@@ -176,7 +179,7 @@ def _shortlist(selection: Selection, shelves: str) -> str:
         # Distance and id share one number, which PostgreSQL sorts faster than a row. The newer wins a tie.
         return f"""
             SELECT -packed & ((1::bigint << 44) - 1) AS memory_id FROM (
-                SELECT ((signature <~> (SELECT binary_quantize(%(vector)s::halfvec)))::bigint << 44) - memory_id
+                SELECT ((signature <~> (SELECT binary_quantize(%(centred)s::halfvec)))::bigint << 44) - memory_id
                 FROM memory_plugin.chunk
                 WHERE {among_few("shelf_id", shelves)} AND model_id = %(model)s AND {selection.candidate()}
                 ORDER BY 1 {which}

@@ -5,13 +5,11 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from memories.places import Region
-from memories.search.freshness import SURE
-from memories.search.judging import Relation
+from memories.search.judging import LIKELY, SURE, Relation
 from memories.storage.shelves import shelves_near
 from orgtree.storage.planning import IN_TENANT, hashed
 from orgtree.storage.sql import execute, fetch, number_array
 
-LIKELY = 0.5  # the confidence from which a change is shown as a conflict
 EVERYWHERE = Region(None, None)
 
 

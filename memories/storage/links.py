@@ -5,10 +5,13 @@ from datetime import datetime
 from typing import NamedTuple
 from uuid import UUID
 
+import numpy as np
+
 from memories.places import Region
 from memories.policy import authority_of
 from memories.search.freshness import End, Link
 from memories.search.judging import Relation, Verdict
+from memories.search.wording import MAX_CHARACTERS
 from memories.storage import findings, records
 from memories.storage.records import Record
 from memories.storage.selection import Selection
@@ -34,6 +37,8 @@ class Nearby(NamedTuple):
     id: int
     content: str
     occurred_at: datetime
+    key: str | None
+    tags: list[str]
     cosine: float
 
 
@@ -41,6 +46,14 @@ def shelves_in(tenant_id: int, region: Region, projects: Sequence[str]) -> list[
     source, parameters = shelves_near([region])
     sql = f"SELECT s.id {source} AND s.project = ANY(%(only)s::text[]) AND s.memory_count > 0"
     return [shelf_id for (shelf_id,) in fetch(sql, tenant=tenant_id, only=list(projects), **parameters)]
+
+
+def first_vectors(tenant_id: int, model_id: int, ids: Sequence[int]) -> dict[int, np.ndarray]:
+    sql = f"""SELECT key, embedding::real[]
+              FROM unnest(%(ids)s::bigint[]) key, LATERAL ({_FIRST_CHUNK.format(id="key")}) c"""
+    return {
+        key: np.array(vector) for key, vector in fetch(sql, tenant=tenant_id, model=model_id, ids=number_array(ids))
+    }
 
 
 def nearest_earlier(
@@ -67,6 +80,10 @@ _FIRST_CHUNK = f"""
     SELECT embedding, signature FROM memory_plugin.chunk
     WHERE tenant_id = %(tenant)s AND memory_id = {{id}} AND {unindexed("model_id")} = %(model)s AND start = 0 LIMIT 1
 """
+_NOTE = """
+    SELECT content, occurred_at, given_key, tags FROM memory_plugin.memory
+    WHERE tenant_id = %(tenant)s AND id = key AND (expires_at IS NULL OR expires_at > now()) LIMIT 1
+"""
 _EARLIER = "tenant_id = %(tenant)s AND shelf_id = shelf AND memory_id < %(id)s ORDER BY memory_id DESC"
 _NEAREST_EARLIER = f"""
     SELECT shelf, near.* FROM ({_FIRST_CHUNK.format(id="%(id)s")}) note, unnest(%(shelves)s::bigint[]) shelf, LATERAL (
@@ -84,8 +101,7 @@ _NEAREST_EARLIER = f"""
             ) p GROUP BY memory_id ORDER BY sum(1000 / holders) DESC, memory_id DESC LIMIT {SHORTLIST})
         ) shortlist(key),
             LATERAL ({_FIRST_CHUNK.format(id="key")}) c,
-            LATERAL (SELECT content, occurred_at FROM memory_plugin.memory WHERE tenant_id = %(tenant)s AND id = key
-                     AND (expires_at IS NULL OR expires_at > now()) LIMIT 1) m
+            LATERAL ({_NOTE}) m
         ORDER BY least(-(c.embedding <#> note.embedding), %(alike)s) DESC, key DESC LIMIT {NEAREST}
     ) near
 """
@@ -115,8 +131,7 @@ _TWINS = f"""
         ) p GROUP BY memory_id ORDER BY count(*) DESC, memory_id DESC LIMIT 1
     ) best(key),
         LATERAL ({_FIRST_CHUNK.format(id="key")}) c,
-        LATERAL (SELECT content, occurred_at FROM memory_plugin.memory WHERE tenant_id = %(tenant)s AND id = key
-                 AND (expires_at IS NULL OR expires_at > now()) LIMIT 1) m
+        LATERAL ({_NOTE}) m
     WHERE -(c.embedding <#> note.embedding) >= %(least)s
 """
 
@@ -155,10 +170,11 @@ _STORE = f"""
 def records_with_links(selection: Selection, ids: Sequence[int]) -> tuple[dict[int, Record], set[Link]]:
     """The memories, and the links from each to others in the selection."""
     links_of_memory = f"""
-        SELECT json_agg(json_build_array(is_newer, relation, confidence, occurred_at, id, uuid, shelf_id, locked))
-        FROM (
+        SELECT json_agg(json_build_array(
+            is_newer, relation, confidence, occurred_at, id, uuid, shelf_id, locked, left(content, {MAX_CHARACTERS})
+        )) FROM (
             SELECT * FROM ({_BOTH_WAYS.format(id="m.id")}) l(other_id, is_newer, relation, confidence), LATERAL (
-                SELECT occurred_at, id, uuid, shelf_id, locked FROM memory_plugin.memory
+                SELECT occurred_at, id, uuid, shelf_id, locked, content FROM memory_plugin.memory
                 WHERE id = other_id AND current AND {unindexed("shelf_id")} = ANY(%(shelves)s::bigint[])
                   AND {selection.condition("id")} LIMIT 1
             ) other ORDER BY is_newer DESC, confidence DESC, id DESC LIMIT {LINKS_A_MEMORY}
@@ -167,9 +183,9 @@ def records_with_links(selection: Selection, ids: Sequence[int]) -> tuple[dict[i
     loaded, links = {}, set()
     for record, rows in records.by_id_with(links_of_memory, ids, **selection.parameters) if ids else ():
         loaded[record.id] = record
-        for is_newer, relation, confidence, occurred_at, other_id, uuid, shelf_id, locked in rows or ():
+        for is_newer, relation, confidence, occurred_at, other_id, uuid, shelf_id, locked, opening in rows or ():
             authority = authority_of(selection.keys[shelf_id].namespace, locked)
-            ends = [end_of(record), End(datetime.fromisoformat(occurred_at), other_id, UUID(uuid), authority)]
+            ends = [end_of(record), End(datetime.fromisoformat(occurred_at), other_id, UUID(uuid), authority, opening)]
             older, newer = ends if is_newer else reversed(ends)
             links.add(Link(older, newer, relation, confidence))
     return loaded, links
@@ -185,7 +201,7 @@ _BOTH_WAYS = """
 
 
 def end_of(record: Record) -> End:
-    return End(record.occurred_at, record.id, record.uuid, record.authority)
+    return End(record.occurred_at, record.id, record.uuid, record.authority, record.content[:MAX_CHARACTERS])
 
 
 class OtherEnd(NamedTuple):

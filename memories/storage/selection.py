@@ -137,6 +137,10 @@ class Selection:
         sizes = list(map(self.shelves.__getitem__, shelf_ids))
         return Size(sum(map(itemgetter(0), sizes)), sum(map(itemgetter(1), sizes)))
 
+    def passes_filters(self, memory_id: int) -> bool:
+        sql = f"SELECT FROM memory_plugin.memory WHERE id = %(id)s AND {IN_TENANT} AND {self.filters.condition()}"
+        return bool(fetch(sql, tenant=self.tenant_id, id=memory_id, **self.filters.parameters()))
+
     def sieve(self, shelf_id: int) -> Callable[[np.ndarray], np.ndarray] | None:
         """`candidate` for the ids of a shelf's memories, as a mask. None if all are candidates."""
         if shelf_id not in self.whole:

@@ -12,7 +12,7 @@ from memories import limits
 from memories.actions.commit import Draft
 from memories.actions.keys import list_keys
 from memories.actions.retract import retract
-from memories.places import Naming, Place
+from memories.places import MARKDOWN_KEY, Naming, Place
 from memories.shapes.requests import Commit
 from memories.storage.keys import Keyed
 from memories.transfer.readers import folders, markdown
@@ -128,7 +128,7 @@ class _Files:
 
     def _stem(self, path: Path) -> str:
         name = "/".join([self.source.name, *path.relative_to(self.source.root).parts])
-        return f"md:{name}{'/' if self._is_folder and path == self.path else '#'}"
+        return f"{MARKDOWN_KEY}{name}{'/' if self._is_folder and path == self.path else '#'}"
 
     def has_read(self, key: str) -> bool:
         return key[:_READABLE] in self._read or any(f"{start}#" in self._read for start in _before_hashes(key))

@@ -58,6 +58,7 @@ class Memory:
     relevance: float | None = None
     match: Match | None = None
     possibly_outdated_by: str | None = None
+    follows: str | None = None
     score: float | None = None
     similarity: float | None = None
     why: Json | None = None  # with `explain`

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from memories.actions.recalling.index_cache import Copy
+from memories.embedding.calibration import Probe
 from memories.embedding.encoders import Chunk
 from memories.search import signatures
 from memories.search.ranking import Chunks
@@ -30,7 +31,7 @@ def ask_by_meaning(
     copies: Mapping[int, Copy],
     pending: Pending,
     embed: Embed,
-    make_vector: Callable[[], np.ndarray],
+    make_probe: Callable[[], Probe],
 ) -> Nearest | None:
     """What it returns gives the nearest chunk of each near memory, and of some memories however far. None if the model
     fails."""
@@ -38,13 +39,13 @@ def ask_by_meaning(
     unembedded = records.by_id(selection.tenant_id, _affordable(pending)).values()
     try:
         embedded_now = [embed(record.content) for record in unembedded]
-        vector = make_vector()
+        probe = make_probe()
     except Exception:
         logger.exception("The model failed on a search; answering by keyword")
         return None
-    stored = _ask_stored(selection, copies, vector)
+    stored = _ask_stored(selection, copies, probe)
     rows = [
-        (record.id, float(chunk.vector @ vector), length, chunk.start, chunk.end)
+        (record.id, *(float(chunk.vector @ vector) for vector in probe), length, chunk.start, chunk.end)
         for record, parts in zip(unembedded, embedded_now, strict=True)
         for length in [memory_terms(record.content, record.tags).total()]
         for chunk in parts
@@ -59,14 +60,14 @@ def ask_by_meaning(
     return nearest
 
 
-def _ask_stored(selection: Selection, copies: Mapping[int, Copy], vector: np.ndarray) -> Nearest:
+def _ask_stored(selection: Selection, copies: Mapping[int, Copy], probe: Probe) -> Nearest:
     if evidence.is_small(selection, selection.shelves.keys() - copies.keys()):
-        every_chunk = evidence.all_chunks(selection, vector)
+        every_chunk = evidence.all_chunks(selection, probe)
         return lambda also: every_chunk()
-    return lambda also: evidence.shortlisted_chunks(selection, vector, _likely(selection, copies, vector), also)
+    return lambda also: evidence.shortlisted_chunks(selection, probe, _likely(selection, copies, probe), also)
 
 
-def _likely(selection: Selection, copies: Mapping[int, Copy], vector: np.ndarray) -> Likely:
+def _likely(selection: Selection, copies: Mapping[int, Copy], probe: Probe) -> Likely:
     blocks = [
         block.only(sieve(block.ids)) if sieve else block
         for shelf_id, copy in copies.items()
@@ -75,7 +76,7 @@ def _likely(selection: Selection, copies: Mapping[int, Copy], vector: np.ndarray
     ]
     share = selection.late_share or 1
     wanted = max(math.isqrt(int(share * sum(len(block.ids) for block in blocks))), LEAST_LIKELY)
-    ids = signatures.likely_nearest(blocks, vector, wanted if share == 1 else math.ceil(1.5 * wanted / share))
+    ids = signatures.likely_nearest(blocks, probe.centred, wanted if share == 1 else math.ceil(1.5 * wanted / share))
     return Likely(copies.keys(), ids, wanted)
 
 

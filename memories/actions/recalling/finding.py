@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from datetime import tzinfo
-from functools import partial
 
 import numpy as np
 from django.utils import timezone
@@ -32,7 +31,7 @@ def find(
         neighbours_of = sessions.neighbour_finder(selection)
         # Last, since the query's vector is being made while PostgreSQL works on the rest.
         by_meaning = encoder and ask_by_meaning(
-            selection, copies, pending, encoder.encode_memory, partial(vector.by, encoder)
+            selection, copies, pending, encoder.encode_memory, lambda: encoder.calibration.probe(vector.by(encoder))
         )
     search = by_keyword()
     is_word = encoder.is_word if encoder else spelling.is_short
@@ -48,7 +47,10 @@ def find(
     nearest = cosines = None
     if encoder and by_meaning:
         nearest = by_meaning(keywords.best(fusion.KEYWORD_DEPTH)[0])
-        cosines = fusion.Cosines(nearest.ids, encoder.calibration.of_query(nearest.cosines), nearest.lengths)
+        meanings = encoder.calibration.of_query(nearest.products)
+        cosines = fusion.Cosines(
+            nearest.ids, meanings, nearest.lengths, encoder.calibration.legibility(vector.by(encoder))
+        )
     keywords = search.widened(keywords, *(found.ids for found in (nearest, timeline) if found))
     if asked.is_only_time:  # a session's other memories may be of other days
         neighbours_of = _no_neighbours

@@ -19,4 +19,4 @@ def rerank(tenant_id: int, reranker: Reranker, evidence: Evidence, ranked: Ranke
         passages.append(record.content[start:stop])
     logits = reranker.score(evidence.query, passages)
     mixed = fusion.mix_reranked(ranked.ranking, np.array(list(leaders)), logits, ranked.neighbours)
-    return ranked._replace(ranking=mixed)
+    return ranked._replace(ranking=mixed, steps=ranked.steps | {"reranker": mixed})

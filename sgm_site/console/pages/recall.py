@@ -7,11 +7,22 @@ from memories import limits
 from memories.actions.recall import Question
 from memories.actions.recall_as import recall_as
 from memories.places import Naming
+from memories.storage.selection import Filters
 from orgtree.core.api import fields as api
-from orgtree.core.errors import Invalid
+from orgtree.core.errors import Invalid, NotFound
 from orgtree.tokens.listing import token_names
-from sgm_site.console.forms import Checked, Form, Picker, hinted, optional_choice, optional_text, query_field
+from sgm_site.console.forms import (
+    Checked,
+    Form,
+    Picker,
+    hinted,
+    optional_choice,
+    optional_text,
+    optional_time,
+    query_field,
+)
 from sgm_site.console.page import FilterPage
+from sgm_site.console.pages.memories import TagList
 
 
 class RecallForm(Form):
@@ -21,6 +32,10 @@ class RecallForm(Form):
     project = optional_text(label="SGM-Project header")
     namespace = Checked(api.Address(), required=False, widget=hinted("Its usual places"))
     inherit = optional_choice(["yes", "no"], blank="As usual")
+    tags = Checked(TagList(), required=False, widget=hinted("With commas between"))
+    since = optional_time()
+    until = optional_time(end_of_day=True)
+    memory = Checked(api.Id(), required=False, label="Why not this memory?", widget=hinted("Its id"))
     limit = forms.IntegerField(
         required=False, min_value=1, max_value=limits.RESULTS, widget=forms.NumberInput({"placeholder": Question.limit})
     )
@@ -45,6 +60,13 @@ class RecallAs(FilterPage):
             return {}
         if "inherit" in asked:
             asked["inherit"] = asked["inherit"] == "yes"
-        question = Question(naming=Naming(namespace), **asked)
-        recalled = recall_as(self.caller, token, question, user, project)
+        filters = Filters(**{name: asked.pop(name) for name in ("tags", "since", "until") if name in asked})
+        sought = asked.pop("memory", None)
+        question = Question(naming=Naming(namespace), filters=filters, explain=True, **asked)
+        try:
+            recalled = recall_as(self.caller, token, question, user, project, sought)
+        except NotFound as missing:
+            if sought in missing.subject.get("memory_ids", ()):
+                raise Invalid.field("memory", "No memory has this id. It may have expired or been erased.") from None
+            raise
         return {"recalled": recalled, "is_full": len(recalled.hits) == question.limit}
