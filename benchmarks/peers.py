@@ -12,7 +12,7 @@ from typing import Any
 
 from benchmarks.data import Row
 
-MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+MODEL = os.environ.get("SGM_EMBEDDING_MODEL") or "ibm-granite/granite-embedding-97m-multilingual-r2"  # as the server
 DIMENSIONS = 384
 
 
@@ -22,7 +22,7 @@ class LangGraph:
         from langgraph.store.postgres import PostgresStore
         from sentence_transformers import SentenceTransformer
 
-        model = SentenceTransformer(MODEL, device="cpu")
+        model = SentenceTransformer(MODEL, device="cpu").float()
         connection = psycopg.connect(url, autocommit=True, prepare_threshold=0, row_factory=psycopg.rows.dict_row)
         index = {"dims": DIMENSIONS, "embed": lambda texts: model.encode(texts).tolist(), "fields": ["content"]}
         self.store = PostgresStore(connection, index=index)

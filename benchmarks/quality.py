@@ -17,13 +17,23 @@ from benchmarks.trials import Answer, Trial, trials
 
 # By group and measure, each case's half and value. Constants are chosen on half 0: each set's first query, third…
 Measures = dict[tuple[str, str], list[tuple[int, float]]]
-MEDIAN_MS = "Median recall, ms"
 WINDOW = 512  # tokens that cosine alone reads, if the model can
 
 
-def commit(agent: Client, trial: Trial) -> dict[str, str]:
+def commit(agent: Client, trial: Trial, measures: Measures) -> dict[str, str]:
     """Returns each memory's key by its id."""
-    return dict(zip(agent.commit_all(list(trial.memories.values())), trial.memories, strict=True))
+    if trial.repeats is None:
+        return dict(zip(agent.commit_all(list(trial.memories.values())), trial.memories, strict=True))
+    keys = {}
+    for number, (key, memory) in enumerate(trial.memories.items()):
+        answer = agent.post("/commit", **memory, similar=True)
+        keys[answer["id"]] = key
+        hinted = [keys[similar["id"]] for similar in answer["similar"]]
+        if earlier := trial.repeats.get(key):
+            measures[trial.group, "Hinted"].append((number % 2, earlier in hinted))
+        elif key in trial.repeats:
+            measures[trial.group, "Needless hint"].append((number % 2, bool(hinted)))
+    return keys
 
 
 def ask(agent: Client, trial: Trial, query: data.Row, keys: dict[str, str], rerank: bool) -> Answer:
@@ -45,14 +55,17 @@ def ask(agent: Client, trial: Trial, query: data.Row, keys: dict[str, str], rera
 def by_server(server: Server, chosen: list[Trial], rerank: bool) -> Measures:
     control, measures = server.tenant("quality"), defaultdict(list)
     agents = [control.workspace(f"set-{number}") for number in range(len(chosen))]
-    keys = list(map(commit, agents, chosen))
+    keys = [commit(agent, trial, measures) for agent, trial in zip(agents, chosen, strict=True)]
     server.wait_until_linked()
     for agent, trial, own_keys in zip(agents, chosen, keys, strict=True):
         answers = []
         for number, query in enumerate(trial.queries):
             started = time.perf_counter()
             answers.append(ask(agent, trial, query, own_keys, rerank))
-            measures[trial.group, MEDIAN_MS].append((number % 2, (time.perf_counter() - started) * 1000))
+            measures[trial.group, "Median recall, ms"].append((number % 2, (time.perf_counter() - started) * 1000))
+            if trial.repeats:
+                [text] = agent.tool("recall_memory", query=query["query"])["content"]
+                measures[trial.group, "Median MCP characters"].append((number % 2, len(text["text"])))
         record(measures, trial, answers)
     return measures
 
@@ -84,7 +97,7 @@ def record(measures: Measures, trial: Trial, answers: Iterable[Answer]) -> None:
 def figure(name: str, cases: list[tuple[int, float]], halves: tuple[int, ...]) -> str:
     if not (values := [value for half, value in cases if half in halves]):
         return ""
-    return f"{statistics.median(values):.1f}" if name == MEDIAN_MS else f"{statistics.mean(values):.3f}"
+    return f"{statistics.median(values):.1f}" if name.startswith("Median") else f"{statistics.mean(values):.3f}"
 
 
 def main() -> None:

@@ -13,6 +13,7 @@ from benchmarks.contenders import OverHttp, median_ms, peer_arguments, running_p
 from benchmarks.filler import Filler, synthetic_vectors
 from benchmarks.server import Client, Server, throwaway_server
 from benchmarks.varied import varied_vectors
+from memories.embedding.calibration import Probe
 from memories.embedding.encoders import load_encoder
 from memories.places import Place, Region
 from sgm_site.embedded.postgres import SUPERUSER
@@ -40,7 +41,7 @@ def empty_shelf(slug: str) -> tuple[int, int]:
     return caller.tenant_id, shelf
 
 
-def share_of_exact_top_ten(tenant_id: int, vectors: np.ndarray, queries: list[np.ndarray]) -> float:
+def share_of_exact_top_ten(tenant_id: int, vectors: np.ndarray, probes: list[Probe]) -> float:
     """Of the vector search alone, before keywords add anything."""
     from memories.actions.recalling.by_meaning import ask_by_meaning
     from memories.actions.recalling.index_cache import cache
@@ -49,13 +50,13 @@ def share_of_exact_top_ten(tenant_id: int, vectors: np.ndarray, queries: list[np
     from orgtree.core.tenancy import tenant_transaction
 
     shares, everything = [], vectors.astype(np.float32)
-    for query in queries:
+    for probe in probes:
         with tenant_transaction(tenant_id):
             selection = select(tenant_id, [Region(frozenset({AGENT}), None)], Filters())
-            nearest = ask_by_meaning(selection, cache.copies(selection), Pending(0, {}), list, query.copy)
+            nearest = ask_by_meaning(selection, cache.copies(selection), Pending(0, {}), list, lambda it=probe: it)
             found = nearest(np.empty(0, np.int64))
-        tenth = np.partition(everything @ query.astype(np.float16).astype(np.float32), -10)[-10]
-        shares.append(min(int((found.cosines >= tenth - 1e-6).sum()), 10) / 10)
+        tenth = np.partition(everything @ probe.centred.astype(np.float16).astype(np.float32), -10)[-10]
+        shares.append(min(int((found.products >= tenth - 1e-6).sum()), 10) / 10)
     cache.clear()
     return statistics.mean(shares)
 
@@ -117,7 +118,7 @@ def main() -> None:
             ms = statistics.median(median_ms(run[name]) for run in runs)
             print(f"{name}: {ms:.1f} ms, {ratios} times LangGraph on turns; the first took {first[0][0]:.2f} s")
         print(f"All processes, with the copies loaded: {full.megabytes():.0f} MB", flush=True)
-        asked = [encoder.encode_query(row["query"]) for row in queries]
+        asked = [encoder.calibration.probe(encoder.encode_query(row["query"])) for row in queries]
         for tenant_id, seen in zip(tenant_ids, (real, vectors), strict=True):
             share = share_of_exact_top_ten(tenant_id, seen, asked[:: len(seen) // LARGE])
             print(f"Share of the exact vector top 10 among {len(seen)}: {share:.3f}")

@@ -29,6 +29,7 @@ class Trial(NamedTuple):
     queries: list[data.Row]
     judge: Callable[[data.Row, Answer], Outcomes]
     over_mcp: bool = False
+    repeats: dict[str, str | None] | None = None  # the earlier note that a commit should hint at, or None for none
 
 
 def trials(folder: Path) -> Iterator[Trial]:
@@ -37,8 +38,9 @@ def trials(folder: Path) -> Iterator[Trial]:
         for name in sorted(path.name.partition(".")[0] for path in (folder / part).glob("*.memories.jsonl")):
             notes = data.read(folder / part, name, "memories")
             memories = {it["id"]: {"content": it["content"], "occurred_at": it.get("created_at")} for it in notes}
-            group = name.partition("-")[0] if part == "people" else "agents"
-            yield Trial(group, memories, data.read(folder / part, name, "queries"), _judge_notes)
+            trial = Trial(name.partition("-")[0], memories, data.read(folder / part, name, "queries"), _judge_notes)
+            repeats = {it["id"]: it.get("replaces") or it.get("restates") for it in notes if "resembles" not in it}
+            yield trial if part == "people" else trial._replace(group="agents", repeats=repeats)
     for name in data.SETS:
         queries = data.by_workspace(data.read(folder / "recall", name, "queries"))
         for workspace, rows in data.by_workspace(data.read(folder / "recall", name, "memories")).items():

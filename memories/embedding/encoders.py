@@ -51,7 +51,8 @@ class Encoder:
 
     def encode_query(self, text: str) -> np.ndarray:
         """The vector of as much of the query as fits the model's window."""
-        return self._unit_vector("query", runtime.tokenizable(text))
+        is_shouted = text.isupper() and len(text.split()) > 2  # which a model that knows case reads as other words
+        return self._unit_vector("query", runtime.tokenizable(text.lower() if is_shouted else text))
 
     def encode_memories(self, texts: Sequence[str]) -> list[list[Chunk]]:
         """For each text, one or more chunks that cover all of it."""

@@ -146,7 +146,7 @@ class Order:
             self.ids.remove(memory_id)
 
     def _put_rules_first(self) -> None:
-        """Ahead of a note that contests one or fits no better, and of what has gone ahead of that note."""
+        """Ahead of a note that contests one or fits little better, and of what has gone ahead of that note."""
         for link in self._links:
             note, rule = sorted(link[:2], key=lambda end: end.authority)
             if rule.authority == note.authority or note.id not in self.ids or not self._fits[note.id].is_relevant:
@@ -154,7 +154,7 @@ class Order:
             if rule == link.newer and self._asks_for_older(link):
                 continue
             of_note, of_rule = self._wording(note.opening), self._wording(rule.opening)
-            fits = self._fits[rule.id].score >= ON_THE_QUESTION * self._fits[note.id].score
+            fits = self._fits[rule.id].score >= AS_WELL * self._fits[note.id].score
             if contests(of_note, of_rule) or (fits and not self._names_what_only_it_says(of_note, of_rule)):
                 for rival in self._with_successors(note):
                     if rival.authority < rule.authority:

@@ -19,7 +19,7 @@ USUAL_NEARNESS, USUAL_LENGTH = 0.27, 20  # with no vectors to tell
 # The first few shared words count for nothing, since a paraphrase has none and a bystander often has one.
 WORDS_WEIGHT, WORDS_BY_CHANCE = 0.22, 0.05
 OVERLAP = 0.8  # how far shared words are already counted in the cosine
-CODE_LIFT = 0.5  # vectors confuse ERR_42 with ERR_41
+CODE_LIFT = 0.7  # vectors confuse ERR_42 with ERR_41
 # For a memory with no vector: the cosine to expect with no word of the query, and what all of them add.
 UNRELATED, MEANING_OF_WORDS = 0.05, 0.6
 # A long text's vector drowns one fact in it. From the first length to the second, its words make up for that, by half.

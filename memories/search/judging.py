@@ -71,7 +71,8 @@ def may_be_rivals(one: str, other: str) -> bool:
 
 def contests(note: Wording, rule: Wording) -> bool:
     """Whether a note on a rule's subject says otherwise: another value, a negation, or that things have changed."""
-    return (note.disagrees_with(rule) or announces_change(note.content)) and note.shares_with(rule) >= SHARED
+    is_on_subject = note.shares_with(rule) >= SHARED and (rule.subject <= note.terms or note.subject <= rule.terms)
+    return is_on_subject and (note.disagrees_with(rule) or announces_change(note.content))
 
 
 def _verdict(older: Wording, newer: Wording, cosine: float, stands_out: bool) -> Verdict | None:
@@ -88,11 +89,12 @@ def _verdict(older: Wording, newer: Wording, cosine: float, stands_out: bool) ->
         return Verdict("restates", SURE)
     if not (older.states_a_fact and older.subject and older.subject <= newer.terms):
         return Verdict("changes", POSSIBLE)
-    has_other_values = older.has_other_values_than(newer)
     if announces_change(newer.content):
-        is_about_it = has_other_values or bool(older.terms - older.subject & newer.terms)
-        is_sure = is_about_it and len(older.terms & newer.terms) >= SHARED * len(older.terms) and cosine >= CLOSE
-        return Verdict("changes", SURE if is_sure and not (older.values and older.values == newer.values) else LIKELY)
+        is_on_the_fact = older.has_other_values_than(newer) or bool((older.terms - older.subject) & newer.terms)
+        is_close = cosine >= CLOSE and len(older.terms & newer.terms) >= SHARED * len(older.terms)
+        keeps_values = bool(older.values) and older.values == newer.values
+        is_sure = (alignment.parallel >= PARALLEL or (is_on_the_fact and is_close)) and not keeps_values
+        return Verdict("changes", SURE if is_sure else LIKELY)
     differs = newer.disagrees_with(older) or alignment.parallel >= PARALLEL
     return Verdict("changes", LIKELY if differs and cosine >= CLOSE else POSSIBLE)
 
@@ -106,7 +108,7 @@ def _is_plainly_altered(older: Wording, newer: Wording, alignment: Alignment) ->
 
 
 def _restates(older: Wording, newer: Wording, alignment: Alignment, cosine: float) -> bool:
-    if announces_change(newer.content) or older.values != newer.values or older.negated != newer.negated:
+    if announces_change(newer.content) or not older.values <= newer.values or older.negated != newer.negated:
         return False
     if alignment.parallel >= PARALLEL:  # someone who rewords a note does not just swap one of its words
         is_padded = not any(word.term for it in alignment.differences for word in it.old)

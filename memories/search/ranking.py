@@ -72,11 +72,12 @@ def rank(evidence: Evidence, min_similarity: float | None = None) -> Ranked:
     timeline, nearest = evidence.timeline, evidence.nearest
     also = timeline.ids if timeline else fusion.NO_IDS
     fused = fusion.fuse(evidence.keywords, evidence.cosines, also, evidence.is_lookup)
-    timed = timing.lift_by_time(fused, evidence.asked, timeline) if timeline else fused
+    scale = Scale.of(fused.crowd, evidence.keywords)
+    timed = timing.lift_by_time(fused, evidence.asked, timeline, scale.weak_score) if timeline else fused
     neighbours = evidence.neighbours_of(timed.best(fusion.SEEDS)[0])
     ranking = fusion.add_context(timed, neighbours)
     steps = {"meaning": fused.rescored(fused.by_meaning), "keywords": fused, "time": timed, "session": ranking}
     if min_similarity is not None:
         close = np.isin(ranking.ids, nearest.ids[nearest.cosines >= min_similarity] if nearest else [])
         ranking = fusion.Ranking(ranking.ids[close], ranking.scores[close])
-    return Ranked(ranking, neighbours, Scale.of(fused.crowd, evidence.keywords), min_similarity is not None, steps)
+    return Ranked(ranking, neighbours, scale, min_similarity is not None, steps)

@@ -13,11 +13,11 @@ Match = Literal["strong", "weak", "none"]
 WEAK, STRONG = 0.3, 0.6  # the least relevance of each match
 
 # A weak match begins at the score that the best of some unrelated memories seldom reaches: for one, and for many.
-WEAK_ALONE, WEAK_SCORE, MANY_MEMORIES = 0.15, 0.25, 50
+WEAK_ALONE, WEAK_SCORE, MANY_MEMORIES = 0.13, 0.265, 50
 # That is for memories of the usual length. Terse ones score less even when they answer. Long ones match by accident
 # more easily, unless they are in another language than the query. Both are for each factor of e.
 SHORTEST, LONGEST = 5, 80
-TERSE_RELIEF, LENGTH_COST = 0.035, 0.15
+TERSE_RELIEF, LENGTH_COST = 0.045, 0.14
 # A strong match must stand out from the crowd: a question that many memories resemble has a high best score too.
 STRONG_SCORES = (0.42, 0.9)
 TIMES_THE_CROWD, ABOVE_THAT = 1.35, 0.2

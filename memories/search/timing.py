@@ -6,12 +6,13 @@ import numpy as np
 
 from memories.search.dates import QueryTime
 from memories.search.fusion import Candidates
-from memories.search.relevance import STRONG_SCORES, WEAK_SCORE
+from memories.search.relevance import STRONG_SCORES
 
 WINDOW_LIFT = 0.15  # for occurring around the period
 PERIOD_LIFT = 0.2  # more, for occurring in it
+ON_TOPIC = 0.1  # above a weak match's score, for all of that lift
 AS_GOOD = 0.8  # of the best score: among such matches, "the latest" means the newest
-OUT_OF_TIME = 0.1  # an unrelated memory's score
+OUT_OF_TIME = 0.05  # an unrelated memory's score
 TIMELINE_LIMIT = 2000
 
 
@@ -22,7 +23,7 @@ class Timeline(NamedTuple):
     seconds: np.ndarray  # since 1970
 
 
-def lift_by_time(candidates: Candidates, asked: QueryTime, timeline: Timeline) -> Candidates:
+def lift_by_time(candidates: Candidates, asked: QueryTime, timeline: Timeline, weak_score: float) -> Candidates:
     scores, rows, period = candidates.scores.copy(), candidates.rows(timeline.ids), asked.period
     in_period = rows
     if period:
@@ -37,7 +38,7 @@ def lift_by_time(candidates: Candidates, asked: QueryTime, timeline: Timeline) -
         return candidates.rescored(scores)
     if period:
         # The right day does not make a memory about something else relevant.
-        on_topic = (candidates.scores / WEAK_SCORE).clip(0, 1) ** 2
+        on_topic = ((candidates.scores - weak_score) / ON_TOPIC).clip(0, 1)
         near = in_period if period.edges == "vague" else rows
         scores[near] += WINDOW_LIFT * on_topic[near]
         scores[in_period] += PERIOD_LIFT * on_topic[in_period]
@@ -47,7 +48,7 @@ def lift_by_time(candidates: Candidates, asked: QueryTime, timeline: Timeline) -
             others = ~np.isin(candidates.ids, timeline.ids)
             scores[others] = _under(AS_GOOD * scores[answers].min(), scores[others])
     if asked.wants_newest:
-        rivals = rows[scores[rows] >= max(AS_GOOD * scores.max(initial=0), WEAK_SCORE)]
+        rivals = rows[scores[rows] >= max(AS_GOOD * scores.max(initial=0), weak_score)]
         scores[rivals] = scores.max(initial=0) + np.linspace(0.02, 0.01, len(rivals))
     return candidates.rescored(scores)
 

@@ -11,6 +11,7 @@ from memories.search.terms import word_term
 
 # A longer note holds many facts, and aligning it can cost the cube of its length.
 MAX_CHARACTERS, MAX_WORDS = 1000, 100
+LABEL_WORDS = 3
 
 # A number apart from its unit, one character of a script without spaces, a word or identifier, or a sign.
 _WORD = regex.compile(
@@ -133,7 +134,14 @@ class Wording:
         if self.pivot is not None:
             return at > self.pivot
         is_date = any(_DATE.fullmatch(word.text) for word in self.words[at : at + 2])
-        return 2 * at + 1 >= len(self.words) and not is_date
+        return 2 * at + 1 >= len(self.words) and not is_date and not self._is_label(at)
+
+    def _is_label(self, at: int) -> bool:
+        """The number that tells one of many apart, as in "Release note 12" but not "Retainer covers 12 hours"."""
+        opening, beside = self.words[:at], self.words[max(at - 1, 0) : at + 2]
+        is_counted = any(word.text.endswith("s") for word in beside)
+        is_number = at < len(self.words) and self.words[at].text.isdecimal()
+        return is_number and at <= LABEL_WORDS and all(word.term for word in opening) and not is_counted
 
 
 class Difference(NamedTuple):

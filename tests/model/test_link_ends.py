@@ -34,17 +34,18 @@ def test_a_change_that_the_recall_leaves_out_outdates_nothing(acme):
     assert outdated(since="2024-02-01T00:00:00Z") == [(newer, None)]
 
 
-def test_a_restatement_that_the_recall_leaves_out_is_not_counted(acme, mcp):
+def test_a_copy_that_the_recall_leaves_out_is_not_counted(acme, mcp):
     seo = acme.agent("seo")
-    older, newer = commit_both(seo, OLD)
+    older, newer = (seo.commit(OLD, scope=scope)["id"] for scope in ("LOCAL", "TEAM"))
+    embed_all()
 
     def copies(**fields):
         results = mcp(seo, "recall_memory", query=QUERY, **fields)["structuredContent"]["results"]
         return [(found["id"], found.get("copies")) for found in results]
 
     assert copies() == [(newer, 1)]
-    for name, narrowing in ONLY_THE_OLDER.items():
-        assert copies(**narrowing) == [(older, None)], name
+    for name in ("scope", "inherit"):  # tags or dates would tell the two apart
+        assert copies(**ONLY_THE_OLDER[name]) == [(older, None)], name
 
 
 @pytest.mark.parametrize("ending", ["retracted", "erased", "expired", "out of reach"])

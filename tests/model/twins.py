@@ -82,6 +82,7 @@ class Twins:
         embed_all()
         self.change_access(self.observer.after)
         self.withdraw()
+        self.copy()
         self.ask(QUESTIONS)
         self.hide([self.rng.choice(self.observer.hidden)])  # these stay pending, and so do the next
         self.write(6)
@@ -115,6 +116,20 @@ class Twins:
             for twin in self.twins:
                 # A colleague's TEAM note is also compared with its LOCAL ones, which are hidden.
                 twin.keep((twin.colleague if place == TEAM else twin.control).commit(content, **fields))
+
+    def copy(self):
+        """The same note in two places that the observer sees, and in one tenant in every hidden place too."""
+        content, fields = FACTS[0].note(self.rng), self.some_fields()
+        for place in self.observer.hidden:
+            self.crowded.control.commit(content, **place, **fields)
+        for twin in self.twins:
+            for session in ("c1", "c2"):
+                place = self.observer.visible[0]
+                twin.keep(
+                    twin.control.commit(content, **place | {"scope": place["scope"] | {"session": session}}, **fields)
+                )
+        embed_all()
+        self.recall({"query": content, "limit": 20})
 
     def withdraw(self):
         """A memory is retracted in one tenant, and in the other moved to where the observer cannot follow."""
@@ -151,6 +166,7 @@ class Twins:
         self.seen["briefed"] += sum(held["memories"] for held in briefing["namespaces"])
 
     def recall(self, body):
+        body |= {"explain": True}
         answer = self.same(lambda twin: twin.observer.recall(**body))
         self.seen.update([answer["match"]])
         self.seen["pending"] += answer["pending"]

@@ -95,7 +95,8 @@ def tend(tenant_id: int) -> bool:
     if not waiting or not (encoder := serving.encoder(serving.active_model().name)):
         return False
     # As notes, since the calibration for two texts of one kind is theirs.
-    for miss_id, chunks in zip(waiting, encoder.encode_memories(list(waiting.values())), strict=True):
+    embedded = encoder.encode_memories([query.lower() for query in waiting.values()])
+    for miss_id, chunks in zip(waiting, embedded, strict=True):
         with tenant_transaction(tenant_id):
             misses.set_vector(tenant_id, miss_id, chunks[0].vector, encoder.calibration.raw_of_note(ALIKE))
     return True

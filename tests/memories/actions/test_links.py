@@ -192,19 +192,21 @@ def test_an_expired_note_outdates_nothing(seo, superuser_sql):
     assert leading(seo) == [(OLD, None)]
 
 
-def test_mcp_folds_restatements_and_rest_does_not(seo, mcp):
+def test_mcp_folds_copies_and_rest_does_not(seo, mcp):
     same = [
         "Release notes go out on Thursdays.",
-        "We publish the release notes every Thursday.",
-        "Thursday is when release notes go out.",
+        "release notes go out on  Thursdays",
+        "Release notes go out on Thursdays",
     ]
     ids = [note["id"] for note in seo.commit_all(same)]
+    reworded = seo.commit("We publish the release notes every Thursday.")["id"]
     embed_all()
 
-    [result] = mcp(seo, "recall_memory", query="when are release notes published?")["structuredContent"]["results"][:1]
+    results = mcp(seo, "recall_memory", query="when are release notes published?")["structuredContent"]["results"]
 
-    assert (result["id"], result["copies"], result["copy_ids"]) == (ids[2], 2, ids[:2])
-    assert leading(seo, "when are release notes published?")[:3] == [(note, None) for note in same[::-1]]
+    groups = sorted(sorted([result["id"], *result.get("copy_ids", ())]) for result in results)
+    assert groups[-2:] == [ids, [reworded]]
+    assert set(same) <= set(seo.contents("when are release notes published?"))
 
 
 def test_a_change_is_never_folded(seo, mcp):

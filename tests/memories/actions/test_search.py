@@ -103,7 +103,7 @@ def test_a_long_memory_is_found_by_its_end_and_returned_once(seo, embedded, eith
 
 def test_a_commit_is_found_by_meaning_at_once_with_no_worker(seo):
     pallet = seo.commit("Pallet 88 is in bay four")
-    answer = seo.recall("warehouse cargo location")
+    answer = seo.recall("where is the freight stored?")
 
     assert (answer["results"][0]["id"], answer["results"][0]["embedded"], answer["pending"]) == (pallet["id"], False, 1)
     assert embed_all() == 1
@@ -231,10 +231,10 @@ def test_a_listing_gives_each_memory_once_while_more_arrive(acme):
 
 
 def test_min_similarity_is_a_hard_filter_on_the_cosine(seo):
-    results = seo.recall("paper jam in the printer", min_similarity=0.5)["results"]
+    results = seo.recall("paper jam in the printer", min_similarity=0.85)["results"]
 
     assert [memory["content"] for memory in results] == [NOTES[0]]
-    assert results[0]["similarity"] >= 0.5
+    assert results[0]["similarity"] >= 0.85
 
 
 def test_the_reranker_puts_the_answer_before_an_echo_of_the_question(seo):

@@ -1,4 +1,4 @@
-"""Tiny models with random weights and the default one's tokenizer, beside what sentence-transformers makes of them."""
+"""Tiny models with random weights and MiniLM's tokenizer, beside what sentence-transformers makes of them."""
 
 import numpy as np
 import pytest
@@ -8,7 +8,7 @@ from memories.embedding.encoders import Encoder
 from memories.embedding.manifest import TOKENIZER_FILE
 from memories.embedding.names import ModelName
 from memories.embedding.store import model_folder
-from tests.memories.prepared import CACHE, MINILM
+from tests.memories.prepared import CACHE, MINILM, encoder
 
 TEXT = "Where is the spare key?"
 
@@ -19,6 +19,7 @@ def tower(tmp_path):
     from sentence_transformers.sentence_transformer.modules import Pooling, Transformer
     from transformers import BertConfig, BertModel, PreTrainedTokenizerFast
 
+    encoder(MINILM)
     torch.set_num_threads(1)  # as in the export process
 
     def build(seed, window=128, **pooling):

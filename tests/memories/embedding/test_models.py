@@ -13,12 +13,12 @@ from memories.embedding.chunking import chunk_spans
 from memories.embedding.encoders import Encoder, ModelUnavailable, is_prepared, load_encoder, prepare
 from memories.embedding.manifest import TOKENIZER_FILE
 from memories.embedding.store import model_folder
-from tests.memories.prepared import CACHE, E5, MINILM, encoder, reranker
+from tests.memories.prepared import CACHE, E5, GRANITE, MINILM, encoder, reranker
 
 NOTES = ["The spare key is under the blue flowerpot.", "Invoices go out on the first of the month."]
 
 
-@pytest.mark.parametrize("name", [MINILM, E5])
+@pytest.mark.parametrize("name", [GRANITE, MINILM, E5])
 def test_an_exported_model_finds_by_meaning(name):
     model = encoder(name)
     query = model.encode_query("what unlocks the door")
@@ -50,14 +50,31 @@ def test_any_text_has_a_vector(text):
     assert np.isfinite(encoder().encode_query(text)).all()
 
 
+def test_the_default_model_keeps_its_attention_windows():
+    from sentence_transformers import SentenceTransformer
+
+    text = " ".join(f"Item {number} of the list is {word}." for number, word in enumerate(NOTES[0].split() * 3))
+    original = SentenceTransformer(GRANITE, device="cpu").float().encode(text, normalize_embeddings=True)
+
+    assert encoder().encode_query(text) @ original > 0.995
+
+
+def test_a_shouted_query_means_the_same():
+    assert np.array_equal(encoder().encode_query("WHERE IS THE KEY"), encoder().encode_query("where is the key"))
+
+
 def test_a_query_longer_than_the_window_is_cut():
     assert np.isfinite(encoder().encode_query("where is the key " * 1000)).all()
 
 
+@pytest.fixture(scope="module", params=[GRANITE, MINILM])
+def tokenizer(request):
+    encoder(request.param)
+    return Tokenizer.from_file(str(model_folder(request.param, CACHE, "encoder") / TOKENIZER_FILE))
+
+
 @pytest.mark.parametrize("unit", ["A short sentence. ", "unpunctuated words ", "仓库盘点安排在周五下午。", "!?", "a\n"])
-def test_chunks_cover_the_text_and_fit_the_window(unit):
-    encoder()
-    tokenizer = Tokenizer.from_file(str(model_folder(MINILM, CACHE, "encoder") / TOKENIZER_FILE))
+def test_chunks_cover_the_text_and_fit_the_window(unit, tokenizer):
     text = unit * (64_000 // len(unit))
     spans = chunk_spans(text, tokenizer, 200)
     assert (spans[0][0], spans[-1][1]) == (0, len(text))
@@ -73,7 +90,7 @@ def test_a_prepared_model_needs_no_subprocess_and_no_torch():
         "load_encoder(sys.argv[1], pathlib.Path(sys.argv[2])).encode_query('key');"
         "assert not {'torch', 'transformers', 'huggingface_hub'} & set(sys.modules)"
     )
-    subprocess.run([sys.executable, "-c", script, MINILM, CACHE], check=True, cwd=Path(memories.__file__).parents[1])
+    subprocess.run([sys.executable, "-c", script, GRANITE, CACHE], check=True, cwd=Path(memories.__file__).parents[1])
 
 
 def test_a_folder_that_is_no_model_is_reported_and_leaves_nothing(tmp_path):
@@ -87,7 +104,7 @@ def test_a_folder_that_is_no_model_is_reported_and_leaves_nothing(tmp_path):
 def test_a_damaged_cache_is_reported(tmp_path):
     folder = model_folder(MINILM, tmp_path, "encoder")
     folder.mkdir()
-    encoder().manifest.write(folder)
+    encoder(MINILM).manifest.write(folder)
     with pytest.raises(ModelUnavailable, match="delete"):
         load_encoder(MINILM, tmp_path)
 
@@ -102,7 +119,7 @@ def test_a_model_that_does_not_export_runs_as_it_is(tmp_path, monkeypatch):
     export.export_encoder(MINILM, tmp_path).write(tmp_path)
     original = Encoder(tmp_path)
     assert "unsupported operator" in original.manifest.why_not_exported
-    assert original.encode_query(NOTES[0]) @ encoder().encode_query(NOTES[0]) > 0.97
+    assert original.encode_query(NOTES[0]) @ encoder(MINILM).encode_query(NOTES[0]) > 0.97
 
 
 def test_the_reranker_prefers_the_answer():

@@ -1,5 +1,7 @@
 """The arithmetic of ranking, on made-up numbers."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -75,24 +77,31 @@ def test_one_shared_word_does_not_beat_a_paraphrase():
     assert fusion.fuse(keywords, cosines_of(0.25, 0.45)).best(1)[0] == [1]
 
 
-def test_the_only_memory_with_every_term_comes_first():
-    def first(holders):
+def test_the_only_memory_with_every_term_of_a_look_up_comes_first():
+    def first(holders, is_lookup=True):
         keywords = keywords_of([(term, memory, 30) for term in (0, 1) for memory in holders], {7: 1, 8: 1})
-        return fusion.fuse(keywords, cosines_of(0.1, 0.1, 0.8)).best(1)[0]
+        return fusion.fuse(keywords, cosines_of(0.1, 0.1, 0.8), is_lookup=is_lookup).best(1)[0]
 
     assert first([0]) == [0]
-    assert first([0, 1]) == [2]
+    assert first([0, 1]) == first([0], is_lookup=False) == [2]
 
 
-@pytest.mark.parametrize(("crowd", "first"), [(0.1, 1), (0.5, 0)])
-def test_keywords_weigh_more_when_many_memories_are_near(crowd, first):
-    keywords = keywords_of([(0, 0, 30), (1, 2, 30)], {7: 1, 8: 1})
-    assert fusion.fuse(keywords, cosines_of(0.5, 0.7, 0, *[crowd] * 20)).best(1)[0] == [first]
+@pytest.mark.parametrize(("terms", "first"), [(2, 1), (16, 0)])
+def test_half_of_many_terms_weighs_more_than_half_of_a_few(terms, first):
+    rows = [(term, 0 if term % 2 else 2, 30) for term in range(terms)]
+    keywords = keywords_of(rows, dict.fromkeys(range(terms), 1))
+    assert fusion.fuse(keywords, cosines_of(0.5, 0.65, 0)).best(1)[0] == [first]
+
+
+def test_words_take_the_place_of_cosines_that_the_model_could_not_read():
+    unread = replace(cosines_of(0.5, 0.9), legibility=0)
+    assert fusion.fuse(no_keywords(), unread).scores.tolist() == [fusion.UNRELATED] * 2
+    assert fusion.fuse(keywords_of([(0, 0, 30)], {7: 1, 8: 1}), unread).best(1)[0] == [0]
 
 
 def test_a_score_does_not_follow_the_best_hit():
     beside_good, beside_poor = (fusion.fuse(no_keywords(), cosines_of(0.15, other)).scores[0] for other in (0.9, 0.1))
-    assert beside_good == beside_poor == 0.15
+    assert beside_good == beside_poor == pytest.approx(0.15)
 
 
 def test_what_follows_a_match_is_lifted_more_than_what_precedes_it_and_neither_overtakes():

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from memories.search import fusion
+from memories.search.ranking import LOOKUP_WORDS
 from memories.search.terms import memory_terms, query_terms, weighted_terms
 from tests.memories.prepared import encoder, reranker
 from tests.memories.search.postings import search_of
@@ -49,9 +50,14 @@ class Place:
         mean_length = self.lengths.sum() / max(len(self.texts), 1)
         keywords = search_of(rows, weighted_terms(query), len(self.texts), mean_length).contenders()
 
-        vector, embedded = encoder().encode_query(query), np.array(list(self.chunks), dtype=int)
+        calibration = encoder().calibration
+        vector, embedded = (
+            calibration.probe(encoder().encode_query(query)).centred,
+            np.array(list(self.chunks), dtype=int),
+        )
         best = np.array([max(chunk.vector @ vector for chunk in chunks) for chunks in self.chunks.values()])
-        candidates = fusion.fuse(keywords, fusion.Cosines(embedded, best, self.lengths[embedded]))
+        cosines = fusion.Cosines(embedded, calibration.of_query(best), self.lengths[embedded])
+        candidates = fusion.fuse(keywords, cosines, is_lookup=len(query.split()) <= LOOKUP_WORDS)
 
         seeds, _ = candidates.best(fusion.SEEDS)
         rows = [(seed, step) for seed in seeds for step in (-2, -1, 1, 2) if 0 <= seed + step < len(self.texts)]

@@ -78,7 +78,7 @@ def test_a_link_shows_at_both_ends(acme, auditor, link, scope, relation, on_olde
 def test_only_likely_links_between_live_memories_show(acme, auditor, link, expire, monkeypatch):
     seo = acme.agent("seo")
     note, *later = seo.commit_all(["Note", "Sure", "Likely", "Doubtful", "Retracted", "Replaced", "Expired"])
-    for memory, confidence in zip(later, [0.8, 0.3, 0.29, 0.9, 0.9, 0.9], strict=True):
+    for memory, confidence in zip(later, [0.9, 0.5, 0.3, 0.9, 0.9, 0.9], strict=True):
         link(note, memory, confidence=confidence)
     retracted, replaced, expired = later[3:]
     seo.retract(retracted)
@@ -112,3 +112,26 @@ def test_the_demo_has_a_pinned_rule_and_a_fact_that_changed(tmp_path):
     assert seo.recall("apple trees")["match"] == "none"
     for query in ("deploy", "how do we deploy?"):
         assert seo.contents(query)[0] == "We deploy via staging-<sha>, never :latest."
+
+
+def test_recall_as_says_why_a_memory_is_missed(acme, globex, auditor):
+    seo = acme.agent("seo")
+    answer, lower = seo.commit(NEW, tags=["seo"]), seo.commit("The <b>printer</b> jams")
+    seo.retract(retracted := seo.commit(OLD))
+    cases = [
+        (answer, {}, "Returned. It is result 1."),
+        (acme.agent("closer").commit(OLD), {}, "Not visible. This token may not read"),
+        (seo.commit(OLD, scope={"user": "alice"}), {}, "Not visible. This token may read it, but"),
+        (retracted, {}, "Not current. It has been retracted."),
+        (lower, {"tags": "seo"}, "Filtered out."),
+        (lower, {"limit": 1}, "Ranked lower. It is number 2"),
+    ]
+    for memory, fields, reason in cases:
+        page = auditor.submit("recall/", query=QUESTION, token=seo.token_id, memory=memory["id"], **fields)
+        assert reason in words_of(page)
+        assert "Relevance from meaning" in words_of(page) and "<b>" not in text_of(page)
+        assert UUID(memory["id"]) in acme.events(action="recall")[-1].memory_ids
+
+    foreign = globex.agent("seo").commit("Theirs alone")
+    page = words_of(auditor.submit("recall/", query=QUESTION, token=seo.token_id, memory=foreign["id"]))
+    assert "No memory has this id" in page and "Theirs alone" not in page

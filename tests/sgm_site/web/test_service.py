@@ -11,7 +11,7 @@ def test_capabilities_advertise_the_levels_and_cross_scope(acme):
     assert capabilities["levels"] == ["user", "organization", "workspace", "project", "session", "task"]
     assert capabilities["cross_scope_retrieval"] is True
     assert {"briefing", "move", "pinned", "retract"} <= set(capabilities["features"])
-    assert capabilities["embedding_model"] == "sentence-transformers/all-MiniLM-L6-v2"
+    assert capabilities["embedding_model"] == "ibm-granite/granite-embedding-97m-multilingual-r2"
     assert capabilities["limits"]["requests_per_minute"] == 30_000
 
 
