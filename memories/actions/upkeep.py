@@ -89,11 +89,10 @@ def _verdicts(note: Record, nearby: list[links.Nearby], calibration: Calibration
     verdicts: dict[int, Verdict] = {}
     for _, group in groupby(sorted(nearby), key=lambda other: other.shelf_id):
         others = list(group)
+        cosines = [calibration.of_note(other.cosine) if calibration else None for other in others]
         earlier = [
-            Earlier(
-                other.content, calibration and calibration.of_note(other.cosine), other.occurred_at > note.occurred_at
-            )
-            for other in others
+            Earlier(other.content, cosine, other.occurred_at > note.occurred_at)
+            for other, cosine in zip(others, cosines, strict=True)
         ]
         for other, verdict in zip(others, judge(note.content, earlier), strict=True):
             if verdict and verdict.relation == "changes":

@@ -50,7 +50,7 @@ class Calibration:
     query: np.ndarray
     note: np.ndarray
     mean_question: np.ndarray
-    languages: np.ndarray  # the mean vector of each
+    languages: np.ndarray  # the mean vector of each, as notes and then as queries
     is_unread: np.ndarray  # likewise
 
     @classmethod
@@ -61,11 +61,14 @@ class Calibration:
         note = _line(np.array(list(map(embed_note, rewordings))) @ vectors.T, NOTE_MARKS)
 
         [languages] = _groups("languages.txt")
-        texts = np.array([list(map(embed_note, line.split(" | "))) for line in languages.splitlines()])
+        rows = [line.split(" | ") for line in languages.splitlines()]
+        texts, as_queries = (np.array([list(map(embed, row)) for row in rows]) for embed in (embed_note, embed_query))
         pairs = ~np.eye(texts.shape[1], dtype=bool)
         alike = np.polyval(note, (texts @ texts.transpose(0, 2, 1))[:, pairs].mean(axis=1))
         to_english = np.polyval(note, (texts * texts[0]).sum(axis=2).mean(axis=1))
-        return cls(query, note, asked.mean(axis=0), texts.mean(axis=1), (alike > ALIKE) & (to_english < alike + NEARER))
+        is_unread = (alike > ALIKE) & (to_english < alike + NEARER)
+        means = np.concatenate([texts, as_queries]).mean(axis=1)
+        return cls(query, note, asked.mean(axis=0), means, np.tile(is_unread, 2))
 
     @classmethod
     def read(cls, folder: Path) -> Self:

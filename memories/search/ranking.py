@@ -30,7 +30,7 @@ class Chunks(NamedTuple):
 
 
 class Evidence(NamedTuple):
-    query: str  # with its typos mended
+    query: str  # with its typos mended, and less any bounds in time
     asked: QueryTime
     keywords: fusion.KeywordMatches
     timeline: timing.Timeline | None

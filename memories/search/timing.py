@@ -42,7 +42,7 @@ def lift_by_time(candidates: Candidates, asked: QueryTime, timeline: Timeline, w
         near = in_period if period.edges == "vague" else rows
         scores[near] += WINDOW_LIFT * on_topic[near]
         scores[in_period] += PERIOD_LIFT * on_topic[in_period]
-        answers = in_period[on_topic[in_period] == 1]
+        answers = in_period[on_topic[in_period] > 0]
         # A full timeline lacks some of the period's memories, which would be taken for others.
         if period.edges == "firm" and len(answers) and len(rows) < TIMELINE_LIMIT:
             others = ~np.isin(candidates.ids, timeline.ids)

@@ -167,7 +167,8 @@ class Alignment(NamedTuple):
 
 def align(older: Wording, newer: Wording) -> Alignment:
     old, new = older.words, newer.words
-    matcher = SequenceMatcher(None, *([word.term or word.text for word in side] for side in (old, new)), autojunk=False)
+    ours, theirs = ([word.term or word.text for word in side] for side in (old, new))
+    matcher = SequenceMatcher(None, ours, theirs, autojunk=False)
     differences = [
         Difference(start, old[start:stop], new[new_start:new_stop])
         for kind, start, stop, new_start, new_stop in matcher.get_opcodes()

@@ -25,9 +25,12 @@ def find(
 ) -> Evidence:
     """`depth` is how far down the ranking the caller will read."""
     query, encoder = vector.query, serving.ready_encoder(selection.model_name)
+    asked = read_time(query, timezone.now().astimezone(zone))
+    if asked.topic and asked.period and asked.period.edges != "soft":  # "since Monday" only says where to look
+        vector = QueryVector(asked.topic)
     copies = cache.copies(selection)
     with one_trip():
-        by_keyword = ask_by_keyword(selection, copies, query)
+        by_keyword = ask_by_keyword(selection, copies, vector.query)
         neighbours_of = sessions.neighbour_finder(selection)
         # Last, since the query's vector is being made while PostgreSQL works on the rest.
         by_meaning = encoder and ask_by_meaning(
@@ -38,7 +41,6 @@ def find(
     if mend and (mended := _mend_typos(selection, query, search.unknown_terms, is_word)) != query:
         return find(selection, pending, QueryVector(mended), zone, depth, mend=False)
 
-    asked = read_time(query, timezone.now().astimezone(zone))
     timeline = evidence.timeline(selection, asked.period) if asked.period or asked.wants_newest else None
     if selection.late_share:
         keywords = search.among(evidence.first_passing(selection, search.best, max(depth, fusion.KEYWORD_DEPTH)))
@@ -47,14 +49,13 @@ def find(
     nearest = cosines = None
     if encoder and by_meaning:
         nearest = by_meaning(keywords.best(fusion.KEYWORD_DEPTH)[0])
+        legibility = encoder.calibration.legibility(vector.by(encoder))
         meanings = encoder.calibration.of_query(nearest.products)
-        cosines = fusion.Cosines(
-            nearest.ids, meanings, nearest.lengths, encoder.calibration.legibility(vector.by(encoder))
-        )
+        cosines = fusion.Cosines(nearest.ids, meanings, nearest.lengths, legibility)
     keywords = search.widened(keywords, *(found.ids for found in (nearest, timeline) if found))
     if asked.is_only_time:  # a session's other memories may be of other days
         neighbours_of = _no_neighbours
-    return Evidence(query, asked, keywords, timeline, nearest, cosines, neighbours_of)
+    return Evidence(vector.query, asked, keywords, timeline, nearest, cosines, neighbours_of)
 
 
 def _no_neighbours(seeds: np.ndarray) -> fusion.Neighbours:

@@ -7,7 +7,7 @@ from memories import limits
 from memories.actions.recall import Question
 from memories.actions.recall_as import recall_as
 from memories.places import Naming
-from memories.storage.selection import Filters
+from memories.shapes.requests import question_of
 from orgtree.core.api import fields as api
 from orgtree.core.errors import Invalid, NotFound
 from orgtree.tokens.listing import token_names
@@ -60,9 +60,8 @@ class RecallAs(FilterPage):
             return {}
         if "inherit" in asked:
             asked["inherit"] = asked["inherit"] == "yes"
-        filters = Filters(**{name: asked.pop(name) for name in ("tags", "since", "until") if name in asked})
         sought = asked.pop("memory", None)
-        question = Question(naming=Naming(namespace), filters=filters, explain=True, **asked)
+        question = question_of(asked | {"naming": Naming(namespace), "explain": True})
         try:
             recalled = recall_as(self.caller, token, question, user, project, sought)
         except NotFound as missing:

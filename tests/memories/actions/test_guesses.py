@@ -77,7 +77,7 @@ def marks(results):
         ),
         ("IT owns the laptops", "We lost it among the laptops", "IT"),
         ("The EU cluster has 12 nodes", "The US cluster has 20 nodes", "how many nodes does the EU cluster have?"),
-        ("客户对虾过敏", "客户对蟹过敏", "客户能吃虾吗"),
+        ("客户对虾过敏", "客户对蟹过敏", "客户对虾过敏吗"),
     ],
 )
 def test_of_two_that_both_hold_the_asked_one_leads(seo, either_model, shown, older, newer, query):

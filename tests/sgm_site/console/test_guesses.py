@@ -133,5 +133,5 @@ def test_recall_as_says_why_a_memory_is_missed(acme, globex, auditor):
         assert UUID(memory["id"]) in acme.events(action="recall")[-1].memory_ids
 
     foreign = globex.agent("seo").commit("Theirs alone")
-    page = words_of(auditor.submit("recall/", query=QUESTION, token=seo.token_id, memory=foreign["id"]))
+    page = words_of(auditor.post("recall/", query=QUESTION, token=seo.token_id, memory=foreign["id"]))
     assert "No memory has this id" in page and "Theirs alone" not in page
