@@ -9,7 +9,7 @@ from memories import limits, policy
 from memories.actions.expire import settle_replacements
 from memories.actions.read import record_read
 from memories.actions.recalling.finding import find
-from memories.actions.recalling.loading import Hit, load_page
+from memories.actions.recalling.loading import Hit, Page, load_page
 from memories.embedding.serving import QueryVector
 from memories.models import Namespace
 from memories.places import Naming, Region
@@ -56,7 +56,7 @@ def browse(
             evidence = find(selection, count_pending(selection), QueryVector(query), zone, offset + 2 * PAGE)
             ranked, end = rank(evidence), offset + PAGE
             has_more = end < len(ranked.ranking.ids) and end <= limits.RANKED_OFFSET
-            page = load_page(selection, evidence, ranked, PAGE, offset, fold=False)
+            page = load_page(selection, evidence, ranked, Page(limit=PAGE, offset=offset))
             browsed = Browsed(page, end if has_more else None, evidence.mode)
         else:
             listed, following = newest(caller.tenant_id, region, traits, cursor, page=PAGE, window=WINDOW)

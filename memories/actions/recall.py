@@ -11,7 +11,7 @@ from memories.actions.recalling.by_key import holders_of_key
 from memories.actions.recalling.deciding import Wanted, reach_of, selection_of
 from memories.actions.recalling.explaining import Fate, fate_of
 from memories.actions.recalling.finding import find
-from memories.actions.recalling.loading import Hit, load_page
+from memories.actions.recalling.loading import Hit, Page, load_page
 from memories.actions.recalling.reranking import rerank
 from memories.embedding import serving
 from memories.search.ranking import rank
@@ -29,14 +29,9 @@ Emptiness = Literal["nothing_stored", "filtered_out", "no_match"]
 
 
 @dataclass(frozen=True)
-class Question(Wanted):
+class Question(Wanted, Page):
     query: str = ""
-    limit: int = 10
-    offset: int = 0
     min_similarity: float | None = None
-    min_relevance: float | None = None
-    with_successors: bool = False  # even those below `min_relevance`
-    fold: bool = False  # copies into one result
     explain: bool = False
     say_why_empty: bool = False  # which takes more round trips
     rerank: bool = False
@@ -82,8 +77,7 @@ def recall(caller: Caller, question: Question, on_behalf: Caller | None = None, 
                 reranker = None
             if reranker:
                 ranked = rerank(caller.tenant_id, reranker, evidence, ranked)
-            hits = load_page(selection, evidence, ranked, question.limit, question.offset, question.fold)
-            hits = _relevant_enough(hits, question)
+            hits = load_page(selection, evidence, ranked, question)
             if question.explain:
                 hits = [hit._replace(why=ranked.why(hit.record.id)) for hit in hits]
             mode, following = evidence.mode, None
@@ -113,15 +107,6 @@ def recall(caller: Caller, question: Question, on_behalf: Caller | None = None, 
         with last_step():
             record_read(on_behalf or caller, "recall", shown, at=reach.place, **detail)
         return recalled
-
-
-def _relevant_enough(hits: list[Hit], question: Question) -> list[Hit]:
-    """A note is never given without the rule that overrules it."""
-    kept = {hit.record.uuid for hit in hits if (hit.relevance or 0) >= (question.min_relevance or 0)}
-    for hit in hits:
-        if hit.move and hit.move.other in kept and (question.with_successors or hit.move.effect == "overrules"):
-            kept.add(hit.record.uuid)
-    return [hit for hit in hits if hit.record.uuid in kept]
 
 
 def _why_empty(caller: Caller, reach: policy.Reach, selection: Selection) -> Emptiness:

@@ -112,6 +112,7 @@ _BOUND = re.compile(
 )
 _ONWARDS = re.compile(r" (?:onwards?\b|on(?=\W*$)|(?:to|until|till|and) now\b)")
 _DEADLINE = re.compile(r"\b(?:due|deadlines?|must|needs?|should|will|ha(?:ve|s) to)\b")
+_LOOKS_BACK = re.compile(r"\b(?:did|was|were|had|happened|since)\b|day['\u2019]s\b")
 _RECENTLY = _standalone(r"(?<!most )(?<!least )(?:recent(?:ly)?|lately|of late(?! \w)|the other day|(?P<new>new))(?!-)")
 _YEAR_RANGE = _standalone(rf"(?:between|from) {_YEAR} (?:and|to) (?P<last_year>(?:19|20)\d\d){_QUANTITY}")
 # What comes before "last" as a verb, as in "do sessions last 30 minutes".
@@ -359,7 +360,9 @@ def _named_days(text: str, now: datetime, loosely: bool) -> Iterator[tuple[_Span
     matches = {match.span(): match for match in _NAMED_DAYS.finditer(text)}
     bounds = _bounds(text, matches) if matches else {}
     for span, match in matches.items():
-        if loosely or match["lead"] or match["week"] or match["twice"] or span in bounds:
+        # "Who approves deploys after Thursday?" is about every week.
+        is_one_day = span in bounds and (match["day"] or _LOOKS_BACK.search(text))
+        if loosely or match["lead"] or match["week"] or match["twice"] or is_one_day:
             with suppress(ValueError):  # no such day
                 if period := _named_day(match, _midnight(now), span in bounds and bool(bounds[span]["until"])):
                     yield span, period

@@ -54,7 +54,7 @@ class Fit(NamedTuple):
 
 class Move(NamedTuple):
     effect: Effect
-    other: UUID
+    other: End
 
 
 class Order:
@@ -106,7 +106,8 @@ class Order:
         older, newer = self._wording(link.older.opening), self._wording(link.newer.opening)
         if self._names_what_only_it_says(older, newer):
             return False
-        return is_announced or share >= (AS_WELL if link.confidence >= SURE else self._share_needed(older, newer))
+        in_doubt = link.confidence < SURE and older.is_whole and newer.is_whole
+        return is_announced or share >= (self._share_needed(older, newer) if in_doubt else AS_WELL)
 
     def _share_needed(self, older: Wording, newer: Wording) -> float:
         answer, alignment = older.terms - self._terms, align(older, newer)
@@ -180,4 +181,4 @@ class Order:
         if self._is_behind(end, other):
             self.ids = [key for key in self.ids if key != end.id]
             self.ids.insert(self.ids.index(other.id) + (effect == "follows"), end.id)
-            self.moves[end.id] = Move(effect, other.uuid)
+            self.moves[end.id] = Move(effect, other)

@@ -50,6 +50,7 @@ _CHANGE = regex.compile(
     regex.IGNORECASE,
 )
 _ADDITION = regex.compile(r"\b(?:also|as well|auch|aussi|también|также|тоже)\b|\btoo\W*$|也", regex.IGNORECASE)
+_CLOSING_STOP = regex.compile(r"(?<=[\w)`\"])[.!\u3002]$")  # not the dot of `git add .`
 _CHAT = regex.compile(r"\w[?!\uff01\uff1f]+(?:\s|$)")
 
 
@@ -61,7 +62,7 @@ class Word(NamedTuple):
 
 def bare_words(content: str) -> list[str]:
     """Equal for notes that differ only in spacing, a closing stop or a word's first capital. `-v` is not `-V`."""
-    words = content.rstrip().rstrip(".!\u3002").split()
+    words = _CLOSING_STOP.sub("", content.rstrip()).split()
     return [word[0].lower() + word[1:] if word[1:].islower() else word for word in words]
 
 

@@ -110,7 +110,7 @@ def recalled_json(recalled: Recalled, organization: str) -> dict[str, Any]:
 def why_json(hit: Hit) -> dict[str, Any]:
     if hit.why is None:
         return {}
-    return {"why": hit.why | {"link": hit.move and {"effect": hit.move.effect, "id": str(hit.move.other)}}}
+    return {"why": hit.why | {"link": hit.move and {"effect": hit.move.effect, "id": str(hit.move.other.uuid)}}}
 
 
 def author_json(author: Author) -> dict[str, str | None]:

@@ -101,8 +101,8 @@ def optional_choice(values: Iterable[str], blank: str = "Any", **options: Any) -
     return forms.ChoiceField(choices=choices, required=False, **options)
 
 
-def optional_time(*, end_of_day: bool = False, **options: Any) -> Checked:
-    check = api.Time(date_means=time.max if end_of_day else time.min)
+def optional_time(*, kind: type[api.Time] = api.Time, end_of_day: bool = False, **options: Any) -> Checked:
+    check = kind(date_means=time.max if end_of_day else time.min)
     return Checked(check, required=False, empty_value=None, widget=hinted("YYYY-MM-DD"), **options)
 
 

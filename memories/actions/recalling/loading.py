@@ -1,6 +1,7 @@
 """Loads the best memories, and orders them by their links."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import NamedTuple
 from uuid import UUID
@@ -39,27 +40,36 @@ class Hit(NamedTuple):
 
     @property
     def follows(self) -> UUID | None:
-        return self.move.other if self.move and self.move.effect == "follows" else None
+        return self.move.other.uuid if self.move and self.move.effect == "follows" else None
 
 
-def load_page(
-    selection: Selection, evidence: Evidence, ranked: Ranked, limit: int, offset: int, fold: bool
-) -> list[Hit]:
+@dataclass(frozen=True, kw_only=True)
+class Page:
+    """Which of the ranked memories to give."""
+
+    limit: int = 10
+    offset: int = 0
+    min_relevance: float | None = None
+    with_successors: bool = False  # even those below `min_relevance`
+    fold: bool = False  # copies into one result
+
+
+def load_page(selection: Selection, evidence: Evidence, ranked: Ranked, page: Page) -> list[Hit]:
     """Links bring memories into the first page alone. The others follow by score, so no two pages share one."""
-    hits = first = _load(selection, evidence, ranked, limit, fold)
-    if offset:
-        by_score, _ = ranked.ranking.best(offset + 2 * limit)
+    hits = first = _load(selection, evidence, ranked, page)
+    if offset := page.offset:
+        by_score, _ = ranked.ranking.best(offset + 2 * page.limit)
         rest = by_score[~np.isin(by_score, [hit.record.id for hit in first])]
-        ids = np.sort(rest[max(offset - len(first), 0) : offset + limit - len(first)])
-        page = ranked._replace(ranking=Ranking(ids, ranked.ranking.scores[ranked.ranking.rows(ids)]), is_filtered=True)
-        hits = first[offset:] + _load(selection, evidence, page, len(ids), fold=False)
+        ids = np.sort(rest[max(offset - len(first), 0) : offset + page.limit - len(first)])
+        later = ranked._replace(ranking=Ranking(ids, ranked.ranking.scores[ranked.ranking.rows(ids)]), is_filtered=True)
+        hits = first[offset:] + _load(selection, evidence, later, replace(page, limit=len(ids), fold=False))
     # The best of what is left, so that sorting by score keeps this order.
     best = np.maximum.accumulate([hit.relevance or 0 for hit in reversed(hits)])[::-1].tolist()
     return [hit._replace(score=round(left / (best[0] or 1), 6)) for hit, left in zip(hits, best, strict=True)]
 
 
-def _load(selection: Selection, evidence: Evidence, ranked: Ranked, limit: int, fold: bool) -> list[Hit]:
-    leaders = ranked.ranking.best(max(limit + FOLDED_DEPTH * fold, RULE_DEPTH))[0].tolist()
+def _load(selection: Selection, evidence: Evidence, ranked: Ranked, page: Page) -> list[Hit]:
+    leaders = ranked.ranking.best(max(page.limit + FOLDED_DEPTH * page.fold, RULE_DEPTH))[0].tolist()
     loaded, known = links.records_with_links(selection, leaders)
     known.update(_challenges_to_rules([loaded[key] for key in leaders[:RULE_DEPTH] if key in loaded], known))
     named = set(evidence.keywords.complete.tolist() if evidence.is_lookup else ())
@@ -68,9 +78,11 @@ def _load(selection: Selection, evidence: Evidence, ranked: Ranked, limit: int, 
         fits = {key: freshness.Fit(it, it >= ranked.scale.weak_score, key in named) for key, it in scores.items()}
         order = freshness.Order(leaders, known, fits, evidence.asked)
         ids = [key for key in order.ids if not ranked.is_filtered or key in ranked.ranking.ids]
-        copies = copies_among([loaded[key] for key in ids if key in loaded], known) if fold else {}
+        relevance = {key: round(ranked.scale.relevance(scores[key]), 4) for key in ids}
+        ids = _relevant_enough(relevance, order.moves, page)
+        copies = copies_among([loaded[key] for key in ids if key in loaded], known) if page.fold else {}
         folded = {copy.id for group in copies.values() for copy in group}
-        ids = [key for key in ids if key not in folded][:limit]
+        ids = [key for key in ids if key not in folded][: page.limit]
         more, further = links.records_with_links(selection, [key for key in ids if key not in loaded])
         loaded |= more
         if further <= known:
@@ -80,7 +92,7 @@ def _load(selection: Selection, evidence: Evidence, ranked: Ranked, limit: int, 
         Hit(
             loaded[key],
             None,
-            round(ranked.scale.relevance(scores[key]), 4),
+            relevance[key],
             *evidence.nearest_chunk(key),
             order.outdated_by.get(key),
             tuple(copy.uuid for copy in copies.get(key, ())),
@@ -89,6 +101,15 @@ def _load(selection: Selection, evidence: Evidence, ranked: Ranked, limit: int, 
         for key in ids
         if key in loaded and loaded[key].current  # one may have been erased or replaced since it was ranked
     ]
+
+
+def _relevant_enough(relevance: dict[int, float], moves: dict[int, freshness.Move], page: Page) -> list[int]:
+    """In the same order. A note is never given without the rule that overrules it."""
+    kept = {key for key, its in relevance.items() if its >= (page.min_relevance or 0)}
+    for key in relevance:
+        if (move := moves.get(key)) and move.other.id in kept and (page.with_successors or move.effect == "overrules"):
+            kept.add(key)
+    return [key for key in relevance if key in kept]
 
 
 def _challenges_to_rules(best: list[Record], known: set[freshness.Link]) -> Iterator[freshness.Link]:

@@ -33,8 +33,8 @@ class RecallForm(Form):
     namespace = Checked(api.Address(), required=False, widget=hinted("Its usual places"))
     inherit = optional_choice(["yes", "no"], blank="As usual")
     tags = Checked(TagList(), required=False, widget=hinted("With commas between"))
-    since = optional_time()
-    until = optional_time(end_of_day=True)
+    since = optional_time(kind=api.LocalTime)
+    until = optional_time(kind=api.LocalTime, end_of_day=True)
     memory = Checked(api.Id(), required=False, label="Why not this memory?", widget=hinted("Its id"))
     limit = forms.IntegerField(
         required=False, min_value=1, max_value=limits.RESULTS, widget=forms.NumberInput({"placeholder": Question.limit})

@@ -10,6 +10,7 @@ from django.utils.html import format_html
 from django.utils.http import urlencode
 from django.utils.timesince import timesince
 
+from memories.actions.recalling.loading import Hit
 from orgtree.core.addresses import kind_of
 from orgtree.models import Token
 from orgtree.people.roles import with_article
@@ -33,6 +34,11 @@ def icon(name: str) -> str:
 @register.filter
 def address(text: object) -> str:
     return format_html('<span class="address {}">{}</span>', kind_of(str(text)), text)
+
+
+@register.filter
+def match_nothing(hits: list[Hit]) -> bool:
+    return {hit.match for hit in hits} == {"none"}
 
 
 @register.filter

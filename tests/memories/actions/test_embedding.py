@@ -90,7 +90,7 @@ def test_a_memory_that_goes_while_it_is_being_embedded_leaves_no_vector(acme, mo
     assert dimensions() == {}
 
 
-def test_an_interrupted_change_of_dimension_resumes_and_recall_works_throughout(acme, change_model, dimensions):
+def test_an_interrupted_change_of_dimension_resumes_and_recall_works_throughout(minilm, acme, change_model, dimensions):
     seo = acme.agent("seo")
     seo.commit_all([*NOTES, *(f"Routine check {number}" for number in range(45))])
     embed_all()
@@ -99,14 +99,14 @@ def test_an_interrupted_change_of_dimension_resumes_and_recall_works_throughout(
     next(embed.embed_batches())
     assert dimensions() == {384: 48, 768: embed.BATCH_MEMORIES}
     seo.commit("Pallet 88 is in bay four")
-    assert seo.contents("taking the puppy out")[0] == NOTES[0]
+    assert seo.contents("puppy exercise")[0] == NOTES[0]
     assert seo.ok("GET", "/capabilities")["embedding_model"] != WIDE
 
     change_model(WIDE)
 
     assert dimensions() == {768: 49}
     assert seo.ok("GET", "/capabilities")["embedding_model"] == WIDE
-    assert seo.contents("taking the puppy out")[0] == NOTES[0]
+    assert seo.contents("puppy exercise")[0] == NOTES[0]
     assert seo.contents("warehouse cargo location")[0] == "Pallet 88 is in bay four"
     assert not PendingEmbedding.objects.exists()
 

@@ -6,13 +6,12 @@ from uuid import UUID
 
 import pytest
 from django.core.management import call_command
+from django.db import connection
 
 from memories.actions.embed import embed_batches
 from memories.actions.health import settle, undo
-from memories.models import EmbeddingModel
 from tests.cast import embed_all
 from tests.memories.actions.health.facts import conflicts
-from tests.memories.prepared import GRANITE, MINILM, encoder
 
 MARCH, JUNE = "2025-03-10", "2025-06-10"
 PEANUTS, PENICILLIN = "Maria is allergic to peanuts", "Maria is allergic to penicillin"
@@ -38,14 +37,6 @@ Keep the subject under 72 characters.
 @pytest.fixture
 def seo(acme):
     return acme.agent("seo")
-
-
-@pytest.fixture(params=[GRANITE, MINILM])
-def either_model(request):
-    encoder(request.param)
-    EmbeddingModel.objects.update(name=request.param)
-    yield
-    EmbeddingModel.objects.update(name=GRANITE)
 
 
 @pytest.fixture
@@ -106,12 +97,34 @@ def test_a_link_changes_no_relevance_and_a_successor_follows_however_poorly_it_f
     assert seo.contents(query, min_relevance=0.6) == [old["content"]]
 
 
+def test_what_a_link_moves_up_takes_no_place_if_it_is_filtered_out(seo, shown):
+    old, _ = pair(seo, "Our CI runs on Jenkins", "We switched from Jenkins to GitHub Actions")
+    query = "what does our CI run on?"
+    assert seo.contents(query)[0] != old["content"]
+
+    for results in (
+        seo.recall(query, limit=1, min_relevance=0.6)["results"],
+        shown(seo, query, limit=1, min_relevance=0.6),
+    ):
+        assert [result["id"] for result in results] == [old["id"]]
+
+
+def test_long_rivals_are_not_aligned(acme, seo, monkeypatch):
+    """That can take the cube of their length."""
+    seo.commit("pixel mask " + "0 1 " * 200, occurred_at=MARCH)
+    rule = acme.control.commit("pixel mask " + "1 1 0 " * 130, scope="GLOBAL", occurred_at=JUNE)
+    monkeypatch.setattr("memories.search.freshness.align", None)
+
+    assert seo.contents("pixel mask 0 1 0 1")[0] == rule["content"]
+
+
 @pytest.mark.parametrize(
     ("one", "other"),
     [
         ("The orders service calls the inventory service", "The inventory service calls the orders service"),
         ("客户对虾过敏", "客户对蟹过敏"),
         ("Der Kunde möchte angerufen werden", "Der Kunde möchte nicht angerufen werden"),
+        ("To go up, run cd ..", "To go up, run cd ."),
         ("Start the build with -v", "Start the build with -V"),
         ("Release notes go out on Thursdays", "Release notes always go out on Thursdays"),
     ],
@@ -250,6 +263,38 @@ def test_a_global_fact_does_not_lead_the_note_that_was_asked_for(acme, seo):
     assert seo.contents("can Maria eat peanuts?") == [PEANUTS, PENICILLIN]
 
 
+def upgrade():
+    """As the server's own role, which row-level security binds."""
+    with connection.cursor() as cursor:
+        cursor.execute(import_module("memories.migrations.0020_links_made_again").QUEUE_STORED_MEMORIES)
+
+
+@pytest.mark.parametrize("undone", [False, True])
+def test_an_upgrade_keeps_a_whole_group_apart(acme, seo, shown, superuser_sql, undone):
+    ids = [UUID(seo.commit("The backup failed", scope={"session": name})["id"]) for name in "abc"]
+    embed_all()
+    superuser_sql.execute("DELETE FROM memory_plugin.link WHERE newer_id - older_id = 2")
+    settle.keep_all(acme.admin, ids)
+    if undone:
+        undo.undo(acme.admin, acme.events(action="insight.settle")[0].id)
+
+    upgrade()
+    embed_all()
+
+    assert len(shown(seo, "backup")) == (1 if undone else 3)
+
+
+def test_a_conflict_that_was_settled_before_an_upgrade_comes_back_if_undone(acme, seo):
+    older, newer = pair(seo, "The cap is 10 rows", "The cap is 20 rows")
+    settle.keep_one(acme.admin, [UUID(older["id"]), UUID(newer["id"])], UUID(newer["id"]))
+
+    upgrade()
+    embed_all()
+    undo.undo(acme.admin, acme.events(action="insight.settle")[0].id)
+
+    assert conflicts(acme.control) == [(older["content"], newer["content"])]
+
+
 def test_an_upgrade_makes_links_again_and_keeps_what_people_decided(acme, seo, superuser_sql):
     pair(seo, PEANUTS, PENICILLIN)
     _, changed = pair(seo, "The cap is 10 rows", "The cap is 20 rows")
@@ -259,7 +304,7 @@ def test_an_upgrade_makes_links_again_and_keeps_what_people_decided(acme, seo, s
     settle.keep_all(acme.admin, [UUID(memory["id"]) for memory in kept])
     superuser_sql.execute("UPDATE memory_plugin.link SET confidence = 0.99")
 
-    superuser_sql.execute(import_module("memories.migrations.0020_links_made_again").QUEUE_STORED_MEMORIES)
+    upgrade()
 
     assert dict(superuser_sql.execute("SELECT kind, count(*) FROM memories_chore GROUP BY 1").fetchall()) == {
         "link": 7,

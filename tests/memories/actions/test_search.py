@@ -101,9 +101,9 @@ def test_a_long_memory_is_found_by_its_end_and_returned_once(seo, embedded, eith
     assert ids.count(long["id"]) == 1
 
 
-def test_a_commit_is_found_by_meaning_at_once_with_no_worker(seo):
+def test_a_commit_is_found_by_meaning_at_once_with_no_worker(minilm, seo):
     pallet = seo.commit("Pallet 88 is in bay four")
-    answer = seo.recall("where is the freight stored?")
+    answer = seo.recall("warehouse cargo location")
 
     assert (answer["results"][0]["id"], answer["results"][0]["embedded"], answer["pending"]) == (pallet["id"], False, 1)
     assert embed_all() == 1

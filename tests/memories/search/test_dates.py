@@ -189,7 +189,7 @@ def test_the_topic_of_a_dated_query(query, topic):
     assert (asked.wants_newest, asked.about_past, asked.topic) == (False, False, topic)
 
 
-@pytest.mark.parametrize("topic", ["", "deploys"])
+@pytest.mark.parametrize("topic", ["", "what was deployed"])
 @pytest.mark.parametrize(
     ("words", "first", "last"),
     [
@@ -278,9 +278,17 @@ def test_on_a_weekend_this_one_is_not_the_last(today):
     assert starts == [15, 8]
 
 
-@pytest.mark.parametrize("query", ["what is due before Friday", "closed until Friday"])
+@pytest.mark.parametrize("query", ["what is due before March 20", "closed until March 20"])
 def test_a_deadline_rules_nothing_out(query):
     assert read_time(query, NOW).period.edges == "soft"
+
+
+@pytest.mark.parametrize("bound", ["after Thursday", "before the weekend", "until Friday"])
+def test_a_weekday_in_a_question_about_every_week_is_no_date(bound):
+    query = f"who approves deploys {bound}?"
+
+    assert read_time(query, NOW) == QueryTime(None, False, False, query)
+    assert read_time(bound, NOW).is_only_time
 
 
 @pytest.mark.parametrize(("month", "day", "hours"), [(3, 9, 23), (11, 2, 25)])

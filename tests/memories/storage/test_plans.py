@@ -15,6 +15,7 @@ from orgtree.storage.sql import fetch
 from tests.cast import embed_all
 
 LARGE_TABLES = {"memory", "posting", "chunk", "link", "memories_pendingembedding", "memories_chore", "orgtree_event"}
+BACKLOGS = ("memories_pendingembedding", "memories_chore")
 NARROW = re.compile(
     r"\b(shelf_id|memory_id|id|uuid|fingerprint|attempt|first_version|older_id|newer_id|expires_at) [=<]"
 )
@@ -39,13 +40,16 @@ def agent(request, acme, globex, superuser_sql):
     for user in range(100):
         crowd.commit_all([f"Pallet {user}-{number}" for number in range(30)], scope={"user": f"user {user}"})
     superuser_sql.execute(AS_IF_EMBEDDED)
+    # A vacuum would tell the planner that the backlog is empty, and then a walk through it is the best plan.
+    superuser_sql.execute("; ".join(f"ALTER TABLE {table} SET (autovacuum_enabled = false)" for table in BACKLOGS))
     superuser_sql.execute("ANALYZE")
     superuser_sql.execute("DELETE FROM memories_pendingembedding; DELETE FROM memories_chore")
     agent = acme.agent("writer")
     agent.commit("The release train leaves on Monday", scope={"session": "s1"}, tags=["release"])
     agent.commit("The release train leaves on Thursday", scope="TEAM")
     embed_all()
-    return agent
+    yield agent
+    superuser_sql.execute("; ".join(f"ALTER TABLE {table} RESET (autovacuum_enabled)" for table in BACKLOGS))
 
 
 def is_bounded(plan):

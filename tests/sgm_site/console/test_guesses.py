@@ -135,3 +135,23 @@ def test_recall_as_says_why_a_memory_is_missed(acme, globex, auditor):
     foreign = globex.agent("seo").commit("Theirs alone")
     page = words_of(auditor.post("recall/", query=QUESTION, token=seo.token_id, memory=foreign["id"]))
     assert "No memory has this id" in page and "Theirs alone" not in page
+
+
+def test_recall_as_reads_dates_in_the_tenants_zone(acme, auditor):
+    acme.control.request("PATCH", "/settings", {"time_zone": "America/Los_Angeles"})
+    seo = acme.agent("seo")
+    seo.commit(NEW, occurred_at="2025-06-17T17:00-07:00")
+
+    assert NEW in words_of(auditor.submit("recall/", token=seo.token_id, until="2025-06-17"))
+    assert NEW not in words_of(auditor.submit("recall/", token=seo.token_id, since="2025-06-18"))
+
+
+def test_a_rule_that_leads_a_good_match_does_not_make_it_irrelevant(acme, auditor):
+    seo = acme.agent("seo")
+    acme.control.commit("Travel over 300 needs approval", namespace="team:growth", locked=True)
+    seo.commit_all(["Travel over 800 needs approval from Priya in finance", "The printer jams", "Lunch is at noon"])
+    embed_all()
+
+    page = words_of(auditor.submit("recall/", token=seo.token_id, query="who is Priya in finance?"))
+
+    assert page.index("No match") < page.index("Strong match") and "Nothing relevant" not in page

@@ -112,7 +112,8 @@ def test_kept_text_is_redacted_and_stays_out_of_the_trail(acme, seo, keeping, ke
     assert not superuser_sql.execute("SELECT FROM orgtree_event e WHERE e::text LIKE '%apple%'").fetchall()
 
 
-def test_queries_that_ask_the_same_are_grouped(acme, seo, keeping):
+def test_queries_that_ask_the_same_are_grouped(acme, keeping):
+    seo = acme.agent("seo")
     for query in ("how do I claim travel expenses", "violin strings", "How do I claim my travel expenses back?"):
         seo.recall(query)
     acme.agent("closer").recall("VIOLIN  strings")
