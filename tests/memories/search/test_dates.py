@@ -189,7 +189,7 @@ def test_the_topic_of_a_dated_query(query, topic):
     assert (asked.wants_newest, asked.about_past, asked.topic) == (False, False, topic)
 
 
-@pytest.mark.parametrize("topic", ["", "what was deployed"])
+@pytest.mark.parametrize("topic", ["", "did we deploy"])
 @pytest.mark.parametrize(
     ("words", "first", "last"),
     [
