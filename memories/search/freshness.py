@@ -12,13 +12,13 @@ from memories.search.terms import query_terms
 from memories.search.wording import Wording, align, announces_change
 
 # Shares of the older note's score. The newer fits about as well from the first, and not at all below the second.
-AS_WELL, ON_THE_QUESTION = 0.77, 0.45
+AS_WELL, ON_THE_QUESTION = 0.74, 0.45
 # What moves the first. A change tends to name the answer that it replaces, and a look-alike to copy the pattern.
 FOR_TAKING_UP, FOR_COPYING, FOR_ANOTHER_SUBJECT = -0.55, 0.55, 0.3
 ONE_PATTERN = 0.4  # the share of words that line up in look-alikes
 TOSS_UP = 0.95  # as high as it gets for two notes on one subject
 AT_ONCE = timedelta(hours=1)  # of two notes this close in time, as in an import, neither is news
-BRINGERS = 5  # only so many of the best are followed by their successors
+BRINGERS = 3  # only so many of the best are followed by their successors
 MAX_NEWCOMERS = 3
 
 Effect = Literal["ahead_of", "overrules", "follows"]

@@ -17,9 +17,10 @@ KEYWORD_DEPTH = 100
 CROWD_RANK, LEAST_CROWD_RANK = 10, 5
 USUAL_NEARNESS, USUAL_LENGTH = 0.27, 20  # with no vectors to tell
 # The first few shared words count for nothing, since a paraphrase has none and a bystander often has one.
-WORDS_WEIGHT, WORDS_BY_CHANCE = 0.22, 0.05
-OVERLAP = 0.8  # how far shared words are already counted in the cosine
-CODE_LIFT = 0.7  # vectors confuse ERR_42 with ERR_41
+WORDS_WEIGHT, WORDS_BY_CHANCE = 0.14, 0.03
+# Vectors confuse ERR_42 with ERR_41. It goes by the square of their share, since a version named in passing is no key.
+CODE_LIFT = 0.8
+LOOKUP_LIFT = 0.1  # for having all of a query of a word or two, however many others do
 # For a memory with no vector: the cosine to expect with no word of the query, and what all of them add.
 UNRELATED, MEANING_OF_WORDS = 0.05, 0.6
 # A long text's vector drowns one fact in it. From the first length to the second, its words make up for that, by half.
@@ -149,12 +150,13 @@ def fuse(
     drowned = np.interp(keywords.lengths, DROWNING_LENGTHS, (0, DROWNED_SHARE))
     added += drowned * (UNRELATED + by_words - meaning[keyword_rows] - added).clip(0)
 
-    shared = (WORDS_WEIGHT * keywords.breadth * keywords.scores - WORDS_BY_CHANCE).clip(0)
-    added += shared * (1 - OVERLAP * (meaning[keyword_rows] + added)) + CODE_LIFT * keywords.codes
+    added += (WORDS_WEIGHT * keywords.breadth * keywords.scores - WORDS_BY_CHANCE).clip(0)
+    added += CODE_LIFT * keywords.codes**2
     scores = by_meaning.copy()
     scores[keyword_rows] += added
-    complete = _rows(ids, keywords.complete)
-    if is_lookup and len(complete) == 1:  # the only memory that has the name comes first
+    complete = _rows(ids, keywords.complete if is_lookup else NO_IDS)
+    scores[complete] += LOOKUP_LIFT
+    if len(complete) == 1:  # the only memory that has the name comes first
         scores[complete] = max(scores.max() + 0.01, UNRELATED + MEANING_OF_WORDS)
     return Candidates(ids, scores, lengths, by_meaning, crowd)
 

@@ -20,7 +20,7 @@ SHORTEST, LONGEST = 5, 80
 TERSE_RELIEF, LENGTH_COST = 0.045, 0.14
 # A strong match must stand out from the crowd: a question that many memories resemble has a high best score too.
 STRONG_SCORES = (0.42, 0.9)
-TIMES_THE_CROWD, ABOVE_THAT = 1.35, 0.2
+TIMES_THE_CROWD, ABOVE_THAT = 1.6, 0.13
 ABOVE_WEAK = 0.12
 UNKNOWN_CODE_COST = 0.4  # a query about ERR_43 is not answered by the note on ERR_42, however alike they read
 
