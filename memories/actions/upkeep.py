@@ -10,6 +10,7 @@ from memories.embedding.calibration import Calibration
 from memories.places import MARKDOWN_KEY, Place
 from memories.search.judging import ALIKE, LEGIBLE, LIKELY, Earlier, Verdict, judge
 from memories.search.terms import fold_tags, query_terms
+from memories.search.wording import bare_words
 from memories.storage import chores, later_terms, links, records, writing
 from memories.storage.records import Record
 from orgtree.core.callers import system_caller
@@ -95,18 +96,17 @@ def _verdicts(note: Record, nearby: list[links.Nearby], calibration: Calibration
             for other, cosine in zip(others, cosines, strict=True)
         ]
         for other, verdict in zip(others, judge(note.content, earlier), strict=True):
-            if verdict and verdict.relation == "changes":
-                verdict = _allowed_change(note, other, verdict)
-            if verdict:
-                verdicts[other.id] = verdict
+            if verdict and (allowed := _allowed(note, other, verdict)):
+                verdicts[other.id] = allowed
     return verdicts
 
 
-def _allowed_change(note: Record, other: links.Nearby, verdict: Verdict) -> Verdict | None:
-    if _source(note.key) and _source(note.key) == _source(other.key):
-        return None  # its author meant all of it to hold at once
-    if note.tags and other.tags and set(fold_tags(note.tags)).isdisjoint(fold_tags(other.tags)):
-        return verdict._replace(confidence=min(verdict.confidence, LIKELY))  # one may be of staging, one of production
+def _allowed(note: Record, other: links.Nearby, verdict: Verdict) -> Verdict | None:
+    if _source(note.key) and _source(note.key) == _source(other.key):  # its author meant all of it to hold at once
+        return verdict if bare_words(note.content) == bare_words(other.content) else None
+    tags_differ = note.tags and other.tags and set(fold_tags(note.tags)).isdisjoint(fold_tags(other.tags))
+    if verdict.relation == "changes" and tags_differ:  # one may be of staging, and one of production
+        return verdict._replace(confidence=min(verdict.confidence, LIKELY))
     return verdict
 
 

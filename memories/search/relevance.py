@@ -17,7 +17,7 @@ WEAK_ALONE, WEAK_SCORE, MANY_MEMORIES = 0.13, 0.265, 50
 # That is for memories of the usual length. Terse ones score less even when they answer. Long ones match by accident
 # more easily, unless they are in another language than the query. Both are for each factor of e.
 SHORTEST, LONGEST = 5, 80
-TERSE_RELIEF, LENGTH_COST = 0.045, 0.14
+TERSE_RELIEF, LENGTH_COST = 0.045, 0.12
 # A strong match must stand out from the crowd: a question that many memories resemble has a high best score too.
 STRONG_SCORES = (0.42, 0.9)
 TIMES_THE_CROWD, ABOVE_THAT = 1.6, 0.13

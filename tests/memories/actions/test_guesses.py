@@ -11,7 +11,7 @@ from django.db import connection
 from memories.actions.embed import embed_batches
 from memories.actions.health import settle, undo
 from tests.cast import embed_all
-from tests.memories.actions.health.facts import conflicts
+from tests.memories.actions.health.facts import conflicts, insights
 
 MARCH, JUNE = "2025-03-10", "2025-06-10"
 PEANUTS, PENICILLIN = "Maria is allergic to peanuts", "Maria is allergic to penicillin"
@@ -179,6 +179,14 @@ def test_sections_of_one_source_never_outdate_each_other(acme, seo, either_model
     assert not [it for it in others if it["match"] == "strong" and "npm run" not in it["content"]]
     assert {it["possibly_outdated_by"] for it in [first, *others]} == {None}
     assert conflicts(acme.control) == []
+
+
+def test_nor_are_they_duplicates_unless_their_words_are_the_same(acme, tmp_path):
+    import_markdown(tmp_path / "AGENTS.md", "## Tests\nRun the 3 suites\n## Tests\nAlways run the 3 suites\n")
+    assert insights(acme.control)["duplicates"] == []
+
+    import_markdown(tmp_path / "CLAUDE.md", "## Tests\nRun the 3 suites\n")
+    assert [len(group["memories"]) for group in insights(acme.control)["duplicates"]] == [2]
 
 
 def test_entries_under_one_heading_are_each_their_own(seo, either_model):
