@@ -5,6 +5,7 @@ from celery import shared_task
 from memories import nudge
 from memories.actions import embed, expire, upkeep
 from memories.actions.health import misses, report
+from memories.embedding.runtime import release_freed_memory
 from memories.storage import chores, due, proposals, uploads
 from memories.uploads import claims, presence, working
 from orgtree.core.sweeps import every_tenant, take_turns
@@ -26,11 +27,14 @@ def embed_pending() -> None:
 
 def _embed_for_a_turn() -> bool:
     deadline = time.monotonic() + TURN_SECONDS
+    batches = 0
     for batches, _ in enumerate(embed.embed_batches(), start=1):
         if batches == 2:
             nudge.nudge()  # there is enough for another thread
         if time.monotonic() > deadline:
             return True
+    if not batches:
+        release_freed_memory()
     return False
 
 

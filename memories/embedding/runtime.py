@@ -26,7 +26,7 @@ def tokenizable(text: str) -> str:
 
 
 def release_freed_memory() -> None:
-    """Reading a large vocabulary leaves 160 MB of free memory, which only glibc would keep for good."""
+    """Reading a large vocabulary or embedding a backlog leaves free memory, which only glibc would keep for good."""
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
         trim(0)
 

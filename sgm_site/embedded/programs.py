@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -16,13 +17,14 @@ PACKAGES = [f"postgresql {POSTGRES_MAJOR}.*", "pgvector 0.8.*", "redis-server"]
 
 def program(name: str) -> Path:
     prefix = cache_folder() / f"programs-{POSTGRES_MAJOR}"
-    if not (prefix / "installed").exists():
-        _install_once(prefix)
+    # In a process of its own, which takes the installer's 100 MB with it.
+    if not (prefix / "installed").exists() and subprocess.call([sys.executable, "-P", "-m", __name__, prefix]):
+        raise SetupError(f"could not install PostgreSQL and Redis from conda-forge into {prefix}; the cause is above.")
     return prefix / "bin" / name
 
 
 def _install_once(prefix: Path) -> None:
-    umask = os.umask(0o022)  # PostgreSQL's account must be able to run the programs
+    os.umask(0o022)  # PostgreSQL's account must be able to run the programs
     try:
         prefix.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(prefix.with_suffix(".lock")):
@@ -31,9 +33,7 @@ def _install_once(prefix: Path) -> None:
                 asyncio.run(_install(prefix))
                 (prefix / "installed").touch()
     except Exception as error:  # rattler's errors share no base class
-        raise SetupError(f"could not install PostgreSQL and Redis from conda-forge into {prefix}: {error}") from error
-    finally:
-        os.umask(umask)
+        sys.exit(str(error))
 
 
 async def _install(prefix: Path) -> None:
@@ -47,3 +47,7 @@ async def _install(prefix: Path) -> None:
         virtual_packages=rattler.VirtualPackage.detect(),
     )
     await rattler.install(records, prefix, cache_dir=downloads / "packages", show_progress=True)
+
+
+if __name__ == "__main__":
+    _install_once(Path(sys.argv[1]))
