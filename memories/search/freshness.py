@@ -14,8 +14,8 @@ from memories.search.wording import Wording, align, announces_change
 # Shares of the older note's score. The newer fits about as well from the first, and not at all below the second.
 AS_WELL, ON_THE_QUESTION = 0.74, 0.45
 # What moves the first. A change tends to name the answer that it replaces, and a look-alike to copy the pattern.
-FOR_TAKING_UP, FOR_COPYING, FOR_ANOTHER_SUBJECT = -0.55, 0.55, 0.3
-ONE_PATTERN = 0.4  # the share of words that line up in look-alikes
+FOR_TAKING_UP, FOR_COPYING, FOR_ANOTHER_SUBJECT = -0.55, 0.9, 0.3
+BY_CHANCE, ONE_PATTERN = 0.09, 0.4  # the share of words that line up in any two notes, and in look-alikes
 TOSS_UP = 0.95  # as high as it gets for two notes on one subject
 AT_ONCE = timedelta(hours=1)  # of two notes this close in time, as in an import, neither is news
 BRINGERS = 3  # only so many of the best are followed by their successors
@@ -107,12 +107,14 @@ class Order:
         if self._names_what_only_it_says(older, newer):
             return False
         in_doubt = link.confidence < SURE and older.is_whole and newer.is_whole
-        return is_announced or share >= (self._share_needed(older, newer) if in_doubt else AS_WELL)
+        # A word such as "previous" may be about something else. A change names what it replaces.
+        is_about_it = link.confidence >= SURE or bool((older.terms & newer.terms) - self._terms)
+        return (is_announced and is_about_it) or share >= (self._share_needed(older, newer) if in_doubt else AS_WELL)
 
     def _share_needed(self, older: Wording, newer: Wording) -> float:
         answer, alignment = older.terms - self._terms, align(older, newer)
         taken_up = len(answer & newer.terms) / max(len(answer), 1)
-        needed = AS_WELL + FOR_TAKING_UP * taken_up + FOR_COPYING * alignment.parallel
+        needed = AS_WELL + FOR_TAKING_UP * taken_up + FOR_COPYING * (alignment.parallel - BY_CHANCE)
         if alignment.parallel >= ONE_PATTERN and not older.is_past_subject(alignment.first_difference):
             return needed + FOR_ANOTHER_SUBJECT
         return min(needed, TOSS_UP)

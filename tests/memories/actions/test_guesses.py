@@ -78,6 +78,12 @@ def test_of_two_that_both_hold_the_asked_one_leads(seo, either_model, shown, old
     assert shown(seo, query)[0]["content"] == older
 
 
+def test_a_word_of_change_does_not_put_another_fact_first(seo):
+    older, _ = pair(seo, "Passwords must have 14 characters or more", "A previous password may never be used again")
+
+    assert seo.contents("what is the minimum length of a password?")[0] == older["content"]
+
+
 def test_a_link_changes_no_relevance_and_a_successor_follows_however_poorly_it_fits(seo, shown):
     seo.commit_all(["The printer jams", "Invoices are approved on Thursdays", "Lunch is at noon", "The lift is slow"])
     old = seo.commit("Experiments are tracked in the shared spreadsheet", occurred_at=MARCH)
