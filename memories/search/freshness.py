@@ -176,7 +176,7 @@ class Order:
         return self._asked.about_past
 
     def _is_behind(self, end: End, other: End) -> bool:
-        return other.id in self.ids and end.id not in self.ids[: self.ids.index(other.id)]
+        return other.id in self.ids and end.id not in self.ids[: self.ids.index(other.id) + 1]
 
     def _place(self, end: End, effect: Effect, other: End) -> None:
         """It only ever moves a memory up."""
