@@ -1,5 +1,6 @@
 """What every caller has: a tenant, a home in its tree, and a role."""
 
+from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models import F, Q
 from django.db.models.functions import Now
@@ -28,6 +29,8 @@ class Tenant(models.Model):
     time_zone = models.CharField(max_length=MAX_NAME, default="UTC", db_default="UTC")
     max_memories = models.PositiveBigIntegerField(null=True, blank=True)
     max_pending = models.PositiveBigIntegerField(null=True, blank=True)
+    # Of the identity provider, which all tenants share. An operator sets them, through `orgtree.sign_in.groups`.
+    mappable_groups = ArrayField(models.TextField(), default=list, db_default=[], blank=True)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["slug"], condition=Q(deleted_at=None), name="tenant_slug")]

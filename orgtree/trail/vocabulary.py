@@ -10,7 +10,7 @@ _VERBS = {
     "erase": "dry_run",
     "export": "read",
     "grant": "change create delete list read",
-    "group": "list map unmap",
+    "group": "allow list map unmap",
     "import": "dry_run upload",
     "insight": "settle undo",
     "key": "list retire",
