@@ -1,5 +1,6 @@
 """The ways a request is refused. Every door shows these, and no other exception, to its caller."""
 
+import math
 from typing import Any, Self
 
 
@@ -82,7 +83,8 @@ class RateLimited(Refusal):
     status, code = 429, "rate_limited"
 
     def __init__(self, message: str, retry_after: int) -> None:
-        super().__init__(f"{message}; try again in {retry_after} s")
+        count, unit = (retry_after, "second") if retry_after <= 60 else (math.ceil(retry_after / 60), "minute")
+        super().__init__(f"{message}; try again in {count} {unit}{'' if count == 1 else 's'}")
         self.headers["Retry-After"] = str(retry_after)
 
 

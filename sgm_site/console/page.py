@@ -20,6 +20,7 @@ from orgtree.core.guards import take_turn
 from orgtree.core.tenancy import tenant_transaction
 from orgtree.people import actions as people
 from sgm_site.console import private_filters, stale
+from sgm_site.console.effects import Effect
 from sgm_site.console.forms import Form
 from sgm_site.console.navigation import navigation
 from sgm_site.console.once.middleware import changed_nothing
@@ -41,8 +42,8 @@ class Page(View):
     template = ""
     title = ""
     section = ""  # the sidebar's entry
-    acts_once = True  # a repeated POST gets the first one's answer
-    shows_memories = True  # that answer may hold their text, so it is not repeated after an erasure
+    acts_once = True  # a repeated POST is told that it was done already
+    shows_memories = True
     tenant: Any = None
     caller: Caller
 
@@ -110,6 +111,11 @@ class Preview(NamedTuple):
     button: str = "Confirm"
     template: str = ""  # by default the form again, below the warning
     context: Mapping[str, Any] = {}
+    effects: list[Effect] | None = None  # which must hold too
+
+
+def _with_effects(facts: stale.Facts, effects: list[Effect] | None) -> stale.Facts:
+    return {**facts, **{f"Who {effect.verb} {effect.what}": effect.who for effect in effects or ()}}
 
 
 class FormPage(Page):
@@ -132,7 +138,8 @@ class FormPage(Page):
         (self.caller.require_manager if self.open_to_leads else self.caller.require_control)()
 
     def handling(self) -> AbstractContextManager[None]:
-        return self._transaction() if self.tenant and stale.FIELD in self.request.POST else nullcontext()
+        has_view = any(map(self.request.POST.get, (stale.FIELD, stale.PREVIEW_FIELD)))
+        return self._transaction() if self.tenant and has_view else nullcontext()
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:
@@ -142,8 +149,9 @@ class FormPage(Page):
             yield
 
     def lock(self) -> None:
-        """Keeps others from changing what was shown."""
-        take_turn(self.caller)
+        """Keeps others from changing what was shown. A revocation waits for nobody."""
+        if self.action != "token.revoke":
+            take_turn(self.caller)
 
     def initial(self) -> dict[str, Any]:
         return {}
@@ -152,12 +160,13 @@ class FormPage(Page):
         """What the person decides by. A form whose `initial` holds only suggestions returns nothing."""
         return {name: value for name, value in self.initial().items() if name in self.form_class.base_fields}
 
+    def effects(self) -> list[Effect] | None:
+        """Who gains or loses, if that is known before anything is typed. Otherwise a `preview` tells."""
+        return None
+
     def preview(self, *args: Any, **values: Any) -> Preview | None:
         """For values that must be confirmed before they are submitted."""
         return None
-
-    def is_confirming(self) -> bool:
-        return "previewed" in self.request.POST
 
     def prepare(self, form: Form) -> None:
         """Gives the form's pickers their choices."""
@@ -188,25 +197,25 @@ class FormPage(Page):
 
     def hold_back(self, form: Form) -> HttpResponse | None:
         """The page that a valid form gets instead of being submitted, if any."""
-        if not self.is_confirming():
-            if changes := self.changes_to(self.shown()):
-                return self.show_changed(form, changes)
-            preview = self.preview(**form.cleaned_data)
-            return self.show_preview(form, preview, []) if preview else None
-        preview = self.preview(**form.cleaned_data) if stale.FIELD in self.request.POST else None
-        changes = self.changes_to(preview.facts) if preview else []
-        return self.show_preview(form, preview, changes) if preview and changes else None
+        if changes := self.changes_to(_with_effects(self.shown(), self.effects())):
+            return self.show_changed(form, changes)
+        if (preview := self.preview(**form.cleaned_data)) is None:
+            return None
+        if not self.request.POST.get(stale.PREVIEW_FIELD):
+            return self.show_preview(form, preview, [])
+        changes = self.changes_to(_with_effects(preview.facts, preview.effects), stale.PREVIEW_FIELD)
+        return self.show_preview(form, preview, changes) if changes else None
 
-    def changes_to(self, facts: stale.Facts) -> list[stale.Change]:
-        packed = self.request.POST.get(stale.FIELD)
-        return stale.changes(packed, facts, self.drifting) if packed else []
+    def changes_to(self, facts: stale.Facts, field: str = stale.FIELD) -> list[stale.Change]:
+        return stale.changes(self.request.POST.get(field, ""), facts, self.drifting)
 
-    def as_shown(self, facts: stale.Facts, changes: list[stale.Change]) -> dict[str, Any]:
+    def as_shown(self, facts: stale.Facts, changes: list[stale.Change], field: str = stale.FIELD) -> dict[str, Any]:
         """The context of `parts/shown.html`."""
+        changed_nothing(self.request)
         told = {change.name for change in changes}.intersection(self.drifting)
         labels = {field.name: str(field.label) for field in self.form_class()}
         return {
-            "shown": stale.pack({name: value for name, value in facts.items() if name not in told}),
+            field: stale.pack({name: value for name, value in facts.items() if name not in told}),
             "changes": [change._replace(name=labels.get(change.name, change.name)) for change in changes],
         }
 
@@ -215,21 +224,23 @@ class FormPage(Page):
         initial, typed = self.initial(), {field.name: field.value() for field in sent}
         form = self.form_class(initial=typed | {change.name: initial.get(change.name) for change in changes})
         self.prepare(form)
-        return self.show_form(form, 409, **self.as_shown(self.shown(), changes))
+        return self.show_form(form, 409, **self.as_shown(_with_effects(self.shown(), self.effects()), changes))
 
     def show_preview(self, form: Form, preview: Preview, changes: list[stale.Change]) -> HttpResponse:
-        changed_nothing(self.request)
-        context = {"previewed": True, "warning": preview.warning, "button": preview.button, **preview.context}
-        context |= self.as_shown(preview.facts, changes)
+        context = {"warning": preview.warning, "button": preview.button, **preview.context}
+        context |= {} if preview.effects is None else {"effects": preview.effects}
+        context |= self.as_shown(_with_effects(preview.facts, preview.effects), changes, stale.PREVIEW_FIELD)
         return self.show_form(form, 409 if changes else 200, preview.template, **context)
 
     def show_form(self, form: Form, status: int = 200, template: str = "", **context: Any) -> HttpResponse:
         words = {"intro": self.intro, "button": self.button, "dangerous": self.dangerous, "back": self.back()}
-        if "shown" not in context:
-            # A form that comes back with a fault still holds the values of the view that it was opened on.
-            earlier = form.is_bound and not self.is_confirming() and self.request.POST.get(stale.FIELD)
-            context["shown"] = earlier or stale.pack(self.shown())
-        return self.show(template, status=status, form=form, **words | self.context() | context)
+        effects = self.effects()
+        if stale.FIELD not in context:
+            # A form that comes back with a fault or a preview still holds the values of the view that it was opened on.
+            context[stale.FIELD] = form.is_bound and self.request.POST.get(stale.FIELD)
+            if not context[stale.FIELD] and ((facts := self.shown()) or effects is not None):
+                context[stale.FIELD] = stale.pack(_with_effects(facts, effects))
+        return self.show(template, status=status, form=form, **words | {"effects": effects} | self.context() | context)
 
 
 class ReadingFormPage(FormPage):

@@ -8,7 +8,8 @@ from django.core import signing
 
 from orgtree.core.errors import Conflict
 
-FIELD = "shown"
+FIELD = "shown"  # the page as it was opened
+PREVIEW_FIELD = "previewed"  # what the change was said to do
 NOTHING = "none"
 _SALT = "what a form showed"
 
@@ -22,11 +23,17 @@ class Change(NamedTuple):
 
 
 def pack(facts: Facts) -> str:
-    return signing.dumps(_in_words(facts), salt=_SALT, compress=True) if facts else ""
+    return signing.dumps(_in_words(facts), salt=_SALT, compress=True)
 
 
 def changes(packed: str, facts: Facts, optional: Collection[str] = ()) -> list[Change]:
-    """An `optional` fact counts only if it was packed."""
+    """An `optional` fact counts only if it was packed. A form that packed nothing has seen nothing."""
+    if not packed:
+        return [
+            Change(name, "not shown", words or NOTHING)
+            for name, words in _in_words(facts).items()
+            if name not in optional
+        ]
     try:
         before: dict[str, str] = signing.loads(packed, salt=_SALT)
     except signing.BadSignature:

@@ -15,7 +15,6 @@ from orgtree.tokens.listing import tokens_at
 from orgtree.tree import nodes
 from sgm_site.console.forms import Checked, Confirmation, Form, Picker, hinted, optional_text
 from sgm_site.console.page import FormPage, Page, Preview
-from sgm_site.console.stale import Change, Facts
 
 
 def addresses(caller: Caller, *, workspaces: bool | None = None) -> list[str]:
@@ -124,11 +123,10 @@ class Move(NodeFormPage):
                 form.refuse(refusal)
         return self.show_form(form, 400 if form.errors else 200)
 
-    def is_confirming(self) -> bool:
-        return "preview" not in self.request.POST
-
-    def changes_to(self, facts: Facts) -> list[Change]:
-        return super().changes_to(facts) if self.is_confirming() else []
+    def hold_back(self, form: Form) -> HttpResponse | None:
+        if "preview" in self.request.POST:
+            return self.show_preview(form, self.preview(**form.cleaned_data), [])
+        return super().hold_back(form)
 
     def preview(self, parent: str) -> Preview:
         preview = preview_move(self.caller, self.address, parent)

@@ -119,7 +119,7 @@ def walk(visitor, *tenants):
             if "token" in values:
                 yield url, visitor.client.get(url, {"token": values["token"], "query": values["query"]})
     for (url, form_class), ids in itertools.product(pages, tenants):
-        yield url, (response := visitor.client.post(url, filled(form_class, ids), follow=True))
+        yield url, (response := visitor.post(url, **filled(form_class, ids)))
         if not response.streaming and 'name="previewed"' in text_of(response):
             yield url, Tab(visitor.client, response).send()
 
@@ -206,7 +206,7 @@ def test_bad_input_in_any_field_is_no_error(acme, admin, bad):
     for url, page in routes(own):
         values = filled(getattr(page, "form_class", None), own)
         for name in values:
-            assert admin.client.post(url, values | {name: bad}, follow=True).status_code < 500, (url, name)
+            assert admin.post(url, previewed=True, **values | {name: bad}).status_code < 500, (url, name)
 
 
 def test_strangers_get_only_the_sign_in_page(acme):

@@ -29,6 +29,25 @@ def shown_once(response, element):
     return html.unescape(re.search(rf'<pre id="{element}">(.*?)</pre>', text_of(response), re.S)[1])
 
 
+def _was_unseen(response):
+    return response.status_code == 409 and "was not shown" in text_of(response)
+
+
+def _hidden(response, name):
+    found = not response.streaming and re.search(f'name="{name}" value="([^"]+)"', text_of(response))
+    return {name: found[1]} if found else {}
+
+
+def send(client, url, /, previewed=False, **form):
+    """Sends a form as if it had just been opened. With `previewed`, it also confirms the preview."""
+    response = client.post(url, form, follow=True)
+    if _was_unseen(response) and (seen := _hidden(response, "shown")):
+        response = client.post(url, form := form | seen, follow=True)
+    if previewed and (seen := _hidden(response, "previewed")):
+        response = client.post(url, form | seen, follow=True)
+    return response
+
+
 class Visitor:
     """A person who has signed in. Paths that do not begin with a slash are inside their tenant."""
 
@@ -49,7 +68,7 @@ class Visitor:
         return self.client.get(self.url(path), query)
 
     def post(self, path, **form):
-        return self.client.post(self.url(path), form, follow=True)
+        return send(self.client, self.url(path), **form)
 
     def page(self, path, **query):
         response = self.get(path, **query)
