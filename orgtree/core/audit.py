@@ -82,12 +82,17 @@ def record(
 
 
 def record_change(
-    caller: Caller, action: str, namespace: str, before: dict[str, Any] | None, after: dict[str, Any] | None
+    caller: Caller,
+    action: str,
+    namespace: str,
+    before: dict[str, Any] | None,
+    after: dict[str, Any] | None,
+    **detail: Any,
 ) -> None:
     """Changes of access are kept for good, so that "who could see this in March?" has an answer."""
     if before is not None:  # what is new takes no right away
         rights.note_change()
-    record(caller, action, namespaces=[namespace], lasting=True, before=before, after=after)
+    record(caller, action, namespaces=[namespace], lasting=True, before=before, after=after, **detail)
 
 
 def user_digest(tenant_id: int, user: str) -> str:

@@ -30,7 +30,7 @@ def take_turn(caller: Caller) -> None:
     tenant = Tenant.objects.select_for_update(no_key=True).filter(pk=caller.tenant_id, deleted_at=None).first()
     if tenant is None:
         raise Forbidden("the tenant is deleted")
-    rights.recheck(caller, tenant.rights_version)  # nobody else can change rights from here on
+    rights.recheck(caller, tenant.rights_version)  # from here on, others can only revoke tokens
 
 
 @contextmanager

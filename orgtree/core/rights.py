@@ -3,6 +3,9 @@
 Every change of rights raises the tenant's `rights_version` under an exclusive lock. A write takes that lock shared,
 and compares the version with its caller's. Only if they differ is the caller built again, to see whether the change
 concerns this write. Both take the lock just before COMMIT, so a revocation does not wait for a long batch.
+
+The version is in the tenant's row, which a change holds for its whole turn. So revoking a token raises no version and
+takes no turn. It takes only the exclusive lock, and under the shared one a write also looks at its own token.
 """
 
 from collections.abc import Iterable, Iterator
@@ -16,7 +19,7 @@ from django.dispatch import Signal
 from orgtree.core.callers import SYSTEM, Actor, Caller
 from orgtree.core.errors import Forbidden
 from orgtree.core.models import Role, Tenant
-from orgtree.storage.rights import hold_version
+from orgtree.storage.rights import close_gate, hold_version
 
 # Events that store nothing but themselves. Any other is a write's, so a new action is guarded until it is listed here.
 _READS = frozenset(
@@ -36,6 +39,7 @@ class _Transaction:
     depth: int  # of savepoints, where the outermost action runs
     writes: list[tuple[Caller, str, list[str]]] = field(default_factory=list)
     changes_rights: bool = False
+    revoked: set[str] = field(default_factory=set)  # tokens' ids
     held_version: int | None = None
     rebuilt: dict[tuple[Actor, int], Caller] = field(default_factory=dict)  # by the version that they are of
 
@@ -52,14 +56,22 @@ def guarded(tenant_id: int) -> Iterator[None]:
     _open.set(this := _Transaction(len(connection.savepoint_ids)))
     try:
         yield
-        if (this.writes or this.changes_rights) and not transaction.get_rollback():
-            if this.held_version is None or this.changes_rights:
-                this.held_version = hold_version(tenant_id, changed=this.changes_rights)
-            for caller, action, namespaces in this.writes:
-                if now := recheck(caller, this.held_version):
-                    rechecking.send(Caller, caller=caller, now=now, action=action, namespaces=namespaces)
+        if not transaction.get_rollback():
+            _pass_gate(tenant_id, this)
     finally:
         _open.set(None)
+
+
+def _pass_gate(tenant_id: int, this: _Transaction) -> None:
+    if this.revoked and not this.changes_rights:
+        close_gate(tenant_id)
+    writes = [write for write in this.writes if write[0].actor.id not in this.revoked]  # a token may revoke itself
+    if this.changes_rights or (writes and this.held_version is None):
+        token_id = next((caller.actor.id for caller, *_ in writes if caller.actor.kind == "token"), None)
+        this.held_version = hold_version(tenant_id, token_id, changed=this.changes_rights)
+    for caller, action, namespaces in writes:
+        if this.held_version is not None and (now := recheck(caller, this.held_version)):
+            rechecking.send(Caller, caller=caller, now=now, action=action, namespaces=namespaces)
 
 
 def note_action(caller: Caller, action: str, namespaces: Iterable[str]) -> None:
@@ -73,6 +85,12 @@ def note_change() -> None:
     if (this := _open.get()) is None:
         raise RuntimeError("Rights change only inside an action.")
     this.changes_rights = True
+
+
+def note_revocation(token_id: str) -> None:
+    if (this := _open.get()) is None:
+        raise RuntimeError("Tokens are revoked only inside an action.")
+    this.revoked.add(token_id)
 
 
 def is_outermost() -> bool:
@@ -90,7 +108,7 @@ def note_held(version: int) -> None:
 def recheck(caller: Caller, version: int) -> Caller | None:
     """The caller as of this version, which must be held; None if it is the caller's own. It denies one that has ended.
 
-    A transaction that changes rights asks before it does, and gets that answer again: a token may revoke itself.
+    A transaction that changes rights asks before it does, and gets that answer again: a token may rotate itself.
     """
     if version == caller.rights_version:
         return None

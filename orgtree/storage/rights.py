@@ -1,12 +1,20 @@
 """The gate that writes and changes of rights pass on their way to COMMIT. `orgtree.core.rights` says why."""
 
-from orgtree.storage.sql import fetch
+from orgtree.storage.sql import execute, fetch
 
-# The version of the tenant's rights, which no change can follow until the transaction ends. It must be the last lock
-# that a transaction takes: then nobody waits while holding it, so it is held briefly and joins no deadlock.
-HELD_VERSION = "hold_rights(%(tenant)s::bigint, false)"
+# The version of the tenant's rights, which no change can follow until the transaction ends; or, if the writer's `token`
+# is revoked, one that no caller has. It must be the last lock that a transaction takes: then nobody waits while holding
+# it, so it is held briefly and joins no deadlock.
+HELD_VERSION = "hold_rights(%(tenant)s::bigint, false, %(token)s::varchar::uuid)"
 
 
-def hold_version(tenant_id: int, *, changed: bool) -> int:
+def hold_version(tenant_id: int, token_id: str | None, *, changed: bool) -> int:
     """With `changed`, it waits for the writes that are committing, and the next version begins with the COMMIT."""
-    return fetch("SELECT hold_rights(%(tenant)s::bigint, %(changed)s)", tenant=tenant_id, changed=changed)[0][0]
+    sql = "SELECT hold_rights(%(tenant)s::bigint, %(changed)s, %(token)s::uuid)"
+    return fetch(sql, tenant=tenant_id, changed=changed, token=token_id)[0][0]
+
+
+def close_gate(tenant_id: int) -> None:
+    """Waits for the writes that are committing, and makes later ones wait for the COMMIT."""
+    execute("SET CONSTRAINTS ALL IMMEDIATE")
+    execute("SELECT pg_advisory_xact_lock(hashtextextended('sgm rights', %(tenant)s::bigint))", tenant=tenant_id)

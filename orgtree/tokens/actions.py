@@ -7,7 +7,7 @@ from uuid import UUID
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from orgtree.core import audit, endings
+from orgtree.core import audit, endings, rights
 from orgtree.core.addresses import ORG, TEAM, WORKSPACE
 from orgtree.core.callers import Caller
 from orgtree.core.errors import Conflict, Forbidden, Invalid, NotFound
@@ -75,9 +75,9 @@ def set_settings(caller: Caller, token: Token, changes: dict[str, Any]) -> None:
     token.save(update_fields=list(changes))
     if differing:
         audit.record_change(caller, "token.change", token.home.address, before, _state(token))
-    rights = {name: getattr(token, name) for name in _SWITCHES} | {"expires_at": _as_text(token.expires_at)}
-    for name in sorted(differing & rights.keys()):  # each is its own subject, so that changing one outdates no other
-        endings.note(token.tenant_id, endings.Kind.TOKEN_RIGHTS, f"{token.id}/{name}", **{name: rights[name]})
+    held = {name: getattr(token, name) for name in _SWITCHES} | {"expires_at": _as_text(token.expires_at)}
+    for name in sorted(differing & held.keys()):  # each is its own subject, so that changing one outdates no other
+        endings.note(token.tenant_id, endings.Kind.TOKEN_RIGHTS, f"{token.id}/{name}", **{name: held[name]})
     if differing & {"user", "project"}:
         endings.note(token.tenant_id, endings.Kind.TOKEN_PINNED, token.id, pinned=bool(token.user or token.project))
 
@@ -105,18 +105,28 @@ def replace_digest(caller: Caller, token: Token, digest: str, old_digest: str, o
 
 
 def revoke_token(caller: Caller, token_id: UUID) -> None:
-    with changing(caller, "token.revoke", leads=True):
+    """Unlike other changes, it does not wait for the tenant's turn."""
+    with audit.acting(caller, "token.revoke"):
+        caller.require_manager()
         end_token(caller, _token(caller, token_id))
 
 
 def end_token(caller: Caller, token: Token) -> None:
-    """A step of an action that has already checked the caller."""
-    if token.revoked_at is None:
-        before = _state(token)
-        token.revoked_at = timezone.now()
-        token.save(update_fields=["revoked_at"])
-        audit.record_change(caller, "token.revoke", token.home.address, before, _state(token))
-        endings.note(token.tenant_id, endings.Kind.TOKEN_REVOKED, token.id)
+    """A step of an action that has already checked the caller. It needs no turn."""
+    unrevoked = Token.objects.filter(tenant=caller.tenant_id, id=token.id, revoked_at=None)
+    if latest := _locked(unrevoked.select_related("home")).first():
+        record_revocation(caller, latest)
+        latest.save(update_fields=["revoked_at"])
+
+
+def record_revocation(caller: Caller, token: Token, **detail: Any) -> None:
+    """All but saving the token."""
+    before = _state(token)
+    token.revoked_at = timezone.now()
+    rights.note_revocation(str(token.id))
+    detail |= {"before": before, "after": _state(token)}
+    audit.record(caller, "token.revoke", namespaces=[token.home.address], lasting=True, **detail)
+    endings.note(token.tenant_id, endings.Kind.TOKEN_REVOKED, token.id)
 
 
 def add_token(caller: Caller, token: Token) -> str:
@@ -129,25 +139,30 @@ def add_token(caller: Caller, token: Token) -> str:
 
 
 def delete_with_home(caller: Caller, node: Node, **kwargs: Any) -> None:
-    """Receives `home_deleting`."""
-    for token in Token.objects.filter(tenant=caller.tenant_id, home=node):
+    """Receives `home_deleting`. The rows go last, with the node's, so that they can be revoked until then."""
+    for token in overseen_tokens(caller).filter(home=node):
         audit.record_change(caller, "token.delete", node.address, _state(token), None)
-        token.delete()
 
 
 def overseen_tokens(caller: Caller) -> QuerySet[Token]:
     return Token.objects.filter(overseen(caller, "home"), tenant=caller.tenant_id).select_related("home")
 
 
-def _token(caller: Caller, token_id: UUID) -> Token:
-    token = overseen_tokens(caller).filter(id=token_id).first()
+def _locked(tokens: QuerySet[Token]) -> QuerySet[Token]:
+    """The turn does not keep a revocation away, and one waits for this lock. So nothing slow may follow it."""
+    return tokens.select_for_update(no_key=True, of=["self"])
+
+
+def _token(caller: Caller, token_id: UUID, *, lock: bool = False) -> Token:
+    tokens = overseen_tokens(caller).filter(id=token_id)
+    token = (_locked(tokens) if lock else tokens).first()
     if token is None:
         raise NotFound(no_such(caller, "token"), token=token_id)
     return token
 
 
 def _changeable(caller: Caller, token_id: UUID) -> Token:
-    token = _token(caller, token_id)
+    token = _token(caller, token_id, lock=True)
     if token.revoked_at:
         raise Conflict("The token is revoked. Create a new one.")
     if token.person_id:

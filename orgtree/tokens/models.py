@@ -10,7 +10,7 @@ class Token(TenantRow):
     id = models.UUIDField(primary_key=True, default=new_id)
     name = models.CharField(max_length=MAX_NAME)
     role = models.CharField(max_length=7, choices={role: role for role in TOKEN_ROLES})
-    home = models.ForeignKey(Node, models.DO_NOTHING, db_constraint=False, related_name="+")
+    home = models.ForeignKey(Node, models.CASCADE, db_constraint=False, related_name="+")
     digest = models.CharField(max_length=64)
     # Of the secret before the last rotation, if that was given a grace period.
     old_digest = models.CharField(max_length=64, blank=True, default="", db_default="")

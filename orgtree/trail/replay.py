@@ -54,6 +54,8 @@ class Past:
             self._namespaces[address] = state
         else:
             key = state["person_id" if kind == "person" else "id"]
+            if after and (revoked_at := self._states[kind].get(key, {}).get("revoked_at")):
+                after = after | {"revoked_at": revoked_at}  # a change that was under way may not have known
             if after and after.get("user") in self._digests:
                 self._states[kind][key] = after | {"user": self._digests[0]}
             elif after:

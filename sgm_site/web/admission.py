@@ -14,7 +14,7 @@ from orgtree.core.api.errors import as_refusal
 from orgtree.core.errors import Abandoned, Busy, RateLimited
 from sgm_site.web.activity import Activity
 from sgm_site.web.bodies import SMALL_BYTES, Bodies, declared_size
-from sgm_site.web.scheduler import BRIEF_SECONDS, Name, Scheduler, Turn
+from sgm_site.web.scheduler import BRIEF_SECONDS, CHANGE, REVOCATION, Name, Scheduler, Turn
 from sgm_site.web.strangers import Strangers
 from sgm_site.web.tenant_hints import Credential, TenantHints, credential_of, takes_token
 from sgm_site.web.threads import PROBE_THREADS, REQUEST_THREADS, THREADS, Seat, in_thread
@@ -27,9 +27,17 @@ REFUSED_BYTES_A_SECOND = 50 * 2**20
 LOOK_UPS, STRANGERS, VISITORS, RENEWALS = "look-ups", "strangers", "visitors", "renewals"
 _RENEWAL_PATHS = ("/oauth/token", "/oauth/revoke")  # apart, since a visitor's request may wait for another server
 # Where rights are ended. A token that floods its tenant's queue must not hold up its own revocation.
-_URGENT_PATH = re.compile(
-    r"/api/v1/(tokens|grants|nodes)/|/admin/t/[^/]+/(suspend|tokens|grants|people|my/clients|tree/[^/]+/(archive|move))/"
-)
+# Revocations are a kind of their own, since the other changes may all be waiting for the tenant's turn.
+_URGENT = {
+    REVOCATION: re.compile(
+        r"DELETE /api/v1/tokens/|GET /admin/t/[^/]+/(tokens|my/clients)/"
+        r"|POST /admin/t/[^/]+/(tokens/[^/]+/revoke|my/clients/[^/]+/disconnect)/"
+    ),
+    CHANGE: re.compile(
+        r"\w+ /api/v1/(tokens|grants|nodes)/"
+        r"|\w+ /admin/t/[^/]+/(suspend|tokens|grants|people|tree/[^/]+/(archive|move))/"
+    ),
+}
 
 
 class Admission:
@@ -79,7 +87,7 @@ class Admission:
         try:
             sender = digest if tenant_id else address
             large = len(body) > SMALL_BYTES
-            urgent = tenant_id is not None and not large and bool(_URGENT_PATH.match(scope["path"]))
+            urgent = _urgency(scope) if tenant_id is not None and not large else ""
             turn = await _started(scheduler.join(party, sender, large, urgent), departure)
             # A console form runs to its end: a second click drops the first connection, and waits for its answer.
             if takes_token(scope):
@@ -152,6 +160,12 @@ async def _started(turn: Turn | None, departure: _Departure | None = None) -> Tu
             turn.scheduler.leave(turn)
             raise
     return turn
+
+
+def _urgency(scope: Scope) -> str:
+    return next(
+        (kind for kind, requests in _URGENT.items() if requests.match(f"{scope['method']} {scope['path']}")), ""
+    )
 
 
 def _with_size(scope: Scope, size: int) -> Scope:

@@ -24,6 +24,8 @@ SLICE_SECONDS = 0.2  # for which one of a party's long requests computes while t
 PAUSE_RATIO = 2  # a party pauses for others at most this many times as long as it has worked
 LONGEST_PAUSE_SECONDS = 0.1
 
+REVOCATION, CHANGE = "revocation", "change"  # the kinds of urgent request
+
 Name = int | str  # a tenant's id, or a name for requests that belong to none
 
 
@@ -50,7 +52,7 @@ class Party:
 class Turn:
     """One request's place in a queue, and then its right to a thread."""
 
-    def __init__(self, scheduler: "Scheduler", party: Party, sender: Hashable, large: bool, urgent: bool) -> None:
+    def __init__(self, scheduler: "Scheduler", party: Party, sender: Hashable, large: bool, urgent: str) -> None:
         self.scheduler, self.party, self.sender, self.large, self.urgent = scheduler, party, sender, large, urgent
         self.started = 0.0
         self.granted: asyncio.Future[None] = asyncio.get_running_loop().create_future()
@@ -76,7 +78,7 @@ class Turn:
         now, party = monotonic(), self.party
         if now - self._resumed < 0.001 or not (party.waiting or self.is_long(now)):
             return
-        if self.scheduler.is_alone(party, now):
+        if self.urgent == REVOCATION or self.scheduler.is_alone(party, now):
             return
         worked = now - (self._resumed or self.started)
         party.patience = min(party.patience + PAUSE_RATIO * worked, LONGEST_PAUSE_SECONDS)
@@ -123,10 +125,10 @@ class Scheduler:
             and all(turn.party is party or isinstance(turn.party.name, str) for turn in self.running)
         )
 
-    def join(self, name: Name, sender: Hashable, large: bool = False, urgent: bool = False) -> Turn | None:
+    def join(self, name: Name, sender: Hashable, large: bool = False, urgent: str = "") -> Turn | None:
         """None if the queue is full. Within a party, senders take turns. Whoever joins must `leave`.
 
-        One `urgent` request at a time may run beyond its party's share.
+        One request at a time of each `urgent` kind may run beyond its party's share.
         """
         now = monotonic()
         self._forget_idle(now)
@@ -136,7 +138,7 @@ class Scheduler:
         if isinstance(name, int):
             self._activity.note(name, now)
         turn = Turn(self, party, sender, large, urgent)
-        if (not party.waiting and self._has_room(party, now)) or (urgent and self._has_room_for_urgent(party)):
+        if (not party.waiting and self._has_room(party, now)) or self._has_room_for_urgent(turn):
             self._start(turn, now)
         else:
             party.queues.setdefault(sender, deque()).append(turn)
@@ -167,14 +169,16 @@ class Scheduler:
             return True
         return held < MOST_IN_COMPANY and now - party.running[-1].started >= BRIEF_SECONDS
 
-    def _has_room_for_urgent(self, party: Party) -> bool:
-        return self.threads - len(self.running) > 1 and not any(turn.urgent for turn in party.running)
+    def _has_room_for_urgent(self, turn: Turn) -> bool:
+        if not turn.urgent or self.threads - len(self.running) <= 1:
+            return False
+        return all(other.urgent != turn.urgent for other in turn.party.running)
 
     def _next_of(self, party: Party, now: float) -> Turn | None:
         firsts = (queue[0] for queue in party.queues.values())
         if self._has_room(party, now):
             return next(firsts)
-        return next((turn for turn in firsts if turn.urgent), None) if self._has_room_for_urgent(party) else None
+        return next(filter(self._has_room_for_urgent, firsts), None)
 
     def _start_next(self) -> None:
         now = monotonic()

@@ -144,6 +144,38 @@ def test_a_write_that_waited_for_a_revocation_to_commit_sees_it(cast, race, cont
     assert contents() == ["Note for workspace:seo"]
 
 
+@pytest.mark.parametrize("change", [("PATCH", "", {"read_only": False}), ("POST", "/rotate", {})], ids=str)
+def test_a_change_that_waited_for_a_revocation_leaves_the_token_revoked(cast, race, change):
+    method, path, body = change
+    other = cast.acme.token("control", "org:acme")
+    with race:
+        race.stop(partial(revoke, cast.acme, cast.agent), before=EVENT)
+        changing = race.block(partial(other.request, method, cast.token + path, body))
+
+    assert (changing.result().status_code, cast.agent.request("GET", "/whoami").status_code) == (409, 401)
+
+
+def test_of_two_tokens_that_revoke_each_other_one_stays(acme, race):
+    first, second = acme.token("control", "org:acme"), acme.token("control", "org:acme")
+    for api in (first, second):
+        api.ok("GET", "/whoami")
+    with race:
+        late = race.stop(partial(second.request, "DELETE", f"/tokens/{first.token_id}"), before="FOR NO KEY UPDATE")
+        first.ok("DELETE", f"/tokens/{second.token_id}")
+
+    assert (late.result().status_code, first.request("GET", "/whoami").status_code) == (401, 200)
+
+
+def test_a_change_is_refused_if_its_token_is_revoked_during_its_turn(acme, race, stored):
+    control = acme.token("control", "org:acme")
+    with race:
+        issuing = race.stop(partial(control.request, "POST", "/tokens", {"name": "x", "role": "control"}), before=GATE)
+        revoke(acme, control)
+        before = stored()
+
+    assert (issuing.result().status_code, stored()) == (401, before)
+
+
 def test_no_lock_outlasts_its_transaction(cast, superuser_sql):
     """Behind PgBouncer it would pass to another client."""
     cast.agent.commit("A note")
@@ -209,7 +241,7 @@ def test_every_change_by_control_or_a_lead_is_refused(cast, stored, superuser_sq
 def test_a_token_revokes_itself_even_after_another_change(cast, race):
     control = cast.acme.token("control", "org:acme")
     with race:
-        revoking = race.stop(partial(control.request, "DELETE", f"/tokens/{control.token_id}"), before=TURN)
+        revoking = race.stop(partial(control.request, "DELETE", f"/tokens/{control.token_id}"), before=EVENT)
         cast.ok("DELETE", cast.incident)
 
     assert (revoking.result().status_code, control.request("GET", "/whoami").status_code) == (204, 401)

@@ -109,6 +109,17 @@ def test_a_jam_holds_up_no_revocation(site, acme, jam):
     assert (revoked.status_code, page.status_code) == (204, 200)
 
 
+def test_changes_that_wait_for_the_tenants_turn_hold_up_no_revocation(site, acme, scheduler):
+    leaked, control = acme.agent("seo"), bearer(acme.control)
+    with ThreadPoolExecutor(7) as pool, psycopg.connect(Home.from_environment().database_url(SUPERUSER)) as turn:
+        turn.execute("SELECT FROM orgtree_tenant FOR NO KEY UPDATE")
+        for _ in range(7):
+            pool.submit(site.patch, "/api/v1/nodes/team:sales", json={"name": "Sales"}, headers=control)
+        eventually(lambda: sum(turn.party.name == acme.tenant.pk for turn in scheduler.running) == 5)
+
+        assert site.delete(f"/api/v1/tokens/{leaked.token_id}", headers=control).status_code == 204
+
+
 def test_slow_visitors_hold_up_no_renewal_of_a_token(site, scheduler):
     turns = [site.portal.call(scheduler.join, admission.VISITORS, "a visitor") for _ in range(3)]
     eventually(lambda: all(turn.started for turn in turns))
