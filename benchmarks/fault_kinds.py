@@ -194,7 +194,7 @@ def restore_with_ledger(scene: Scene) -> Iterator[str]:
         control.request("DELETE", f"/tokens/{token['id']}")
         control.request("DELETE", f"/memories/{memory['id']}")
         time.sleep(LEDGER_SECONDS)
-        copy.command("restore", backup, f"--ledger={scene.server.home.path / 'ledger'}")
+        copy.command("restore", backup)
         try:
             copy.start()
             if attempt(lambda: Client(copy.port, token["token"]).request("GET", "/whoami"))[0] != 401:

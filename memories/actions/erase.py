@@ -9,7 +9,7 @@ from memories.actions.read import readable
 from memories.models import Namespace
 from memories.places import Naming, Place, Region
 from memories.storage import erasing, keys, misses, proposals, records, shelves, writing
-from orgtree.core import audit, endings
+from orgtree.core import audit
 from orgtree.core.callers import Caller
 from orgtree.core.errors import Conflict, NotFound
 from orgtree.core.guards import inspecting, no_such
@@ -147,6 +147,5 @@ def _erase_reach(
     misses.erase(caller.tenant_id, missed)
     erased = erasing.erase(caller.tenant_id, ids, always_restore=token is not None)
     undone = [writing.make_current(caller.tenant_id, memory_id) for memory_id in retracted]
-    endings.note_ids(caller.tenant_id, endings.Kind.RETRACTIONS_UNDONE, undone, token=str(token))
     erased.restored.extend(undone)
     return Receipt(erased.total + counted, erased.record(caller, "erase", **detail), len(retracted), len(missed))

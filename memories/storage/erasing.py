@@ -98,7 +98,7 @@ def erase(tenant_id: int, ids: Sequence[int] | np.ndarray, *, always_restore: bo
     for start in range(0, len(ids), BATCH):
         gone = [_Ended(*row) for row in fetch(_DELETE, tenant=tenant_id, ids=number_array(ids[start : start + BATCH]))]
         uuids = [version.uuid for version in gone]
-        endings.note_ids(tenant_id, endings.Kind.MEMORIES_ERASED, uuids, always_restore=always_restore)
+        endings.note_ids(tenant_id, endings.Kind.ERASED, uuids, always_restore=always_restore)
         total += len(gone)
         first_uuids = first_uuids or uuids
         shelves.update(version.shelf_id for version in gone)

@@ -87,7 +87,7 @@ def erase_in(tenant_id: int, region: Region) -> None:
 
 
 def erase(tenant_id: int, ids: Collection[UUID]) -> int:
-    endings.note_ids(tenant_id, endings.Kind.MISSES_ERASED, ids)
+    endings.note_ids(tenant_id, endings.Kind.ERASED, ids)
     return _of(tenant_id).filter(id__in=ids).delete()[0]
 
 

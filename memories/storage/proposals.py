@@ -101,7 +101,7 @@ def ids_in(
 
 
 def remove(tenant_id: int, ids: Collection[UUID]) -> int:
-    endings.note_ids(tenant_id, endings.Kind.PROPOSALS_ENDED, ids)
+    endings.note_ids(tenant_id, endings.Kind.ERASED, ids)
     return _of(tenant_id).filter(id__in=ids).delete()[0] if ids else 0
 
 

@@ -22,6 +22,7 @@ from memories.search.terms import FirstTerms, first_terms, fold_tags, memory_ter
 from memories.storage import findings, keys
 from memories.storage.records import Record, Retraction
 from memories.storage.shelves import note_changed
+from orgtree.core import endings
 from orgtree.core.pacing import paced
 from orgtree.storage.planning import IN_TENANT, PER_ROW
 from orgtree.storage.sql import execute, fetch, number_array
@@ -105,6 +106,8 @@ def make_current(tenant_id: int, memory_id: int) -> UUID:
         # With its old fingerprint, it would pass for a repeat of a commit that names the key.
         loser = Memory.objects.filter(tenant=tenant_id, id=holder.id if holder.expired else memory_id)
         loser.update(given_key=None, fingerprint=F("uuid"))
+    if stored.retraction:
+        endings.note_ids(tenant_id, endings.Kind.RETRACTIONS_UNDONE, [uuid])
     terms = first_terms(content, tags)  # it may have been stored with an earlier release's
     execute(
         _MAKE_CURRENT,
@@ -265,7 +268,11 @@ _RETIRE = f"""
 
 def retract(tenant_id: int, memory_id: int, retraction: Retraction) -> None:
     retire(tenant_id, memory_id)
-    Memory.objects.filter(tenant=tenant_id, id=memory_id).update(retraction=retraction.as_column())
+    version = Memory.objects.filter(tenant=tenant_id, id=memory_id)
+    version.update(retraction=retraction.as_column())
+    # By its first version, since a backup may hold an earlier one than this.
+    first_version = version.values_list("first_version", flat=True).get()
+    endings.note(tenant_id, endings.Kind.RETRACTED, first_version, moved=bool(retraction.moved_to))
 
 
 def set_pinned(tenant_id: int, memory_id: int, pinned: bool) -> None:

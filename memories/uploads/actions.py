@@ -75,7 +75,7 @@ def discard_upload(caller: Caller, upload_id: UUID) -> None:
     with audit.acting(caller, "import.upload"):
         _one(caller, _uploads(caller).select_for_update(), upload_id).delete()
         audit.record(caller, "import.upload", upload=upload_id, step="discarded")
-        endings.note(caller.tenant_id, endings.Kind.UPLOAD_DISCARDED, upload_id)
+        endings.note(caller.tenant_id, endings.Kind.UPLOADS_ERASED, upload_id)
 
 
 def _uploads(caller: Caller) -> QuerySet[Upload]:

@@ -23,19 +23,11 @@ def erase_with_user(caller: Caller, **kwargs: Any) -> None:
     _erase(caller.tenant_id)
 
 
-def erase_uploads_again(caller: Caller, ending: Ending) -> endings.Outcome:
+def erase_again(caller: Caller, ending: Ending) -> endings.Outcome:
     """Those that a restore brought back."""
+    which: dict[str, Any] = {"pk": ending.subject} if ending.subject else {"pk__lt": id_after(ending.at)}
     with audit.acting(caller, "erase"):
-        return endings.Outcome(_erase(caller.tenant_id, pk__lt=id_after(ending.at)))
-
-
-def discard_again(caller: Caller, ending: Ending) -> endings.Outcome:
-    with audit.acting(caller, "import.upload"):
-        claims.take_turn(caller.tenant_id)
-        deleted, _ = Upload.objects.filter(tenant=caller.tenant_id, pk=ending.subject).delete()
-        if deleted:
-            audit.record(caller, "import.upload", upload=ending.subject, step="discarded")
-        return endings.Outcome(bool(deleted))
+        return endings.Outcome(_erase(caller.tenant_id, **which))
 
 
 def stop_restored_imports(tenant_id: int, before: datetime) -> list[UUID]:

@@ -6,9 +6,10 @@ from contextvars import ContextVar
 from datetime import UTC, datetime
 from enum import StrEnum
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 from uuid import UUID
 
+from django.contrib.auth.models import User
 from django.db.models import Min, Subquery
 from django.db.models.functions import Now
 
@@ -16,36 +17,26 @@ from orgtree.core.callers import Caller
 from orgtree.core.models import Ending, Node, Tenant
 
 IDS_AN_ENTRY = 1000
+NO_TENANT = 0  # in an entry about an account, which may open many
 
 _replaying = ContextVar("replaying", default=False)
 
 
 class Kind(StrEnum):
-    """Ledgers hold these values, so none may be changed or taken out."""
+    """Ledgers hold these values, so one that is taken out goes into `sgm_site.ledger.released`."""
 
     TENANT_DELETED = "tenant.deleted"
-    TENANT_SUSPENSION = "tenant.suspension"
     NODE_DELETED = "node.deleted"
     NODE_MOVED = "node.moved"
-    NODE_ARCHIVAL = "node.archival"
-    TOKEN_REVOKED = "token.revoked"  # noqa: S105
+    STOPPED = "stopped"  # a tenant is suspended or a node archived, or is so no longer
+    ACCESS_ENDED = "access.ended"  # a token, a grant, a person's role, an invitation or a group's mapping
+    ACCESS_NARROWED = "access.narrowed"  # one of those may do less; a replay does not work out how much
     TOKEN_ROTATED = "token.rotated"  # noqa: S105
-    TOKEN_RIGHTS = "token.rights"  # noqa: S105
-    TOKEN_PINNED = "token.pinned"  # noqa: S105
-    GRANT_WITHDRAWN = "grant.withdrawn"
-    GRANT_ACCESS = "grant.access"
-    PERSON_REMOVED = "person.removed"
-    PERSON_ROLE = "person.role"
-    PERSON_USER = "person.user"
-    INVITATION_ENDED = "invitation.ended"
-    GROUP_UNMAPPED = "group.unmapped"
-    GROUP_ROLE = "group.role"
-    MEMORIES_ERASED = "memories.erased"
+    CREDENTIAL_CHANGED = "credential.changed"
+    ERASED = "erased"  # versions, proposals or missed queries
+    UPLOADS_ERASED = "uploads.erased"  # one, or with no subject all that the tenant had
+    RETRACTED = "retracted"
     RETRACTIONS_UNDONE = "retractions.undone"
-    PROPOSALS_ENDED = "proposals.ended"
-    MISSES_ERASED = "misses.erased"
-    UPLOADS_ERASED = "uploads.erased"
-    UPLOAD_DISCARDED = "upload.discarded"
 
 
 class Outcome(NamedTuple):
@@ -73,6 +64,13 @@ def note_ids(tenant_id: int, kind: Kind, ids: Iterable[UUID], **facts: Any) -> N
         note(tenant_id, kind, ids=some, **facts)
 
 
+def note_credential(person: User, which: Literal["password", "second factor", "recovery codes"]) -> None:
+    """What opened the account until now no longer does."""
+    if not _replaying.get():
+        account = {"tenant_id": NO_TENANT, "tenant_created_at": person.date_joined, "subject": person.pk}
+        Ending.objects.create(**account, kind=Kind.CREDENTIAL_CHANGED, facts={"which": which})
+
+
 @contextmanager
 def replaying() -> Iterator[None]:
     """What is done again is in the ledger already."""
@@ -92,10 +90,6 @@ def seconds_unwritten() -> float:
 def mark_of(node: Node) -> str:
     """A restore winds the counters back, so a number alone may come to mean another node."""
     return f"{node.pk}@{node.created_at.astimezone(UTC).isoformat()}"
-
-
-def marks_of(tenant_id: int, node_ids: list[int]) -> list[str]:
-    return [mark_of(node) for node in Node.objects.filter(tenant=tenant_id, pk__in=node_ids)]
 
 
 def marked_node(tenant_id: int, mark: str) -> Node | None:

@@ -108,7 +108,7 @@ def remove_member(caller: Caller, member: Membership) -> bool:
     person = User.objects.select_for_update().get(pk=member.person_id)
     audit.record_change(caller, "person.remove", caller.root, _state(member), None)
     _withdraw_invitations_by(caller, person)
-    endings.note(caller.tenant_id, endings.Kind.PERSON_REMOVED, member.id)
+    endings.note(caller.tenant_id, endings.Kind.ACCESS_ENDED, member.id)
     member.delete()
     end_lost_connections(caller, person)
     if was_last := not person.is_superuser and not Membership.objects.filter(person=person).exists():
@@ -189,7 +189,7 @@ def accept_invitation(secret: str, person: User, replacing: bool = False) -> Ten
             raise Conflict("You have a role in this tenant already. Pass the link on to the person it is meant for.")
         if not Invitation.objects.filter(tenant=invitation.tenant, id=invitation.id).delete()[0]:
             raise NotFound("the invitation was used or withdrawn")
-        endings.note(inviter.tenant_id, endings.Kind.INVITATION_ENDED, invitation.id)
+        endings.note(inviter.tenant_id, endings.Kind.ACCESS_ENDED, invitation.id)
         is_new = person.pk is None
         set_role(inviter, person, invitation.role, invitation.node_ids, invitation.user, invitation=invitation.id)
         if is_new:
@@ -223,11 +223,10 @@ def set_role(
     member = existing or Membership(tenant_id=caller.tenant_id, person=person)
     if existing and existing.role != role:
         _withdraw_invitations_by(caller, person)
-    if existing and (existing.role, existing.node_ids) != (role, node_ids):
-        nodes = endings.marks_of(caller.tenant_id, node_ids)
-        endings.note(caller.tenant_id, endings.Kind.PERSON_ROLE, member.id, role=role, nodes=nodes)
-    if existing and user not in (None, existing.user):
-        endings.note(caller.tenant_id, endings.Kind.PERSON_USER, member.id)
+    if existing and existing.loses_by(role, node_ids):
+        endings.note(caller.tenant_id, endings.Kind.ACCESS_NARROWED, member.id)
+    if existing and existing.user and user not in (None, existing.user):
+        endings.note(caller.tenant_id, endings.Kind.ACCESS_NARROWED, member.id, only_user=True)
     member.role, member.node_ids, member.by_group = role, node_ids, by_group
     member.user = member.user if user is None else user
     member.save()
@@ -244,7 +243,7 @@ def _withdraw_invitations_by(caller: Caller, person: User) -> None:
 
 def _withdraw(caller: Caller, invitation: Invitation) -> None:
     audit.record_change(caller, "person.uninvite", caller.root, _offer(invitation), None)
-    endings.note(caller.tenant_id, endings.Kind.INVITATION_ENDED, invitation.id)
+    endings.note(caller.tenant_id, endings.Kind.ACCESS_ENDED, invitation.id)
     invitation.delete()
 
 

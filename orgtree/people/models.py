@@ -23,6 +23,10 @@ class RoleRow(TenantRow):
     class Meta:
         abstract = True
 
+    def loses_by(self, role: str, node_ids: list[int]) -> bool:
+        """Whether a change to these may take something away."""
+        return role != PersonRole.ADMIN and (role != self.role or not set(self.node_ids) <= set(node_ids))
+
 
 class Membership(RoleRow):
     """A person's role in one tenant. Operators are superusers, and need none."""

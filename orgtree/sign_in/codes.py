@@ -7,6 +7,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils.crypto import get_random_string
 
+from orgtree.core import endings
 from orgtree.core.keys import keyed_digest
 from orgtree.core.lookups import possible_digests
 from orgtree.sign_in import events
@@ -21,7 +22,8 @@ def renew(person: User) -> list[str]:
     codes = ["-".join(get_random_string(4, LETTERS) for _ in range(4)) for _ in range(COUNT)]
     with transaction.atomic():
         User.objects.select_for_update().get(pk=person.pk)  # or two sets made at once would both stay
-        unspent(person).delete()
+        if unspent(person).delete()[0]:
+            endings.note_credential(person, "recovery codes")
         RecoverySecret.objects.bulk_create(
             RecoverySecret(person=person, digest=_digest(person, code)) for code in codes
         )
@@ -37,8 +39,11 @@ def find(person: User, code: str) -> RecoverySecret | None:
     return _matching(person, code).first()
 
 
+@transaction.atomic
 def spend(person: User, code: str) -> bool:
-    return bool(_matching(person, code).delete()[0])
+    if spent := bool(_matching(person, code).delete()[0]):
+        endings.note_credential(person, "recovery codes")
+    return spent
 
 
 def bare(code: str) -> str:

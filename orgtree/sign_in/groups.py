@@ -45,14 +45,14 @@ def read_mapping(caller: Caller, mapping_id: UUID) -> Mapped:
 def map_group(caller: Caller, group: str, role: str, nodes: list[str]) -> None:
     """A new mapping reaches people when they next sign in. One that replaces another changes their roles at once."""
     with changing(caller, "group.map"):
-        rights = {"role": role, "node_ids": node_ids_for(caller, role, nodes)}
+        rights: dict[str, Any] = {"role": role, "node_ids": node_ids_for(caller, role, nodes)}
         before = _state(caller, group)
-        mapping, _ = GroupMapping.objects.update_or_create(rights, tenant_id=caller.tenant_id, group=group)
+        if (old := _mappings(caller).filter(group=group).first()) and old.loses_by(**rights):
+            endings.note(caller.tenant_id, endings.Kind.ACCESS_NARROWED, old.id)
+        GroupMapping.objects.update_or_create(rights, tenant_id=caller.tenant_id, group=group)
         if (after := _state(caller, group)) != before:
             audit.record_change(caller, "group.map", caller.root, before, after)
         if before:
-            marks = endings.marks_of(caller.tenant_id, mapping.node_ids)
-            endings.note(caller.tenant_id, endings.Kind.GROUP_ROLE, mapping.id, role=role, nodes=marks)
             _follow_mappings(caller, group)
 
 
@@ -61,7 +61,7 @@ def unmap_group(caller: Caller, mapping_id: UUID) -> None:
         group = read_mapping(caller, mapping_id).group
         audit.record_change(caller, "group.unmap", caller.root, _state(caller, group), None)
         _mappings(caller).filter(id=mapping_id).delete()
-        endings.note(caller.tenant_id, endings.Kind.GROUP_UNMAPPED, mapping_id)
+        endings.note(caller.tenant_id, endings.Kind.ACCESS_ENDED, mapping_id)
         _follow_mappings(caller, group)
 
 

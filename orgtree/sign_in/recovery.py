@@ -12,6 +12,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from orgtree.core import endings
 from orgtree.core.errors import Conflict, Invalid, NotFound
 from orgtree.core.keys import keyed_digest
 from orgtree.core.lookups import possible_digests
@@ -77,6 +78,7 @@ def recover_by_code(name: str, recovery_code: str, code: str, password: str, add
 def end_on_new_password(instance: User, created: bool, **kwargs: Any) -> None:
     """Receives `post_save`. Whoever knew the old password must not keep a way back in."""
     if has_new_password(instance, created):
+        endings.note_credential(instance, "password")
         _links().filter(person=instance).delete()
         if not second_factor.is_on(instance):  # with one, the password alone could make no codes
             codes.unspent(instance).delete()

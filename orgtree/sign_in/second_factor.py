@@ -15,6 +15,7 @@ from django.contrib.auth.models import User
 from django.db import IntegrityError, transaction
 from django.db.models import QuerySet
 
+from orgtree.core import endings
 from orgtree.core.callers import Actor
 from orgtree.core.errors import Conflict, Invalid, RateLimited, Refusal
 from orgtree.sign_in import cipher, codes, events
@@ -53,6 +54,7 @@ def turn_on(person: User, secret: str, code: str) -> list[str]:
         with transaction.atomic():
             authenticator = TOTP.activate(person, secret).instance
             _accept(authenticator, codes.bare(code))
+            endings.note_credential(person, "second factor")
     except IntegrityError:
         raise Conflict("Your second factor is on already.") from None
     events.record(person, "account.second_factor", on=True)
@@ -65,6 +67,7 @@ def turn_off(person: User, by: Actor | None = None) -> None:
         if not _authenticators(person).delete()[0]:
             raise Conflict(f"{person.username} has no second factor.")
         codes.unspent(person).delete()
+        endings.note_credential(person, "second factor")
     events.record(person, "account.second_factor", by, on=False)
 
 

@@ -53,7 +53,7 @@ def set_suspended(actor: Actor, tenant: Tenant, suspended: bool) -> None:
     with changing(caller, action):
         if Tenant.objects.filter(pk=tenant.pk, suspended=not suspended).update(suspended=suspended):
             audit.record_change(caller, action, caller.root, {"suspended": not suspended}, {"suspended": suspended})
-            endings.note(tenant.pk, endings.Kind.TENANT_SUSPENSION, suspended=suspended)
+            endings.note(tenant.pk, endings.Kind.STOPPED, stopped=suspended)
 
 
 def delete_tenant(actor: Actor, tenant: Tenant, confirm: str) -> UUID:

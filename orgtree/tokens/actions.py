@@ -69,17 +69,20 @@ def change_token(caller: Caller, token_id: UUID, **changes: Any) -> Token:
 def set_settings(caller: Caller, token: Token, changes: dict[str, Any]) -> None:
     """A step of an action that has already checked the caller and the changes."""
     before = _state(token)
-    differing = {name for name, value in changes.items() if getattr(token, name) != value}
+    differing = {name: value for name, value in changes.items() if getattr(token, name) != value}
+    if any(_narrows(name, getattr(token, name), value) for name, value in differing.items()):
+        endings.note(token.tenant_id, endings.Kind.ACCESS_NARROWED, token.id)
     for name, value in changes.items():
         setattr(token, name, value)
     token.save(update_fields=list(changes))
     if differing:
         audit.record_change(caller, "token.change", token.home.address, before, _state(token))
-    held = {name: getattr(token, name) for name in _SWITCHES} | {"expires_at": _as_text(token.expires_at)}
-    for name in sorted(differing & held.keys()):  # each is its own subject, so that changing one outdates no other
-        endings.note(token.tenant_id, endings.Kind.TOKEN_RIGHTS, f"{token.id}/{name}", **{name: held[name]})
-    if differing & {"user", "project"}:
-        endings.note(token.tenant_id, endings.Kind.TOKEN_PINNED, token.id, pinned=bool(token.user or token.project))
+
+
+def _narrows(setting: str, old: Any, new: Any) -> bool:
+    if setting == "expires_at":
+        return new is not None and (old is None or new < old)
+    return not new if setting in ("inherit", "cross_scope") else setting != "name" and bool(new)
 
 
 def rotate_token(caller: Caller, token_id: UUID, grace_seconds: int = 0) -> tuple[Token, str]:
@@ -112,21 +115,13 @@ def revoke_token(caller: Caller, token_id: UUID) -> None:
 
 
 def end_token(caller: Caller, token: Token) -> None:
-    """A step of an action that has already checked the caller. It needs no turn."""
-    unrevoked = Token.objects.filter(tenant=caller.tenant_id, id=token.id, revoked_at=None)
-    if latest := _locked(unrevoked.select_related("home")).first():
-        record_revocation(caller, latest)
-        latest.save(update_fields=["revoked_at"])
-
-
-def record_revocation(caller: Caller, token: Token, **detail: Any) -> None:
-    """All but saving the token."""
-    before = _state(token)
-    token.revoked_at = timezone.now()
-    rights.note_revocation(str(token.id))
-    detail |= {"before": before, "after": _state(token)}
-    audit.record(caller, "token.revoke", namespaces=[token.home.address], lasting=True, **detail)
-    endings.note(token.tenant_id, endings.Kind.TOKEN_REVOKED, token.id)
+    """A step of an action that has already checked the caller."""
+    if token.revoked_at is None:
+        before = _state(token)
+        token.revoked_at = timezone.now()
+        token.save(update_fields=["revoked_at"])
+        audit.record_change(caller, "token.revoke", token.home.address, before, _state(token))
+        endings.note(token.tenant_id, endings.Kind.ACCESS_ENDED, token.id)
 
 
 def add_token(caller: Caller, token: Token) -> str:

@@ -8,7 +8,7 @@ from orgtree.core.addresses import CUSTOM, WORKSPACE, kind_of
 from orgtree.core.callers import Caller
 from orgtree.core.errors import Invalid, NotFound
 from orgtree.core.guards import changing, first_page, inspecting, named_node, no_such, overseen, require_same
-from orgtree.tree.models import Grant
+from orgtree.tree.models import Access, Grant
 
 
 def list_grants(caller: Caller, after: UUID | None = None) -> tuple[list[Grant], bool]:
@@ -59,7 +59,8 @@ def change_grant(caller: Caller, grant_id: UUID, access: str) -> Grant:
             grant.access = access
             grant.save(update_fields=["access"])
             audit.record_change(caller, "grant.change", grant.namespace, before, _state(grant))
-            endings.note(caller.tenant_id, endings.Kind.GRANT_ACCESS, grant.id, access=access)
+            if access == Access.READ:
+                endings.note(caller.tenant_id, endings.Kind.ACCESS_NARROWED, grant.id)
         return grant
 
 
@@ -71,7 +72,7 @@ def delete_grant(caller: Caller, grant_id: UUID) -> None:
 def remove_grant(caller: Caller, grant: Grant) -> None:
     """A step of an action that has already checked the caller."""
     audit.record_change(caller, "grant.delete", grant.namespace, _state(grant), None)
-    endings.note(caller.tenant_id, endings.Kind.GRANT_WITHDRAWN, grant.id)
+    endings.note(caller.tenant_id, endings.Kind.ACCESS_ENDED, grant.id)
     grant.delete()
 
 

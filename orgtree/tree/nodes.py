@@ -117,7 +117,7 @@ def change_node(
         if _state(node) != before:
             audit.record_change(caller, "node.change", node.address, before, _state(node))
         if node.archived != before["archived"]:
-            _note(node, endings.Kind.NODE_ARCHIVAL, archived=node.archived)
+            _note(node, endings.Kind.STOPPED, stopped=node.archived)
         if moves:
             node_moved.send(Node, caller=caller)
         return node

@@ -30,7 +30,7 @@ def run(options: argparse.Namespace) -> None:
         # A stopped home's database is started just for this, so that nothing need be served first.
         if not os.environ.get("DATABASE_URL"):
             if not has_cluster(home):
-                raise SetupError(f"{home.path} has no database. Use `sgm restore FILE --ledger DIR`.")
+                raise SetupError(f"{home.path} has no database. Use `sgm restore FILE`.")
             if not accepts_connections(home):
                 supervisor = stack.enter_context(Supervisor(home))
                 start_postgres(supervisor)

@@ -11,7 +11,6 @@ from sgm_site.embedded.postgres import start_postgres
 from sgm_site.embedded.redis import start_redis
 from sgm_site.embedded.supervisor import Service, Supervisor, check_port
 from sgm_site.installation.home import Home, SetupError
-from sgm_site.ledger.attendance import refuse_anothers_ledger
 
 # -P keeps the current folder off the import path.
 SGM = [sys.executable, "-P", "-m", "sgm_site"]
@@ -26,8 +25,6 @@ def run(options: argparse.Namespace) -> None:
     for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(stop, _stop)
     home = Home.from_environment()
-    if not os.environ.get("DATABASE_URL"):
-        refuse_anothers_ledger(home)
     url = os.environ.get("SGM_PUBLIC_URL", "").rstrip("/") or f"http://127.0.0.1:{options.port}"
     with Supervisor(home) as supervisor:
         try:

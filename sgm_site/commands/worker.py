@@ -2,7 +2,6 @@ import argparse
 import os
 import warnings
 
-from sgm_site.installation.home import Home
 from sgm_site.installation.startup import set_up_server
 
 
@@ -24,5 +23,5 @@ def run(options: argparse.Namespace) -> None:
     os.nice(5)  # on a shared machine, waiting callers come before the backlog
     # Threads share one copy of the model, and ONNX Runtime runs outside Python's interpreter lock.
     pool = ["--pool=threads", f"--concurrency={options.threads}"]
-    with kept(Home.from_environment().ledger):
+    with kept():
         app.start(["--quiet", "worker", *pool, "--without-gossip", "--without-mingle", "--without-heartbeat"])

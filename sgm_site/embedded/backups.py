@@ -9,6 +9,7 @@ import subprocess
 import tarfile
 import tempfile
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import IO
 
@@ -19,7 +20,7 @@ from sgm_site.embedded.programs import program
 from sgm_site.embedded.steps import prepare_for_commands, run_in
 from sgm_site.embedded.supervisor import Supervisor
 from sgm_site.installation import secret_keys
-from sgm_site.installation.home import Home, SetupError
+from sgm_site.installation.home import Home, SetupError, holds_ledger
 
 FORMAT = 1
 MANIFEST, DUMP = "manifest.json", "database.dump"
@@ -56,16 +57,17 @@ def _manifest(home: Home, before: secret_keys.SecretKeys) -> bytes:
     others = dict.fromkeys([*now.next, *now.old, before.current, *before.old])
     keys = {"secret": now.current, "metrics": home.key("metrics")}
     old = [key for key in others if key != now.current]
-    return json.dumps({"format": FORMAT, "keys": keys} | ({"old_secrets": old} if old else {})).encode()
+    ledger = home.read_state("ledger").get("folder", str(home.ledger))
+    return json.dumps(
+        {"format": FORMAT, "keys": keys, "ledger": ledger} | ({"old_secrets": old} if old else {})
+    ).encode()
 
 
-def restore(home: Home, source: Path, ledger: Path | None = None) -> str:
-    """Returns what replaying the ledger said. That folder is only read."""
+def restore(home: Home, source: Path, ledger: Path | None, *, without_ledger: bool) -> str:
+    """Returns what replaying said, if there was a ledger. Such a folder is only read."""
     _require_embedded()
     if has_cluster(home):
         raise SetupError(f"{home.path} has a database already. Set SGM_HOME to a new folder.")
-    if ledger and not ledger.is_dir():
-        raise SetupError(f"there is no ledger in {ledger}: it is not a folder.")
     # Restored beside the home's own folders and moved in at the end, so that a failure leaves the home empty.
     with Supervisor(home):
         draft = Home(home.folder("restoring"))
@@ -73,38 +75,65 @@ def restore(home: Home, source: Path, ledger: Path | None = None) -> str:
             with Supervisor(draft) as supervisor:
                 for left in ("postgres", "ledger"):  # by an attempt that was killed
                     shutil.rmtree(draft.path / left, ignore_errors=True)
-                keys, dump = _unpack(source, draft.path)
+                keys, dump, recorded = _unpack(source, draft.path)
                 # A home that has lost its database may hold later keys than the backup, which exist nowhere else.
                 keys[secret_keys.OLD] = "\n".join([*secret_keys.held_in(home), keys[secret_keys.OLD]]).strip()
                 for name, key in keys.items():
                     draft.replace_key(name, key)
                 start_postgres(supervisor)
                 _run(draft, SUPERUSER, "pg_restore", "--single-transaction", str(dump))
-                replayed = _replay(supervisor, ledger) if ledger else ""
                 with psycopg.connect(draft.database_url(SUPERUSER), autocommit=True) as admin:
+                    had_ledger = admin.execute("SELECT FROM pg_tables WHERE tablename = 'orgtree_ending'").rowcount
+                    found = [] if without_ledger else [ledger] if ledger else _ledgers(home, recorded, bool(had_ledger))
+                    replayed = _replay(supervisor, found) if found else ""
                     admin.execute("VACUUM ANALYZE")
-            os.sync()
-            # The old keys go first, so that a crash loses none.
-            for path in sorted(draft.folder("keys").iterdir(), key=lambda path: path.name != secret_keys.OLD):
-                path.replace(home.folder("keys") / path.name)
-            if (draft.path / "ledger").exists() and home.ledger == home.path / "ledger" and not home.ledger.exists():
-                (draft.path / "ledger").replace(home.ledger)
-            (draft.path / "postgres").replace(home.path / "postgres")
+            _move_in(draft, home)
         finally:
             shutil.rmtree(draft.path)
     return replayed
 
 
-def _replay(supervisor: Supervisor, ledger: Path) -> str:
+def _ledgers(home: Home, recorded: str, required: bool) -> list[Path]:
+    """Every one that there is, since any of them may be behind."""
+    places = list(dict.fromkeys([home.ledger, Path(recorded or home.ledger), home.own_ledger]))
+    found = [place for place in places if holds_ledger(place)]
+    if required and not found:
+        raise SetupError(
+            f"there is no ledger in {' or '.join(map(str, places))}, so whatever was erased or revoked after this "
+            "backup would come back. Name it with --ledger DIR, or accept that with --without-ledger.\n"
+            "Nothing was restored."
+        )
+    return found
+
+
+def _replay(supervisor: Supervisor, ledgers: list[Path]) -> str:
     draft = supervisor.home
     try:
         prepare_for_commands(supervisor)
-        return run_in(draft, "ledger", "replay", str(ledger.resolve()), SGM_LEDGER=str(draft.path / "ledger"))
+        return "".join(
+            f"Replayed the ledger in {ledger}.\n"
+            + run_in(draft, "ledger", "replay", str(ledger.resolve()), SGM_LEDGER=str(draft.own_ledger))
+            for ledger in ledgers
+        )
     except SetupError as error:
         raise SetupError(f"{error}\nNothing was restored.") from error
 
 
-def _unpack(source: Path, folder: Path) -> tuple[dict[str, str], Path]:
+def _move_in(draft: Home, home: Home) -> None:
+    if holds_ledger(home.own_ledger):  # the lost database's
+        home.own_ledger.replace(home.path / f"ledger-before-{datetime.now(UTC):%Y%m%dT%H%M%S}")
+    if draft.own_ledger.exists() and not home.own_ledger.exists():
+        draft.own_ledger.replace(home.own_ledger)
+    home.write_state("ledger", {"folder": str(home.own_ledger), "restored": True})
+    os.sync()
+    # The old keys go first, so that a crash loses none.
+    for path in sorted(draft.folder("keys").iterdir(), key=lambda path: path.name != secret_keys.OLD):
+        path.replace(home.folder("keys") / path.name)
+    (draft.path / "postgres").replace(home.path / "postgres")
+
+
+def _unpack(source: Path, folder: Path) -> tuple[dict[str, str], Path, str]:
+    """The keys, the dump, and where the ledger was, if the backup says."""
     try:
         with tarfile.open(source) as archive, (folder / DUMP).open("wb") as dump:
             manifest = json.load(_member(archive, MANIFEST))
@@ -112,7 +141,8 @@ def _unpack(source: Path, folder: Path) -> tuple[dict[str, str], Path]:
                 raise SetupError(f"{source} was made by a newer SGM. Upgrade to restore it.")
             shutil.copyfileobj(_member(archive, DUMP), dump)
         old = {secret_keys.OLD: "\n".join(manifest.get("old_secrets", ()))}
-        return {name: str(manifest["keys"][name]) for name in KEYS} | old, folder / DUMP
+        keys = {name: str(manifest["keys"][name]) for name in KEYS} | old
+        return keys, folder / DUMP, str(manifest.get("ledger", ""))
     except (tarfile.TarError, EOFError, KeyError, TypeError, ValueError) as error:
         raise SetupError(f"{source} is not an SGM backup, or is cut short.") from error
 

@@ -10,6 +10,8 @@ from typing import Any
 
 import platformdirs
 
+LEDGER_HEAD, LEDGER_ENTRIES = "head.json", "entries.jsonl"
+
 
 class SetupError(Exception):
     """Something the person running a command can put right. The message names the cause."""
@@ -50,6 +52,12 @@ def private(path: str, flags: int) -> int:
     return descriptor
 
 
+def holds_ledger(folder: Path) -> bool:
+    """Or what is left of one."""
+    entries = folder / LEDGER_ENTRIES
+    return (folder / LEDGER_HEAD).exists() or (entries.exists() and entries.stat().st_size > 0)
+
+
 @dataclass(frozen=True)
 class Home:
     path: Path
@@ -60,7 +68,11 @@ class Home:
 
     @property
     def ledger(self) -> Path:
-        return Path(os.environ.get("SGM_LEDGER") or self.path / "ledger").expanduser().resolve()
+        return Path(os.environ.get("SGM_LEDGER") or self.own_ledger).expanduser().resolve()
+
+    @property
+    def own_ledger(self) -> Path:
+        return self.path / "ledger"
 
     def folder(self, name: str) -> Path:
         folder = self.path / name

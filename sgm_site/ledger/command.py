@@ -1,5 +1,6 @@
 """What `sgm ledger check` and `sgm ledger replay` do and say, once Django is set up."""
 
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -13,19 +14,18 @@ from sgm_site.installation.home import SetupError
 from sgm_site.installation.key_check import register_key
 from sgm_site.ledger.folder import Head
 from sgm_site.ledger.keeping import bring_up_to_date
+from sgm_site.ledger.owning import own_folder
 from sgm_site.ledger.replaying import Report, check, replay
 from sgm_site.ledger.signing import Signer, successors_of
 
-NOT_REPLAYED = (
-    "The ledger does not hold passwords, second factors, sign-ins, settings, retractions or corrections: those are as "
-    "they were at the backup."
-)
+NOT_REPLAYED = "Settings, review, locks and corrections are as they were at the backup. Look over those that matter."
 
 
 def check_and_tell(path: Path) -> None:
     _require_migrated()
-    report, lacking = check(path)
-    print(_intact(report), *(f"  not replayed {kind}: {count:,}" for kind, count in sorted(lacking.items())), sep="\n")
+    report = check(path)
+    lacking = sorted(Counter(ending.kind for ending in report.lacking).items())
+    print(_intact(report), *(f"  not replayed {kind}: {count:,}" for kind, count in lacking), sep="\n")
     if _later_keys(report.head):
         print("The ledger knows a later secret key than the one that signs here.")
 
@@ -43,14 +43,14 @@ def replay_and_tell(path: Path) -> None:
     if report.failures:
         raise SetupError("\n  ".join(["these entries could not be replayed, so do not serve yet:", *report.failures]))
     try:
-        bring_up_to_date(settings.SGM_LEDGER)
+        bring_up_to_date(own_folder())
     except (SetupError, OSError) as error:
         print(f"The replay is complete, but this machine's own ledger cannot be written: {error}")
 
 
 def _intact(report: Report) -> str:
     newest = f", the newest of {report.newest:%Y-%m-%dT%H:%M:%SZ}" if report.newest else ""
-    return f"The ledger is intact. Entries: {report.entries:,}{newest}. New to this database: {report.lacked:,}."
+    return f"The ledger is intact. Entries: {report.entries:,}{newest}. New to this database: {len(report.lacking):,}."
 
 
 def _summary(report: Report) -> Iterator[str]:
@@ -59,8 +59,7 @@ def _summary(report: Report) -> Iterator[str]:
     if report.advice:
         yield "To finish by hand:"
         yield from (f"  {advice}" for advice in dict.fromkeys(report.advice))
-    if report.lacked:
-        yield NOT_REPLAYED
+    yield NOT_REPLAYED
 
 
 def _later_keys(head: Head) -> set[str]:

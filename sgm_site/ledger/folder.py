@@ -13,11 +13,11 @@ from uuid import UUID
 
 from orgtree.core.keys import secret_keys
 from orgtree.core.models import Ending
-from sgm_site.installation.home import SetupError, private, replace_file
+from sgm_site.installation.home import LEDGER_ENTRIES, LEDGER_HEAD, SetupError, holds_ledger, private, replace_file
 from sgm_site.ledger.signing import Endorsement, Signer, is_signed, trusted_by
 
 FORMAT = 1
-HEAD, ENTRIES = "head.json", "entries.jsonl"
+HEAD, ENTRIES = LEDGER_HEAD, LEDGER_ENTRIES
 
 
 @dataclass
@@ -38,7 +38,7 @@ class Folder:
         self.path = path
 
     def exists(self) -> bool:
-        return (self.path / HEAD).exists() or self.size() > 0
+        return holds_ledger(self.path)
 
     def size(self) -> int:
         return (self.path / ENTRIES).stat().st_size if (self.path / ENTRIES).exists() else 0

@@ -18,8 +18,8 @@ from orgtree.core.models import Ending, RetiredKey
 from orgtree.storage.locks import lock_until_commit
 from sgm_site.installation import secret_keys
 from sgm_site.installation.home import SetupError
-from sgm_site.ledger.attendance import attending
 from sgm_site.ledger.folder import Folder, Head
+from sgm_site.ledger.owning import claim, own_folder
 from sgm_site.ledger.signing import Endorsement, Signer, successors_of
 
 logger = logging.getLogger(__name__)
@@ -41,6 +41,7 @@ def bring_up_to_date(path: Path, *, check_whole: bool = False) -> None:
         present: set[UUID] = set()
         if check_whole or folder.size() != head.size or not _goes_on_from(head):
             head, present = _read_whole(folder, head)
+        claim(folder)
         if written is None or (written.key, written.endorsements) != (head.key, head.endorsements):
             folder.append(head, [], signer)
             folder.write_head(head, signer)  # first, since lines are worthless without a head that trusts their key
@@ -62,7 +63,7 @@ def hand_over(keys: secret_keys.SecretKeys) -> None:
     """While old keys are being retired. Backups that hold only those can then check ledgers that are begun later."""
     for key in keys.old:
         RetiredKey.objects.filter(id=key_id(key)).update(endorsement=Signer(key).endorse(Signer(keys.current)))
-    bring_up_to_date(settings.SGM_LEDGER)
+    bring_up_to_date(own_folder())
 
 
 def _goes_on_from(head: Head) -> bool:
@@ -76,10 +77,9 @@ def _read_whole(folder: Folder, head: Head) -> tuple[Head, set[UUID]]:
     reached = Head(copied=head.copied if _goes_on_from(head) else (0, ""), key=head.key, endorsements=head.endorsements)
     present = {ending.id for ending in folder.read(head, reached)}
     if unknown := len(present - set(Ending.objects.values_list("id", flat=True))):
-        logger.error(
-            "The database lacks %d of the ledger's entries, so what they ended may be back. Run `sgm ledger replay %s`",
-            unknown,
-            folder.path,
+        raise SetupError(
+            f"the database lacks {unknown} of the ledger's entries, so what they ended may be back. "
+            f"Run `sgm ledger replay {folder.path}`."
         )
     return reached, present
 
@@ -109,10 +109,10 @@ def _number_page() -> None:
 
 
 @contextmanager
-def kept(path: Path) -> Iterator[None]:
+def kept() -> Iterator[None]:
     """On a thread of its own and not as a task, so that neither a backlog nor Redis can hold the ledger up."""
     stopping = threading.Event()
-    thread = threading.Thread(target=_keep, args=(path, stopping), name="ledger", daemon=True)
+    thread = threading.Thread(target=_keep, args=(stopping,), name="ledger", daemon=True)
     thread.start()
     try:
         yield
@@ -121,21 +121,20 @@ def kept(path: Path) -> Iterator[None]:
         thread.join(EVERY_SECONDS * 2)
 
 
-def _keep(path: Path, stopping: threading.Event) -> None:
-    with attending(settings.HOME, path):
-        fault = _try(path, "", check_whole=True)
-    is_last = False
+def _keep(stopping: threading.Event) -> None:
+    fault, is_last = _try("", check_whole=True), False
     while not is_last:
-        with attending(settings.HOME, path):  # afresh, since a lost folder is made again
-            is_last = stopping.wait(EVERY_SECONDS)
-            fault = _try(path, fault, check_whole=bool(fault))
+        is_last = stopping.wait(EVERY_SECONDS)
+        fault = _try(fault, check_whole=bool(fault))
     connection.close()
 
 
-def _try(path: Path, last_fault: str, check_whole: bool) -> str:
+def _try(last_fault: str, check_whole: bool) -> str:
     """Returns what went wrong, which is logged once."""
     try:
-        bring_up_to_date(path, check_whole=check_whole)
+        bring_up_to_date(path := own_folder(), check_whole=check_whole)
+        if check_whole and path != settings.SGM_LEDGER:
+            logger.warning("SGM_LEDGER holds another database's ledger, so this one's is in %s", path)
     except Exception as error:
         connection.close()
         fault = str(error) if isinstance(error, SetupError | OSError) else type(error).__name__

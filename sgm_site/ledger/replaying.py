@@ -11,31 +11,36 @@ from itertools import islice
 from pathlib import Path
 from uuid import UUID
 
+from django.contrib.sessions.models import Session
+
 from memories.actions import erase_again
-from memories.uploads.erasing import discard_again, erase_uploads_again, stop_restored_imports
+from memories.uploads import erasing as uploads
 from orgtree.core import audit, endings
 from orgtree.core.callers import Actor, administrator
 from orgtree.core.endings import Kind, Outcome, Replayer
 from orgtree.core.errors import Refusal
-from orgtree.core.models import Ending, Tenant
 from orgtree.core.tenancy import tenant_transaction
-from orgtree.ledger import people, tokens, tree
+from orgtree.models import Ending, RecoverySecret, Tenant
 from sgm_site.installation.home import SetupError
+from sgm_site.ledger import access, tree
 from sgm_site.ledger.folder import Folder, Head
+from sgm_site.ledger.released import upgrade
 
 LEDGER = Actor("system", "ledger", "ledger")
-REPLAYERS: dict[Kind, Replayer] = (
-    tree.REPLAYERS
-    | tokens.REPLAYERS
-    | people.REPLAYERS
-    | erase_again.REPLAYERS
-    | {Kind.UPLOADS_ERASED: erase_uploads_again, Kind.UPLOAD_DISCARDED: discard_again}
-)
-# Each says how its subject stood from then on, so only the last counts.
-STATES = {
-    *(Kind.TENANT_SUSPENSION, Kind.NODE_ARCHIVAL, Kind.GRANT_ACCESS, Kind.GROUP_ROLE),
-    *(Kind.TOKEN_ROTATED, Kind.TOKEN_RIGHTS, Kind.TOKEN_PINNED, Kind.PERSON_ROLE, Kind.PERSON_USER),
+REPLAYERS: dict[str, Replayer] = {
+    Kind.TENANT_DELETED: tree.delete_tenant,
+    Kind.NODE_DELETED: tree.delete_node,
+    Kind.NODE_MOVED: tree.move,
+    Kind.STOPPED: tree.stop,
+    Kind.ACCESS_ENDED: access.end,
+    Kind.ACCESS_NARROWED: access.narrow,
+    Kind.TOKEN_ROTATED: access.rotate,
+    Kind.ERASED: erase_again.erase,
+    Kind.UPLOADS_ERASED: uploads.erase_again,
+    Kind.RETRACTED: erase_again.retract,
+    Kind.RETRACTIONS_UNDONE: erase_again.undo_retractions,
 }
+STATES = (Kind.STOPPED, Kind.TOKEN_ROTATED)  # each says how its subject stood from then on, so only the last counts
 PAGE = 500
 
 
@@ -44,36 +49,22 @@ class Report:
     head: Head
     entries: int = 0
     newest: datetime | None = None
-    lacked: int = 0
+    lacking: list[Ending] = field(default_factory=list)
     changed: Counter[str] = field(default_factory=Counter)  # entries, by kind
     advice: list[str] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
 
+    def add(self, ending: Ending, outcome: Outcome, where: str) -> None:
+        Ending.objects.bulk_create([ending], ignore_conflicts=True)
+        self.changed += Counter({ending.kind: outcome.changed})
+        if outcome.advice:
+            self.advice.append(f"{where}: {outcome.advice}")
 
-def check(path: Path) -> tuple[Report, Counter[str]]:
-    """Only reads. Also gives the kinds of the entries that the database lacks."""
+
+def check(path: Path) -> Report:
+    """Only reads. It fails unless the whole ledger verifies."""
     folder = Folder(path)
     report = Report(folder.head())
-    return report, Counter(ending.kind for ending in _lacking(folder, report))
-
-
-def replay(actor: Actor, path: Path) -> Report:
-    """Changes nothing unless the whole ledger verifies."""
-    folder = Folder(path)
-    report = Report(folder.head())
-    by_tenant: dict[tuple[int, datetime], list[Ending]] = defaultdict(list)
-    for ending in _lacking(folder, report):
-        by_tenant[ending.tenant_id, ending.tenant_created_at].append(ending)
-    with endings.replaying():
-        for (tenant_id, created_at), its_endings in by_tenant.items():
-            if tenant := Tenant.objects.filter(pk=tenant_id, created_at=created_at).first():
-                _replay_in(tenant, actor, its_endings, report)
-            else:  # younger than the backup; kept all the same, so that a ledger made from this database is complete
-                Ending.objects.bulk_create(its_endings, PAGE, ignore_conflicts=True)
-    return report
-
-
-def _lacking(folder: Folder, report: Report) -> list[Ending]:
     lacking: dict[UUID, Ending] = {}  # after a crash, a ledger may hold one twice
     entries = folder.read(report.head, Head())
     while page := list(islice(entries, PAGE)):
@@ -81,47 +72,54 @@ def _lacking(folder: Folder, report: Report) -> list[Ending]:
         known_ids = set(known.values_list("id", flat=True))
         lacking |= {ending.id: ending for ending in page if ending.id not in known_ids}
         report.entries, report.newest = report.entries + len(page), page[-1].at
-    if any(ending.kind not in REPLAYERS for ending in lacking.values()):
-        raise SetupError(f"the ledger in {folder.path} was written by a newer SGM. Upgrade to use it.")
-    report.lacked = len(lacking)
-    return sorted(lacking.values(), key=lambda ending: (ending.at, ending.id))
+    report.lacking = sorted(lacking.values(), key=lambda ending: (ending.at, ending.id))
+    for ending in report.lacking:
+        upgrade(ending)
+        if ending.kind not in list(Kind):
+            raise SetupError(f"the ledger in {path} was written by a newer SGM. Upgrade to use it.")
+    return report
+
+
+def replay(actor: Actor, path: Path) -> Report:
+    report = check(path)
+    by_tenant: dict[tuple[int, datetime], list[Ending]] = defaultdict(list)
+    for ending in report.lacking:
+        by_tenant[ending.tenant_id, ending.tenant_created_at].append(ending)
+    with endings.replaying():
+        for (tenant_id, created_at), its_endings in by_tenant.items():
+            if tenant_id == endings.NO_TENANT:
+                for ending in its_endings:
+                    report.add(ending, access.end_credential(LEDGER, ending), "account")
+            elif tenant := Tenant.objects.filter(pk=tenant_id, created_at=created_at).first():
+                _replay_in(tenant, actor, its_endings, report)
+            else:  # younger than the backup; kept all the same, so that a ledger made from this database is complete
+                Ending.objects.bulk_create(its_endings, PAGE, ignore_conflicts=True)
+    # These last for hours at most, so the ledger does not say which have ended.
+    Session.objects.all().delete()
+    RecoverySecret.objects.exclude(expires_at=None).delete()
+    return report
 
 
 def _replay_in(tenant: Tenant, actor: Actor, its_endings: list[Ending], report: Report) -> None:
-    last = {(ending.kind, ending.subject): ending for ending in its_endings}
-    changed = Counter[str]()
-    for upload_id in stop_restored_imports(tenant.pk, before=its_endings[-1].at):
+    last, before = {(ending.kind, ending.subject): ending for ending in its_endings}, report.changed.copy()
+    for upload_id in uploads.stop_restored_imports(tenant.pk, before=its_endings[-1].at):
         report.advice.append(f"{tenant.slug}: upload {upload_id}: its import is stopped. Upload it again if needed.")
     for ending in its_endings:
         is_outdated = ending.kind in STATES and last[ending.kind, ending.subject] is not ending
         try:
-            outcome = Outcome(False) if is_outdated else _replay_one(tenant, ending)
+            report.add(ending, Outcome(False) if is_outdated else _replay_one(tenant, ending), tenant.slug)
         except Refusal as refusal:  # it stays lacking, and must not keep the others from their turn
             report.failures.append(f"{tenant.slug}: {ending.kind} {ending.id}: {refusal.reason or refusal.message}")
-            continue
-        Ending.objects.bulk_create([ending], ignore_conflicts=True)
-        if outcome.changed:
-            changed[ending.kind] += 1
-        if outcome.advice:
-            report.advice.append(f"{tenant.slug}: {outcome.advice}")
     with tenant_transaction(tenant.pk):
-        caller, until = administrator(tenant, actor), its_endings[-1].at
-        audit.record(caller, "ledger.replay", lasting=True, entries=len(its_endings), changed=changed, until=until)
-    report.changed += changed
+        detail = {"entries": len(its_endings), "changed": report.changed - before, "until": its_endings[-1].at}
+        audit.record(administrator(tenant, actor), "ledger.replay", lasting=True, **detail)
 
 
 def _replay_one(tenant: Tenant, ending: Ending) -> Outcome:
     if not Tenant.objects.filter(pk=tenant.pk, deleted_at=None).exists():
         return Outcome(False)
-    kind, caller = Kind(ending.kind), administrator(tenant, LEDGER)
-    if _was_decided_since(ending):
-        return Outcome(False, f"{kind} {ending.subject}: not replayed, because it was changed again since. Check it.")
-    if kind in tree.INSTEAD_OF_DELETING and erase_again.was_used_since(ending):
-        return tree.INSTEAD_OF_DELETING[kind](caller, ending)
-    return REPLAYERS[kind](caller, ending)
-
-
-def _was_decided_since(ending: Ending) -> bool:
-    """As it can be if the database served between its restore and this replay."""
-    later = Ending.objects.filter(tenant_id=ending.tenant_id, subject=ending.subject, at__gt=ending.at)
-    return ending.kind in {*STATES, Kind.NODE_MOVED} and later.filter(kind=ending.kind).exists()
+    # As there can be if the database served between its restore and this replay.
+    later = Ending.objects.filter(tenant_id=tenant.pk, kind=ending.kind, subject=ending.subject, at__gt=ending.at)
+    if ending.kind in (*STATES, Kind.NODE_MOVED) and later.exists():
+        return Outcome(False, f"{ending.kind} {ending.subject}: not replayed, because it has changed again. Check it.")
+    return REPLAYERS[ending.kind](administrator(tenant, LEDGER), ending)

@@ -10,6 +10,7 @@ from oauth2_provider.oauth2_validators import OAuth2Validator
 from oauth2_provider.settings import oauth2_settings
 from oauthlib.common import Request
 
+from orgtree.core import endings
 from orgtree.tokens import rate_limit
 from sgm_site.oauth import clients, connections
 
@@ -57,6 +58,8 @@ class Validator(OAuth2Validator):
     def _create_refresh_token(
         self, request: Request, refresh_token_code: str, access_token: AccessToken, previous_refresh_token: Any
     ) -> RefreshToken:
+        # A restore would bring back the code or refresh token that this one replaces.
+        endings.note(request.connection.tenant_id, endings.Kind.ACCESS_NARROWED, request.connection.token_id)
         # The toolkit reads nothing of the previous token but its family.
         ancestor = RefreshToken(token_family=request.connection.token_id)
         return super()._create_refresh_token(request, refresh_token_code, access_token, ancestor)

@@ -12,3 +12,4 @@ def own_keys(settings, tmp_path):
     yield before
     secret_keys.write(settings.HOME, before.current, before.old)
     refresh_keys()
+    settings.HOME.write_state("ledger", {})

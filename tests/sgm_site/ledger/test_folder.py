@@ -48,8 +48,8 @@ def add_a_line_with_another_key(path):
 
 
 DAMAGE = {
-    "first edited": edit_lines(lambda lines: [lines[0].replace(b"revoked", b"rotated"), *lines[1:]]),
-    "last edited": edit_lines(lambda lines: [*lines[:-1], lines[-1].replace(b"revoked", b"rotated")]),
+    "first edited": edit_lines(lambda lines: [lines[0].replace(b"ended", b"begun"), *lines[1:]]),
+    "last edited": edit_lines(lambda lines: [*lines[:-1], lines[-1].replace(b"ended", b"begun")]),
     "one removed": edit_lines(lambda lines: [lines[0], lines[2]]),
     "swapped": edit_lines(lambda lines: [lines[0], lines[2], lines[1]]),
     "tail cut off": edit_lines(lambda lines: lines[:-1]),
@@ -105,7 +105,7 @@ def test_it_holds_no_text_name_or_secret(acme, ledger):
     bring_up_to_date(ledger)
 
     text = str(files_of(ledger))
-    assert (len(ids_in(ledger)), seconds_unwritten(), ledger.stat().st_mode & 0o077) == (5, 0, 0)
+    assert (len(ids_in(ledger)), seconds_unwritten(), ledger.stat().st_mode & 0o077) == (4, 0, 0)
     assert not [
         word for word in (*place.values(), "locker", "doorcode", "acme", "seo", "sales", secret) if word in text
     ]
@@ -134,21 +134,23 @@ def test_every_workers_folder_is_complete_whether_or_not_it_is_shared(acme, ledg
     assert ids_in(ledger) == ids_in(tmp_path / "other") == [ending.id for ending in Ending.objects.order_by("at")]
 
 
-def test_a_restored_database_only_adds_to_the_newer_ledger_and_says_what_it_lacks(acme, back_up, ledger, caplog):
+def test_a_database_that_was_wound_back_adds_to_its_ledger_only_after_the_replay(acme, back_up, replay, ledger):
     restore = back_up()
     revoke(acme, 2)
     restore()
-    newer = (ledger / ENTRIES).read_bytes()
+    newer = files_of(ledger)
     revoke(acme, 3)
 
-    bring_up_to_date(ledger)
+    with pytest.raises(SetupError, match="lacks 2 of the ledger's entries"):
+        bring_up_to_date(ledger)
 
-    assert ((ledger / ENTRIES).read_bytes().startswith(newer), len(set(ids_in(ledger)))) == (True, 5)
-    assert "lacks 2 of the ledger's entries" in caplog.text
+    assert files_of(ledger) == newer
+    replay()
+    assert ((ledger / ENTRIES).read_bytes().startswith(newer[ENTRIES]), len(set(ids_in(ledger)))) == (True, 5)
 
 
 def test_a_worker_writes_the_last_entries_as_it_stops(acme, ledger):
-    with keeping.kept(ledger):
+    with keeping.kept():
         revoke(acme)
 
     assert len(ids_in(ledger)) == 1

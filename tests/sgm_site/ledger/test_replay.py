@@ -1,18 +1,20 @@
 """What was ended after a backup is ended again, and nothing else is."""
 
 from datetime import timedelta
+from uuid import UUID
 
 import pytest
 from django.contrib.auth.models import User
 from django.utils import timezone
 
+from memories.actions.health.undo import reinstate
 from memories.models import Miss, Proposal
 from memories.uploads.actions import discard_upload, upload_file
 from memories.uploads.choices import Choices
 from memories.uploads.models import State, Upload, UploadedFile
 from orgtree.core.endings import Kind
 from orgtree.core.tenancy import tenant_transaction
-from orgtree.models import Ending, Grant, GroupMapping, Invitation, Membership, Node, Tenant, Token
+from orgtree.models import Ending, Grant, GroupMapping, Invitation, Membership, Node, Tenant
 from orgtree.people import actions as people
 from orgtree.people.roles import addresses_of, caller_of
 from orgtree.sign_in import groups
@@ -52,7 +54,7 @@ def person(organization, name, role, *nodes, user=""):
 
 
 def test_every_kind_of_entry_can_be_replayed():
-    assert REPLAYERS.keys() == set(Kind)
+    assert {*REPLAYERS, Kind.CREDENTIAL_CHANGED} == set(Kind)
 
 
 def test_erasures_of_every_sort_hold_and_leave_receipts(acme, globex, back_up, replay):
@@ -76,7 +78,7 @@ def test_erasures_of_every_sort_hold_and_leave_receipts(acme, globex, back_up, r
     assert (sorted(seo.contents()), seo.contents(scope=ALICE)) == (["kept", "withdrawn by the poisoner"], [])
     assert other.contents(scope=ALICE) == ["another alice"]
     assert [event.detail["erased"] for event in acme.events(action="erase", actor_id="ledger")] == [1] * 5
-    assert acme.events(action="ledger.replay")[0].detail["changed"]["memories.erased"] == 5
+    assert acme.events(action="ledger.replay")[0].detail["changed"]["erased"] == 5
     seal_all(acme.tenant.pk)
     assert verify(acme.admin).intact
 
@@ -136,19 +138,54 @@ def test_revoked_tokens_and_replaced_secrets_stay_ended(acme, back_up, replay):
     assert [status(api) for api in (third, graced, after_grace, after_restore)] == [200] * 4
 
 
-def test_a_token_is_narrowed_and_never_widened(acme, back_up, replay):
-    narrowed, widened, pinned = acme.agent("seo"), acme.agent("seo", read_only=True), acme.agent("seo")
-    end = timezone.now() + timedelta(days=1)
+def test_a_narrowed_token_is_revoked_and_named_and_none_is_widened(acme, back_up, replay):
+    soon, late = ((timezone.now() + timedelta(days=days)).isoformat() for days in (1, 9))
+    narrow = {"read_only": True, "require_user": True, "inherit": False, "cross_scope": False}
+    narrow |= {"user": "alice", "project": "p", "expires_at": soon}
+    wide = {"read_only": False, "require_user": False, "inherit": True, "cross_scope": True}
+    wide |= {"expires_at": late}
+    narrowed = {name: acme.agent("seo", cross_scope=True) for name in narrow}
+    widened = acme.agent("seo")
+    acme.control.ok("PATCH", f"/tokens/{widened.token_id}", narrow)
     restore = back_up()
-    acme.control.ok("PATCH", f"/tokens/{narrowed.token_id}", {"read_only": True, "expires_at": end.isoformat()})
-    acme.control.ok("PATCH", f"/tokens/{widened.token_id}", {"read_only": False})
-    acme.control.ok("PATCH", f"/tokens/{pinned.token_id}", ALICE)
+    for name, agent in narrowed.items():
+        acme.control.ok("PATCH", f"/tokens/{agent.token_id}", {name: narrow[name]})
+    acme.control.ok("PATCH", f"/tokens/{widened.token_id}", wide | {"name": "renamed"})
     restore()
 
-    assert f"token {pinned.token_id}: expired" in replay()
+    said = replay()
 
-    assert (narrowed.caller.read_only, widened.caller.read_only, status(pinned)) == (True, True, 401)
-    assert Token.objects.get(id=narrowed.token_id).expires_at == end
+    assert {(status(agent), f"({agent.token_id}) is revoked" in said) for agent in narrowed.values()} == {(401, True)}
+    assert (status(widened), widened.caller.read_only) == (200, True)
+
+
+def test_a_retracted_or_moved_memory_is_not_recalled_unless_it_was_brought_back(acme, back_up, replay):
+    seo = acme.agent("seo")
+    wrong, corrected, back, early, _ = seo.commit_all(["wrong", "corrected", "back", "back from before", "kept"])
+    moved = seo.commit("moved out of the team", scope="TEAM")
+    seo.retract(early)
+    restore = back_up()
+    seo.retract(wrong), seo.retract(back), seo.move(moved, scope="LOCAL")
+    seo.retract(seo.commit("corrected and then retracted", supersedes=corrected["id"]))
+    reinstate(acme.admin, UUID(back["id"])), reinstate(acme.admin, UUID(early["id"]))
+    restore()
+
+    assert f"memory {moved['id']}: retracted, because it had been moved" in replay()
+
+    assert sorted(seo.contents()) == ["back", "back from before", "kept"]
+    assert seo.read(moved)["content"] == "moved out of the team"
+
+
+def test_a_correction_after_the_restore_is_not_retracted(acme, back_up, replay):
+    seo = acme.agent("seo")
+    wrong, restore = seo.commit("wrong"), back_up()
+    seo.retract(wrong)
+    restore()
+    seo.commit("right", supersedes=wrong["id"])
+
+    replay()
+
+    assert seo.contents() == ["right"]
 
 
 def test_tenants_stay_deleted_or_suspended_unless_they_were_resumed(acme, globex, back_up, replay, superuser_sql):
@@ -208,17 +245,16 @@ def test_nodes_are_deleted_moved_and_archived_again_and_what_was_moved_out_is_no
     assert closer.contents() == writer.contents() == ["a note"]
 
 
-def test_grants_are_withdrawn_or_narrowed_again(acme, back_up, replay):
-    gone, narrowed, back = (create_grant(acme.admin, f"case:{n}", "team:sales", "write")[0] for n in range(3))
-    restore = back_up()
+def test_withdrawn_and_narrowed_grants_are_withdrawn(acme, back_up, replay):
+    gone, narrowed = (create_grant(acme.admin, f"case:{n}", "team:sales", "write")[0] for n in range(2))
+    widened, restore = create_grant(acme.admin, "case:2", "team:sales", "read")[0], back_up()
     delete_grant(acme.admin, gone.id)
-    for grant, access in ((narrowed, "read"), (back, "read"), (back, "write")):
-        change_grant(acme.admin, grant.id, access)
+    change_grant(acme.admin, narrowed.id, "read"), change_grant(acme.admin, widened.id, "write")
     restore()
 
-    replay()
+    assert "the grant to team:sales on case:1 is withdrawn" in replay()
 
-    assert dict(Grant.objects.values_list("id", "access")) == {narrowed.id: "read", back.id: "write"}
+    assert dict(Grant.objects.values_list("id", "access")) == {widened.id: "read"}
 
 
 def test_people_invitations_and_groups_stay_ended(acme, back_up, replay):
@@ -241,18 +277,19 @@ def test_people_invitations_and_groups_stay_ended(acme, back_up, replay):
     assert dict(Membership.objects.values_list("person__username", "user")) == {"ada": "", "mia": ""}
     assert not User.objects.filter(username="rae")
     assert [invitation.name for invitation in Invitation.objects.all()] == ["open"]
-    assert list(GroupMapping.objects.values_list("group", "role")) == [("demoted", "auditor")]
+    assert not GroupMapping.objects.all()
 
 
 @pytest.mark.parametrize(
     ("old", "new", "replayed"),
     [
-        ("admin", "lead team:sales", "lead team:sales"),
+        ("admin", "lead team:sales", "member"),
         ("auditor", "admin", "auditor"),
         ("member workspace:seo", "auditor", "member"),
         ("member workspace:seo", "lead team:sales", "member"),
         ("lead team:growth", "lead team:sales", "member"),
-        ("member workspace:seo workspace:solo", "member workspace:solo workspace:lead", "member workspace:solo"),
+        ("member workspace:seo workspace:solo", "member workspace:solo workspace:lead", "member"),
+        ("member workspace:seo", "member workspace:seo workspace:lead", "member workspace:seo"),
     ],
 )
 def test_a_changed_role_gives_no_more_than_either(acme, back_up, replay, old, new, replayed):
@@ -304,22 +341,8 @@ def test_a_check_says_what_is_lacking_and_changes_nothing(acme, back_up, ledger,
 
     check_and_tell(ledger)
 
-    assert "not replayed token.revoked: 1" in capsys.readouterr().out
+    assert "not replayed access.ended: 1" in capsys.readouterr().out
     assert (acme.events(), Ending.objects.count(), status(seo)) == (events, 0, 200)
-
-
-def test_a_token_edit_after_the_restore_overrules_only_its_own_setting(acme, back_up, replay):
-    seo, restore = acme.agent("seo"), back_up()
-    soon, late = (timezone.now() + timedelta(days=days) for days in (1, 9))
-    acme.control.ok("PATCH", f"/tokens/{seo.token_id}", {"read_only": True, "expires_at": soon.isoformat()})
-    restore()
-    acme.control.ok("PATCH", f"/tokens/{seo.token_id}", {"expires_at": late.isoformat()})
-
-    assert f"{seo.token_id}/expires_at: not replayed" in replay()
-
-    assert Token.objects.values_list("read_only", "expires_at").get(id=seo.token_id) == (True, late)
-    restore(), replay()
-    assert Token.objects.values_list("read_only", "expires_at").get(id=seo.token_id) == (True, late)
 
 
 def test_a_discarded_upload_stays_gone_and_a_restored_import_is_stopped(acme, back_up, replay):
@@ -341,5 +364,9 @@ def test_a_discarded_upload_stays_gone_and_a_restored_import_is_stopped(acme, ba
     assert f"upload {restored}: its import is stopped" in replay()
 
     with tenant_transaction(acme.tenant.pk):
-        assert dict(uploads.values_list("id", "state")) == {restored: State.ENDED, later: State.WAITING}
+        assert dict(uploads.values_list("id", "state")) == {
+            discarded: State.ENDED,
+            restored: State.ENDED,
+            later: State.WAITING,
+        }
     assert count(acme, UploadedFile) == 1

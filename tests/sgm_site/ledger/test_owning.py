@@ -1,0 +1,43 @@
+"""A restored copy never writes to the original's ledger."""
+
+import pytest
+
+from sgm_site.installation.home import SetupError
+from sgm_site.ledger import owning
+from sgm_site.ledger.keeping import bring_up_to_date
+from sgm_site.ledger.owning import OWNER, own_folder
+
+
+@pytest.fixture
+def written(ledger):
+    assert own_folder() == ledger
+    bring_up_to_date(ledger)
+    assert own_folder() == ledger
+    return ledger
+
+
+def test_a_home_keeps_to_its_own_folder_and_tells_its_backups(written, settings, monkeypatch):
+    assert settings.HOME.read_state("ledger") == {"folder": str(written)}
+
+    monkeypatch.setattr(owning, "database_identity", lambda: "another")
+
+    assert own_folder() == settings.HOME.own_ledger
+
+
+def test_a_copy_on_your_own_postgresql_is_refused(ledger, monkeypatch):
+    monkeypatch.setenv("DATABASE_URL", "set")
+    bring_up_to_date(own_folder())
+
+    monkeypatch.setattr(owning, "database_identity", lambda: "another")
+
+    with pytest.raises(SetupError, match="another database's"):
+        own_folder()
+
+
+def test_an_earlier_releases_ledger_is_taken_up_but_not_by_a_restored_home(written, settings):
+    (written / OWNER).unlink()
+    assert own_folder() == written
+
+    settings.HOME.write_state("ledger", {"restored": True})
+
+    assert own_folder() == settings.HOME.own_ledger
