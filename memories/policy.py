@@ -167,7 +167,8 @@ def require_renew(caller: Caller, tree: Tree, place: Place, author_node_id: int)
 
 def require_live(tree: Tree, place: Place) -> None:
     if kind_of(place.namespace) != CUSTOM and not tree.is_live(place.namespace):
-        _deny("no such live node in this tenant", place)
+        exists = tree.lineage(place.namespace)
+        _deny("the node is archived, or is below a team that is" if exists else "no such node in this tenant", place)
 
 
 def require_kept(caller: Caller, now: Caller, tree: Tree, place: Place, *, sweeps: bool) -> None:

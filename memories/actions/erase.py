@@ -14,10 +14,11 @@ from orgtree.core.callers import Caller
 from orgtree.core.errors import Conflict, NotFound
 from orgtree.core.guards import inspecting, no_such
 from orgtree.models import Node
+from orgtree.storage.locks import begin_erasure
 from orgtree.tokens.actions import overseen_tokens
 from orgtree.tree.lookup import Tree
 
-# Sent inside the erasing transaction with `caller`, before any lock is taken, when the memories of a user or of the
+# Sent inside the erasing transaction with `caller`, before any shelf is locked, when the memories of a user or of the
 # whole tenant are to go. Not for an agent, which erases only what its workspace wrote.
 user_erasing = Signal()
 
@@ -36,7 +37,7 @@ def erase_memory(caller: Caller, memory_id: UUID) -> Receipt:
         place = record.place
         policy.require_erase(caller, Tree(caller), place, record.author.node_id)
         _require_unreviewed(caller, place)
-        proposals.take_turn(caller.tenant_id)
+        begin_erasure(caller.tenant_id)
         shelves.lock_regions(
             caller.tenant_id, [Region(frozenset({place.namespace}), frozenset({place.user}), place.path)]
         )
@@ -64,6 +65,7 @@ def erase_place(
         reach = policy.reach_to_erase(
             caller, Tree(caller), naming, cross_scope=cross_scope, confirmed=confirmed, by_key=bool(key)
         )
+        begin_erasure(caller.tenant_id)
         if (reach.place.user or reach.regions == (Region(None, None),)) and not (dry_run or key or caller.is_agent):
             user_erasing.send(Place, caller=caller)
         levels = [*naming.levels, *(["key"] if key else [])]
@@ -73,7 +75,9 @@ def erase_place(
 def erase_by_token(caller: Caller, token_id: UUID, *, dry_run: bool = False) -> Receipt:
     """Erases all that a token wrote, and brings back what it had replaced, retracted or moved."""
     with audit.acting(caller, "erase"):
-        receipt = _erase_reach(caller, policy.reach_to_erase_by_token(caller, Tree(caller)), dry_run, token=token_id)
+        reach = policy.reach_to_erase_by_token(caller, Tree(caller))
+        begin_erasure(caller.tenant_id)
+        receipt = _erase_reach(caller, reach, dry_run, token=token_id)
         # A token goes with its workspace, while what it wrote elsewhere stays.
         left_traces = receipt.erased or receipt.retractions
         if not left_traces and not overseen_tokens(caller).filter(id=token_id).exists():
@@ -121,7 +125,6 @@ def _require_unreviewed(caller: Caller, place: Place) -> None:
 def _erase_reach(
     caller: Caller, reach: policy.Reach, dry_run: bool, token: UUID | None = None, key: str = "", **detail: Any
 ) -> Receipt:
-    proposals.take_turn(caller.tenant_id)
     extent = shelves.lock_regions(caller.tenant_id, reach.regions)
     author = policy.erasable_author(caller)
     ids = (

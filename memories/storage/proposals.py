@@ -17,7 +17,7 @@ from memories.storage.records import Author, Record
 from memories.storage.writing import Marks
 from orgtree.core import endings
 from orgtree.core.callers import Actor
-from orgtree.storage.locks import lock_until_commit
+from orgtree.storage.locks import hold_off_erasures
 from orgtree.storage.sql import fetch
 
 Action = Proposal.Action
@@ -39,8 +39,7 @@ class Pending(NamedTuple):
 
 
 def take_turn(tenant_id: int) -> None:
-    """Before any shelf's lock. A proposal has no shelf, so an erasure could miss the one that an approval is making."""
-    lock_until_commit(f"proposals {tenant_id}")
+    hold_off_erasures(tenant_id)
 
 
 def add(tenant_id: int, pending: Pending) -> None:

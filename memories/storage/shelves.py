@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from memories.places import Place, Region
 from orgtree.core.addresses import CUSTOM, kind_of, slug_of
 from orgtree.core.errors import Conflict, Forbidden
-from orgtree.storage.locks import AMONG_WRITERS
+from orgtree.storage.locks import AMONG_WRITERS, hold_off_erasures
 from orgtree.storage.planning import PER_ROW
 from orgtree.storage.sql import execute, fetch, number_array
 
@@ -160,6 +160,8 @@ def lock_to_commit(tenant_id: int, places: Iterable[Place]) -> Locked:
     """The places' shelves, which are made, with their namespaces, if they are new."""
     shelves = Locked()
     keys = sorted(set(map(ShelfKey.of, places)))
+    if len(keys) > 1:
+        hold_off_erasures(tenant_id)
     per_namespace = Counter(key.namespace for key in keys)
     for key in keys:
         # A deletion locks the node and then its shelves, so the node must not be wanted between two of them.
@@ -206,7 +208,7 @@ def ensure_namespace(tenant_id: int, address: str) -> int:
         slug=slug_of(address),
     )
     if not nodes:
-        raise Forbidden("no such live node in this tenant", namespaces=[address])
+        raise Forbidden("no such node in this tenant", namespaces=[address])
     execute(
         """INSERT INTO memory_plugin.namespace (tenant_id, address, node_id)
            VALUES (%(tenant)s, %(address)s, %(node)s) ON CONFLICT DO NOTHING""",

@@ -3,6 +3,7 @@ import pglock
 from orgtree.storage.sql import execute
 
 _WRITERS = "hashtextextended('sgm writers', %(tenant)s::bigint)"
+_ERASURES = "hashtextextended('sgm erasures', %(tenant)s::bigint)"
 # A condition that always holds, and does what `join_writers` does before its statement locks any row.
 AMONG_WRITERS = f"(SELECT true FROM pg_advisory_xact_lock_shared({_WRITERS}))"
 
@@ -14,10 +15,24 @@ def lock_until_commit(name: str) -> None:
 
 
 def join_writers(tenant_id: int) -> None:
-    """Before a write locks any row. Writers hold up only the tenant's deletion."""
+    """Before a write locks any row. Writers hold up only the tenant's deletion, and the renaming of a user."""
     execute(f"SELECT {AMONG_WRITERS}", tenant=tenant_id)
 
 
 def shut_out_writers(tenant_id: int) -> None:
     """Waits for the writers to finish, and makes later ones wait until the transaction ends."""
     execute(f"SELECT pg_advisory_xact_lock({_WRITERS})", tenant=tenant_id)
+
+
+def begin_erasure(tenant_id: int) -> None:
+    """Before an erasure locks any row. It waits for other erasures, and for the writes that `hold_off_erasures`."""
+    execute(f"SELECT pg_advisory_xact_lock({_ERASURES}) WHERE {AMONG_WRITERS}", tenant=tenant_id)
+
+
+def hold_off_erasures(tenant_id: int) -> None:
+    """Before a write locks any row, unless all that it takes from and adds to is on one shelf.
+
+    An erasure locks the shelves that exist when it begins. It would miss a new one that such a write was filling from
+    another shelf, a proposal, a missed query or an upload. These writes do not wait for each other.
+    """
+    execute(f"SELECT pg_advisory_xact_lock_shared({_ERASURES}) WHERE {AMONG_WRITERS}", tenant=tenant_id)

@@ -7,6 +7,7 @@ from datetime import timedelta
 from functools import partial
 from uuid import UUID
 
+from django.db import transaction
 from django.utils import timezone
 
 from orgtree.core import audit
@@ -54,7 +55,11 @@ def _admit(look_up: Callable[[], TokenRow | None]) -> Caller:
         raise Unauthenticated
     now = timezone.now()
     if token.last_used_at is None or now - token.last_used_at > LAST_USE_PRECISION:
-        Token.objects.filter(tenant=caller.tenant_id, id=caller.actor.id).update(last_used_at=now)
+        tokens = Token.objects.filter(tenant=caller.tenant_id)
+        # No request waits for whoever is changing its token: it may be a revocation.
+        unless_locked = tokens.filter(id=caller.actor.id).select_for_update(no_key=True, skip_locked=True)
+        with transaction.atomic():
+            tokens.filter(id__in=unless_locked.values("id")).update(last_used_at=now)
     return caller
 
 

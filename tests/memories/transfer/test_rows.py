@@ -96,7 +96,7 @@ def test_bad_rows_are_named_and_good_ones_kept_as_the_dry_run_said(acme, globex,
         real.summary == "Added 3 memories. Already there: 1. Expired: 1." == dry.summary.replace("Would add", "Added")
     )
     assert real.failure and dry.failure and sorted(real.messages) == sorted(dry.messages)
-    causes = {2: "no such live node", 3: "expired", 5: "projcet", 6: "another organization", 8: "64000", 9: "object"}
+    causes = {2: "no such node", 3: "expired", 5: "projcet", 6: "another organization", 8: "64000", 9: "object"}
     for message, (line, cause) in zip(sorted(real.messages), causes.items(), strict=True):
         assert message.startswith(f"line {line}: ") and cause in message
     assert stored(acme, "content", "namespace") == [
@@ -112,7 +112,7 @@ def test_bad_rows_are_named_and_good_ones_kept_as_the_dry_run_said(acme, globex,
     [
         (NOTES, (), "--namespace"),
         (NOTES, ("--namespace", ""), "blank"),
-        (NOTES, ("--namespace", "team:nobody"), "no such live node"),
+        (NOTES, ("--namespace", "team:nobody"), "no such node"),
         (NOTES.replace("user", "owner"), TO_SEO, "line 1: Unknown field 'owner'"),
         (NOTES.replace("content", "text"), TO_SEO, "--rename OLD=content"),
         (NOTES.encode("utf-16"), TO_SEO, "--encoding"),

@@ -99,8 +99,8 @@ def test_a_move_to_a_bad_place_says_why(acme, admin, note, stored, step):
     for namespace, problem in [
         ("", "This field is required"),
         ("workspace:seo", "The memory is there already"),
-        ("team:nobody", "no such live node"),
-        ("team:sales", "no such live node"),
+        ("team:nobody", "no such node"),
+        ("team:sales", "is archived"),
     ]:
         response = admin.post(at(note, "move"), namespace=namespace, **step)
         assert response.status_code == 400 and problem in words_of(response)

@@ -87,7 +87,7 @@ def test_a_bad_form_says_why_and_keeps_what_was_typed(admin):
     for bad, problem in [
         ({"expires_at": "soon"}, "Give an ISO 8601"),
         ({"expires_at": "2001-01-01"}, "Give a time in the future"),
-        ({"namespace": "team:nobody"}, "no such live node"),
+        ({"namespace": "team:nobody"}, "no such node"),
     ]:
         response = admin.post("memories/new/", **{"namespace": "org:acme", "content": "An hour of typing"} | bad)
         assert response.status_code == 400

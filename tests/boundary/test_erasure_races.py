@@ -1,0 +1,219 @@
+"""An erasure and a write that overlap leave what they would have left one after the other, in either order."""
+
+import itertools
+import random
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from datetime import timedelta
+from functools import partial
+from uuid import UUID
+
+import pytest
+from django.db import connection
+from django.utils import timezone
+
+from memories.actions import erase, review
+from memories.actions.commit import Draft, commit
+from memories.actions.health import settle, undo
+from memories.actions.move import move
+from memories.actions.namespaces import change_namespace
+from memories.actions.recall import Question, recall
+from memories.actions.renew import renew
+from memories.actions.restore import restore
+from memories.actions.retract import retract
+from memories.places import Naming
+from memories.storage.records import Retraction
+from orgtree.core.errors import Refusal
+from orgtree.core.keys import new_id
+from orgtree.tree.nodes import create_node, delete_node
+from tests.cast import embed_all
+from tests.races import PATIENCE
+
+OLD = "Stored before the race"
+ROWS = """
+    SELECT 'shelf', n.address, s."user", m.content, m.current::text
+    FROM memory_plugin.shelf s JOIN memory_plugin.namespace n ON n.id = s.namespace_id
+        LEFT JOIN memory_plugin.memory m ON m.shelf_id = s.id WHERE s.project = %(name)s
+    UNION ALL SELECT 'proposal', action, "user", fields->>'content', ''
+    FROM memory_plugin.proposal WHERE project = %(name)s
+    UNION ALL SELECT 'miss', namespace, "user", query, '' FROM memory_plugin.miss WHERE project = %(name)s
+"""
+
+
+class Scene:
+    """A new token's note for a new user in a new project, so that every other place of theirs needs a new shelf."""
+
+    numbers = itertools.count()
+
+    def __init__(self, acme, own_workspace):
+        self.acme, self.name = acme, f"scene-{next(self.numbers)}"
+        self.workspace = self.name if own_workspace else "seo"
+        create_node(acme.admin, "workspace", self.workspace, "team:growth")
+        self.home, self.agent, self.control = (
+            f"workspace:{self.workspace}",
+            acme.agent(self.workspace).caller,
+            acme.admin,
+        )
+        self.note = self.commit(self.home)
+
+    def at(self, namespace, user=True):
+        return Naming.of(namespace, user=self.name * user, project=self.name)
+
+    def commit(self, namespace, user=True, by=None, text=OLD):
+        draft = Draft(text, self.at(namespace, user), expires_at=timezone.now() + timedelta(days=1))
+        return commit(by or self.agent, [draft])[0].record
+
+    def pair(self):
+        return [self.note.uuid, self.commit("team:growth", text=f"{OLD} too").uuid]
+
+
+def approving(propose):
+    def prepare(it):
+        change_namespace(it.control, "team:growth", review=True)
+        proposal = propose(it)
+        change_namespace(it.control, "team:growth", review=False)
+        return partial(review.approve, it.control, proposal.uuid)
+
+    return prepare
+
+
+def proposing(it):
+    change_namespace(it.control, it.home, review=True)
+    return partial(move, it.agent, it.note.uuid, it.at("team:growth"))
+
+
+def promoting(it):
+    copies = [it.commit(it.home, user=False), it.commit("workspace:lead", user=False, by=it.control)]
+    return partial(settle.promote, it.control, [copy.uuid for copy in copies])
+
+
+def undoing(it):
+    ids = [it.note.uuid, it.commit("team:sales", user=False, by=it.control, text="Another's").uuid]
+    settle.keep_one(it.control, ids, it.note.uuid)
+    return partial(undo.undo, it.control, it.acme.events(action=settle.SETTLE)[-1].id)
+
+
+def bringing_back(it):
+    retract(it.agent, it.note.uuid)
+    return partial(undo.reinstate, it.control, it.note.uuid)
+
+
+def importing(it):
+    first, second = new_id(), new_id()
+    moved = Retraction(timezone.now(), it.note.author, moved_to=second)
+    original = it.note._replace(uuid=first, first_version=first, content="New", current=False, retraction=moved)
+    place = it.note.place._replace(namespace="team:growth")
+    return partial(
+        restore, it.control, [original, it.note._replace(uuid=second, first_version=second, content="New", place=place)]
+    )
+
+
+def missing(it):
+    it.acme.control.ok("PATCH", "/settings", {"keep_missed_queries": True})
+    return partial(recall, it.agent.rebuild(), Question(naming=it.at("team:growth"), query="New"))
+
+
+WRITES = {
+    "worker": lambda it: embed_all,  # first, while it has little to do
+    "commit": lambda it: partial(it.commit, "team:growth", text="New"),
+    "batch": lambda it: partial(commit, it.agent, [Draft("New", it.at(at)) for at in (it.home, "team:growth")]),
+    "correct": lambda it: partial(commit, it.agent, [Draft("New", supersedes=it.note.uuid)]),
+    "retract": lambda it: partial(retract, it.agent, it.note.uuid),
+    "renew": lambda it: partial(renew, it.agent, it.note.uuid, timezone.now() + timedelta(days=2)),
+    "move": lambda it: partial(move, it.agent, it.note.uuid, it.at("team:growth")),
+    "move another's": lambda it: partial(
+        move, it.agent, it.commit(it.home, by=it.control, text=f"{OLD} too").uuid, it.at("team:growth")
+    ),
+    "propose": proposing,
+    "approve": approving(lambda it: it.commit("team:growth")),
+    "approve a move": approving(lambda it: move(it.agent, it.note.uuid, it.at("team:growth")).record),
+    "promote": promoting,
+    "merge": lambda it: partial(settle.merge, it.control, ids := it.pair(), ids[1]),
+    "correct a conflict": lambda it: partial(settle.correct, it.control, it.pair(), "New"),
+    "undo": undoing,
+    "bring back": bringing_back,
+    "import": importing,
+    "missed query": missing,
+}
+ERASURES = {
+    "user": lambda it: erase.erase_place(it.control, Naming.of(user=it.name), cross_scope=True),
+    "token": lambda it: erase.erase_by_token(it.control, UUID(it.agent.actor.id)),
+    "place": lambda it: erase.erase_place(it.control, it.at("team:growth", user=False), cross_scope=True),
+    "id": lambda it: erase.erase_memory(it.control, it.note.uuid),
+    "node": lambda it: delete_node(it.control, it.home, it.workspace),
+}
+
+
+def run(call, before_statement=lambda number: None):
+    """Says how many statements it sent. A refusal is an outcome like any other, and a deadlock is not."""
+    numbers = itertools.count()
+
+    def watch(execute, *statement):
+        before_statement(next(numbers))
+        return execute(*statement)
+
+    with connection.execute_wrapper(watch), suppress(Refusal):
+        call()
+    return next(numbers)
+
+
+def overlap(pool, superuser_sql, first, second, statement):
+    """The first stops before that statement, until the second has ended or waits for a lock."""
+    stopped, go_on = threading.Event(), threading.Event()
+
+    def stop(number):
+        if number == statement:
+            stopped.set()
+            assert go_on.wait(PATIENCE)
+
+    futures = [pool.submit(run, first, stop)]
+    while not (stopped.wait(0.001) or futures[0].done()):
+        pass
+    futures.append(pool.submit(run, second))
+    while not (futures[1].done() or superuser_sql.execute("SELECT FROM pg_locks WHERE NOT granted").rowcount):
+        time.sleep(0.001)
+    go_on.set()
+    for future in futures:
+        future.result()
+
+
+@pytest.fixture
+def pool():
+    with ThreadPoolExecutor(2) as threads:
+        yield threads
+        both = threading.Barrier(2)
+        list(threads.map(lambda _: (both.wait(), connection.close()), range(2)))
+
+
+@pytest.mark.parametrize("erasure", ERASURES)
+def test_an_erasure_comes_wholly_before_or_after_every_write(acme, superuser_sql, pool, erasure):
+    seeded, wrong = random.Random(erasure), {}
+
+    def play(write, how):
+        change_namespace(acme.admin, "workspace:seo", review=False)
+        scene = Scene(acme, own_workspace=erasure == "node")
+        statements = how(WRITES[write](scene), partial(ERASURES[erasure], scene))
+        rows = superuser_sql.execute(ROWS, {"name": scene.name}).fetchall()
+        return sorted(str(row).replace(scene.name, "it") for row in rows), statements
+
+    def stopping_write(statement):
+        return lambda writes, erases: overlap(pool, superuser_sql, writes, erases, statement)
+
+    def stopping_erasure(statement):
+        return lambda writes, erases: overlap(pool, superuser_sql, erases, writes, statement)
+
+    otherwise = [lambda writes, erases: (run(erases), run(writes))]
+    if erasure == "node":  # a write may also be refused, if its node goes while it runs
+        otherwise.append(lambda writes, erases: run(erases))
+    for write in WRITES:
+        written_first, (writing, erasing) = play(write, lambda writes, erases: (run(writes), run(erases)))
+        anywhere = [*map(stopping_write, range(writing)), *map(stopping_erasure, range(erasing))]
+        for race in (stopping_write(writing - 2), seeded.choice(anywhere)):  # the first, once its work is done
+            left, _ = play(write, race)
+            if left != written_first and all(left != play(write, how)[0] for how in otherwise):
+                wrong[write] = left
+            assert erasure != "user" or not [row for row in left if OLD in row and "'it'" in row], write
+
+    assert wrong == {}
