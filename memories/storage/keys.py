@@ -30,7 +30,7 @@ class Keyed(NamedTuple):
     fingerprint: UUID
     current: bool
     text_digest: bytes  # SHA-256
-    by_command: bool  # a command wrote one of the key's versions
+    imported: bool  # a command or a person, and so no agent, wrote one of the key's versions
 
 
 def holders(tenant_id: int, slots: Collection[Slot]) -> dict[Slot, Holder]:
@@ -57,7 +57,7 @@ def with_prefix(tenant_id: int, extent: Extent, prefix: str) -> dict[str, Keyed]
     )
     rows = fetch(
         f"""SELECT DISTINCT ON (1) given_key, uuid, fingerprint, current, digest,
-                bool_or(author_kind = 'command') OVER (PARTITION BY given_key)
+                bool_or(author_kind <> 'token') OVER (PARTITION BY given_key)
             FROM ({memories_in_extent(columns, condition)}) m ORDER BY 1, current DESC, id DESC""",
         tenant=tenant_id,
         prefix=prefix,

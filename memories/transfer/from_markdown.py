@@ -16,13 +16,14 @@ from memories.places import MARKDOWN_KEY, Naming, Place
 from memories.shapes.requests import Commit
 from memories.storage.keys import Keyed
 from memories.transfer.readers import folders, markdown
-from memories.transfer.readers.doubts import Doubt, wrong_encoding
+from memories.transfer.readers.doubts import Doubt, Unsettled, wrong_encoding
 from memories.transfer.run import Run
 from orgtree.core.errors import Invalid
 
 FILE_BYTES = 16 * 2**20
 DIGEST_CHARACTERS = 16
 _READABLE = limits.KEY - DIGEST_CHARACTERS - 1  # of a key that is too long
+_ADVICE = "Give --sync to update it, or --source NAME if this is another file of that name."
 
 
 @dataclass(frozen=True)
@@ -54,9 +55,9 @@ def _import(run: Run, place: Place, files: "_Files") -> None:
         raise Invalid(f"There is no Markdown text to import at {path}, so nothing was changed.")
     stored = list_keys(run.caller, place, files.prefix_of(path))
     present = {draft.key for _, draft in sections}
-    imported = [held for held in stored.values() if held.current and held.by_command and files.speaks_for(held.key)]
-    removed = [held for held in imported if held.key not in present] if options.sync else []
-    if removed and not options.force and not _is_same_source(sections, imported, files):
+    imported = [held for held in stored.values() if held.current and held.imported and files.speaks_for(held.key)]
+    removed = [held for held in imported if held.key not in present]
+    if removed and options.sync and not options.force and not _is_same_source(sections, imported, files):
         raise Invalid(
             f"{path} has no section in common with what was imported as {files.source.name!r}, so nothing was "
             "changed. If it is another source, name it with --source. If it replaces that one, give --force."
@@ -65,34 +66,53 @@ def _import(run: Run, place: Place, files: "_Files") -> None:
     changes = _changes(run, sections, stored, place, options.sync)
     run.store(run.watcher.progress(changes, len(changes)), lambda drafts: _commit(run, drafts))
     run.counts["added"] -= run.counts["changed"]
-    if removed and run.problems:  # what seems removed may be in the file or section that failed
+    if removed and options.sync and run.problems:  # what seems removed may be in the file or section that failed
         run.warn(f"Nothing is retracted until the problems are mended. Waiting: {len(removed):,}.")
         return
     for held in removed:
-        with run.row(held.key), run.undone_if_dry():
+        name = held.key.removeprefix(MARKDOWN_KEY)
+        if not options.sync:
+            _warn_of_sync(run, f"{name} was imported earlier and is not here now. Its memory stays.")
+            continue
+        with run.row(held.key), run.watcher.storing(), run.undone_if_dry():
             retract(run.caller, held.uuid, "Removed from its Markdown file.")
             run.counts["retracted"] += 1
+            if run.dry:
+                run.warn(f"{name} is not here now, so its memory would be retracted.")
 
 
 def _changes(
     run: Run, sections: list[tuple[str, Draft]], stored: dict[str, Keyed], place: Place, sync: bool
 ) -> list[tuple[str, Draft]]:
-    changes, differing = [], 0
+    changes = []
     for where, draft in sections:
         held = stored.get(draft.key or "")
-        is_same = held and held.fingerprint in (
-            draft.fingerprint(place),
-            replace(draft, pinned=True).fingerprint(place),
-        )
-        if not held or (sync and not (is_same and held.current)):
-            changes.append((where, draft))
-        else:
+        headings = " > ".join(draft.metadata["headings"])
+        section = f"The section “{headings}”" if headings else "The text above the first heading"
+        marks = (draft.fingerprint(place), replace(draft, pinned=True).fingerprint(place)) if held else ()
+        if held and held.current and held.fingerprint in marks:
             run.counts["present"] += 1
-            differing += not is_same
-    if differing:
-        cause = f"Sections that differ from their memories: {differing:,}."
-        run.warn(f"{cause} --sync replaces those.", Doubt("sync", f"{cause} Those memories stay as they are."))
+        elif not held or sync:
+            changes.append((where, draft))
+            if held and run.dry:
+                run.warn(f"{where}: {section} would {'replace its memory' if held.current else 'be put back'}.")
+        elif held.text_digest != _digest(draft):
+            cause = f"{section} differs from its memory, so it is not stored."
+            run.reject(where, Unsettled.by("sync", cause, _ADVICE))
+        elif held.current:
+            run.counts["present"] += 1
+            _warn_of_sync(run, f"{where}: {section} has the same text, but its memory keeps other tags or metadata.")
+        else:
+            _warn_of_sync(run, f"{where}: {section} is left out, since its memory was retracted or moved.")
     return changes
+
+
+def _warn_of_sync(run: Run, cause: str) -> None:
+    run.warn(f"{cause} {_ADVICE}", Doubt("sync", cause))
+
+
+def _digest(draft: Draft) -> bytes:
+    return hashlib.sha256(draft.content.encode()).digest()
 
 
 def _commit(run: Run, drafts: Sequence[Draft]) -> int:
@@ -104,7 +124,7 @@ def _commit(run: Run, drafts: Sequence[Draft]) -> int:
 
 def _is_same_source(sections: list[tuple[str, Draft]], imported: list[Keyed], files: "_Files") -> bool:
     """A file's name is too little to go by: nearly every folder has a README."""
-    texts = {hashlib.sha256(draft.content.encode()).digest() for _, draft in sections}
+    texts = {_digest(draft) for _, draft in sections}
     headed = {draft.key for _, draft in sections if draft.metadata["headings"]}
     shares_section = any(held.text_digest in texts or held.key in headed for held in imported)
     return shares_section or all(files.has_read(held.key) for held in imported)

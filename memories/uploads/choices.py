@@ -24,6 +24,7 @@ class Choices:
     renamed: dict[str, str] = field(default_factory=dict)  # by the file's own names; to "" for a field to leave out
     # For Markdown. A browser does not say which folder a file came from.
     source: str = "upload"
+    sync: bool = False
     user: str = ""
     project: str = ""
 
@@ -49,4 +50,4 @@ def _for_markdown(chosen: Choices) -> MarkdownOptions:
     if not chosen.namespace:
         raise Unsettled.by("namespace", "Markdown names no namespace.", "Say where the sections go.")
     naming = Naming.of(chosen.namespace, user=chosen.user, project=chosen.project)
-    return MarkdownOptions(naming, chosen.encoding, source=chosen.source)
+    return MarkdownOptions(naming, chosen.encoding, chosen.sync, chosen.source)

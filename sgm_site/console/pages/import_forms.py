@@ -53,7 +53,15 @@ QUESTIONS = {
         "Rows with no user",
         UNDECIDED | {"yes": "Share them with all who can read their namespace"},
     ),
+    "sync": (
+        "It differs from an earlier import of this name and source",
+        {
+            "": "Leave those memories. If this is another file, give it another source above",
+            "yes": "Update them: replace the edited sections, and retract the removed ones",
+        },
+    ),
 }
+YES_OR_NO = ("allow_blank_user", "sync")
 LEFT_OUT = "-"
 
 
@@ -76,9 +84,8 @@ class ChoicesForm(Form):
     namespace = _namespace("Where rows that name none go. An SGM export takes none.")
 
     def ask(self, chosen: Choices, report: Report, is_markdown: bool) -> None:
-        self.initial = {**self.initial, **asdict(chosen)} | {
-            "allow_blank_user": "yes" if chosen.allow_blank_user else ""
-        }
+        self.initial = {**self.initial, **asdict(chosen)}
+        self.initial |= {option: "yes" if self.initial[option] else "" for option in YES_OR_NO}
         if "encoding" in report.doubts or chosen.encoding != Choices.encoding:
             self.fields["encoding"] = forms.ChoiceField(choices=ENCODINGS, help_text=report.doubts.get("encoding", ""))
         if is_markdown:
@@ -111,8 +118,8 @@ class ChoicesForm(Form):
         meanings = {name: values[field] for field, name in self._names.items() if values[field]}
         return Choices(
             renamed={name: "" if meaning == LEFT_OUT else meaning for name, meaning in meanings.items()},
-            allow_blank_user=bool(values.get("allow_blank_user")),
-            **{name: value for name, value in values.items() if name not in (*self._names, "allow_blank_user")},
+            **{name: value for name, value in values.items() if name not in self._names}
+            | {option: bool(values.get(option)) for option in YES_OR_NO},
         )
 
 

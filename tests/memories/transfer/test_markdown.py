@@ -130,6 +130,22 @@ def test_the_files_win_over_an_agent_only_in_a_sync(acme, run_import, sync, note
     assert current() == before
 
 
+def test_without_a_sync_all_that_differs_is_named_and_not_counted_as_there(acme, run_import, notes, current):
+    run_import(acme, notes, *TO_TEAM)
+    acme.agent("seo").retract(acme.agent("seo").recall(key="md:notes/AGENTS.md#Shop > Build")["results"][0])
+    before = current()
+    write(notes / "AGENTS.md", AGENTS.replace("Friday", "Monday"))
+    (notes / "docs" / "style.md").unlink()
+
+    outcome = run_import(acme, notes, *TO_TEAM)
+
+    assert (outcome.summary, outcome.failure[:11]) == ("Added 0 memories. Already there: 1. Expired: 0.", "Problems: 1")
+    named = ["“Shop > Build” is left out", "“Shop > Deploy” differs", "style.md#Style was imported earlier"]
+    for message, words in zip(outcome.messages, named, strict=True):
+        assert words in message and "--sync" in message and "--source" in message
+    assert current() == before
+
+
 def test_a_wrong_or_empty_path_retracts_nothing(sync, notes, tmp_path, current):
     sync(notes)
     before = current()

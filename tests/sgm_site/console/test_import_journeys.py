@@ -126,6 +126,7 @@ def test_a_large_file_is_refused_before_it_is_sent(admin, page):
     assert "over 8 MB" in page.get_by_label("File").evaluate("picker => picker.validationMessage")
     choose(page, ROWS)
     assert page.get_by_label("File").evaluate("picker => picker.checkValidity()")
+    expect(page.get_by_label("Namespace")).to_have_value("")  # Unfold writes a file's name into the nearest text field
 
 
 def test_a_real_worker_is_killed_midway(acme, admin, page, superuser_sql):

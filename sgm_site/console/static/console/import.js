@@ -1,11 +1,15 @@
 const POLL_MILLISECONDS = 1000;
 
-// Before it is sent, since a proxy would refuse it with a page of its own.
-const picker = document.querySelector("[data-most-bytes]");
-picker?.addEventListener("change", () => {
+function checkFile(event) {
+  // Unfold would write the file's name into the nearest text field, which its own widget has and ours has not.
+  event.stopImmediatePropagation();
+  // Before it is sent, since a proxy would refuse it with a page of its own.
   picker.setCustomValidity(picker.files[0]?.size > Number(picker.dataset.mostBytes) ? picker.dataset.tooLarge : "");
   picker.reportValidity();
-});
+}
+
+const picker = document.querySelector("[data-most-bytes]");
+picker?.addEventListener("change", checkFile, { capture: true });
 
 // Only a change is written, so that a screen reader does not say the same again.
 function say(id, text) {
