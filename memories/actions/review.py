@@ -21,6 +21,7 @@ from orgtree.core import audit
 from orgtree.core.callers import Caller
 from orgtree.core.errors import Conflict, NotFound
 from orgtree.core.keys import new_id
+from orgtree.storage.locks import hold_off_erasures
 from orgtree.tree.lookup import Tree
 
 PAGE = 50
@@ -56,7 +57,7 @@ def approve(caller: Caller, proposal_id: UUID, replacing: Sequence[UUID] | None 
         places, tree = _decidable(caller, proposal_id).places, Tree(caller)
         for place in places:
             policy.require_live(tree, place)
-        proposals.take_turn(caller.tenant_id)
+        hold_off_erasures(caller.tenant_id)
         locked = shelves.lock_to_commit(caller.tenant_id, places)
         pending = _take(caller, proposal_id)  # again, now that nobody else can change its target
         name = (pending.record.place, pending.record.key or "")

@@ -14,7 +14,7 @@ from memories.transfer.importing import record_import
 from memories.transfer.run import Remark, Run, Step
 from memories.uploads import presence
 from memories.uploads.choices import Choices, import_as_chosen
-from memories.uploads.claims import Claim, claim_next, take_turn
+from memories.uploads.claims import Claim, claim_next
 from memories.uploads.models import State, Upload
 from memories.uploads.report import Report
 from orgtree.core import audit
@@ -22,6 +22,7 @@ from orgtree.core.callers import Actor, Caller, administrator
 from orgtree.core.errors import Forbidden, Refusal
 from orgtree.models import Role, Tenant
 from orgtree.people import actions as people
+from orgtree.storage.locks import hold_off_erasures
 from orgtree.storage.outages import is_outage
 
 logger = logging.getLogger(__name__)
@@ -109,7 +110,7 @@ class _Job:
         self.run.act_as(_caller_for(self.upload, self.tenant))
         with audit.acting(self.run.caller, "import"):
             if not self.run.dry:
-                take_turn(self.tenant.pk)
+                hold_off_erasures(self.tenant.pk)  # one that came first has taken the claim away
             self._require_claim()
             yield
 

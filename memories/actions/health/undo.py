@@ -15,6 +15,7 @@ from orgtree.core import audit
 from orgtree.core.callers import Caller
 from orgtree.core.errors import Conflict, NotFound
 from orgtree.models import Event
+from orgtree.storage.locks import hold_off_erasures
 from orgtree.trail.events import EventFilter, list_events, read_event
 from orgtree.tree.lookup import Tree
 
@@ -40,6 +41,7 @@ def undo(caller: Caller, event_id: UUID) -> None:
     settle_replacements(caller.tenant_id)
     with audit.acting(caller, UNDO):
         caller.require_manager()
+        hold_off_erasures(caller.tenant_id)  # or it could make an erased user's shelf again, and leave it empty
         deed = read_event(caller, event_id)
         if deed.action != SETTLE or "kind" not in deed.detail:
             raise NotFound("no such deed that the caller may see whole")
