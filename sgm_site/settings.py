@@ -67,6 +67,9 @@ if SGM_OIDC_ISSUER and (not re.fullmatch(_ISSUER, SGM_OIDC_ISSUER) or "/.well-kn
     )
 SGM_OIDC_SCOPES = (env.str("SGM_OIDC_SCOPES", "") or "profile email").replace(",", " ").split()
 SGM_OIDC_GROUPS_CLAIM = env.str("SGM_OIDC_GROUPS_CLAIM", "").strip() or "groups"
+SGM_OIDC_SIGN_IN_DAYS = _whole_number("SGM_OIDC_SIGN_IN_DAYS", 7)
+if not 1 <= SGM_OIDC_SIGN_IN_DAYS <= 365:
+    raise SetupError("SGM_OIDC_SIGN_IN_DAYS must be from 1 to 365.")
 
 SGM_RATE_LIMIT = _whole_number("SGM_RATE_LIMIT", 30_000)
 SGM_DEFAULT_EMBEDDING_MODEL = "ibm-granite/granite-embedding-97m-multilingual-r2"

@@ -24,8 +24,9 @@ CLIENT_NAME_SHOWN = 30
 def workspaces_to_connect(caller: Caller) -> list[Node]:
     """For a person's caller, like the four below."""
     with audit.acting(caller, "node.list"):
-        archived = Tree(caller).archived()
-        return [node for node in _workspaces(caller.tenant_id, _person(caller)) if node.address not in archived]
+        archived, person = Tree(caller).archived(), _person(caller)
+        workspaces = _workspaces(caller.tenant_id, person, _membership(caller.tenant_id, person))
+        return [node for node in workspaces if node.address not in archived]
 
 
 def connect(caller: Caller, workspace: str, client_name: str, read_only: bool) -> Token:
@@ -57,23 +58,32 @@ def own_connection(caller: Caller, token_id: UUID) -> Token:
 
 def disconnect(caller: Caller, token_id: UUID) -> None:
     with audit.acting(caller, "token.revoke"):
-        take_turn(caller)
         end_token(caller, own_connection(caller, token_id))
+
+
+def disconnect_all(caller: Caller, person: User) -> None:
+    """For the system's caller."""
+    with audit.acting(caller, "token.revoke"):
+        for token in _connections(caller).filter(person_id=person.pk):
+            end_token(caller, token)
 
 
 def end_lost_connections(caller: Caller, person: User | None = None, **kwargs: Any) -> None:
     """After a change to this person's role, or to the tree. Also receives `node_moved`."""
     leads = Membership.objects.filter(tenant=caller.tenant_id, role=PersonRole.LEAD).values("person")
     for each in [person] if person else User.objects.filter(pk__in=leads):
-        user = known_as(each, _membership(caller.tenant_id, each))
-        kept = {"home__in": _workspaces(caller.tenant_id, each).values("pk"), "user": user}
-        for token in _connections(caller).filter(person_id=each.pk).exclude(**kept):
+        for token in lost_connections(caller, each, _membership(caller.tenant_id, each)):
             end_token(caller, token)
 
 
-def _workspaces(tenant_id: int, person: User) -> QuerySet[Node]:
+def lost_connections(caller: Caller, person: User, member: Membership | None) -> QuerySet[Token]:
+    """Those that the person cannot keep with this role, which need not be saved."""
+    kept = {"home__in": _workspaces(caller.tenant_id, person, member).values("pk"), "user": known_as(person, member)}
+    return _connections(caller).filter(person_id=person.pk).exclude(**kept)
+
+
+def _workspaces(tenant_id: int, person: User, member: Membership | None) -> QuerySet[Node]:
     workspaces = Node.objects.filter(tenant=tenant_id, kind=WORKSPACE).order_by("slug")
-    member = _membership(tenant_id, person)
     if person.is_superuser or (member and member.role == PersonRole.ADMIN):
         return workspaces
     if member and member.role == PersonRole.MEMBER:

@@ -22,6 +22,19 @@ def actor_of(person: User) -> Actor:
     return Actor("person", str(person.pk), person.username)
 
 
+def is_operator(caller: Caller) -> bool:
+    """Whoever can run commands on the server is one."""
+    kind = caller.actor.kind
+    return kind == "command" or (
+        kind == "person" and User.objects.filter(pk=caller.actor.id, is_superuser=True).exists()
+    )
+
+
+def require_operator(caller: Caller) -> None:
+    if not is_operator(caller):
+        raise Forbidden("needs an operator")
+
+
 def known_as(person: User, member: Membership | None) -> str:
     """The user whose memories are this person's own."""
     return (member and member.user) or default_user(person.pk)

@@ -35,6 +35,12 @@ def unspent(person: User) -> QuerySet[RecoverySecret]:
     return RecoverySecret.objects.filter(person=person, expires_at=None)
 
 
+def describe(person: User) -> str:
+    """In words that change when the codes do."""
+    numbers = unspent(person).values_list("pk", flat=True)
+    return f"{len(numbers)} left, up to number {max(numbers)}" if numbers else ""
+
+
 def find(person: User, code: str) -> RecoverySecret | None:
     return _matching(person, code).first()
 

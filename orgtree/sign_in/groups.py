@@ -1,6 +1,6 @@
 """Roles that follow the provider's groups. They never touch a role that was given by hand."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from typing import Any, NamedTuple
 from uuid import UUID
@@ -13,8 +13,9 @@ from orgtree.core.errors import Conflict, Forbidden, NotFound
 from orgtree.core.guards import changing, inspecting
 from orgtree.core.models import Node, Tenant
 from orgtree.people.actions import remove_member, set_role
+from orgtree.people.connections import lost_connections
 from orgtree.people.models import Membership, PersonRole
-from orgtree.people.roles import actor_of, addresses_of, node_ids_for
+from orgtree.people.roles import actor_of, addresses_of, is_operator, node_ids_for, require_operator
 from orgtree.sign_in.models import GroupMapping, Identity
 
 STRONGEST_FIRST = [PersonRole.ADMIN, PersonRole.AUDITOR, PersonRole.LEAD, PersonRole.MEMBER]
@@ -30,6 +31,15 @@ class Mapped(NamedTuple):
     is_void: bool  # it named nodes, and they are all deleted
 
 
+class Outlook(NamedTuple):
+    """What other mappings would do to one person."""
+
+    name: str
+    before: list[Mapped]
+    after: list[Mapped]
+    lost_clients: list[str]
+
+
 def list_mappings(caller: Caller) -> list[Mapped]:
     with inspecting(caller, "group.list"):
         return _as_they_stand(caller, _mappings(caller).order_by("group"))
@@ -42,11 +52,63 @@ def read_mapping(caller: Caller, mapping_id: UUID) -> Mapped:
         raise NotFound("no such mapping in this tenant")
 
 
+def mappable_groups(caller: Caller) -> list[str]:
+    with inspecting(caller, "group.list"):
+        return Tenant.objects.get(pk=caller.tenant_id).mappable_groups
+
+
+def allow_groups(caller: Caller, names: Iterable[str]) -> None:
+    """Replaces the groups that the tenant may map, and unmaps any other. A mapping draws a group's people into the
+    tenant, and one provider serves all tenants, so only an operator can say which groups are this one's."""
+    with changing(caller, "group.allow"):
+        require_operator(caller)
+        before, after = mappable_groups(caller), sorted(set(names))
+        if after != before:
+            Tenant.objects.filter(pk=caller.tenant_id).update(mappable_groups=after)
+            audit.record_change(caller, "group.allow", caller.root, {"groups": before}, {"groups": after})
+        for mapping in _mappings(caller).filter(group__in=set(before) - set(after)).order_by("group"):
+            unmap_group(caller, mapping.id)
+
+
+def draft_mapping(caller: Caller, group: str, role: str, nodes: list[str]) -> Mapped:
+    """What `map_group` would store."""
+    with inspecting(caller, "group.map"):
+        _require_mappable(caller, group)
+        row = _mappings(caller).filter(group=group).first() or GroupMapping(group=group)
+        row.role, row.node_ids = role, node_ids_for(caller, role, nodes)
+        return _as_they_stand(caller, [row])[0]
+
+
+def foresee(caller: Caller, ending: Collection[str], draft: Mapped | None = None) -> list[Outlook]:
+    """For those who have a role here by a group, if these groups' mappings ended and the draft were stored."""
+    with inspecting(caller, "group.list"):
+        now, outlooks = _as_they_stand(caller, _mappings(caller)), []
+        then = [mapping for mapping in now if mapping.group not in ending] + ([draft] if draft else [])
+        members = Membership.objects.filter(tenant=caller.tenant_id, by_group=True)
+        users = dict(members.values_list("person", "user"))
+        affected = Identity.objects.filter(person__in=members.values("person"), groups__overlap=list(ending))
+        for identity in affected.select_related("person"):
+            person, before, after = identity.person, _strongest(now, identity), _strongest(then, identity)
+            member = after and Membership(role=after[0].role, node_ids=_node_ids(after), user=users.get(person.pk, ""))
+            lost = lost_connections(caller, person, member or None)
+            outlooks.append(Outlook(person.username, before, after, [token.name for token in lost]))
+        return outlooks
+
+
+def _require_mappable(caller: Caller, group: str) -> None:
+    is_allowed = group in mappable_groups(caller) or _mappings(caller).filter(group=group).exists()
+    if not (is_allowed or is_operator(caller)):
+        raise Forbidden("an operator has not allowed this tenant to map that group")
+
+
 def map_group(caller: Caller, group: str, role: str, nodes: list[str]) -> None:
     """A new mapping reaches people when they next sign in. One that replaces another changes their roles at once."""
     with changing(caller, "group.map"):
         rights: dict[str, Any] = {"role": role, "node_ids": node_ids_for(caller, role, nodes)}
         before = _state(caller, group)
+        _require_mappable(caller, group)
+        if is_operator(caller):
+            allow_groups(caller, [*mappable_groups(caller), group])
         if (old := _mappings(caller).filter(group=group).first()) and old.loses_by(**rights):
             endings.note(caller.tenant_id, endings.Kind.ACCESS_NARROWED, old.id)
         GroupMapping.objects.update_or_create(rights, tenant_id=caller.tenant_id, group=group)
@@ -105,9 +167,13 @@ def _follow_mappings(caller: Caller, group: str) -> None:
 
 
 def _giving(caller: Caller, identity: Identity, without: int = 0) -> list[Mapped]:
-    """The mappings that make up the person's role here."""
-    theirs = _as_they_stand(caller, _mappings(caller).filter(group__in=identity.groups).order_by("id"))
-    theirs = [mapping for mapping in theirs if without not in mapping.nodes]
+    theirs = _as_they_stand(caller, _mappings(caller).filter(group__in=identity.groups))
+    return _strongest([mapping for mapping in theirs if without not in mapping.nodes], identity)
+
+
+def _strongest(mappings: list[Mapped], identity: Identity) -> list[Mapped]:
+    """The mappings that make up the person's role."""
+    theirs = sorted((mapping for mapping in mappings if mapping.group in identity.groups), key=lambda it: it.id)
     for role in STRONGEST_FIRST:
         if giving := [mapping for mapping in theirs if mapping.role == role and not mapping.is_void]:
             return giving[:1] if role == PersonRole.LEAD else giving  # a lead has one team
@@ -119,11 +185,14 @@ def _apply(caller: Caller, identity: Identity, giving: list[Mapped]) -> None:
     if member and not member.by_group:
         return
     if giving:
-        node_ids = sorted({node_id for mapping in giving for node_id in mapping.nodes})
         groups = [mapping.group for mapping in giving]
-        set_role(caller, identity.person, giving[0].role, node_ids, by_group=True, groups=groups)
+        set_role(caller, identity.person, giving[0].role, _node_ids(giving), by_group=True, groups=groups)
     elif member:
         remove_member(caller, member)
+
+
+def _node_ids(giving: list[Mapped]) -> list[int]:
+    return sorted({node_id for mapping in giving for node_id in mapping.nodes})
 
 
 def _mappings(caller: Caller) -> QuerySet[GroupMapping]:

@@ -3,10 +3,14 @@
 import re
 import secrets
 from contextlib import suppress
+from datetime import timedelta
 from typing import NamedTuple
 
+from django.conf import settings
 from django.contrib.auth.models import Group, User
 from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
 
 from orgtree.core.errors import Conflict, NotFound
 from orgtree.core.models import Tenant
@@ -26,11 +30,11 @@ class Claims(NamedTuple):
     issuer: str
     subject: str
     name: str  # only for a new account to be called by
-    groups: list[str]
+    groups: list[str] | None  # None if the provider did not tell
 
 
 class Arrival(NamedTuple):
-    person: User | None  # None if they have no role
+    person: User | None  # None if they are turned away
     joined: Tenant | None
 
 
@@ -38,8 +42,16 @@ def uses_provider(person: User) -> bool:
     return Identity.objects.filter(person=person).exists()
 
 
+def overdue() -> QuerySet[Identity]:
+    """Those whom the provider has not vouched for lately. It tells nobody when it disables a person."""
+    return Identity.objects.exclude(person__last_login__gt=timezone.now() - timedelta(settings.SGM_OIDC_SIGN_IN_DAYS))
+
+
 def arrive(claims: Claims, invitation: str, address: str) -> Arrival:
     """Brings the person's roles into line with their groups. An account lasts only if it then has one."""
+    if claims.groups is None and (waiting := _with_role_by_group(claims)):
+        events.record_failure(waiting, "account.sign_in", "the provider did not list the groups", address=address)
+        return Arrival(None, None)
     identity, joined = _identity(claims), None
     known_in = list(tenants_of(identity.person).values_list("pk", flat=True))
     try:
@@ -59,6 +71,13 @@ def arrive(claims: Claims, invitation: str, address: str) -> Arrival:
     return Arrival(person, joined)
 
 
+def _with_role_by_group(claims: Claims) -> User | None:
+    """Without the groups, such a role can be neither confirmed nor ended. Other roles do not depend on them."""
+    person = Identity.objects.filter(issuer=claims.issuer, subject=claims.subject).values("person")
+    member = Membership.objects.filter(person__in=person, by_group=True).first()
+    return member.person if member else None
+
+
 @transaction.atomic
 def _identity(claims: Claims) -> Identity:
     lock_until_commit("identities")
@@ -67,7 +86,7 @@ def _identity(claims: Claims) -> Identity:
         person = User.objects.create_user(_free_name(claims.name))
         person.groups.add(Group.objects.get_or_create(name=SELF_NAMED)[0])
         identity = Identity(person=person, issuer=claims.issuer, subject=claims.subject)
-    identity.groups = claims.groups
+    identity.groups = claims.groups or []
     identity.save()
     return identity
 

@@ -4,7 +4,9 @@ A tenant's admin has no part in it. Whoever can set an account's password holds 
 """
 
 import secrets
-from datetime import timedelta
+from contextvars import ContextVar
+from datetime import datetime, timedelta
+from functools import partial
 from typing import Any
 
 from django.contrib.auth.models import User
@@ -13,17 +15,24 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from orgtree.core import endings
+from orgtree.core.callers import SYSTEM, administrator
 from orgtree.core.errors import Conflict, Invalid, NotFound
 from orgtree.core.keys import keyed_digest
 from orgtree.core.lookups import possible_digests
-from orgtree.people.actions import operator
+from orgtree.people.actions import operator, tenants_of
+from orgtree.people.connections import disconnect_all
 from orgtree.people.lockouts import has_new_password
 from orgtree.sign_in import codes, events, second_factor
 from orgtree.sign_in.identities import uses_provider
 from orgtree.sign_in.models import RecoverySecret
 
 LINK_LIFE = timedelta(hours=1)
-NO_MATCH = "That name and recovery code do not match, or the code was used already."
+NO_MATCH = (
+    "That name and recovery code do not match, or the code was used already. Codes also stop working if the server "
+    "loses its secret key. If none of yours works, ask an operator for a link."
+)
+
+_knows_password = ContextVar("knows_password", default=False)
 
 
 def issue_link(issuer: User, name: str) -> str:
@@ -34,6 +43,11 @@ def issue_link(issuer: User, name: str) -> str:
         RecoverySecret.objects.create(person=person, digest=_digest(secret), expires_at=timezone.now() + LINK_LIFE)
     events.record(person, "account.recover", operator(issuer), step="issued a link")
     return secret
+
+
+def last_link_issued() -> datetime | None:
+    link = _links().order_by("expires_at").last()
+    return link.expires_at - LINK_LIFE if link and link.expires_at else None
 
 
 def end_second_factor(issuer: User, name: str) -> None:
@@ -75,6 +89,16 @@ def recover_by_code(name: str, recovery_code: str, code: str, password: str, add
     return secret.person
 
 
+def change_password(person: User, password: str) -> None:
+    """For someone who has given the old one, and so keeps their connected clients."""
+    changing = _knows_password.set(True)
+    try:
+        person.set_password(password)
+        person.save(update_fields=["password"])
+    finally:
+        _knows_password.reset(changing)
+
+
 def end_on_new_password(instance: User, created: bool, **kwargs: Any) -> None:
     """Receives `post_save`. Whoever knew the old password must not keep a way back in."""
     if has_new_password(instance, created):
@@ -82,10 +106,18 @@ def end_on_new_password(instance: User, created: bool, **kwargs: Any) -> None:
         _links().filter(person=instance).delete()
         if not second_factor.is_on(instance):  # with one, the password alone could make no codes
             codes.unspent(instance).delete()
+        if not _knows_password.get():  # a recovery, or `sgm changepassword`
+            transaction.on_commit(partial(_end_connections, instance))
+
+
+def _end_connections(person: User) -> None:
+    """After the change, since a transaction enters one tenant."""
+    for tenant in tenants_of(person):
+        disconnect_all(administrator(tenant, SYSTEM), person)
 
 
 def _spend(secret: RecoverySecret, password: str) -> None:
-    """The new password ends the person's sessions and lifts their lock-outs."""
+    """The new password ends the person's sessions and connections, and lifts their lock-outs."""
     if not RecoverySecret.objects.filter(pk=secret.pk).delete()[0]:
         raise Conflict("That was used a moment ago.")
     secret.person.set_password(password)

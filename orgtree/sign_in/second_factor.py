@@ -6,6 +6,7 @@ It would count guesses and used codes in each process's own cache, so here they 
 import re
 import time
 from contextlib import suppress
+from datetime import datetime
 
 from allauth.mfa.adapter import DefaultMFAAdapter
 from allauth.mfa.models import Authenticator
@@ -13,7 +14,7 @@ from allauth.mfa.totp.internal.auth import TOTP, generate_totp_secret, validate_
 from cryptography.fernet import InvalidToken
 from django.contrib.auth.models import User
 from django.db import IntegrityError, transaction
-from django.db.models import QuerySet
+from django.db.models import Max, QuerySet
 
 from orgtree.core import endings
 from orgtree.core.callers import Actor
@@ -24,6 +25,11 @@ GUESSES = 5  # wrong codes in a row, from any address; after them there is one f
 WAIT_SECONDS = 15 * 60
 REMEMBERED = 5  # used codes: as many as can be valid during the life of one
 WRONG = "That code is wrong, or was used already."
+KEY_LOST = (
+    "Your second factor and recovery codes cannot be checked, because the server no longer has the secret key that "
+    "they were stored with. Ask an operator to turn your second factor off, under Help someone sign in or with the "
+    "command “sgm second_factor_off {name}”. Then sign in with your password, and add it again."
+)
 
 
 class Adapter(DefaultMFAAdapter):
@@ -35,6 +41,10 @@ class Adapter(DefaultMFAAdapter):
 
 def is_on(person: User) -> bool:
     return _authenticators(person).exists()
+
+
+def last_added(**whose: User) -> datetime | None:
+    return Authenticator.objects.filter(**whose).aggregate(at=Max("created_at"))["at"]
 
 
 def new_secret() -> str:
@@ -106,12 +116,18 @@ def _try_app_code(person: User, code: str) -> Refusal | None:
     """Returns the refusal, because raising it would roll the count back."""
     wrong = Invalid.field("code", WRONG).recorded_as("wrong second factor")
     authenticator = _authenticators(person).select_for_update().first()
-    if authenticator is None or not re.fullmatch(r"[0-9]{6}", code):
+    if authenticator is None:
         return wrong
     state = authenticator.data
+    try:
+        secret = cipher.decrypt(state["secret"])
+    except InvalidToken:
+        return Conflict(KEY_LOST.format(name=person.username)).recorded_as("the second factor's secret key is lost")
+    if not re.fullmatch(r"[0-9]{6}", code):
+        return wrong
     if state["wrong"] >= GUESSES and (wait := int(state["wrong_at"] + WAIT_SECONDS - time.time())) > 0:
         return RateLimited("Too many wrong codes", wait).recorded_as("locked out after wrong second factors")
-    if code not in state["used"] and validate_totp_code(cipher.decrypt(state["secret"]), code):
+    if code not in state["used"] and validate_totp_code(secret, code):
         _accept(authenticator, code)
         return None
     state.update(wrong=state["wrong"] + 1, wrong_at=time.time())

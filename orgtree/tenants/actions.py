@@ -72,7 +72,7 @@ def delete_tenant(actor: Actor, tenant: Tenant, confirm: str) -> UUID:
             remove_member(caller, member)
         for table in (GroupMapping, Invitation, Activity, Grant, Token, Node):
             table._default_manager.filter(tenant=tenant).delete()
-        Tenant.objects.filter(pk=tenant.pk).update(deleted_at=timezone.now())
+        Tenant.objects.filter(pk=tenant.pk).update(deleted_at=timezone.now(), mappable_groups=[])
         endings.note(tenant.pk, endings.Kind.TENANT_DELETED)
         rights.note_change()
         before = {"slug": tenant.slug, "nodes": nodes}

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from django.contrib.auth.models import User
 from django.dispatch import Signal
 
 from orgtree.core import audit
@@ -11,6 +10,7 @@ from orgtree.core.errors import Forbidden, Invalid
 from orgtree.core.guards import changing, inspecting
 from orgtree.core.models import Tenant
 from orgtree.core.tenant_settings import TenantSettings
+from orgtree.people.roles import require_operator
 from orgtree.trail.period import sign_period
 
 MAX_DAYS = 36_500
@@ -40,13 +40,6 @@ def change_caps(caller: Caller, **changes: int | None) -> TenantSettings:
     with audit.acting(caller, "caps.change"):
         require_operator(caller)
     return _change(caller, "caps.change", CAPS, changes)
-
-
-def require_operator(caller: Caller) -> None:
-    """Whoever can run commands on the server is one."""
-    kind = caller.actor.kind
-    if kind != "command" and not (kind == "person" and User.objects.filter(pk=caller.actor.id, is_superuser=True)):
-        raise Forbidden("needs an operator")
 
 
 def check_ranges(changes: dict[str, Any]) -> None:

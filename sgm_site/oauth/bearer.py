@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from django.db.models import OuterRef, QuerySet, Subquery
+from django.db.models import Exists, OuterRef, QuerySet, Subquery
 from django.db.models.functions import Now
 from django.urls import reverse
 from oauth2_provider.models import AccessToken
@@ -13,6 +13,7 @@ from starlette.datastructures import Headers
 
 from orgtree.core.callers import Caller
 from orgtree.core.errors import Unauthenticated
+from orgtree.sign_in.identities import overdue
 from orgtree.storage.tokens import token_by_id
 from orgtree.tokens.authentication import authenticate, authenticate_connection, find_token
 from sgm_site.oauth import audience
@@ -50,6 +51,7 @@ def tenant_of_bearer(authorization: str) -> int | None:
 def _access_tokens(secret: str) -> QuerySet[Any]:
     return (
         AccessToken.objects.filter(token_checksum=checksum(secret), expires__gt=Now())
+        .filter(~Exists(overdue().filter(person=OuterRef("user"))))
         .annotate(tenant=Subquery(Connection.objects.filter(pk=OuterRef(_FAMILY)).values("tenant")))
         .values_list("tenant", _FAMILY, "scope", "resource")
     )

@@ -13,8 +13,8 @@ from oauth2_provider.settings import oauth2_settings
 from orgtree.core import audit
 from orgtree.core.callers import system_caller
 from orgtree.core.errors import Forbidden
-from orgtree.core.guards import take_turn
 from orgtree.models import Token
+from orgtree.sign_in.identities import overdue
 from orgtree.storage.tokens import token_by_id
 from orgtree.tokens.actions import end_token
 from sgm_site.oauth.models import Connection
@@ -54,7 +54,8 @@ def _lock(connections: QuerySet[Connection]) -> Connection | None:
 
 def is_live(connection: Connection) -> bool:
     token = token_by_id(connection.tenant_id, connection.token_id)
-    return token is not None and not token.stopped_because
+    is_overdue = overdue().filter(person=connection.token.person_id).exists()
+    return token is not None and not token.stopped_because and not is_overdue
 
 
 def can_refresh(connection: Connection) -> bool:
@@ -65,7 +66,6 @@ def end(connection: Connection, denied_because: str = "") -> None:
     """Revokes the agent token too, so that no list shows a client that can never call again."""
     caller = system_caller(connection.tenant_id)
     with audit.acting(caller, "token.revoke"):
-        take_turn(caller)
         if not Connection.objects.filter(tenant=caller.tenant_id, pk=connection.pk).delete()[0]:
             return
         if denied_because:
@@ -75,11 +75,12 @@ def end(connection: Connection, denied_because: str = "") -> None:
 
 
 def lapsed() -> QuerySet[Connection]:
-    """Of every tenant: those that are revoked, that have expired, or whose code was never used."""
+    """Of every tenant: those that are revoked or expired, whose code was never used, or whose person is overdue."""
     code_life = timedelta(seconds=oauth2_settings.AUTHORIZATION_CODE_EXPIRE_SECONDS)
     # Twice its life, so as not to overtake a request that brought the code at its last moment.
     abandoned = Q(~Exists(_unspent(OuterRef("pk"))), created_at__lt=timezone.now() - 2 * code_life)
-    return Connection.objects.filter(abandoned | Q(token__revoked_at__isnull=False))
+    unvouched = Q(token__person_id__in=overdue().values("person"))
+    return Connection.objects.filter(abandoned | unvouched | Q(token__revoked_at__isnull=False))
 
 
 def forget_ended_tokens() -> None:

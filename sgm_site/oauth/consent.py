@@ -6,6 +6,7 @@ from typing import Any, cast
 from urllib.parse import urlsplit
 
 from django import forms
+from django.conf import settings
 from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
@@ -16,9 +17,10 @@ from oauthlib.common import add_params_to_uri
 from oauthlib.oauth2.rfc6749 import errors
 
 from orgtree.core import audit
-from orgtree.core.errors import Denial, Refusal
+from orgtree.core.errors import Denial, Forbidden, Refusal
 from orgtree.people import actions as people
 from orgtree.people.connections import connect, workspaces_to_connect
+from orgtree.sign_in.identities import uses_provider
 from sgm_site.console.forms import Form, Picker, one_of
 from sgm_site.console.site import bare_page, site
 from sgm_site.oauth import audience, clients, documents
@@ -100,6 +102,10 @@ class Consent(BaseAuthorizationView):
         scopes = READ if access == READ else f"{READ} {WRITE}"
         with audit.acting(caller, "token.create"):  # one transaction, so that no token is left without its code
             token = connect(caller, address, self.client.name or self.destination(), read_only=access == READ)
+            # A recovery has either come first, or waits for this row and then ends the new connection too.
+            unchanged = User.objects.filter(pk=self.request.user.pk, password=self.request.user.password)
+            if not unchanged.select_for_update(no_key=True):
+                raise Forbidden("the password was changed during the request")
             url, *_ = self.create_authorization_response(
                 self.request, scopes, self.asked | {"agent_token": token}, allow=True
             )
@@ -119,6 +125,7 @@ class Consent(BaseAuthorizationView):
             "publisher": urlsplit(self.client.client_id).hostname if from_document else "",
             "destination": self.destination(),
             "is_local": self.is_local(),
+            "days": uses_provider(self.request.user) and settings.SGM_OIDC_SIGN_IN_DAYS,
         }
         return render(self.request, "oauth/consent.html", site.each_context(self.request) | context, status=status)
 

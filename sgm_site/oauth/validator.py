@@ -40,9 +40,12 @@ class Validator(OAuth2Validator):
 
     def validate_code(self, client_id: str, code: str, client: Application, request: Request) -> bool:
         request.connection = connection = connections.lock_by_code(code)
-        if connection is None or not connections.is_live(connection):
+        if connection is None or connection.client_id != client.pk:
             return False
-        return super().validate_code(client_id, code, client, request)
+        if connections.can_refresh(connection):  # whoever used it first may have stolen it
+            transaction.on_commit(partial(connections.end, connection, "a code was used twice"))
+            return False
+        return connections.is_live(connection) and super().validate_code(client_id, code, client, request)
 
     def validate_refresh_token(self, refresh_token: str, client: Application, request: Request) -> bool:
         request.connection = connection = connections.lock_by_token(refresh_token)

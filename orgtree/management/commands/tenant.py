@@ -1,12 +1,14 @@
 from typing import Any
 
-from django.core.management import CommandParser
+from django.core.management import CommandError, CommandParser
 
 from orgtree.core.api.fields import Input, Text
-from orgtree.core.callers import command_actor
+from orgtree.core.callers import Caller, command_actor
 from orgtree.core.errors import Conflict
+from orgtree.core.guards import changing
 from orgtree.core.models import Role, Tenant
-from orgtree.management.base import ActionCommand
+from orgtree.management.base import ActionCommand, printable
+from orgtree.sign_in.groups import allow_groups, mappable_groups
 from orgtree.tenants.actions import create_tenant, delete_tenant, set_suspended
 from orgtree.tokens.actions import TENANTS_OWN, create_token, rotate_token
 
@@ -15,8 +17,12 @@ class Naming(Input):
     name = Text(required=False)
 
 
+class Allowing(Input):
+    group = Text()
+
+
 class Command(ActionCommand):
-    help = "Create, suspend, resume or delete a tenant, or issue it a control token."
+    help = "Create, suspend, resume or delete a tenant, issue it a control token, or say which groups it may map."
 
     def add_arguments(self, parser: CommandParser) -> None:
         verbs = parser.add_subparsers(dest="verb", required=True)
@@ -28,6 +34,10 @@ class Command(ActionCommand):
         token.add_argument("slug")
         verbs.add_parser("suspend", help="refuse the tenant's tokens and people").add_argument("slug")
         verbs.add_parser("resume", help="end a suspension").add_argument("slug")
+        groups = verbs.add_parser("groups", help="show or change the identity provider's groups that it may map")
+        groups.add_argument("slug")
+        groups.add_argument("--allow", action="append", default=[], metavar="GROUP")
+        groups.add_argument("--withdraw", action="append", default=[], metavar="GROUP", help="this also unmaps it")
         delete = verbs.add_parser("delete", help="erase all but the audit trail, and print the receipt's event id")
         delete.add_argument("slug")
         delete.add_argument("--confirm", required=True, metavar="SLUG", help="the slug again")
@@ -46,6 +56,19 @@ class Command(ActionCommand):
             self.stdout.write(str(delete_tenant(caller.actor, tenant, options["confirm"])))
         elif verb in ("suspend", "resume"):
             set_suspended(caller.actor, tenant, verb == "suspend")
+        elif verb == "groups":
+            self.groups(caller, options["allow"], options["withdraw"])
         else:
             token, secret = create_token(caller, TENANTS_OWN, Role.CONTROL)
             self.stdout.write(secret or rotate_token(caller, token.id)[1])
+
+    def groups(self, caller: Caller, allow: list[str], withdraw: list[str]) -> None:
+        for name in allow:
+            Allowing.read({"group": name})
+        with changing(caller, "group.allow"):
+            allowed = {*mappable_groups(caller), *allow}
+            if unknown := set(withdraw) - allowed:
+                raise CommandError(f"The tenant is not allowed the group {min(unknown)!r}, so nothing was changed.")
+            allow_groups(caller, allowed.difference(withdraw))
+        for name in mappable_groups(caller):
+            self.stdout.write(printable(name))

@@ -12,7 +12,7 @@ from django.urls import reverse
 from orgtree.core.errors import Conflict, NotFound
 from orgtree.people import actions as people
 from orgtree.people.roles import with_article
-from orgtree.sign_in import codes, events, second_factor
+from orgtree.sign_in import codes, events, recovery, second_factor
 from orgtree.sign_in.identities import uses_provider
 from sgm_site.console.page import Page
 from sgm_site.console.sign_in.forms import PASSWORD_RULE, NewPasswordForm, confirm_password, password_field
@@ -42,8 +42,7 @@ class Account(Page):
         form = PasswordChangeForm(request.POST)
         if not (form.is_valid() and confirm_password(request, form, "old_password", "account.password")):
             return self.show(status=400, **self.context() | {"form": form})
-        self.person.set_password(form.cleaned_data["new_password1"])
-        self.person.save(update_fields=["password"])
+        recovery.change_password(self.person, form.cleaned_data["new_password1"])
         update_session_auth_hash(request, self.person)
         events.record(self.person, "account.password", address=client_address(request))
         return self.done("Your password is changed, and your other sign-ins have ended.", request.path)
@@ -76,7 +75,8 @@ class Join(Page):
         try:
             tenant = people.accept_invitation(self.secret, person)
         except Conflict as conflict:
-            return self.show(status=409, **self.context() | {"form": form, "problem": conflict.message})
+            problem = " ".join(conflict.fields.get("username", [conflict.message]))
+            return self.show(status=409, **self.context() | {"form": form, "problem": problem})
         if is_new:
             start_session(request, person, "invitation")
         welcome = f"Welcome. You are {with_article(self.invitation.role)} here."

@@ -4,12 +4,13 @@ import base64
 import time
 from typing import Any
 
+from cryptography.fernet import InvalidToken
 from django.contrib.auth import update_session_auth_hash
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.urls import reverse
 
 from orgtree.core.errors import Conflict, Refusal
-from orgtree.sign_in import cipher, codes, second_factor
+from orgtree.sign_in import cipher, codes, recovery, second_factor
 from orgtree.sign_in.identities import uses_provider
 from sgm_site.console.forms import Form
 from sgm_site.console.page import FormPage
@@ -17,7 +18,9 @@ from sgm_site.console.sign_in.forms import EITHER_CODE, code_field, confirm_pass
 from sgm_site.console.sign_in.visits import client_address
 
 OFFERED = "offered second factor"  # in the session
-OFFER_SECONDS = 10 * 60
+OFFER_SECONDS = 10 * 60  # for which a reload shows the same key
+GRACE_SECONDS = 50 * 60  # for which a page that stayed open still works after that
+SCAN_AGAIN = "The key that you scanned has expired. Remove it from your app, scan this one, and type its code."
 AT_PROVIDER = "You use single sign-on, so your password and second factor are the identity provider's."
 
 
@@ -37,6 +40,12 @@ class ProvingPage(FormPage):
     def back(self) -> str:
         return reverse("admin:password_change")
 
+    def shown(self) -> dict[str, Any]:
+        return {
+            "Second factor added": second_factor.last_added(user=self.person),
+            "Recovery codes": codes.describe(self.person),
+        }
+
     def prepare(self, form: Form) -> None:
         if not second_factor.is_on(self.person):
             del form.fields["code"]
@@ -44,6 +53,8 @@ class ProvingPage(FormPage):
     def post(self, request: HttpRequest) -> HttpResponseBase:
         form, status = self.form_class(request.POST), 400
         self.prepare(form)
+        if form.is_valid() and (held := self.hold_back(form)):  # before a code is spent
+            return held
         if form.is_valid() and confirm_password(request, form, "password", self.action):
             try:
                 code = form.cleaned_data.get("code", "")
@@ -66,23 +77,38 @@ class TurnOn(ProvingPage):
         if second_factor.is_on(self.person):
             raise Conflict("Your second factor is on already. To move it to another app, turn it off first.")
         # A reload keeps the secret that the app has scanned. One that a passer-by saw earlier is not offered again.
-        if self.request.session.get(OFFERED, ("", 0))[1] < time.time():
-            self.request.session[OFFERED] = [cipher.encrypt(second_factor.new_secret()), time.time() + OFFER_SECONDS]
-        self.secret = cipher.decrypt(self.request.session[OFFERED][0])
+        self.standing = self.offered(GRACE_SECONDS if self.request.method == "POST" else 0)
+        self.secret = self.standing or second_factor.new_secret()
+        if not self.standing:
+            self.request.session[OFFERED] = [cipher.encrypt(self.secret), time.time() + OFFER_SECONDS]
+        self.offer = str(self.request.session[OFFERED][1])  # tells this key from one that another tab was shown
+
+    def offered(self, grace: int) -> str:
+        encrypted, until = self.request.session.get(OFFERED, ("", 0))
+        try:
+            return cipher.decrypt(encrypted) if time.time() < until + grace else ""
+        except InvalidToken:  # its key has gone since
+            return ""
+
+    def post(self, request: HttpRequest) -> HttpResponseBase:
+        if self.standing and request.POST.get("offer", self.offer) == self.offer:
+            return super().post(request)
+        form = self.form_class()
+        self.prepare(form)
+        return self.show_form(form, 400, problem=SCAN_AGAIN)
 
     def prepare(self, form: Form) -> None:
         form.fields["code"] = code_field(help_text="The six digits that the app now shows.")
 
     def context(self) -> dict[str, Any]:
         picture = base64.b64encode(second_factor.qr_code(self.person, self.secret).encode()).decode()
-        return {"secret": self.secret, "picture": picture}
+        return {"secret": self.secret, "picture": picture, "offer": self.offer}
 
     def submit(self, password: str, code: str) -> HttpResponse:
         made = second_factor.turn_on(self.person, self.secret, code)
         del self.request.session[OFFERED]
         # A new hash of the same password ends the sessions that began without the second factor.
-        self.person.set_password(password)
-        self.person.save(update_fields=["password"])
+        recovery.change_password(self.person, password)
         update_session_auth_hash(self.request, self.person)
         return self.show_codes(made, "Your second factor is on, and your other sign-ins have ended.")
 

@@ -96,7 +96,9 @@ class SecondStep(Page):
 
 
 class SignOut(LogoutView):
-    next_page = "admin:login"
+    def get_success_url(self) -> str:
+        """Whoever signs in next goes on from the same page."""
+        return go_to("admin:login", next_url(self.request)).url
 
     def post(self, request: Any, *args: Any, **arguments: Any) -> Any:
         if request.user.is_authenticated:

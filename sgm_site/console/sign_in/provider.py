@@ -3,7 +3,7 @@
 import logging
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from allauth.socialaccount.adapter import DefaultSocialAccountAdapter
@@ -12,6 +12,7 @@ from allauth.socialaccount.providers.base import AuthError, AuthProcess
 from allauth.socialaccount.providers.oauth2.views import OAuth2CallbackView
 from allauth.socialaccount.providers.openid_connect.provider import OpenIDConnectProvider
 from allauth.socialaccount.providers.openid_connect.views import OpenIDConnectOAuth2Adapter
+from cryptography.fernet import InvalidToken
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
@@ -64,8 +65,9 @@ def read_answer(request: HttpRequest) -> tuple[Claims, dict[str, str]]:
         try:
             OAuth2CallbackView.adapter_view(_Provider(request).get_oauth2_adapter(request))(request)
         except _Vouched as vouched:
-            kept = {name: cipher.decrypt(value) for name, value in vouched.login.state["data"].items()}
-            return _claims(vouched.login.account.extra_data), kept
+            with suppress(InvalidToken):  # its key has gone since the sign-in began
+                kept = {name: cipher.decrypt(value) for name, value in vouched.login.state["data"].items()}
+                return _claims(vouched.login.account.extra_data), kept
     raise Stale
 
 
@@ -142,11 +144,31 @@ def _claims(answers: dict[str, Any]) -> Claims:
         raise _unusable("it sent no ID token, or one whose issuer is not SGM_OIDC_ISSUER")
     if not _is_text(token.get("sub"), MAX_SUBJECT) or user_info.get("sub") != token["sub"]:
         raise _unusable("its subject is malformed, or differs between the ID token and the user info")
-    claims = token | user_info  # providers differ in which of the two holds the groups
-    names = [claims.get(claim) for claim in ("preferred_username", "email", "name", "sub")]
-    groups = claims.get(settings.SGM_OIDC_GROUPS_CLAIM)
-    groups = [group for group in (groups if isinstance(groups, list) else [groups]) if _is_text(group, MAX_NAME)]
-    return Claims(token["iss"], token["sub"], next(name for name in names if _is_text(name, MAX_SUBJECT)), groups)
+    names = [(token | user_info).get(claim) for claim in ("preferred_username", "email", "name", "sub")]
+    name = next(name for name in names if _is_text(name, MAX_SUBJECT))
+    return Claims(token["iss"], token["sub"], name, _groups(user_info, token))
+
+
+def _groups(user_info: dict[str, Any], token: dict[str, Any]) -> list[str] | None:
+    """None if they are unknown. A claim that is simply missing is how most providers say that there are none."""
+    claim = settings.SGM_OIDC_GROUPS_CLAIM
+    value = user_info.get(claim)
+    if _is_withheld(claim, user_info) or (not value and _is_withheld(claim, token)):
+        return None
+    value = token.get(claim) if value is None else value
+    if value in (None, []):
+        return []
+    names = [name for name in (value if isinstance(value, list) else [value]) if isinstance(name, str)]
+    return [name for name in names if _is_text(name, MAX_NAME)] if names else None
+
+
+def _is_withheld(claim: str, answer: dict[str, Any]) -> bool:
+    """OpenID Connect names a claim that is kept elsewhere in `_claim_names`. Entra has two more ways to say it."""
+    elsewhere = answer.get("_claim_names") or {}
+    if claim in elsewhere:
+        return True
+    # Entra can send the groups under another name, and still says that it is `groups` that it left out.
+    return not answer.get(claim) and bool("groups" in elsewhere or answer.get("hasgroups") or "groups:src1" in answer)
 
 
 def _is_text(value: object, longest: int) -> bool:

@@ -45,9 +45,8 @@ class RecoveryPage(Page):
                 start_session(request, person, self.method)
                 if destination := next_url(request):
                     return go_on(destination)
-                return self.done(
-                    "Your password is changed, and your other sign-ins have ended.", reverse("admin:password_change")
-                )
+                news = "Your password is changed. Your other sign-ins and your connected clients have ended."
+                return self.done(news, reverse("admin:password_change"))
         return self.show(status=status, form=form, next=next_url(request), **self.context())
 
 
@@ -117,7 +116,11 @@ class Help(ProvingPage):
         return {"name": self.request.GET.get("name", ""), "lost": "password"}
 
     def shown(self) -> dict[str, Any]:
-        return {}
+        """Of anyone, since the name is not typed yet. A colleague may have helped the same person meanwhile."""
+        return {
+            "Latest link made": recovery.last_link_issued(),
+            "Latest second factor added": second_factor.last_added(),
+        }
 
     def submit(self, name: str, lost: str, **proofs: str) -> HttpResponse:
         if lost == "app":

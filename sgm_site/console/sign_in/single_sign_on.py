@@ -14,6 +14,11 @@ from sgm_site.console.sign_in.visits import client_address, go_on, go_to, next_u
 from sgm_site.console.site import bare_page
 
 MAX_SECRET = 100
+GROUPS_UNKNOWN = (
+    "The identity provider left your groups out, as some do for a person in very many, or sent them in a form that "
+    "SGM cannot read. So you are not signed in, and your account and roles are as they were. Ask whoever runs the "
+    "provider to send, as a list of names, only the groups that SGM uses."
+)
 
 
 class ProviderStep(View):
@@ -42,6 +47,8 @@ class Return(ProviderStep):
     def get(self, request: HttpRequest) -> HttpResponse:
         claims, kept = provider.read_answer(request)
         person, joined = arrive(claims, kept["invitation"], client_address(request))
+        if person is None and claims.groups is None:
+            return bare_page("Your groups are not known", GROUPS_UNKNOWN, 403)
         if person is None:
             lead_in = (
                 "The invitation can no longer be used, and" if kept["invitation"] else "The provider knows you, but"

@@ -20,6 +20,7 @@ SIGNED_IN: dict[str, tuple[str, type[View]]] = {
     "recovery_codes": ("account/recovery-codes/", own_proofs.MakeCodes),
     "account_help": ("account/help/", recovering.Help),
     "groups": ("t/<str:tenant>/people/groups/", groups.Groups),
+    "group_allow": ("t/<str:tenant>/people/groups/allowed/", groups.AllowGroups),
     "group_map": ("t/<str:tenant>/people/groups/new/", groups.MapGroup),
     "group_change": ("t/<str:tenant>/people/groups/<uuid:mapping_id>/change/", groups.ChangeMapping),
     "group_unmap": ("t/<str:tenant>/people/groups/<uuid:mapping_id>/unmap/", groups.UnmapGroup),

@@ -39,6 +39,10 @@ class App:
         return next(code for digit in "012345" if (code := digit * 6) not in self._at(-1, 0, 1, 2))
 
 
+def code_for(secret):
+    return TOTP(base64.b32decode(secret), 6, SHA1(), 30).generate(time.time()).decode()
+
+
 def sign_in(name="ada", password=PASSWORD, address="127.0.0.1", **form):
     return browser().post("/admin/login/", {"username": name, "password": password, **form}, REMOTE_ADDR=address)
 

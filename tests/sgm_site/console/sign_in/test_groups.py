@@ -6,12 +6,12 @@ from orgtree.models import GroupMapping, Membership, Token
 from orgtree.people.actions import change_role, enter
 from orgtree.people.connections import connect
 from orgtree.people.roles import addresses_of
-from orgtree.sign_in.groups import list_mappings, map_group, unmap_group
+from orgtree.sign_in.groups import allow_groups, list_mappings, map_group, mappable_groups, unmap_group
 from orgtree.tenants.actions import delete_tenant
 from orgtree.tree.nodes import create_node, delete_node
 from tests.cast import TESTER
 from tests.sgm_site.console.sign_in.steps import is_in
-from tests.sgm_site.console.visitors import words_of
+from tests.sgm_site.console.visitors import send, words_of
 
 
 def roles():
@@ -92,7 +92,10 @@ def test_changing_or_removing_a_mapping_holds_at_once(acme, admin, arrive):
     client = arrive("it", "closers")
 
     admin.submit(
-        f"people/groups/{mapping(acme, 'it')}/change/", role="member", workspaces=["workspace:seo", "workspace:solo"]
+        f"people/groups/{mapping(acme, 'it')}/change/",
+        previewed=True,
+        role="member",
+        workspaces=["workspace:seo", "workspace:solo"],
     )
     assert roles() == {"acme": "member workspace:closer workspace:seo workspace:solo"}
     admin.submit(f"people/groups/{mapping(acme, 'it')}/unmap/")
@@ -106,7 +109,7 @@ def test_changing_or_removing_a_mapping_holds_at_once(acme, admin, arrive):
 
 
 def test_an_admin_cannot_unmap_their_own_role(acme, arrive):
-    response = arrive("it", "audit").post(f"/admin/t/acme/people/groups/{mapping(acme, 'it')}/unmap/")
+    response = send(arrive("it", "audit"), f"/admin/t/acme/people/groups/{mapping(acme, 'it')}/unmap/")
 
     assert "your own role" in words_of(response)
     assert (roles(), GroupMapping.objects.filter(group="it").exists()) == ({"acme": "admin"}, True)
@@ -133,7 +136,8 @@ def test_mappings_go_with_their_tenant(acme, globex, arrive):
 
 
 def test_admins_map_auditors_look_and_nobody_else_does_either(acme, admin, auditor, arrive):
-    admin.submit("people/groups/new/", group="Team Leads", role="lead", team="team:content")
+    allow_groups(acme.admin, [*mappable_groups(acme.admin), "Team Leads"])
+    admin.submit("people/groups/new/", previewed=True, group="Team Leads", role="lead", team="team:content")
 
     assert "Team Leads lead team:content" in words_of(auditor.page("people/groups/"))
     assert auditor.post("people/groups/new/", group="mine", role="admin").status_code == 403
@@ -152,7 +156,8 @@ def test_admins_map_auditors_look_and_nobody_else_does_either(acme, admin, audit
     ("role", "nodes"),
     [("lead", ""), ("lead", "team:labs"), ("member", "team:growth"), ("admin", "team:growth"), ("member", "seo")],
 )
-def test_a_role_takes_only_its_kind_of_node_in_this_tenant(admin, globex, role, nodes):
+def test_a_role_takes_only_its_kind_of_node_in_this_tenant(acme, admin, globex, role, nodes):
+    allow_groups(acme.admin, ["staff"])
     assert (
         admin.post("people/groups/new/", group="staff", role=role, team=nodes, workspaces=nodes.split()).status_code
         == 400

@@ -94,7 +94,7 @@ def test_a_providers_name_passes_for_nobody_in_a_command(provider, globex, monke
     assert Membership.objects.get(tenant=globex.tenant).person != theirs
 
 
-@pytest.mark.parametrize("claims", [{}, {"groups": []}, {"groups": ["Staff", "staf"]}, {"groups": {"staff": True}}])
+@pytest.mark.parametrize("claims", [{}, {"groups": []}, {"groups": ["Staff", "staf"]}])
 def test_with_no_role_there_is_a_page_and_no_account(provider, claims):
     response = provider.sign_in("u1", **claims)
 
