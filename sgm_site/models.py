@@ -13,12 +13,11 @@ class KeyCheck(models.Model):
 
 
 class Submission(models.Model):
-    """A console form that has acted, or is acting. Only what the browser sent can find a row, or open its result."""
+    """The one-time key of a console form that has acted, or is acting."""
 
     id = models.CharField(primary_key=True, max_length=64)
     sent_at = models.DateTimeField(default=timezone.now)
     finished_at = models.DateTimeField(null=True, blank=True)
-    result = models.BinaryField(default=b"")  # encrypted, and soon emptied
 
     def __str__(self) -> str:
         return "submission"

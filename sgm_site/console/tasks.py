@@ -1,8 +1,8 @@
 from celery import shared_task
 
-from sgm_site.console.once import claims
+from sgm_site.console.once.middleware import forget_old
 
 
 @shared_task
 def forget_submissions() -> None:
-    claims.forget_old()
+    forget_old()

@@ -1,31 +1,33 @@
-"""Second clicks and reloads in real Chromium, which drops the first answer when a form is sent again."""
+"""Second clicks and reloads in real Chromium, which would drop the first answer if the form were sent again."""
 
 import pytest
 from playwright.sync_api import expect
 
 from orgtree.people import actions as people
 from tests.cast import Api
-from tests.e2e.server import eventually
 from tests.sgm_site.console.chromium import press, sign_in
 from tests.sgm_site.console.visitors import PASSWORD
 
 # Timed in the page, since Playwright cannot reach one that is navigating.
-CLICK_TWICE = "button => setTimeout(() => { button.click(); setTimeout(() => button.click(), 500); })"
+CLICK_TWICE = """button => setTimeout(() => {
+    button.click();
+    setTimeout(() => { button.click(); console.log("clicked twice"); }, 300);
+})"""
 
 
 @pytest.fixture
 def double_click(page, superuser_sql):
-    """The first request is held up in the database until the second has been sent, so the two do overlap."""
+    """The first request is held up in the database until after the second click."""
     posts = []
 
     def click(name):
         posts.clear()
         with superuser_sql.transaction():
             superuser_sql.execute("LOCK orgtree_event IN SHARE MODE")
-            with page.expect_request(lambda request: len(posts) == 2):
+            with page.expect_console_message(lambda message: message.text == "clicked twice"):
                 page.get_by_role("button", name=name, exact=True).evaluate(CLICK_TWICE)
-            eventually(lambda: superuser_sql.execute("SELECT 1 FROM pg_locks WHERE NOT granted").fetchone())
-        assert posts[0].post_data == posts[1].post_data
+        page.wait_for_event("load")
+        assert len(posts) == 1
 
     page.on("request", lambda request: request.method == "POST" and posts.append(request))
     return click
@@ -41,7 +43,7 @@ def test_a_double_click_and_a_reload_issue_one_token(acme, admin, page, double_c
     secret = page.inner_text("#secret")
     page.reload()
 
-    expect(page.locator("#secret")).to_have_text(secret)
+    expect(page.get_by_role("heading")).to_have_text("Already done")
     assert (Api(secret).caller.actor.name, len(acme.events(action="token.create"))) == ("bot", before + 1)
 
 

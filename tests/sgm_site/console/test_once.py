@@ -1,30 +1,26 @@
-"""A form acts once, however often it is sent, and each sending gets the first answer."""
+"""A form acts once, however often it is sent, and a repeat says so."""
 
 from datetime import timedelta
 from functools import partial
-from urllib.parse import urlsplit
 
 import pytest
-from cryptography.fernet import InvalidToken
 from django.contrib.auth.models import User
 from django.db import connection
 from django.urls import URLResolver, get_resolver
 from django.utils import timezone
 
 from orgtree.core.errors import Conflict
-from orgtree.models import Membership, Tenant
+from orgtree.models import Tenant
 from orgtree.people import actions as people
-from orgtree.tenants.actions import set_suspended
 from sgm_site.celery import app
-from sgm_site.console.once import claims, middleware, results
 from sgm_site.console.page import FilterPage, ReadingFormPage
 from sgm_site.console.pages import account, tokens
 from sgm_site.console.tasks import forget_submissions
 from sgm_site.models import Submission
-from tests.cast import TESTER, Api, at_once, embed_all
+from tests.cast import Api, at_once
 from tests.sgm_site.console.tabs import Tab, forms_in
 from tests.sgm_site.console.test_walk import filled, plant, routes, snapshot
-from tests.sgm_site.console.visitors import PASSWORD, Visitor, browser, shown_once, text_of, words_of
+from tests.sgm_site.console.visitors import PASSWORD, browser, shown_once, text_of, words_of
 
 NEW_TOKEN = {"name": "bot", "role": "agent", "home": "workspace:seo"}
 NEW_ACCOUNT = {"username": "bea", "password1": PASSWORD, "password2": PASSWORD}
@@ -44,6 +40,11 @@ def allowed(organization, action):
 
 def was_sent_already(response):
     return response.status_code == 409 and SENT_ALREADY in text_of(response)
+
+
+def the_one_that_acted(pages):
+    [first] = [page for page in pages if not was_sent_already(page)]
+    return first
 
 
 def age(minutes):
@@ -67,7 +68,7 @@ def test_no_route_opts_out_unless_it_changes_nothing():
 
 
 def test_no_form_of_any_page_changes_anything_when_it_is_sent_again(acme, operator, superuser_sql):
-    """Follows each form through its previews. One that acts and yet opts out, or leaves no result, fails here."""
+    """Follows each form through its previews. One that acts and yet opts out fails here."""
     ids, acted = plant(acme, "homely"), set()
     last = ("/erase/", "/delete/", "/revoke/", "/archive/", "/retract/", "/remove/", "/withdraw/", "/suspend/")
     pages = sorted(routes(ids), key=lambda page: (page[0].endswith("acme/delete/"), page[0].endswith(last)))
@@ -87,7 +88,7 @@ def test_no_form_of_any_page_changes_anything_when_it_is_sent_again(acme, operat
             response = tab.send(follow=False, **typed)
             if (after := state())[0] != before:
                 again = tab.send(follow=False, **typed)
-                assert (again.status_code, again.content) == (response.status_code, response.content), url
+                assert was_sent_already(again), url
                 assert state() == after, url
                 acted.add(url)
                 break
@@ -96,71 +97,53 @@ def test_no_form_of_any_page_changes_anything_when_it_is_sent_again(acme, operat
     assert len(acted) >= 20, acted
 
 
-def test_clicks_on_issue_make_one_token_and_all_show_its_secret(acme, admin):
+def test_clicks_on_issue_make_one_token(acme, admin):
     before = len(allowed(acme, "token.create"))
-    [secret] = {shown_once(page, "secret") for page in clicks(Tab.of(admin, "tokens/new/"), **NEW_TOKEN)}
-    assert Api(secret).caller.actor.name == "bot"
+    page = the_one_that_acted(clicks(Tab.of(admin, "tokens/new/"), **NEW_TOKEN))
+    assert Api(shown_once(page, "secret")).caller.actor.name == "bot"
     assert len(allowed(acme, "token.create")) == before + 1
 
 
-def test_a_reload_after_rotate_shows_the_same_secret_and_a_new_form_rotates_again(acme, admin):
+def test_a_reload_after_rotate_shows_no_secret_and_leaves_the_first_one_alive(acme, admin):
     path = f"tokens/{acme.agent('seo').token_id}/rotate/"
     tab = Tab.of(admin, path)
-    first, reloaded = tab.send(), tab.send()
-    assert shown_once(first, "secret") == shown_once(reloaded, "secret")
-    assert "no-store" in reloaded["Cache-Control"]
-    assert Api(shown_once(first, "secret")).request("GET", "/whoami").status_code == 200
+    secret, reloaded = shown_once(tab.send(), "secret"), tab.send()
+    assert "Already done" in words_of(reloaded) and "rotate the token" in words_of(reloaded)
+    assert secret not in text_of(reloaded)
+    assert Api(secret).request("GET", "/whoami").status_code == 200
 
-    assert shown_once(Tab.of(admin, path).send(), "secret") != shown_once(first, "secret")
+    assert shown_once(Tab.of(admin, path).send(), "secret") != secret
     assert len(allowed(acme, "token.rotate")) == 2
 
 
-def test_a_reload_after_an_invitation_leaves_one_live_link(acme, admin):
-    tab = Tab.of(admin, "people/invite/")
-    assert len({shown_once(tab.send(name="Bea"), "link") for _ in range(2)}) == 1
-    assert len(people.list_people(acme.admin)[1]) == 1
-
-
-def test_clicks_on_erase_all_end_on_the_one_receipt(acme, admin):
+def test_clicks_on_erase_leave_one_receipt(acme, admin):
     acme.agent("seo").commit_all(["Tea", "Toast"], scope={"user": "dana"})
-    pages = clicks(Tab.of(admin, "erase/user/").then(user="dana"), confirm="acme")
+    page = the_one_that_acted(clicks(Tab.of(admin, "erase/user/").then(user="dana"), confirm="acme"))
     [receipt] = allowed(acme, "erase")
-    assert {page.request["PATH_INFO"] for page in pages} == {admin.url(f"audit/{receipt.id}/")}
-    assert all("erased 2 versions" in words_of(page) for page in pages)
+    assert page.request["PATH_INFO"] == admin.url(f"audit/{receipt.id}/")
 
 
-def test_clicks_on_delete_and_on_new_tenant_all_succeed(acme, operator):
-    pages = clicks(Tab.of(operator, "tree/workspace:solo/delete/"), confirm="solo")
-    pages += clicks(Tab.of(operator, "/admin/tenants/new/"), slug="initech")
-    pages += clicks(Tab.of(operator, "/admin/t/initech/delete/"), confirm="initech")
-    assert [page.status_code for page in pages] == [200] * 9
+def test_clicks_on_delete_and_on_new_tenant_act_once(acme, operator):
+    for path, typed in [
+        ("tree/workspace:solo/delete/", {"confirm": "solo"}),
+        ("/admin/tenants/new/", {"slug": "initech"}),
+        ("/admin/t/initech/delete/", {"confirm": "initech"}),
+    ]:
+        assert the_one_that_acted(clicks(Tab.of(operator, path), **typed)).status_code == 200
     assert (len(allowed(acme, "node.delete")), Tenant.objects.exclude(deleted_at=None).count()) == (1, 1)
-
-
-def test_a_repeat_gets_the_message_that_the_first_answer_took_away(admin):
-    tab = Tab.of(admin, "tree/workspace:solo/delete/")
-    tab.send(confirm="solo")
-    words = words_of(tab.send(confirm="solo"))
-    assert "Deleted workspace:solo" in words
-    assert results.REPEATED in words
 
 
 @pytest.fixture
 def joining(admin):
-    link, client = shown_once(admin.submit("people/invite/", name="Bea", role="auditor"), "link"), browser()
-    return Tab(client, client.get(urlsplit(link).path))
+    secret, client = people.invite(people.enter(admin.person, "acme")[1], "Bea", "auditor"), browser()
+    return Tab(client, client.get(f"/admin/join/{secret}/"))
 
 
-def test_clicks_on_create_account_all_end_signed_in(joining):
-    pages = clicks(joining, **NEW_ACCOUNT)
-    assert {(page.request["PATH_INFO"], page.context["user"].username) for page in pages} == {("/admin/t/acme/", "bea")}
-    assert User.objects.filter(username="bea").count() == 1
-
-
-def test_a_sign_in_is_handed_over_only_briefly(joining, monkeypatch):
+def test_clicks_on_create_account_make_one_and_no_repeat_is_signed_in(joining):
     late = joining.twin()
-    joining.send(**NEW_ACCOUNT)
-    monkeypatch.setattr(results, "HANDOVER", timedelta(0))
+    page = the_one_that_acted(clicks(joining, **NEW_ACCOUNT))
+    assert (page.request["PATH_INFO"], page.context["user"].username) == ("/admin/t/acme/", "bea")
+    assert User.objects.filter(username="bea").count() == 1
     assert was_sent_already(response := late.send(**NEW_ACCOUNT))
     assert not response.cookies
 
@@ -189,21 +172,20 @@ def test_a_refused_form_can_be_sent_again_as_it_is(acme, admin):
 
 
 def test_a_form_that_failed_after_its_change_does_not_act_again(acme, admin, monkeypatch):
-    tab = Tab.of(admin, f"tokens/{acme.agent('seo').token_id}/rotate/")
+    tab, before = Tab.of(admin, "tokens/new/"), len(allowed(acme, "token.create"))
     with monkeypatch.context() as broken:
         broken.delattr(tokens, "client_entries")
-        assert tab.send().status_code == 500
-    assert was_sent_already(tab.send())
-    assert len(allowed(acme, "token.rotate")) == 1
+        assert tab.send(**NEW_TOKEN).status_code == 500
+    assert was_sent_already(tab.send(**NEW_TOKEN))
+    assert len(allowed(acme, "token.create")) == before + 1
 
 
-def test_a_repeat_of_a_form_whose_process_died_says_so(acme, admin, monkeypatch):
-    tab = Tab.of(admin, "people/invite/")
-    tab.send(name="Bea")
+def test_a_repeat_of_a_form_whose_process_died_does_not_say_done(acme, admin):
+    tab = Tab.of(admin, "tokens/new/")
+    tab.send(**NEW_TOKEN)
     Submission.objects.update(finished_at=None)
-    monkeypatch.setattr(middleware, "WAIT_SECONDS", 0)
-    assert "still being carried out" in text_of(tab.send(name="Bea"))
-    assert len(allowed(acme, "person.invite")) == 1
+    words = words_of(tab.send(**NEW_TOKEN))
+    assert "still being carried out, or it failed" in words and "Already done" not in words
 
 
 def test_a_form_sent_while_the_database_is_lost_gets_a_page_and_can_be_sent_again(admin, superuser_sql):
@@ -215,67 +197,13 @@ def test_a_form_sent_while_the_database_is_lost_gets_a_page_and_can_be_sent_agai
     assert shown_once(tab.send(**NEW_TOKEN), "secret")
 
 
-@pytest.fixture
-def issued(admin):
-    """Sends again a form that has shown a secret."""
-    tab = Tab.of(admin, "tokens/new/")
-    assert shown_once(tab.send(**NEW_TOKEN), "secret")
-    return tab
-
-
-def test_a_kept_result_opens_only_with_what_the_browser_sent(issued, rf):
-    kept = bytes(Submission.objects.get().result)
-    own = claims.Claim(rf.post(issued.url, issued.values | NEW_TOKEN))
-    other = claims.Claim(rf.post(issued.url, issued.values | NEW_TOKEN | {claims.TOKEN: "another"}))
-    assert b"text/html" in own.result()
-    assert b"text/html" not in kept
-    other.take()
-    Submission.objects.update(result=kept, finished_at=timezone.now())
-    with pytest.raises(InvalidToken):
-        other.result()
-
-
-def test_another_sign_in_is_not_shown_a_result(admin, issued):
-    for client in (Visitor(admin.person, "acme").client, browser()):
-        assert was_sent_already(client.post(issued.url, issued.values | NEW_TOKEN))
-
-
-@pytest.mark.parametrize("loss", ["sign-out", "password", "demotion", "removal", "suspension"])
-def test_a_result_ends_with_the_access_that_got_it(acme, admin, issued, loss):
-    tab, membership = issued.twin(), Membership.objects.get(person=admin.person).id
-    {
-        "sign-out": lambda: admin.post("/admin/logout/"),
-        "password": lambda: User.objects.filter(pk=admin.person.pk).update(password="another"),
-        "demotion": lambda: people.change_role(acme.admin, membership, "auditor"),
-        "removal": lambda: people.remove_person(acme.admin, membership),
-        "suspension": lambda: set_suspended(TESTER, acme.tenant, True),
-    }[loss]()
-    assert was_sent_already(tab.send(**NEW_TOKEN))
-
-
-def test_a_result_that_shows_a_memory_ends_with_any_erasure(acme, admin, issued):
-    old = acme.control.commit("The traffic report goes out on Tuesdays")
-    embed_all()
-    tab, fact = Tab.of(admin, "memories/new/"), "The traffic report goes out on Thursdays"
-    assert all("Tuesdays" in words_of(tab.send(content=fact)) for _ in range(2))
-    acme.control.ok("DELETE", f"/memories/{old['id']}")
-    assert was_sent_already(tab.send(content=fact))
-    assert shown_once(issued.send(**NEW_TOKEN), "secret")
-
-
-def test_a_result_is_soon_wiped_and_its_claim_outlasts_the_sign_in(issued):
+def test_a_key_outlasts_the_sign_in_and_then_goes(admin):
     assert forget_submissions.name in app.conf.beat_schedule
-    age(minutes=6)
-    assert was_sent_already(issued.send(**NEW_TOKEN))
+    tab = Tab.of(admin, "tokens/new/")
+    tab.send(**NEW_TOKEN)
+    age(minutes=12 * 60 - 1)
     forget_submissions()
-    assert bytes(Submission.objects.get().result) == b""
-    assert was_sent_already(issued.send(**NEW_TOKEN))
+    assert was_sent_already(tab.send(**NEW_TOKEN))
     age(minutes=12 * 60 + 1)
     forget_submissions()
     assert not Submission.objects.exists()
-
-
-def test_without_the_worker_the_next_form_wipes_old_results(admin, issued):
-    age(minutes=6)
-    Tab.of(admin, "people/invite/").send(name="Bea")
-    assert Submission.objects.filter(result=b"").count() == 1

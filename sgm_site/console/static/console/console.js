@@ -19,3 +19,20 @@ for (const opener of document.querySelectorAll("#nav-sidebar :is(div, a)[x-on\\:
 document.querySelector(".top .menu")?.addEventListener("click", () => {
   requestAnimationFrame(() => document.querySelector("#nav-sidebar-apps a[href]").focus());
 });
+
+// A second click would make the browser drop the first answer, which may hold a secret that is shown only once.
+// The hold ends by itself, since a download leaves the page in place, and with Escape, which stops the request.
+const HOLD_MILLISECONDS = 60_000;
+let held = null;
+addEventListener("submit", (event) => {
+  if (event.target.matches(".filters, [data-repeatable]") || event.defaultPrevented) return;
+  if (held?.form === event.target && Date.now() < held.until) return event.preventDefault();
+  held = { form: event.target, until: Date.now() + HOLD_MILLISECONDS };
+});
+addEventListener("keydown", (event) => event.key === "Escape" && (held = null));
+addEventListener("pageshow", () => (held = null));
+
+// Going back must not show a secret again: it may have been rotated or revoked since.
+addEventListener("pagehide", () => {
+  document.querySelector("[data-secret]")?.replaceChildren("It is no longer shown.");
+});
