@@ -1,16 +1,21 @@
 """Who can read a place, and what a change to the tree would alter. The policy decides; no rule is kept here."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
+from django.db.models import Q
+
 from memories import policy
 from memories.places import Place
-from orgtree.core.addresses import WORKSPACE, kind_of
+from orgtree.core.addresses import CUSTOM, WORKSPACE, kind_of
 from orgtree.core.callers import Caller
 from orgtree.core.guards import inspecting, named_node
+from orgtree.people.roles import summarize_people
 from orgtree.tokens.snapshot import AccessSnapshot, PersonSummary
+from orgtree.tree.grants import overseen_grants
+from orgtree.tree.models import Grant
 from orgtree.tree.nodes import check_move, read_node
 
 NONE, READ, WRITE = LEVELS = ("no access", "read", "read and write")
@@ -31,8 +36,11 @@ class Change(NamedTuple):
 
 class MovePreview(NamedTuple):
     changes: list[Change]
-    stopped: list[str]  # workspaces that would come under an archived team
+    stopped: list[str]  # tokens and leads that would come under an archived team
     restarted: list[str]
+    new_leads: list[str]
+    former_leads: list[str]
+    through_unseen_grants: list[Change]  # for a lead, who is not told the namespaces
 
 
 def who_can_read(caller: Caller, place: Place) -> dict[str, list[Caller]]:
@@ -78,25 +86,110 @@ def _why(snapshot: AccessSnapshot, token: Caller, place: Place) -> str:
 
 
 def preview_move(caller: Caller, address: str, parent: str) -> MovePreview:
-    """What an agent in each moved workspace would gain and lose; for a lead, within its subtree."""
+    """What an agent in each moved workspace would gain and lose, and which leads would gain and lose the node."""
     with inspecting(caller, "node.preview", leads=True):
         node, destination = read_node(caller, address), named_node(caller, parent)
         check_move(node, destination)
-        snapshot, preview = AccessSnapshot.now(caller), MovePreview([], [], [])
-        above = snapshot.lineage(destination.pk)
-        before, after = {}, {}
-        for workspace in snapshot.nodes.values():
-            old = snapshot.lineage(workspace.id) if kind_of(workspace.address) == WORKSPACE else []
-            if not any(step.id == node.pk for step in old):
-                continue
-            new = above + old[node.level :]
-            before[workspace.address] = _access(snapshot.caller_at(old, caller.actor))
-            after[workspace.address] = _access(snapshot.caller_at(new, caller.actor))
-            was_stopped, is_stopped = (any(step.archived for step in lineage) for lineage in (old, new))
-            if was_stopped != is_stopped:
-                (preview.stopped if is_stopped else preview.restarted).append(workspace.address)
-        changes = [change for change in changes_between(before, after) if caller.oversees(change.namespace)]
-        return preview._replace(changes=changes)
+        before = AccessSnapshot.now(caller)
+        after = before.with_node(node.pk, parent=destination.pk)
+        changes = changes_between(_agents(caller, before, node.pk), _agents(caller, after, node.pk))
+        old, new = ({step.address for step in it.lineage(node.pk)} for it in (before, after))
+        leads = _leads(caller, before)
+        worked, works = _working(caller, before), _working(caller, after)
+        return MovePreview(
+            [change for change in changes if caller.oversees(change.namespace)],
+            stopped=sorted(worked - works),
+            restarted=sorted(works - worked),
+            new_leads=[name for name, team in leads if team in new - old],
+            former_leads=[name for name, team in leads if team in old - new],
+            through_unseen_grants=[it._replace(namespace="") for it in changes if not caller.oversees(it.namespace)],
+        )
+
+
+def preview_archival(caller: Caller, address: str, archived: bool) -> list[str]:
+    """The tokens and leads that would stop, or work again."""
+    with inspecting(caller, "node.preview", leads=True):
+        before = AccessSnapshot.now(caller)
+        after = before.with_node(read_node(caller, address).pk, archived=archived)
+        return sorted(_working(caller, before) ^ _working(caller, after))
+
+
+def preview_grant(caller: Caller, node: str, namespace: str, access: str | None) -> list[Change]:
+    """What an agent in each of the node's workspaces would gain or lose by this grant, or with none."""
+    with inspecting(caller, "node.preview", leads=True):
+        if caller.is_lead or kind_of(namespace) != CUSTOM:
+            named_node(caller, namespace)
+        node_id, before = named_node(caller, node).pk, AccessSnapshot.now(caller)
+        after = before.with_grant(node_id, namespace, access)
+        return changes_between(*(_agents(caller, it, node_id, _access_by_name) for it in (before, after)))
+
+
+def writers_of(caller: Caller, namespace: str) -> list[str]:
+    """The workspaces whose agents write there."""
+    with inspecting(caller, "access.explain", leads=True):
+        agents = _agents(caller, AccessSnapshot.now(caller), caller.home_id)
+        return [home for home, access in agents.items() if access.get(namespace) == WRITE]
+
+
+def leads_of(caller: Caller, team: str) -> list[str]:
+    with inspecting(caller, "access.explain", leads=True):
+        return [name for name, led in _leads(caller, AccessSnapshot.now(caller)) if led == team]
+
+
+def count_unseen_grants(caller: Caller, address: str) -> int:
+    """Those to the node or on it whose other end is outside a lead's subtree."""
+    with inspecting(caller, "node.preview", leads=True):
+        node = read_node(caller, address)
+        grants = Grant.objects.filter(Q(node=node) | Q(target=node), tenant=caller.tenant_id)
+        return grants.exclude(id__in=overseen_grants(caller).values("id")).count()
+
+
+def working_now(caller: Caller) -> list[str]:
+    """Every token that works, and every person with a role."""
+    with inspecting(caller, "access.explain"):
+        people = (f"{person.name} ({person.role})" for person in summarize_people(caller.tenant_id))
+        return [*map(token_name, AccessSnapshot.now(caller).live_tokens()), *people]
+
+
+def token_name(token: Caller) -> str:
+    return f"{token.actor.name} ({token.home})"
+
+
+def _agents(
+    caller: Caller, snapshot: AccessSnapshot, node_id: int, access: Callable[[Caller], Access] | None = None
+) -> dict[str, Access]:
+    """Of each workspace at or below the node."""
+    lineages = (snapshot.lineage(node.id) for node in snapshot.nodes.values() if kind_of(node.address) == WORKSPACE)
+    return {
+        lineage[-1].address: (access or _access)(snapshot.caller_at(lineage, caller.actor))
+        for lineage in lineages
+        if any(step.id == node_id for step in lineage)
+    }
+
+
+def _access_by_name(agent: Caller) -> Access:
+    """A grant on the organization adds to what every agent inherits."""
+    return {name: level for name, level in _access(agent).items() if not policy.only_inherits(agent, name)}
+
+
+def _leads(caller: Caller, snapshot: AccessSnapshot) -> list[tuple[str, str]]:
+    """Tokens and people, each with its team."""
+    tokens = [(f"{name} ({team})", team) for name, team in snapshot.lead_tokens() if caller.oversees(team)]
+    return tokens + _leading_people(caller)
+
+
+def _leading_people(caller: Caller) -> list[tuple[str, str]]:
+    """A tenant's people are not for a lead to list."""
+    return [
+        (f"{person.name} (lead of {person.team})" if caller.sees_tenant else f"the lead of {person.team}", person.team)
+        for person in summarize_people(caller.tenant_id)
+        if person.team and caller.oversees(person.team)
+    ]
+
+
+def _working(caller: Caller, snapshot: AccessSnapshot) -> set[str]:
+    live = {node.address for node in snapshot.nodes.values() if not any(s.archived for s in snapshot.lineage(node.id))}
+    return {*map(token_name, snapshot.live_tokens()), *(name for name, team in _leading_people(caller) if team in live)}
 
 
 def access_by_workspace(caller: Caller, without: Collection[str] = ()) -> dict[str, Access]:

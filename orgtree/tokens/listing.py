@@ -7,9 +7,10 @@ from django.contrib.auth.models import User
 from django.db.models import Case, Exists, OuterRef, Q, QuerySet, Subquery, TextField, Value, When
 from django.db.models.functions import Concat
 
+from orgtree.core.addresses import TEAM
 from orgtree.core.callers import Caller
 from orgtree.core.errors import NotFound
-from orgtree.core.guards import inspecting, no_such
+from orgtree.core.guards import inspecting, no_such, overseen_nodes
 from orgtree.core.lookups import possible_digests
 from orgtree.core.models import Node
 from orgtree.tokens.actions import overseen_tokens
@@ -54,7 +55,7 @@ def find_tokens(
     with inspecting(caller, "token.list", leads=True):
         tokens = _with_stops(caller).filter(revoked_at__isnull=not revoked)
         if search:
-            tokens = tokens.filter(Q(name__icontains=search) | Q(home__slug__icontains=search.rpartition(":")[2]))
+            tokens = tokens.filter(Q(name__icontains=search) | Exists(_homes_like(caller, search)))
         page = list((tokens.filter(id__lt=cursor) if cursor else tokens).order_by("-id")[: PAGE + 1])
         return page[:PAGE], page[PAGE - 1].id if len(page) > PAGE else None
 
@@ -65,6 +66,14 @@ def token_names(caller: Caller) -> list[tuple[UUID, str, str]]:
         tokens = overseen_tokens(caller).filter(revoked_at=None).order_by("name")
         rows = tokens.values_list("id", "name", "home__kind", "home__slug")
         return [(token_id, name, f"{kind}:{slug}") for token_id, name, kind, slug in rows]
+
+
+def _homes_like(caller: Caller, search: str) -> QuerySet[Node]:
+    """A token's home or a team above it, by its address or display name."""
+    nodes = overseen_nodes(caller).annotate(full=Concat("kind", Value(":"), "slug", output_field=TextField()))
+    named = Q(full__icontains=search) if ":" in search else Q(slug__icontains=search)
+    above = Q(kind=TEAM, lft__lt=OuterRef("home__lft"), rght__gt=OuterRef("home__rght"))
+    return nodes.filter(named | Q(name__icontains=search), Q(pk=OuterRef("home")) | above)
 
 
 def _with_stops(caller: Caller) -> QuerySet[Token]:

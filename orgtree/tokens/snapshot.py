@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from copy import copy
 from typing import Any, NamedTuple, Self
 
 from django.contrib.postgres.functions import TransactionNow
@@ -58,6 +59,19 @@ class AccessSnapshot:
         summaries = [TokenSummary(*row) for row in tokens.values_list(*TokenSummary._fields)]
         return cls(overseer, all_nodes(overseer.tenant_id), grants, summaries)
 
+    def with_node(self, node_id: int, **changes: Any) -> Self:
+        """As it would be if the node had another `parent`, or were `archived` or not."""
+        changed = copy(self)
+        changed.nodes = self.nodes | {node_id: self.nodes[node_id]._replace(**changes)}
+        return changed
+
+    def with_grant(self, node_id: int, namespace: str, access: str | None) -> Self:
+        """As it would be with this grant, or without it."""
+        grants = {name: had for name, had in self._grants.get(node_id, {}).items() if name != namespace}
+        changed = copy(self)
+        changed._grants = self._grants | {node_id: grants | ({namespace: access} if access else {})}
+        return changed
+
     def lineage(self, node_id: int | None) -> list[NodeSummary]:
         """From the organization down to the node."""
         node = self.nodes.get(node_id or 0)
@@ -87,6 +101,11 @@ class AccessSnapshot:
             lineage = self.lineage(settings.pop("home_id"))
             if _is_live(lineage) and self._overseer.oversees(lineage[-1].address):
                 yield self.caller_at(lineage, actor, **settings)
+
+    def lead_tokens(self) -> list[tuple[str, str]]:
+        """Names and teams, archived ones too."""
+        leads = (token for token in self._tokens if token.role == Role.LEAD and token.home_id in self.nodes)
+        return [(token.name, self.nodes[token.home_id].address) for token in leads]
 
     def person_as_caller(self, person: PersonSummary) -> Caller | None:
         """None for a lead whose team is archived."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from memories.actions.access import NONE, READ, WRITE, Change, token_name
 from memories.actions.readers import readers_now
 from memories.places import Place
 from orgtree.core.callers import Caller
@@ -25,14 +26,25 @@ def loss(who: Iterable[str], what: str) -> list[Effect]:
 
 def of_places(caller: Caller, what: str, before: Iterable[Place] = (), after: Iterable[Place] = ()) -> list[Effect]:
     """For a fact that recall finds at some places now, and will find at others."""
-    had, has = _readers(caller, before), _readers(caller, after)
+    had, has = readers_of(caller, before), readers_of(caller, after)
     return gain(has - had, what) + loss(had - has, what)
 
 
-def _readers(caller: Caller, places: Iterable[Place]) -> set[str]:
+def of_changes(changes: Iterable[Change]) -> list[Effect]:
+    """Of agents' access to namespaces."""
+    effects = []
+    for change in changes:
+        levels = {change.before, change.after}
+        right = "read" if WRITE not in levels else "read and write" if NONE in levels else "write"
+        kept = ", and keeps read" if (change.before, change.after) == (WRITE, READ) else ""
+        effects += (gain if change.is_gain else loss)(change.workspaces, f"{right} on {change.namespace}{kept}")
+    return effects
+
+
+def readers_of(caller: Caller, places: Iterable[Place]) -> set[str]:
     names = set()
     for place in set(places):
         readers = readers_now(caller, place)
-        names |= {f"{token.actor.name} ({token.home})" for tokens in readers.tokens.values() for token in tokens}
+        names |= {token_name(token) for tokens in readers.tokens.values() for token in tokens}
         names |= {f"{name} ({role})" for name, role in readers.people}
     return names

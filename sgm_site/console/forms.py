@@ -8,24 +8,42 @@ from django import forms
 from django.forms.utils import flatatt
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
+from django.utils.text import capfirst
 from rest_framework import serializers
 
 from memories import limits
 from orgtree.core.api import fields as api
-from orgtree.core.errors import Denial, Refusal
+from orgtree.core.errors import Denial, RateLimited, Refusal
 
 QUERY_CHARACTERS = 1000  # it must fit in a URL once encrypted
+
+
+def in_words(refusal: Refusal) -> str:
+    """For people: the API's message begins with the names of its fields."""
+    problems = dict.fromkeys(problem for problems in refusal.fields.values() for problem in problems)
+    is_named = any(refusal.message.startswith(f"{name}: ") for name in refusal.fields)
+    text = " ".join(problems) if is_named else refusal.message
+    if isinstance(refusal, RateLimited) or refusal.status == 503:  # which are worded for a log
+        return f"{capfirst(text)}."
+    return text
 
 
 class Form(forms.Form):
     def refuse(self, refusal: Refusal) -> None:
         """People may read their tenant's trail, so a denial's real reason is no secret from them."""
         if isinstance(refusal, Denial):
-            self.add_error(None, f"Not permitted: {refusal.reason}.")
-        elif refusal.fields and refusal.fields.keys() <= self.fields.keys() and refusal.status == 400:
-            self.add_error(None, forms.ValidationError(refusal.fields))
+            self.add_error(None, f"Not permitted: {refusal.reason.replace('cross_scope', 'the cross-scope right')}.")
+        elif not refusal.fields or not refusal.message.startswith(f"{next(iter(refusal.fields))}: "):
+            self.add_error(None, self._with_labels(in_words(refusal), refusal.fields))
         else:
-            self.add_error(None, refusal.message)
+            visible = {field.name for field in self.visible_fields()}
+            for name, problems in refusal.fields.items():
+                self.add_error(name if name in visible else None, forms.ValidationError(problems))
+
+    def _with_labels(self, message: str, names: Iterable[str]) -> str:
+        """Of a message that ends by listing the fields at fault."""
+        labels = [f"“{self[name].label}”" if name in self.fields else name.replace("_", " ") for name in names]
+        return message.replace(f"{', '.join(names)}.", f"{', '.join(labels)}.")
 
     def require_only_if(self, name: str, chosen: bool) -> None:
         """For a field that belongs to a choice: neither an empty one nor an ignored one may widen that choice."""

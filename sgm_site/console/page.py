@@ -21,7 +21,7 @@ from orgtree.core.tenancy import tenant_transaction
 from orgtree.people import actions as people
 from sgm_site.console import private_filters, stale
 from sgm_site.console.effects import Effect
-from sgm_site.console.forms import Form
+from sgm_site.console.forms import Form, in_words
 from sgm_site.console.navigation import navigation
 from sgm_site.console.once.middleware import changed_nothing
 from sgm_site.console.site import bare_page, site
@@ -33,6 +33,7 @@ REFUSALS = {
     403: ("Not permitted", "Your role does not allow this, the tenant is suspended, or your team is archived."),
     404: ("Not found", "There is nothing here that you can see."),
 }
+GONE = "Nothing was done", "This has changed since you saw it: it is gone, or you can no longer see it."
 
 
 class Page(View):
@@ -42,8 +43,8 @@ class Page(View):
     template = ""
     title = ""
     section = ""  # the sidebar's entry
+    action = "read"  # as the trail names a refused attempt
     acts_once = True  # a repeated POST is told that it was done already
-    shows_memories = True
     tenant: Any = None
     caller: Caller
 
@@ -57,12 +58,16 @@ class Page(View):
                 self.tenant, self.caller = people.enter(self.person, arguments.pop("tenant"))
                 if request.session.get("tenant") != self.tenant.slug:
                     request.session["tenant"] = self.tenant.slug
-            self.admit()
+            about = filter(None, [arguments.get("memory_id")])
+            with audit.acting(self.caller, self.action, about) if self.tenant else nullcontext():
+                self.admit()
             with self.handling():
                 self.load(**arguments)
                 return super().dispatch(request)
         except Refusal as refusal:
-            self.title, advice = REFUSALS.get(refusal.status, ("That cannot be done", refusal.message))
+            self.title, advice = REFUSALS.get(refusal.status, ("That cannot be done", in_words(refusal)))
+            if refusal.status == 404 and request.POST.get(stale.FIELD):
+                self.title, advice = GONE
             if not self.person.is_authenticated:
                 return bare_page(self.title, advice, refusal.status, refusal.headers)
             response = self.show("console/refused.html", status=refusal.status, advice=advice)
@@ -123,7 +128,6 @@ class FormPage(Page):
 
     template = "console/form.html"
     form_class: type[Form] = Form
-    action = ""  # as the trail names it, for an auditor's attempt
     intro = ""
     button = "Save"
     dangerous = False
@@ -131,8 +135,7 @@ class FormPage(Page):
     drifting: tuple[str, ...] = ()  # facts that agents keep changing: told once, or the form might never get through
 
     def admit(self) -> None:
-        with audit.acting(self.caller, self.action, about=filter(None, [self.kwargs.get("memory_id")])):
-            self.require_role()
+        self.require_role()
 
     def require_role(self) -> None:
         (self.caller.require_manager if self.open_to_leads else self.caller.require_control)()
@@ -212,7 +215,7 @@ class FormPage(Page):
     def as_shown(self, facts: stale.Facts, changes: list[stale.Change], field: str = stale.FIELD) -> dict[str, Any]:
         """The context of `parts/shown.html`."""
         changed_nothing(self.request)
-        told = {change.name for change in changes}.intersection(self.drifting)
+        told = self.drifting if any(change.name in self.drifting for change in changes) else ()
         labels = {field.name: str(field.label) for field in self.form_class()}
         return {
             field: stale.pack({name: value for name, value in facts.items() if name not in told}),
@@ -234,7 +237,7 @@ class FormPage(Page):
 
     def show_form(self, form: Form, status: int = 200, template: str = "", **context: Any) -> HttpResponse:
         words = {"intro": self.intro, "button": self.button, "dangerous": self.dangerous, "back": self.back()}
-        effects = self.effects()
+        words["repeatable"], effects = not self.acts_once, self.effects()
         if stale.FIELD not in context:
             # A form that comes back with a fault or a preview still holds the values of the view that it was opened on.
             context[stale.FIELD] = form.is_bound and self.request.POST.get(stale.FIELD)

@@ -46,6 +46,11 @@ def changes(packed: str, facts: Facts, optional: Collection[str] = ()) -> list[C
     ]
 
 
+def exactly(moment: datetime) -> str:
+    """For a time that tells one thing from its later namesake."""
+    return f"{moment:%F %T.%f} UTC"
+
+
 def _in_words(facts: Facts) -> dict[str, str]:
     return {name: _words(value) for name, value in facts.items()}
 

@@ -4,14 +4,17 @@ from uuid import UUID
 from django import forms
 from django.http import HttpResponse
 
+from memories.actions.access import preview_grant
 from memories.actions.counts import count_memories
-from orgtree.core.addresses import CUSTOM, kind_of
+from orgtree.core.addresses import CUSTOM, WORKSPACE, kind_of
 from orgtree.core.api import fields as api
 from orgtree.core.callers import Caller
+from orgtree.core.errors import Conflict
 from orgtree.models import Access
 from orgtree.tree import grants, nodes
+from sgm_site.console.effects import Effect, of_changes
 from sgm_site.console.forms import Checked, Form, Paged, Picker, Suggesting
-from sgm_site.console.near_names import new_namespace_preview
+from sgm_site.console.near_names import new_namespace_warning
 from sgm_site.console.page import FilterPage, FormPage, Preview
 from sgm_site.console.pages.tree import addresses
 
@@ -54,14 +57,22 @@ class GrantForm(AccessForm):
 
 class NewGrant(FormPage):
     open_to_leads = True
-    title, section, form_class, action, button = "New grant", "grants", GrantForm, "grant.create", "Grant"
+    title, section, form_class, action, button = "New grant", "grants", GrantForm, "grant.create", "Preview"
 
     def prepare(self, form: Form) -> None:
         form.offer_addresses("node", addresses(self.caller))
         form.offer_addresses("namespace", shared_namespaces(self.caller))
 
-    def preview(self, namespace: str, **grant: str) -> Preview | None:
-        return new_namespace_preview(self.caller, namespace, "Grant the new namespace")
+    def preview(self, namespace: str, node: str, access: str) -> Preview | None:
+        if kind_of(namespace) == WORKSPACE:
+            return None  # the action refuses it
+        effects = of_changes(preview_grant(self.caller, node, namespace, access))
+        for grant in nodes.read_overview(self.caller, node).grants:
+            if (grant.node.address, grant.namespace) == (node, namespace) and grant.access != access:
+                raise Conflict(f"{node} has a grant to {grant.access} {namespace} already. Change that one instead.")
+        warning = new_namespace_warning(self.caller, namespace)
+        button = "Grant the new namespace" if warning else "Grant"
+        return Preview({"namespace": namespace, "node": node, "access": access}, warning, button, effects=effects)
 
     def submit(self, namespace: str, node: str, access: str) -> HttpResponse:
         grants.create_grant(self.caller, namespace, node, access)
@@ -86,16 +97,22 @@ class AtGrant(FormPage):
     def shown(self) -> dict[str, Any]:
         return {"access": self.grant.access, "Other grants": [f"{it.node} may {it.access}" for it in self.others]}
 
+    def effects_of(self, access: str | None) -> list[Effect]:
+        return of_changes(preview_grant(self.caller, self.grant.node.address, self.grant.namespace, access))
+
     def with_others(self, message: str) -> str:
         kept = "".join(f" {it.node} may still {it.access} it, by a grant of its own." for it in self.others[:NAMED])
         return message + kept
 
 
 class ChangeGrant(AtGrant):
-    title, form_class, action = "Change grant", AccessForm, "grant.change"
+    title, form_class, action, button = "Change grant", AccessForm, "grant.change", "Preview"
 
     def initial(self) -> dict[str, Any]:
         return {"access": self.grant.access}
+
+    def preview(self, access: str) -> Preview:
+        return Preview({"access": access}, button="Save", effects=self.effects_of(access))
 
     def submit(self, access: str) -> HttpResponse:
         grants.change_grant(self.caller, self.grant.id, access)
@@ -105,6 +122,9 @@ class ChangeGrant(AtGrant):
 class Withdraw(AtGrant):
     title, action, button, dangerous = "Withdraw grant", "grant.delete", "Withdraw", True
     intro = "The grant stops with its agents' next request. What they wrote there stays."
+
+    def effects(self) -> list[Effect]:
+        return self.effects_of(None)
 
     def submit(self) -> HttpResponse:
         grants.delete_grant(self.caller, self.grant.id)

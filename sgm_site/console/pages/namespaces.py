@@ -6,13 +6,17 @@ from django.http import HttpResponse
 from django.template.defaultfilters import pluralize
 from django.utils import timezone
 
+from memories.actions.access import writers_of
 from memories.actions.counts import count_memories, count_versions
 from memories.actions.namespaces import change_namespace, list_namespaces
+from memories.places import Place
 from orgtree.core.api import fields as api
 from orgtree.core.callers import Caller
 from orgtree.core.errors import Invalid
+from sgm_site.console import stale
+from sgm_site.console.effects import gain, loss, readers_of
 from sgm_site.console.forms import Checked, Form, Suggesting, expiry_field, hinted, one_of, optional_text
-from sgm_site.console.near_names import new_namespace_preview, new_namespace_warning
+from sgm_site.console.near_names import new_namespace_warning
 from sgm_site.console.page import FilterPage, FormPage, Preview
 
 SHOWN = 100
@@ -53,42 +57,67 @@ class ExpiryForm(Form):
         return expires_at
 
 
-class SetExpiry(FormPage):
+class NamespaceFormPage(FormPage):
+    """Any namespace may be typed, so the page records the setting of each, and is stale if the typed one's changed."""
+
     open_to_leads = True
-    title, section, form_class, action = "Set an expiry", "namespaces", ExpiryForm, "namespace.change"
+    section, action, button = "namespaces", "namespace.change", "Preview"
+    setting: str  # of a namespace, and the form's field
+    default: str  # in words
+
+    def load(self) -> None:
+        self.present = {it.address: getattr(it, self.setting) for it in list_namespaces(self.caller)}
+        self.named = (self.request.POST or self.request.GET).get("namespace", "").strip()
+
+    def prepare(self, form: Form) -> None:
+        form.offer_addresses("namespace", self.present)
+        if form.is_bound and form.is_valid():
+            self.named = form.cleaned_data["namespace"]
+
+    def shown(self) -> dict[str, Any]:
+        return {self.caller.home: None} | {address: self.in_words(it) for address, it in self.present.items() if it}
+
+    def in_words(self, value: Any) -> Any:
+        return value
+
+    def changes_to(self, facts: stale.Facts, field: str = stale.FIELD) -> list[stale.Change]:
+        changes = super().changes_to(facts, field)
+        if field != stale.FIELD:
+            return changes
+        return [
+            stale.Change(self.setting, *(self.default if it == stale.NOTHING else it for it in change[1:]))
+            for change in changes
+            if change.name == self.named
+        ]
+
+
+class SetExpiry(NamespaceFormPage):
+    title, form_class, setting, default = "Set an expiry", ExpiryForm, "expires_at", "never"
     intro = (
         "At that moment all of the namespace's memories are erased, and commits to it are refused until its expiry "
         "is lifted. Namespaces below it are not affected."
     )
-    button, drifting = "Preview", ("Memories",)
-
-    def load(self) -> None:
-        self.expiries = known_namespaces(self.caller)
+    drifting = ("Memories",)
 
     def initial(self) -> dict[str, Any]:
-        return {"expires_at": self.expiries.get(self.request.GET.get("namespace", ""))}
-
-    def prepare(self, form: Form) -> None:
-        form.offer_addresses("namespace", self.expiries)
-
-    def shown(self) -> dict[str, Any]:
-        return {}
+        return {"expires_at": self.present.get(self.named)}
 
     def preview(self, namespace: str, expires_at: datetime | None) -> Preview | None:
         is_new = new_namespace_warning(self.caller, namespace)
-        if not (is_new or namespace in self.expiries):
+        if not (is_new or namespace in self.present):
             return None  # the action refuses it
-        present, count = self.expiries.get(namespace), count_versions(self.caller, namespace)
+        present, count = self.present.get(namespace), count_versions(self.caller, namespace)
         facts = {"namespace": namespace, "expires_at": expires_at, "Present expiry": present, "Memories": count}
         held = f"{count:,} memor{pluralize(count, 'y,ies')}, old versions included"
+        readers = readers_of(self.caller, [Place(namespace)])
         if expires_at:
             instead = f" That replaces its expiry of {present:%F %T} UTC." if present else ""
             warning = f"At {expires_at:%F %T} UTC, {namespace} loses all that it holds: now {held}.{instead} {is_new}"
-            return Preview(facts, warning.strip(), "Set the expiry")
+            return Preview(facts, warning.strip(), "Set the expiry", effects=loss(readers, f"{namespace} at that time"))
         if present is None:
             raise Invalid.field("expires_at", f"{namespace} has no expiry to lift. Give a time to set one.")
         warning = f"This lifts the expiry of {namespace}, {present:%F %T} UTC. It keeps its {held}, and takes commits."
-        return Preview(facts, warning, "Lift the expiry")
+        return Preview(facts, warning, "Lift the expiry", effects=gain(readers, f"{namespace} with no end"))
 
     def submit(self, namespace: str, expires_at: datetime | None) -> HttpResponse:
         change_namespace(self.caller, namespace, expires_at=expires_at)
@@ -101,28 +130,28 @@ class ReviewForm(Form):
     review = one_of("Agents' writes", on="Wait for review", off="Take effect at once")
 
 
-class SetReview(FormPage):
-    title, section, form_class, action = "Set review", "namespaces", ReviewForm, "namespace.change"
-    open_to_leads = True
+class SetReview(NamespaceFormPage):
+    title, form_class, setting, default = "Set review", ReviewForm, "review", "Take effect at once"
     intro = (
         "Under review, agents' commits, corrections, retractions and moves wait under Proposals, and agents cannot "
         "erase or renew. Namespaces below it are not affected. What waits stays when review ends."
     )
 
-    def load(self) -> None:
-        self.reviews = {namespace.address: namespace.review for namespace in list_namespaces(self.caller)}
-
     def initial(self) -> dict[str, Any]:
-        return {"review": "off" if self.reviews.get(self.request.GET.get("namespace", "")) is False else "on"}
+        return {"review": "off" if self.present.get(self.named) is False else "on"}
 
-    def prepare(self, form: Form) -> None:
-        form.offer_addresses("namespace", self.reviews)
-
-    def shown(self) -> dict[str, Any]:
-        return {}
+    def in_words(self, value: Any) -> str:
+        return "Wait for review"
 
     def preview(self, namespace: str, review: str) -> Preview | None:
-        return new_namespace_preview(self.caller, namespace, "Save for the new namespace")
+        is_new = new_namespace_warning(self.caller, namespace)
+        if not (is_new or namespace in self.present):
+            return None  # the action refuses it
+        is_on = review == "on"
+        writers = writers_of(self.caller, namespace) if is_on != self.present.get(namespace, False) else []
+        effects = (loss if is_on else gain)(writers, f"writing to {namespace} without review")
+        button = "Save for the new namespace" if is_new else "Save"
+        return Preview({"namespace": namespace, "review": review}, is_new, button, effects=effects)
 
     def submit(self, namespace: str, review: str) -> HttpResponse:
         changed = change_namespace(self.caller, namespace, review=review == "on")

@@ -4,7 +4,6 @@ from typing import Any
 from django import forms
 from django.http import HttpResponse
 
-from orgtree.core import audit
 from orgtree.core.api import fields as api
 from orgtree.core.errors import Invalid
 from orgtree.tenants import settings
@@ -81,8 +80,7 @@ class ChangeCaps(SettingsFormPage):
     intro = "A commit that would pass a cap is refused. Lowering one erases nothing."
 
     def admit(self) -> None:
-        with audit.acting(self.caller, self.action):
-            settings.require_operator(self.caller)
+        settings.require_operator(self.caller)
 
     def submit(self, **changes: int | None) -> HttpResponse:
         settings.change_caps(self.caller, **changes)

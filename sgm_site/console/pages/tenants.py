@@ -5,18 +5,21 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect
 from django.urls import reverse
 
+from memories.actions.access import working_now
 from memories.actions.counts import count_memories
-from orgtree.core import audit
 from orgtree.core.api import fields as api
 from orgtree.core.callers import administrator
 from orgtree.core.errors import NotFound
 from orgtree.models import Role
 from orgtree.people import actions as people
+from orgtree.people.models import Membership
 from orgtree.tenants import actions as tenants
 from orgtree.trail.events import EventFilter
+from sgm_site.console.effects import Effect, gain, loss
 from sgm_site.console.forms import Checked, Confirmation, Form, hinted, optional_text
 from sgm_site.console.page import FormPage, Page
 from sgm_site.console.spreadsheet import trail_download
+from sgm_site.console.stale import exactly
 
 
 class Start(Page):
@@ -39,14 +42,20 @@ class OperatorPage(FormPage):
     section = "tenants"
 
     def admit(self) -> None:
-        if self.tenant:
-            with audit.acting(self.caller, self.action):
-                people.operator(self.person)
         self.operator = people.operator(self.person)
 
     def load(self) -> None:
         if self.tenant:
             self.title = f"{self.title} {self.tenant}"
+
+    def shown(self) -> dict[str, Any]:
+        if not self.tenant:
+            return {}
+        tenant, _ = people.enter(self.person, self.tenant.slug)  # afresh, under the lock
+        return {
+            "Created": exactly(tenant.created_at),
+            "Suspended": tenant.suspended,
+        }  # its slug may be another's by now
 
     def back(self) -> str:
         return reverse("admin:tenants")
@@ -69,6 +78,10 @@ class NewTenant(OperatorPage):
 class Suspend(OperatorPage):
     title, action, button, dangerous = "Suspend tenant", "tenant.suspend", "Suspend", True
     intro = "Its tokens and people are refused from their next request. Nothing is erased, and you can resume it."
+    drifting = ("Who loses all access",)  # or the tenant could put this off for good by issuing tokens
+
+    def effects(self) -> list[Effect]:
+        return loss(working_now(self.caller), "all access")
 
     def submit(self) -> HttpResponse:
         tenants.set_suspended(self.operator, self.tenant, True)
@@ -79,6 +92,9 @@ class Resume(OperatorPage):
     title, action, button = "Resume tenant", "tenant.resume", "Resume"
     intro = "Its tokens and people work again from their next request."
 
+    def effects(self) -> list[Effect]:
+        return gain(working_now(self.caller), "access again")
+
     def submit(self) -> HttpResponse:
         tenants.set_suspended(self.operator, self.tenant, False)
         return self.done(f"Resumed {self.tenant}.", self.back())
@@ -86,7 +102,7 @@ class Resume(OperatorPage):
 
 class DeleteTenant(OperatorPage):
     title, action, button, dangerous = "Delete tenant", "tenant.delete", "Delete tenant", True
-    form_class, drifting = Confirmation, ("Memories",)
+    form_class, drifting = Confirmation, ("Memories", "Who loses all access")
 
     def handling(self) -> AbstractContextManager[None]:
         return nullcontext()  # deleting first suspends the tenant, which must commit before the erasing begins
@@ -96,11 +112,18 @@ class DeleteTenant(OperatorPage):
         self.memories = sum(count_memories(self.caller).values())
         self.intro = (
             f"This erases the {self.memories:,} memories of {self.tenant} with their history, and removes its tree, "
-            "tokens, grants and roles. Only the audit trail stays. It cannot be undone."
+            "tokens, grants and roles. Anyone who has no role in another tenant loses their account too. Only the "
+            "audit trail stays. It cannot be undone."
         )
 
     def shown(self) -> dict[str, Any]:
-        return {"Created": self.tenant.created_at, "Memories": self.memories}  # its slug may be another's by now
+        return super().shown() | {"Memories": self.memories}
+
+    def effects(self) -> list[Effect]:
+        elsewhere = Membership.objects.exclude(tenant=self.tenant).values("person")
+        last = Membership.objects.filter(tenant=self.tenant, person__is_superuser=False).exclude(person__in=elsewhere)
+        accounts = last.values_list("person__username", flat=True)
+        return loss(working_now(self.caller), "all access") + loss(accounts, "their account")
 
     def submit(self, confirm: str) -> HttpResponse:
         receipt = tenants.delete_tenant(self.operator, self.tenant, confirm)

@@ -12,18 +12,25 @@ from orgtree.core.errors import Conflict, Invalid
 from orgtree.models import Role, Token
 from orgtree.tokens import actions as tokens
 from orgtree.tokens.listing import SECRET, describe_token, find_tokens, token_with_secret
+from sgm_site.console.effects import Effect, gain, loss
 from sgm_site.console.forms import Checked, Form, Paged, Picker, expiry_field, hinted, optional_text
-from sgm_site.console.page import FilterPage, FormPage, Page
+from sgm_site.console.page import FilterPage, FormPage, Page, Preview
 from sgm_site.console.pages.tree import addresses
 from sgm_site.console.site import public_url
 from sgm_site.console.templatetags.console import token_status
 from sgm_site.installation.client_examples import client_entries, curl_line, curl_round_trip
 
 AGENT_SETTINGS = ("user", "project", "require_user", "inherit", "cross_scope", "read_only")
+SWITCHES = {  # the right, and the value that gives it
+    "inherit": ("team and organization memories in its recalls", True),
+    "cross_scope": ("recall across workspaces and users", True),
+    "require_user": ("requests that name no user", False),
+    "read_only": ("writing and erasing", False),
+}
 
 
 class TokenFilter(Paged):
-    search = optional_text(widget=hinted("A name, a workspace or a leaked secret"))
+    search = optional_text(widget=hinted("A name, a workspace, a team or a leaked secret"))
     revoked = forms.BooleanField(required=False, label="Show revoked tokens instead")
 
 
@@ -77,7 +84,8 @@ class TokenForm(SettingsForm):
 
 class Issuing(FormPage):
     open_to_leads = True
-    section, shows_memories = "tokens", False
+    section = "tokens"
+    if_repeated = "The secret is shown only once. If you have not copied it, rotate the token for a new one."
 
     def show_secret(self, token: Token, secret: str) -> HttpResponse:
         """In the answer to the POST itself, so that no URL or session holds the secret."""
@@ -136,12 +144,24 @@ class TokenFormPage(AtToken, FormPage):
     def back(self) -> str:
         return self.url("token", self.token.id)
 
+    @property
+    def who(self) -> list[str]:
+        return [f"{self.token.name} ({self.token.home.address})"]
+
+    def settings(self) -> dict[str, Any]:
+        return {name: getattr(self.token, name) for name in SettingsForm.base_fields}
+
+    def state(self) -> dict[str, Any]:
+        """All that the token's page says of what it may do, and which secret it has."""
+        settings = {str(SettingsForm()[name].label): value for name, value in self.settings().items()}
+        return settings | {"Status": token_status(self.token), "Fingerprint of its secret": self.token.digest[:8]}
+
 
 class ChangeToken(TokenFormPage):
     title, form_class, action = "Edit", SettingsForm, "token.change"
 
     def initial(self) -> dict[str, Any]:
-        return {name: getattr(self.token, name) for name in SettingsForm.base_fields}
+        return self.settings()
 
     def prepare(self, form: Form) -> None:
         for name in () if self.token.role == Role.AGENT else AGENT_SETTINGS:
@@ -149,14 +169,38 @@ class ChangeToken(TokenFormPage):
         if self.caller.is_lead:
             form.fields.pop("cross_scope", None)
 
-    def submit(self, **changes: Any) -> HttpResponse:
-        if changes["expires_at"] and changes["expires_at"] <= timezone.now():
+    def changes(self, values: dict[str, Any]) -> dict[str, Any]:
+        """The values that differ from the token's."""
+        if values["expires_at"] and values["expires_at"] <= timezone.now():
             raise Invalid.field("expires_at", "Give a time in the future. To stop the token now, revoke it.")
-        for pin in changes.keys() & {"user", "project"}:
-            # A text field drops line breaks and outer spaces, which would move an untouched pin to another name.
-            if changes[pin] == re.sub("[\r\n]", "", getattr(self.token, pin)).strip():
-                del changes[pin]
-        tokens.change_token(self.caller, self.token.id, **changes)
+        # A text field drops line breaks and outer spaces, which would move an untouched pin to another name.
+        shown = {pin: re.sub("[\r\n]", "", getattr(self.token, pin)).strip() for pin in ("user", "project")}
+        present = self.settings() | shown
+        return {name: value for name, value in values.items() if value != present[name]}
+
+    def preview(self, **values: Any) -> Preview | None:
+        effects = [it for name, value in self.changes(values).items() for it in self.effects_of(name, value)]
+        return Preview(values, button="Confirm", effects=effects) if effects else None
+
+    def effects_of(self, name: str, value: Any) -> list[Effect]:
+        had = getattr(self.token, name)
+        if name in SWITCHES:
+            right, giving = SWITCHES[name]
+            return (gain if value == giving else loss)(self.who, right)
+        if name in ("user", "project"):
+            before, after = (
+                f"the memories of the {name} “{pin}”" if pin else f"every other {name}'s memories"
+                for pin in (had, value)
+            )
+            return (loss(self.who, before) if value else []) + (gain(self.who, after) if had else [])
+        if name != "expires_at":
+            return []
+        if value and (had is None or value < had):
+            return loss(self.who, f"all access at {value:%F %T} UTC")
+        return gain(self.who, f"access until {value:%F %T} UTC" if value else "access with no end")
+
+    def submit(self, **values: Any) -> HttpResponse:
+        tokens.change_token(self.caller, self.token.id, **self.changes(values))
         return self.done("Saved. It applies from the token's next request.", self.back())
 
 
@@ -175,6 +219,15 @@ class Rotate(TokenFormPage, Issuing):
     intro = "The token gets a new secret. It stays the author of what it wrote."
     form_class = GraceForm
 
+    def shown(self) -> dict[str, Any]:
+        return self.state()
+
+    def effects(self) -> list[Effect]:
+        effects = loss(["Whoever has the present secret"], f"access as {self.who[0]}, at the time chosen above")
+        if (end := self.token.old_secret_expires_at) and end > timezone.now():
+            effects += loss(["Whoever has the secret before that"], "it at once")
+        return effects
+
     def submit(self, grace_seconds: int) -> HttpResponse:
         if token_status(self.token) == "expired":
             raise Conflict("The token has expired, so a new secret would not work. Edit its expiry first.")
@@ -184,6 +237,16 @@ class Rotate(TokenFormPage, Issuing):
 class Revoke(TokenFormPage):
     title, action, button, dangerous = "Revoke", "token.revoke", "Revoke", True
     intro = "The token stops at once, for good. What it wrote is kept."
+
+    def load(self, token_id: UUID) -> None:
+        super().load(token_id)
+        self.drifting = tuple(self.state())  # or a token that keeps changing itself could never be revoked here
+
+    def shown(self) -> dict[str, Any]:
+        return self.state()
+
+    def effects(self) -> list[Effect]:
+        return loss(["Whoever uses this token"], f"all access as {self.token.role} at {self.token.home.address}")
 
     def submit(self) -> HttpResponse:
         tokens.revoke_token(self.caller, self.token.id)

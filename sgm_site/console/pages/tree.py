@@ -3,9 +3,10 @@ from typing import Any, cast
 from django import forms
 from django.http import HttpRequest, HttpResponse
 
-from memories.actions.access import preview_move
+from memories.actions.access import count_unseen_grants, leads_of, preview_archival, preview_move
 from memories.actions.counts import count_memories, count_versions
 from memories.actions.health.report import conflicts_by_node
+from memories.actions.namespaces import list_namespaces
 from orgtree.core.addresses import TEAM, WORKSPACE, kind_of
 from orgtree.core.api import fields as api
 from orgtree.core.api.views import address_in_url
@@ -13,14 +14,25 @@ from orgtree.core.callers import Caller
 from orgtree.core.errors import Refusal
 from orgtree.tokens.listing import tokens_at
 from orgtree.tree import nodes
+from sgm_site.console.effects import Effect, gain, loss, of_changes
 from sgm_site.console.forms import Checked, Confirmation, Form, Picker, hinted, optional_text
 from sgm_site.console.page import FormPage, Page, Preview
+from sgm_site.console.stale import exactly
+from sgm_site.console.templatetags.console import token_status
 
 
 def addresses(caller: Caller, *, workspaces: bool | None = None) -> list[str]:
     """Of every node, of workspaces alone, or of all but workspaces."""
     every = (node.address for node in nodes.read_tree(caller))
     return sorted(address for address in every if workspaces in (None, kind_of(address) == WORKSPACE))
+
+
+def nodes_below(caller: Caller, address: str) -> list[str]:
+    found: dict[int | None, str] = {}
+    for node in nodes.read_tree(caller):  # parents first
+        if node.address == address or node.parent in found:
+            found[node.id] = node.address
+    return list(found.values())[1:]
 
 
 class TreePage(Page):
@@ -48,10 +60,20 @@ class AtNode(Page):
 class NodePage(AtNode):
     template = "console/node.html"
 
+    def context(self) -> dict[str, Any]:
+        namespace = next((it for it in list_namespaces(self.caller) if it.address == self.address), None)
+        return super().context() | {"namespace": namespace}
+
 
 class NodeFormPage(AtNode, FormPage):
     open_to_leads = True
     action = "node.change"
+
+    def shown(self) -> dict[str, Any]:
+        return {
+            **super().shown(),
+            "Created": exactly(self.overview.node.created_at),
+        }  # its slug may be another's by now
 
     def back(self) -> str:
         return self.url("node", self.address)
@@ -130,10 +152,15 @@ class Move(NodeFormPage):
 
     def preview(self, parent: str) -> Preview:
         preview = preview_move(self.caller, self.address, parent)
+        control = f"control of {self.address} and all that it holds, private notes included"
+        effects = of_changes(preview.changes) + gain(preview.new_leads, control)
+        effects += loss(preview.former_leads, f"{control}, and any client that they connected there")
+        effects += loss(preview.stopped, "all access, under an archived team") + gain(preview.restarted, "access again")
+        for direction, is_gain in ((gain, True), (loss, False)):
+            homes = {home for it in preview.through_unseen_grants if it.is_gain == is_gain for home in it.workspaces}
+            effects += direction(homes, "access outside your team, by an admin's grants that you cannot see")
         facts = {"parent": parent, "Present parent": self.overview.node.parent}
-        facts |= {"Will stop": preview.stopped, "Will work again": preview.restarted}
-        facts |= {f"From {it.before} to {it.after} on {it.namespace}": it.workspaces for it in preview.changes}
-        return Preview(facts, context={"preview": preview, "parent": parent})
+        return Preview(facts, context={"preview": preview, "parent": parent}, effects=effects)
 
     def submit(self, parent: str) -> HttpResponse:
         nodes.change_node(self.caller, self.address, parent=parent)
@@ -141,21 +168,25 @@ class Move(NodeFormPage):
 
 
 class Archive(NodeFormPage):
-    title, button, dangerous = "Archive", "Archive", True
+    title, button, dangerous, archived = "Archive", "Archive", True, True
     intro = "Every token at or below this node stops at once. Its memories are kept, and you can restore it."
 
+    def shown(self) -> dict[str, Any]:
+        node, below = self.overview.node, nodes_below(self.caller, self.address)
+        return super().shown() | {"Archived": node.archived, "Under": self.overview.ancestors, "Below it": below}
+
+    def effects(self) -> list[Effect]:
+        who = preview_archival(self.caller, self.address, self.archived)
+        return loss(who, "all access, until it is restored") if self.archived else gain(who, "access again")
+
     def submit(self) -> HttpResponse:
-        nodes.change_node(self.caller, self.address, archived=True)
-        return self.done(f"Archived {self.address}.", self.back())
+        nodes.change_node(self.caller, self.address, archived=self.archived)
+        return self.done(f"{'Archived' if self.archived else 'Restored'} {self.address}.", self.back())
 
 
-class Restore(NodeFormPage):
-    title, button = "Restore", "Restore"
+class Restore(Archive):
+    title, button, dangerous, archived = "Restore", "Restore", False, False
     intro = "The tokens at or below this node work again, unless a team above them is archived too."
-
-    def submit(self) -> HttpResponse:
-        nodes.change_node(self.caller, self.address, archived=False)
-        return self.done(f"Restored {self.address}.", self.back())
 
 
 class DeleteNode(NodeFormPage):
@@ -166,18 +197,27 @@ class DeleteNode(NodeFormPage):
         super().load(address)
         self.versions = count_versions(self.caller, self.address)
         self.tokens = tokens_at(self.caller, self.overview.node, revoked_too=True)
+        self.unseen_grants = count_unseen_grants(self.caller, self.address)
 
     def context(self) -> dict[str, Any]:
         context, revoked = super().context(), sum(bool(token.revoked_at) for token in self.tokens)
+        context["unseen_grants"] = self.unseen_grants
         return context | {"earlier": self.versions - context["memories"], "tokens": self.tokens, "revoked": revoked}
 
     def shown(self) -> dict[str, Any]:
-        return {
-            "Created": self.overview.node.created_at,  # its slug may be another node's by now
+        return super().shown() | {
             "Memories": self.versions,
+            "Children": self.overview.children,
             "Tokens": [token.name for token in self.tokens],
             "Grants": [f"{grant.node} on {grant.namespace}" for grant in self.overview.grants],
+            "An admin's grants": self.unseen_grants,
         }
+
+    def effects(self) -> list[Effect]:
+        live = (f"{it.name} ({self.address})" for it in self.tokens if token_status(it) in ("live", "stopped"))
+        grantees = (grant.node.address for grant in self.overview.grants if grant.namespace == self.address)
+        ended = loss({*live, *leads_of(self.caller, self.address)}, "all access, for good")
+        return ended + loss(grantees, f"its grant on {self.address}")
 
     def prepare(self, form: Form) -> None:
         cast(Confirmation, form).expect(self.overview.node.slug)

@@ -88,7 +88,7 @@ def test_a_move_changes_just_what_its_preview_said(acme, admin, seed, node, pare
     before = access()
     changes = admin.page(f"tree/{node}/move/", parent=parent).context["preview"].changes
     assert access() == before
-    admin.submit(f"tree/{node}/move/", parent=parent)
+    admin.submit(f"tree/{node}/move/", parent=parent, previewed=True)
     said = {(home, change.namespace): change[1:3] for change in changes for home in change.workspaces}
     assert said
     assert said == {key: (before[key], now) for key, now in access().items() if now != before[key]}

@@ -195,6 +195,7 @@ def test_a_lead_decides_proposals(acme, page):
     sign_in(page, "lena")
     page.goto("/admin/t/acme/namespaces/review/?namespace=team:growth")
     page.get_by_label("Wait for review").check()
+    press(page, "Preview")
     press(page, "Save")
     seo.commit("Refunds need no approval.", supersedes=rule["id"])
     seo.commit("Reports go out on Mondays.", scope="TEAM")

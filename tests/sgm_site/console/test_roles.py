@@ -60,7 +60,7 @@ def test_every_link_that_a_role_is_shown_opens(acme, request, who):
 
 
 def test_the_queue_shows_what_each_would_replace(acme, lead):
-    lead.submit("namespaces/review/", namespace="team:growth", review="on")
+    lead.submit("namespaces/review/", namespace="team:growth", review="on", previewed=True)
     old, seo = acme.control.commit("Ship on Mondays.", namespace="team:growth", key="day"), acme.agent("seo")
     proposal = seo.commit("Ship on Fridays.", scope="TEAM", key="day")
 

@@ -1,15 +1,8 @@
 """A form does nothing if what it showed has changed since, and says what did."""
 
-from functools import partial
-
-import pytest
-
-from orgtree.models import Membership
-from orgtree.people import actions as people
 from orgtree.tenants.actions import create_tenant, delete_tenant, find_tenant
 from orgtree.tenants.settings import change_settings, read_settings
-from orgtree.tree.grants import change_grant, create_grant
-from orgtree.tree.nodes import change_node
+from orgtree.tree.grants import create_grant
 from tests.cast import TESTER, at_once
 from tests.sgm_site.console.tabs import Tab
 from tests.sgm_site.console.visitors import Visitor, words_of
@@ -45,46 +38,42 @@ def test_an_old_settings_form_does_not_undo_a_retention(acme, admin):
 
 def test_of_two_edits_at_the_same_moment_one_is_refused(acme, admin):
     agent, other = acme.agent("seo"), Visitor.of(acme, "bob", "admin")
-    first, second = (Tab.of(visitor, f"tokens/{agent.token_id}/change/") for visitor in (admin, other))
-    pages = at_once(partial(first.send, user="alice"), partial(second.send, project="site"))
+    path, pins = f"tokens/{agent.token_id}/change/", ({"user": "alice"}, {"project": "site"})
+    pages = at_once(
+        *(Tab.of(visitor, path).then(**pin).send for visitor, pin in zip((admin, other), pins, strict=True))
+    )
     assert sorted(page.status_code for page in pages) == [200, 409]
     assert len(acme.events(action="token.change")) == 1
 
 
-@pytest.mark.parametrize("form", ["rename", "delete", "role", "remove", "grant", "withdraw", "erase", "tenant"])
-def test_every_form_that_shows_a_state_refuses_when_it_has_changed(acme, operator, stored, form):
-    seo, grant = acme.agent("seo"), create_grant(acme.admin, "incident:1", "workspace:seo", "read")[0]
-    note, member = seo.commit("A note"), Membership.objects.get(person=Visitor.of(acme, "bob", "auditor").person).id
-    promote = partial(people.change_role, acme.admin, member, "admin")
-    widen = partial(change_grant, acme.admin, grant.id, "write")
-    path, typed, change = {
-        "rename": ("tree/workspace:seo/rename/", {}, partial(change_node, acme.admin, "workspace:seo", name="SEO")),
-        "delete": ("tree/workspace:seo/delete/", {"confirm": "seo"}, partial(acme.agent, "seo")),
-        "role": (f"people/{member}/change/", {}, promote),
-        "remove": (f"people/{member}/remove/", {}, promote),
-        "grant": (f"grants/{grant.id}/change/", {}, widen),
-        "withdraw": (f"grants/{grant.id}/withdraw/", {}, widen),
-        "erase": (f"memories/{note['id']}/erase/", {}, partial(seo.commit, "Newer", supersedes=note["id"])),
-        "tenant": ("delete/", {"confirm": "acme"}, partial(seo.commit, "Another")),
-    }[form]
-    tab = Tab.of(operator, path)
-    change()
-    before = stored()
-
-    tab = tab.then(409, **typed)
-
-    assert (len(changes(tab)), stored()) == (1, before)
-    assert tab.send(follow=False, **typed).status_code == 302
-
-
-def test_a_delete_form_does_not_take_a_later_tenant_with_the_same_slug(operator, superuser_sql):
+def test_a_delete_form_does_not_take_a_later_tenant_with_the_same_slug(operator):
     first = create_tenant(TESTER, "initech")
-    superuser_sql.execute("UPDATE orgtree_tenant SET created_at = '2020-01-01' WHERE slug = 'initech'")
     tab = Tab.of(operator, "/admin/t/initech/delete/")
     delete_tenant(TESTER, first, "initech")
     create_tenant(TESTER, "initech")
     assert tab.send(confirm="initech").status_code == 409
     assert find_tenant("initech")
+
+
+def test_an_old_review_form_does_not_turn_review_off_and_ignores_other_namespaces(acme, admin):
+    linked, blank = Tab.of(admin, "namespaces/review/", namespace="team:growth"), Tab.of(admin, "namespaces/review/")
+    acme.control.ok("PATCH", "/namespaces/team:growth", {"review": True})
+
+    tab = linked.then(409)
+
+    assert changes(tab) == [("Agents' writes", "Take effect at once", "Wait for review")]
+    assert "is under review" in words_of(tab.then().send())
+    blank.then(409, namespace="team:growth", review="off")
+    blank.then(namespace="team:sales", review="on")
+
+
+def test_a_token_that_keeps_changing_stops_its_revocation_only_once(acme, admin):
+    rogue = acme.token("control", "org:acme")
+    tab = Tab.of(admin, f"tokens/{rogue.token_id}/revoke/")
+    rogue.ok("PATCH", f"/tokens/{rogue.token_id}", {"name": "harmless"})
+    tab = tab.then(409)
+    rogue.ok("POST", f"/tokens/{rogue.token_id}/rotate", {})
+    assert "Revoked harmless" in words_of(tab.send())
 
 
 def test_a_move_is_previewed_again_when_the_picker_or_the_grants_change(acme, admin):

@@ -106,7 +106,7 @@ def test_a_new_custom_namespace_is_asked_about(acme, admin, stored, form):
 def test_after_the_question_a_mended_namespace_is_taken_and_another_slip_is_asked_about(acme, admin):
     acme.control.commit("A note", namespace="incident:payroll")
     tab = Tab.of(admin, "grants/new/").then(namespace="incident:payrol", node="team:sales", access="read")
-    tab.then(409, namespace="incident:payrolll").send(namespace="incident:payroll")
+    tab.then(409, namespace="incident:payrolll").then(409, namespace="incident:payroll").send()
     assert [grant.namespace for grant in every_grant(acme.admin)] == ["incident:payroll"]
 
 
