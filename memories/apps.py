@@ -12,10 +12,12 @@ class MemoriesConfig(AppConfig):
         from memories.actions.erase import erase_with_node, user_erasing
         from memories.actions.health.misses import erase_if_unwanted
         from memories.actions.recheck import require_still_allowed
+        from memories.actions.rename import follow_person
         from memories.actions.tenants import erase_with_tenant
         from memories.embedding.serving import choose_first_model
         from memories.uploads import erasing as uploads  # which also registers its models
         from orgtree.core.rights import rechecking
+        from orgtree.people.actions import user_renamed
         from orgtree.tenants.actions import tenant_deleting
         from orgtree.tenants.settings import settings_changed
         from orgtree.tree.nodes import node_deleting
@@ -28,4 +30,5 @@ class MemoriesConfig(AppConfig):
         settings_changed.connect(erase_if_unwanted)
         tenant_deleting.connect(uploads.erase_with_tenant)
         user_erasing.connect(uploads.erase_with_user)
+        user_renamed.connect(follow_person)
         post_migrate.connect(choose_first_model, sender=self)

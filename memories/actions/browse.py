@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 
 from memories import limits, policy
 from memories.actions.expire import settle_replacements
+from memories.actions.propose import record_about
 from memories.actions.read import record_read
 from memories.actions.recalling.finding import find
 from memories.actions.recalling.loading import Hit, Page, load_page
@@ -14,8 +15,10 @@ from memories.embedding.serving import QueryVector
 from memories.models import Namespace
 from memories.places import Naming, Region
 from memories.search.ranking import rank
+from memories.storage import proposals
 from memories.storage.browsing import Traits, newest
 from memories.storage.evidence import count_pending
+from memories.storage.proposals import Pending
 from memories.storage.selection import select
 from orgtree.core import audit
 from orgtree.core.addresses import kind_of
@@ -23,6 +26,7 @@ from orgtree.core.callers import Caller
 from orgtree.tree.lookup import Tree
 
 PAGE = 25
+PROPOSALS_PAGE = 100
 WINDOW = 200_000  # the most memories that one page of a listing looks at; its cursor goes on from there
 
 
@@ -66,6 +70,26 @@ def browse(
         ]
         record_read(caller, "browse", [hit.record for hit in hits], at=reach.place, mode=browsed.mode)
         return browsed._replace(hits=hits)
+
+
+def browse_proposed(caller: Caller, user: str, cursor: UUID | None = None) -> tuple[list[Pending], UUID | None]:
+    """A page of what waits for review under one user, oldest first, and the cursor for the next."""
+    with audit.acting(caller, "proposal.list"):
+        [region] = policy.reach_to_survey(caller, Tree(caller), Naming.of(user=user)).regions
+        found, following = proposals.oldest(caller.tenant_id, region, None, cursor, PROPOSALS_PAGE)
+        return _shown(caller, found), following
+
+
+def find_proposed(caller: Caller, proposal_id: UUID) -> Pending | None:
+    """For an id that may be a memory's instead."""
+    with audit.acting(caller, "proposal.list"):
+        return next(iter(_shown(caller, proposals.by_id(caller.tenant_id, [proposal_id]))), None)
+
+
+def _shown(caller: Caller, found: list[Pending]) -> list[Pending]:
+    if shown := [it for it in found if policy.may_see_proposal(caller, it.places, it.record.author.node_id)]:
+        record_about(caller, "proposal.list", shown)
+    return shown
 
 
 def _narrowed(caller: Caller, region: Region, namespace: str, kind: str) -> Region:

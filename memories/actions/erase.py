@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -5,10 +6,11 @@ import numpy as np
 from django.dispatch import Signal
 
 from memories import policy
-from memories.actions.read import readable
+from memories.actions.read import readable, record_read
 from memories.models import Namespace
 from memories.places import Naming, Place, Region
-from memories.storage import erasing, keys, misses, proposals, records, shelves, writing
+from memories.storage import erasing, keys, misses, moves, proposals, records, shelves, writing
+from memories.storage.records import Record
 from orgtree.core import audit
 from orgtree.core.callers import Caller
 from orgtree.core.errors import Conflict, NotFound
@@ -28,6 +30,7 @@ class Receipt(NamedTuple):
     event: UUID
     retractions: int = 0  # a token's retractions and moves of others' memories, which are undone
     missed_queries: int = 0
+    left: Sequence[Record] = ()  # the memories that still hold the text, because of moves
 
 
 def erase_memory(caller: Caller, memory_id: UUID) -> Receipt:
@@ -46,8 +49,44 @@ def erase_memory(caller: Caller, memory_id: UUID) -> Receipt:
         if holder and holder.key and holder.first_version == record.first_version:
             proposals.remove(caller.tenant_id, proposals.following_key(caller.tenant_id, author, place, holder.key))
         versions = erasing.versions_of(caller.tenant_id, [record.first_version], author)
+        left = _left_by_moves(caller, versions)
         erased = erasing.erase(caller.tenant_id, versions)
-        return Receipt(erased.total, erased.record(caller, "erase", namespaces=[place.namespace], users=[place.user]))
+        event = erased.record(caller, "erase", namespaces=[place.namespace], users=[place.user])
+        return Receipt(erased.total, event, left=left)
+
+
+def erase_proposal(caller: Caller, proposal_id: UUID) -> Receipt:
+    """For a member, whose user it waits under. Those who decide proposals reject them."""
+    with audit.acting(caller, "erase"):
+        begin_erasure(caller.tenant_id)
+        pending = next(iter(proposals.by_id(caller.tenant_id, [proposal_id])), None)
+        if not (pending and policy.may_see_proposal(caller, pending.places, pending.record.author.node_id)):
+            raise NotFound("no such proposal waits for the caller", proposals=[proposal_id])
+        place = pending.record.place
+        policy.require_erase(caller, Tree(caller), place, pending.record.author.node_id)
+        proposals.remove(caller.tenant_id, [proposal_id])
+        subject = {"namespaces": [place.namespace], "users": [place.user], "proposals": 1}
+        return Receipt(1, erasing.Erased(0, [], []).record(caller, "erase", **subject))
+
+
+def read_left_by_moves(caller: Caller, memory_id: UUID) -> list[Record]:
+    """What `erase_memory` would leave."""
+    with audit.acting(caller, "read", about=[memory_id]):
+        versions = erasing.versions_of(caller.tenant_id, [readable(caller, memory_id).first_version], None)
+        if left := _left_by_moves(caller, versions):
+            record_read(caller, "read", left)
+        return left
+
+
+def _left_by_moves(caller: Caller, erased: Sequence[int] | np.ndarray) -> list[Record]:
+    """The originals and copies of these versions, along each chain of moves as far as the caller may read it."""
+    left: dict[int, Record] = {}
+    reached = erased
+    while len(reached) and (near := moves.neighbours(caller.tenant_id, reached)):
+        found = records.by_id(caller.tenant_id, np.setdiff1d(near, erased).tolist())
+        reached = [key for key in found if key not in left and policy.may_read(caller, found[key].place)]
+        left |= {key: found[key] for key in reached}
+    return [left[key] for key in sorted(left)]
 
 
 def erase_place(
@@ -143,12 +182,13 @@ def _erase_reach(
         detail["retractions"] = len(retracted)
     if missed := [] if key else misses.ids_in(caller.tenant_id, reach.regions[0], author, token):
         detail["missed_queries"] = len(missed)
+    left = [record for record in _left_by_moves(caller, ids) if record.id not in retracted]
     if dry_run:
         event = audit.record(caller, "erase.dry_run", erased=len(ids), **detail)
-        return Receipt(len(ids) + counted, event, len(retracted), len(missed))
+        return Receipt(len(ids) + counted, event, len(retracted), len(missed), left)
     proposals.remove(caller.tenant_id, proposed)
     misses.erase(caller.tenant_id, missed)
     erased = erasing.erase(caller.tenant_id, ids, always_restore=token is not None)
     undone = [writing.make_current(caller.tenant_id, memory_id) for memory_id in retracted]
     erased.restored.extend(undone)
-    return Receipt(erased.total + counted, erased.record(caller, "erase", **detail), len(retracted), len(missed))
+    return Receipt(erased.total + counted, erased.record(caller, "erase", **detail), len(retracted), len(missed), left)

@@ -39,10 +39,14 @@ def propose_change(
     """A retraction or a move."""
     now = timezone.now()
     record = proposals.as_proposed(target, place, Author.of(caller), new_id(now), now)
-    marks = writing.Marks(writing.fingerprint(action, target.uuid, place), None)
+    marks = writing.Marks(fingerprint_of_change(action, target, place), None)
     pending = propose(caller, Pending(action, record, marks, target, reason=reason))
     record_proposed(caller, locked, [pending])
     return pending
+
+
+def fingerprint_of_change(action: str, target: Record, place: Place) -> UUID:
+    return writing.fingerprint(action, target.uuid, place)
 
 
 def record_proposed(caller: Caller, locked: Locked, proposed: Sequence[Pending]) -> None:

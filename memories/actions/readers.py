@@ -30,8 +30,9 @@ class Readers(NamedTuple):
 def who_could_read(caller: Caller, memory_id: UUID, at: datetime | None = None) -> Readers:
     if at and at > timezone.now():
         raise Invalid.field("at", "Give a time that has passed, or none for now.")
-    # The past is for auditors: a lead's subtree had another shape then.
-    with inspecting(caller, "access.explain", leads=not at):
+    with audit.acting(caller, "access.explain", about=[memory_id]):
+        # The past is for auditors: a lead's subtree had another shape then.
+        (caller.require_oversight if at else caller.require_overseer)()
         record = readable(caller, memory_id)
         record_read(caller, "access.explain", [record], as_of=at)
         return _then(caller, record, at) if at else readers_now(caller, record.place)
@@ -60,8 +61,17 @@ def _then(caller: Caller, record: Record, at: datetime) -> Readers:
         return Readers(note="The tenant was suspended.")
     if past.has_expired(place.namespace):
         return Readers(note="Its namespace had expired.")
-    as_in_trail = place._replace(user=place.user and audit.user_digest(caller.tenant_id, place.user))
+    as_in_trail = place._replace(user=place.user and _user_then(caller, record, at))
     return _readers(caller, past.snapshot(), past.people(), as_in_trail)
+
+
+def _user_then(caller: Caller, record: Record, at: datetime) -> str:
+    """As a digest. The memory may since have followed its person to another name."""
+    moves = (
+        event for page in pages_of(caller, EventFilter(action="move", memory=record.uuid, since=at)) for event in page
+    )
+    newest_first = [event.detail["former_user"] for event in moves if "former_user" in event.detail]
+    return newest_first[-1] if newest_first else audit.user_digest(caller.tenant_id, record.place.user)
 
 
 def _was_imported_after(caller: Caller, record: Record, at: datetime) -> bool:

@@ -5,7 +5,7 @@ from typing import Literal
 from memories import policy
 from memories.actions.recalling.deciding import Wanted, decide
 from memories.places import Naming, Place
-from memories.storage import tallies
+from memories.storage import proposals, tallies
 from memories.storage.tallies import Tally
 from memories.storage.where import FieldPath
 from orgtree.core import audit
@@ -35,7 +35,7 @@ def users_like(caller: Caller, name: str) -> list[str]:
     with audit.acting(caller, "user.list"):
         tree = Tree(caller)
         [own] = policy.reach_to_survey(caller, tree, Naming(levels={"user": name})).regions
-        if tallies.users_like(caller.tenant_id, own, name, 1):
+        if tallies.users_like(caller.tenant_id, own, name, 1) or proposals.ids_in(caller.tenant_id, own):
             return [name]
         reach = policy.reach_to_survey(caller, tree, Naming())
         found = tallies.users_like(caller.tenant_id, reach.regions[0], name, CANDIDATES)

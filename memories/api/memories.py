@@ -56,11 +56,28 @@ class HistoryQuery(Input):
         return super().read({name: data[name] for name in ("cursor", "limit") if name in data})
 
 
+class LeftMemory(serializers.Serializer):
+    id = serializers.UUIDField()
+    namespace = serializers.CharField()
+    scope = serializers.DictField(child=serializers.CharField())
+    current = serializers.BooleanField(help_text="False if recall does not give it. It can still be read by id.")
+
+
 class Receipt(serializers.Serializer):
     erased = serializers.IntegerField()
     remaining = serializers.IntegerField(
         required=False, help_text="For control and leads: the user's versions that stay in other namespaces, if any."
     )
+    left = LeftMemory(many=True, required=False, help_text="What the erased memories were moved from or to, if any.")
+
+
+def _receipt(caller: Caller, receipt: erase.Receipt, remaining: int = 0) -> Response:
+    memories = (answers.memory_json(record, caller.organization) for record in receipt.left)
+    left = [{name: memory[name] for name in ("id", "namespace", "scope", "current")} for memory in memories]
+    answer = (
+        {"erased": receipt.erased} | ({"remaining": remaining} if remaining else {}) | ({"left": left} if left else {})
+    )
+    return Response(answer, headers={"SGM-Receipt": str(receipt.event)})
 
 
 WRITTEN = {201: answers.CommittedMemory, 200: answers.CommittedMemory, 202: answers.Proposal}
@@ -110,11 +127,14 @@ class MemoryDetail(View):
         record = read.read_memory(self.caller, id_in_url(memory_id))
         return Response(answers.memory_json(record, self.caller.organization))
 
-    @extend_schema(responses={204: None})
+    @extend_schema(responses={204: None, 200: Receipt})
     def delete(self, request: Request, memory_id: str) -> Response:
-        """Erase a memory with its versions; for an agent, with those that its workspace wrote."""
+        """Erase a memory with its versions; for an agent, with those that its workspace wrote. It answers 200 if a
+        move has left its text elsewhere."""
         self.body(Input)  # there is no dry run here, and asking for one must not erase
         receipt = erase.erase_memory(self.caller, id_in_url(memory_id))
+        if receipt.left:
+            return _receipt(self.caller, receipt)
         return Response(status=204, headers={"SGM-Receipt": str(receipt.event)})
 
 
@@ -164,5 +184,4 @@ class EraseMany(View):
             raise Invalid.field("token", "Erase by token or by place, not both.")
         else:
             receipt = erase.erase_by_token(self.caller, given["token"], dry_run=given.get("dry_run", False))
-        answer = {"erased": receipt.erased} | ({"remaining": remaining} if remaining else {})
-        return Response(answer, headers={"SGM-Receipt": str(receipt.event)})
+        return _receipt(self.caller, receipt, remaining)

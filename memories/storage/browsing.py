@@ -18,6 +18,7 @@ from orgtree.storage.sql import fetch
 class Traits(Filters):
     session: str = ""
     author: str = ""  # a name, an id or a home
+    out_of_recall: bool = False  # in a listing: every memory's last version, current or not, and no other trait
 
     def __bool__(self) -> bool:
         return super().__bool__() or bool(self.session or self.author)
@@ -39,7 +40,7 @@ def newest(
     """A page, from a look at no more than `window` memories, and the cursor that goes on from there."""
     parameters = traits.parameters()
     parameters |= {"tenant": tenant_id, "before": cursor or LAST_ID, "window": window, "limit": page + 1}
-    condition, few = traits.condition(), False
+    condition, few = _LAST if traits.out_of_recall else traits.condition(), False
     if region != Region(None, None):
         source, wanted = shelves_near([region])
         if region.path:
@@ -65,6 +66,10 @@ def newest(
     return [loaded[memory_id] for memory_id, _ in rows if memory_id in loaded], following
 
 
+_UNEXPIRED = "(expires_at IS NULL OR expires_at > now())"
+_LAST = f"""{_UNEXPIRED} AND (current OR NOT EXISTS (
+    SELECT FROM memory_plugin.memory
+    WHERE tenant_id = %(tenant)s AND first_version = m.first_version AND id > m.id AND {_UNEXPIRED} {PER_ROW}))"""
 _OLDER = f"""
     FROM memory_plugin.memory WHERE tenant_id = %(tenant)s AND {WHOLE_TENANT} AND uuid < %(before)s ORDER BY uuid DESC
 """

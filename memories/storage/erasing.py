@@ -7,7 +7,7 @@ from uuid import UUID
 
 import numpy as np
 
-from memories.storage import writing
+from memories.storage import moves, writing
 from memories.storage.records import IN_HISTORY, Identity, Retraction
 from memories.storage.shelves import Extent, memories_in_extent, note_changed
 from orgtree.core import audit, endings
@@ -53,6 +53,10 @@ class _Ended(NamedTuple):
     def author(self) -> Identity:
         return self.author_kind, self.author_id, self.author_node_id
 
+    @property
+    def moved_to(self) -> UUID | None:
+        return Retraction.from_column(self.retraction).moved_to if self.retraction else None
+
 
 def ids_in(
     tenant_id: int, extent: Extent, *, author_node_id: int | None = None, token_id: UUID | None = None
@@ -95,6 +99,7 @@ def erase(tenant_id: int, ids: Sequence[int] | np.ndarray, *, always_restore: bo
     total, shelves = 0, set[int]()
     first_uuids: list[UUID] = []
     replacements: list[_Ended] = []
+    moved: dict[UUID, UUID] = {}
     for start in range(0, len(ids), BATCH):
         gone = [_Ended(*row) for row in fetch(_DELETE, tenant=tenant_id, ids=number_array(ids[start : start + BATCH]))]
         uuids = [version.uuid for version in gone]
@@ -103,6 +108,9 @@ def erase(tenant_id: int, ids: Sequence[int] | np.ndarray, *, always_restore: bo
         first_uuids = first_uuids or uuids
         shelves.update(version.shelf_id for version in gone)
         replacements += [version for version in gone if version.is_replacement]
+        moved |= {version.first_version: copy for version in gone if (copy := version.moved_to)}
+    if moved:
+        moves.bridge(tenant_id, moved)
     restored = _restore(tenant_id, replacements, always_restore) if replacements else []
     drop_if_empty(tenant_id, shelves)
     return Erased(total, first_uuids, restored)

@@ -12,6 +12,7 @@ from orgtree.core.callers import Caller
 from orgtree.core.keys import id_after
 from orgtree.core.models import Ending
 from orgtree.core.tenancy import tenant_transaction
+from orgtree.storage.locks import begin_erasure
 
 ERASED = "The file and its report were deleted, because memories that they may have held were erased."
 RESTORED = "The import was stopped, because the database was restored from a backup. What it had stored by then stays."
@@ -33,7 +34,7 @@ def erase_again(caller: Caller, ending: Ending) -> endings.Outcome:
 def stop_restored_imports(tenant_id: int, before: datetime) -> list[UUID]:
     """They would store again, under ids that no ledger lists, what may have been erased since."""
     with tenant_transaction(tenant_id):
-        claims.take_turn(tenant_id)
+        begin_erasure(tenant_id)
         imports = Upload.objects.filter(tenant=tenant_id, state__in=UNDER_WAY, dry=False, pk__lt=id_after(before))
         ids = claims.finish(tenant_id, imports, State.ENDED, Report(failure=RESTORED))
         claims.record_step(tenant_id, ids, "given up")
@@ -41,7 +42,7 @@ def stop_restored_imports(tenant_id: int, before: datetime) -> list[UUID]:
 
 
 def _erase(tenant_id: int, **which: Any) -> bool:
-    claims.take_turn(tenant_id)
+    begin_erasure(tenant_id)
     uploads = Upload.objects.filter(tenant=tenant_id, **which).exclude(name="")
     # The row stays, emptied, to tell whoever comes back to it.
     ids = claims.finish(tenant_id, uploads, State.ENDED, Report(failure=ERASED), name="", choices={})

@@ -1,5 +1,6 @@
 """People and their roles. A tenant's admin never names, creates or changes an account: people accept invitations."""
 
+import re
 import secrets
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,22 +12,26 @@ from uuid import UUID
 from django.contrib.auth.models import Group, User
 from django.db import IntegrityError, transaction
 from django.db.models import OuterRef, QuerySet, Subquery
+from django.dispatch import Signal
 from django.utils import timezone
 
 from orgtree.core import audit, endings
 from orgtree.core.addresses import ORG, is_slug
 from orgtree.core.callers import Actor, Caller, administrator
-from orgtree.core.errors import Conflict, Forbidden, NotFound
+from orgtree.core.errors import Conflict, Forbidden, Invalid, NotFound
 from orgtree.core.guards import changing, inspecting
 from orgtree.core.keys import keyed_digest
 from orgtree.core.lookups import possible_digests
 from orgtree.core.models import Node, Tenant
 from orgtree.people.connections import end_lost_connections
 from orgtree.people.models import Invitation, Membership, PersonRole
-from orgtree.people.roles import actor_of, addresses_of, caller_of, node_ids_for
+from orgtree.people.roles import actor_of, addresses_of, caller_of, default_user, known_as, node_ids_for
 
 INVITATION_LIFE = timedelta(days=7)
 SELF_NAMED = "joined by invitation"  # a group with no rights
+
+# Sent with `caller`, `old` and `new`, when what is stored under a person's user is to follow them to another name.
+user_renamed = Signal()
 
 
 def operator(person: User) -> Actor:
@@ -86,15 +91,17 @@ def read_member(caller: Caller, membership_id: UUID) -> Membership:
 def give_role(caller: Caller, person: User, role: str, nodes: Sequence[str] = (), user: str = "") -> None:
     """For commands, which may name any account. One that is not saved yet is created."""
     with changing(caller, "person.add"):
-        set_role(caller, person, role, node_ids_for(caller, role, nodes), user or None)
+        set_role(caller, person, role, node_ids_for(caller, role, nodes), user or None, follow=True)
 
 
-def change_role(caller: Caller, membership_id: UUID, role: str, nodes: Sequence[str] = (), user: str = "") -> None:
+def change_role(
+    caller: Caller, membership_id: UUID, role: str, nodes: Sequence[str] = (), user: str = "", follow: bool = True
+) -> None:
     with changing(caller, "person.change"):
         member, node_ids = _other_member(caller, membership_id), node_ids_for(caller, role, nodes)
         # Saying only who they are to agents must not cut a role loose from its group.
         same_rights = role == member.role and node_ids == sorted(addresses_of(caller.tenant_id, member.node_ids))
-        set_role(caller, member.person, role, node_ids, user, by_group=member.by_group and same_rights)
+        set_role(caller, member.person, role, node_ids, user, by_group=member.by_group and same_rights, follow=follow)
 
 
 def remove_person(caller: Caller, membership_id: UUID) -> bool:
@@ -132,6 +139,7 @@ def end_with_team(caller: Caller, node: Node, **kwargs: Any) -> None:
 def invite(caller: Caller, name: str, role: str, nodes: Sequence[str] = (), user: str = "") -> str:
     """The invitation's secret, which is not kept."""
     with changing(caller, "person.invite"):
+        require_free_user(caller, user)
         secret = secrets.token_urlsafe(24)
         invitation = Invitation.objects.create(
             tenant_id=caller.tenant_id,
@@ -191,7 +199,10 @@ def accept_invitation(secret: str, person: User, replacing: bool = False) -> Ten
             raise NotFound("the invitation was used or withdrawn")
         endings.note(inviter.tenant_id, endings.Kind.ACCESS_ENDED, invitation.id)
         is_new = person.pk is None
-        set_role(inviter, person, invitation.role, invitation.node_ids, invitation.user, invitation=invitation.id)
+        user = invitation.user or None
+        set_role(
+            inviter, person, invitation.role, invitation.node_ids, user, follow=not is_new, invitation=invitation.id
+        )
         if is_new:
             person.groups.add(Group.objects.get_or_create(name=SELF_NAMED)[0])
     return invitation.tenant
@@ -209,9 +220,11 @@ def set_role(
     node_ids: list[int],
     user: str | None = None,
     by_group: bool = False,
+    follow: bool = False,
     **cause: Any,
 ) -> None:
-    """A step of an action that has already checked the caller. With no `user`, the person keeps theirs."""
+    """A step of an action that has already checked the caller. With no `user`, the person keeps theirs. With
+    `follow`, their memories follow them to the new one."""
     if person.pk is None:
         try:
             with transaction.atomic():
@@ -227,12 +240,35 @@ def set_role(
         endings.note(caller.tenant_id, endings.Kind.ACCESS_NARROWED, member.id)
     if existing and existing.user and user not in (None, existing.user):
         endings.note(caller.tenant_id, endings.Kind.ACCESS_NARROWED, member.id, only_user=True)
+    old, new = known_as(person, existing), user or default_user(person.pk)
+    if user is not None and new != old:
+        require_free_user(caller, new, person)
+        if follow and not shares_user(caller, person, old):
+            user_renamed.send(Membership, caller=caller, old=old, new=new)
     member.role, member.node_ids, member.by_group = role, node_ids, by_group
     member.user = member.user if user is None else user
     member.save()
     if (after := _state(member)) != before:
         audit.record_change(caller, "person.change" if before else "person.add", caller.root, before, after | cause)
         end_lost_connections(caller, person)
+
+
+def require_free_user(caller: Caller, user: str, person: User | None = None) -> None:
+    """Two people who were known by one name could read and erase each other's memories."""
+    if not user or (person and user == default_user(person.pk)):
+        return
+    if re.fullmatch("person:[0-9]+", user):
+        raise Invalid.field("user", "A name of this form belongs to the account with that number. Choose another.")
+    if shares_user(caller, person, user):
+        raise Invalid.field("user", "Another person in this tenant is known to agents by that name already.")
+    if _open().filter(tenant=caller.tenant_id, user=user).exists():
+        raise Invalid.field("user", "An open invitation holds that name. Withdraw it, or choose another name.")
+
+
+def shares_user(caller: Caller, person: User | None, user: str) -> bool:
+    """Earlier releases let people share a name. Its memories then stay when one of them leaves it."""
+    others = _members(caller).exclude(person=person) if person else _members(caller)
+    return any(known_as(other.person, other) == user for other in others.filter(user__in=["", user]))
 
 
 def _withdraw_invitations_by(caller: Caller, person: User) -> None:

@@ -1,7 +1,7 @@
 """From a token and the context headers to a caller."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
@@ -30,8 +30,9 @@ def token_digest(secret: str) -> str:
     return keyed_digest("token", secret.encode())
 
 
-def authenticate(authorization: str) -> Caller:
-    return _admit(partial(find_token, authorization))
+def authenticate(authorization: str, about: Sequence[UUID] = ()) -> Caller:
+    """A denial names the memories that the request is `about`."""
+    return _admit(partial(find_token, authorization), about)
 
 
 def find_token(authorization: str) -> TokenRow | None:
@@ -45,13 +46,13 @@ def authenticate_connection(tenant_id: int, token_id: UUID) -> Caller:
     return _admit(partial(token_by_id, tenant_id, token_id))
 
 
-def _admit(look_up: Callable[[], TokenRow | None]) -> Caller:
+def _admit(look_up: Callable[[], TokenRow | None], about: Sequence[UUID] = ()) -> Caller:
     if (token := look_up()) is None:
         raise Unauthenticated
     caller = _caller(token, partial(_admit_again, look_up))
     rate_limit.count_request(caller.actor.id)  # first, so that a dead token cannot flood the trail
     if token.stopped_because:
-        audit.record_denial(caller, "authenticate", Forbidden(token.stopped_because))
+        audit.record_denial(caller, "authenticate", Forbidden(token.stopped_because, memory_ids=about))
         raise Unauthenticated
     now = timezone.now()
     if token.last_used_at is None or now - token.last_used_at > LAST_USE_PRECISION:
@@ -104,14 +105,14 @@ def _caller(token: TokenRow, rebuild: Callable[[], Caller] | None = None) -> Cal
     )
 
 
-def with_context_headers(caller: Caller, headers: Mapping[str, str]) -> Caller:
-    return with_context(caller, _header(headers, "SGM-User"), _header(headers, "SGM-Project"))
+def with_context_headers(caller: Caller, headers: Mapping[str, str], about: Sequence[UUID] = ()) -> Caller:
+    return with_context(caller, _header(headers, "SGM-User"), _header(headers, "SGM-Project"), about)
 
 
-def with_context(caller: Caller, user: str, project: str) -> Caller:
+def with_context(caller: Caller, user: str, project: str, about: Sequence[UUID] = ()) -> Caller:
     for level, named, pin in (("user", user, caller.user), ("project", project, caller.project)):
         if named and pin and named != pin:
-            denial = Forbidden(f"the token is pinned to another {level} than the header names")
+            denial = Forbidden(f"the token is pinned to another {level} than the header names", memory_ids=about)
             audit.record_denial(caller, "authenticate", denial)
             raise denial
     return replace(caller, user=user or caller.user, default_project=project)

@@ -14,8 +14,8 @@ from orgtree.core.errors import Conflict, NotFound
 from orgtree.tokens.actions import read_token
 from sgm_site.console.forms import Checked, Confirmation, Form, Suggesting, one_of, selector
 from sgm_site.console.near_names import quoted, require_known_user
-from sgm_site.console.once.middleware import changed_nothing
 from sgm_site.console.page import FormPage
+from sgm_site.console.pages.memories import offer_to_erase
 from sgm_site.console.pages.namespaces import known_namespaces
 
 PATH = ("project", "session", "task")
@@ -24,6 +24,7 @@ PATH = ("project", "session", "task")
 class Erasing(FormPage):
     template, section, action, button = "console/erase.html", "memories", "erase", "Count first"
     drifting = ("Memories", "Retractions")
+    route = "memory_erase"  # for what a move has left
 
     def lock(self) -> None:
         """The dry run locks the shelves that it counts. A long erase must not hold up revoking a token."""
@@ -47,22 +48,23 @@ class Erasing(FormPage):
             if user := values.get("user"):
                 require_known_user(self.caller, user)
             raise Conflict("There is nothing to erase.")
-        counts = {"Memories": expected.erased, "Retractions": expected.retractions}
-        changes = self.changes_to(counts)
+        counts = values | {"Memories": expected.erased, "Retractions": expected.retractions}
+        changes = self.changes_to(counts) if asked else []
         if confirmation.is_valid() and not changes:
             receipt = self.erase(dry_run=False, **values)
             whose = f" of the user {quoted(values['user'])}" if values.get("user") else ""
             message = f"Erased {receipt.erased:,}{whose}, old versions included"
             if undone := receipt.retractions:
                 message += f", and undid {undone:,} retraction{pluralize(undone)}"
+            offer_to_erase(self, receipt.left, self.route)
             return self.show_receipt(message, receipt.event)
-        changed_nothing(self.request)
         return self.show(
             "console/erase_confirm.html",
             status=409 if changes else 400 if asked else 200,
             count=expected.erased,
             retractions=expected.retractions,
             missed_queries=expected.missed_queries,
+            left=len(expected.left),
             counted=self.form_class(self.request.POST),
             form=confirmation,
             intro=self.intro,

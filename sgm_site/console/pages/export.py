@@ -29,6 +29,7 @@ class ExportForm(Form):
 class Export(ReadingFormPage):
     open_to_leads = True
     title, section, form_class, button = "Export", "export", ExportForm, "Download"
+    action = "export"
     intro = (
         "A JSON Lines file with each memory's history, and without tokens. A whole file ends with a line of type "
         "“end”. The audit trail records who took it, and which memories it held."

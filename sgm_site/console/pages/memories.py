@@ -1,8 +1,13 @@
+from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 from uuid import UUID
 
 from django import forms
+from django.contrib import messages
+from django.db import transaction
 from django.http import HttpResponse
+from django.utils.html import format_html, format_html_join
 
 from memories import limits
 from memories.actions import erase, read
@@ -13,9 +18,12 @@ from memories.actions.linked import read_links
 from memories.actions.readers import readers_now
 from memories.places import Naming
 from memories.shapes.requests import Tags
+from memories.storage.records import Record
+from orgtree.core import audit
 from orgtree.core.addresses import CUSTOM, NODE_KINDS
 from orgtree.core.api import fields as api
 from orgtree.trail import events
+from sgm_site.console.effects import Effect, of_places
 from sgm_site.console.forms import (
     Checked,
     Form,
@@ -35,6 +43,7 @@ from sgm_site.console.pages.grants import shared_namespaces
 
 READING = ["recall", "read", "history", "browse", "similar", "links", "insights", "export.read", "proposal.list"]
 LISTED_VERSIONS = 50
+OFFERED = 10  # of the memories that an erasure has left
 READ_VERSIONS = 10  # the newest, whose readers a memory's page lists beside its own
 
 
@@ -66,6 +75,7 @@ class MemoryFilter(Searched):
 
 class Memories(FilterPage):
     template, title, section, form_class = "console/memories.html", "Memories", "memories", MemoryFilter
+    action = "browse"
 
     def admit(self) -> None:
         self.caller.require_overseer()
@@ -195,17 +205,54 @@ class Correct(Committing):
         )
 
 
+class EraseMemoryForm(Form):
+    with_moved = forms.BooleanField(required=False, label="Erase the text at those places too")
+
+
 class ErasingMemory(FormPage):
     template, title, action, button, dangerous = "console/memory_erase.html", "Erase memory", "erase", "Erase", True
+    form_class, route = EraseMemoryForm, "memory_erase"
 
     def load(self, memory_id: UUID) -> None:
-        self.memory_id, self.history = memory_id, read_newest(self.caller, memory_id)
+        self.memory_id, history = memory_id, read_newest(self.caller, memory_id)
+        self.memory, self.versions = history.versions[-1], len(history.ids)
+        self.left = erase.read_left_by_moves(self.caller, memory_id)
+
+    def initial(self) -> dict[str, Any]:
+        """A memory that agents still get is erased only by choice."""
+        return {"with_moved": not any(memory.current for memory in self.left)}
+
+    def prepare(self, form: Form) -> None:
+        if not self.left:
+            del form.fields["with_moved"]
 
     def context(self) -> dict[str, Any]:
-        return {"history": self.history}
+        return {"memory": self.memory, "versions": self.versions, "left": self.left}
 
     def shown(self) -> dict[str, Any]:
-        return {"Versions": len(self.history.ids)}
+        moved = [f"{memory.place.namespace} ({memory.uuid})" for memory in self.left]
+        return {"Versions": self.versions, "In recall": self.memory.current, "Also stored at": moved}
+
+    def erase(self, with_moved: bool) -> UUID:
+        """Gives the receipt, and offers to erase what is left."""
+        with audit.acting(self.caller, self.action):
+            receipt = erase.erase_memory(self.caller, self.memory_id)
+            for memory in self.left if with_moved else ():
+                erase.erase_memory(self.caller, memory.uuid)
+        if not with_moved:
+            offer_to_erase(self, receipt.left, self.route)
+        return receipt.event
+
+
+def offer_to_erase(page: Page, left: Sequence[Record], route: str) -> None:
+    if left:
+        links = ((page.url(route, memory.uuid), memory.place.namespace) for memory in left[:OFFERED])
+        offer = format_html(
+            "The text is still stored where it was moved from or to: {}{}.",
+            format_html_join(", ", '<a href="{}">erase it from {}</a>', links),
+            f", and {len(left) - OFFERED:,} more" if len(left) > OFFERED else "",
+        )
+        transaction.on_commit(lambda: messages.warning(page.request, offer))
 
 
 class EraseMemory(ErasingMemory):
@@ -214,6 +261,12 @@ class EraseMemory(ErasingMemory):
     def back(self) -> str:
         return self.url("memory", self.memory_id)
 
-    def submit(self) -> HttpResponse:
-        receipt = erase.erase_memory(self.caller, self.memory_id)
-        return self.done("Erased. This event is the receipt.", self.url("event", receipt.event))
+    def effects(self) -> list[Effect]:
+        def losing(memory: Record, what: str) -> list[Effect]:
+            return of_places(self.caller, what, before=[memory.place] if memory.current else [])
+
+        copies = (losing(copy, f"the copy in {copy.place.namespace}, if you erase it too") for copy in self.left)
+        return losing(self.memory, "this memory") + list(chain.from_iterable(copies))
+
+    def submit(self, with_moved: bool = False) -> HttpResponse:
+        return self.done("Erased. This event is the receipt.", self.url("event", self.erase(with_moved)))

@@ -5,13 +5,14 @@ from uuid import UUID
 
 from django.http import HttpResponse, HttpResponseBase
 
-from memories.actions.browse import Traits, browse
-from memories.actions.erase import Receipt, erase_memory, erase_place
+from memories.actions.browse import Traits, browse, browse_proposed, find_proposed
+from memories.actions.erase import Receipt, erase_place, erase_proposal
 from memories.actions.tally import users_like
 from memories.places import Naming
 from orgtree.core.callers import Caller
 from orgtree.core.errors import Conflict, Forbidden
 from orgtree.people import connections
+from sgm_site.console.effects import Effect, loss
 from sgm_site.console.forms import Searched, query_field
 from sgm_site.console.page import FilterPage, FormPage, Page
 from sgm_site.console.pages.erasing import Erasing
@@ -31,12 +32,15 @@ class OwnFilter(Searched):
 
 class OwnMemories(FilterPage):
     template, title, section, form_class = "console/own.html", "My memories", "own", OwnFilter
+    action = "browse"
 
     def admit(self) -> None:
         _require_member(self.caller)
 
     def results(self, **wanted: Any) -> dict[str, Any]:
-        return browse(self.caller, Traits(), **wanted)._asdict() | {"known_as": self.caller.user}
+        proposed, more_proposed = ([], None) if wanted else browse_proposed(self.caller, self.caller.user)
+        listed = browse(self.caller, Traits(out_of_recall=True), **wanted)._asdict()
+        return listed | {"known_as": self.caller.user, "proposed": proposed, "more_proposed": more_proposed}
 
 
 class MemberFormPage(FormPage):
@@ -48,7 +52,8 @@ class MemberFormPage(FormPage):
 
 class ExportOwn(MemberFormPage):
     title, action, button = "Export my memories", "export", "Download"
-    intro = "A JSON Lines file with all that is stored under your user, old versions included."
+    acts_once = False
+    intro = "A JSON Lines file with the memories under your user, with their old versions and what waits for review."
 
     def submit(self) -> HttpResponseBase:
         if not users_like(self.caller, self.caller.user):
@@ -57,12 +62,24 @@ class ExportOwn(MemberFormPage):
 
 
 class EraseOneOwn(MemberFormPage, ErasingMemory):
-    def submit(self) -> HttpResponse:
-        return self.done(f"Erased. The receipt is {erase_memory(self.caller, self.memory_id).event}.", self.back())
+    """A memory, or a proposal."""
+
+    route = "own_erase_one"
+
+    def load(self, memory_id: UUID) -> None:
+        self.proposal = find_proposed(self.caller, memory_id)
+        if self.proposal:
+            self.memory_id, self.memory, self.versions, self.left = memory_id, self.proposal.record, 0, []
+        else:
+            super().load(memory_id)
+
+    def submit(self, with_moved: bool = False) -> HttpResponse:
+        event = erase_proposal(self.caller, self.memory_id).event if self.proposal else self.erase(with_moved)
+        return self.done(f"Erased. The receipt is {event}.", self.back())
 
 
 class EraseAllOwn(MemberFormPage, Erasing):
-    template, title = "console/form.html", "Erase my memories"
+    template, title, route = "console/form.html", "Erase my memories", "own_erase_one"
     intro = "This erases all that is stored under your user in this tenant. Other memories that name you stay."
 
     def erase(self, dry_run: bool) -> Receipt:
@@ -93,6 +110,9 @@ class Disconnect(FormPage):
     def load(self, token_id: UUID) -> None:
         self.token = connections.own_connection(self.caller, token_id)
         self.title += f" {self.token.name}"
+
+    def effects(self) -> list[Effect]:
+        return loss([self.token.name], f"its connection to {self.token.home.address}")
 
     def submit(self) -> HttpResponse:
         connections.disconnect(self.caller, self.token.id)

@@ -1,19 +1,25 @@
+from collections.abc import Iterable
 from typing import Any, cast
 from uuid import UUID
 
 from django import forms
 from django.http import HttpResponse
+from django.template.defaultfilters import pluralize
 from django.urls import reverse
 
+from memories.actions.rename import count_under
 from orgtree.core.addresses import TEAM, WORKSPACE, kind_of
 from orgtree.core.api import fields as api
 from orgtree.core.callers import Caller
-from orgtree.models import PersonRole
+from orgtree.models import Membership, PersonRole
 from orgtree.people import actions as people
-from orgtree.people.roles import with_article
+from orgtree.people.connections import lost_connections
+from orgtree.people.roles import addresses_of, default_user, known_as, node_ids_for, with_article
 from orgtree.tree.nodes import read_tree
+from sgm_site.console.effects import Effect, gain, loss
 from sgm_site.console.forms import Checked, Form, Picker, optional_text
-from sgm_site.console.page import FormPage, Page
+from sgm_site.console.near_names import quoted
+from sgm_site.console.page import FormPage, Page, Preview
 from sgm_site.console.pages.tree import addresses
 from sgm_site.console.site import public_url
 
@@ -82,13 +88,39 @@ class InvitationForm(PersonForm):
     field_order = ["name"]
 
 
+class ChangeForm(PersonForm):
+    leave_memories = forms.BooleanField(
+        required=False,
+        label="The old name was somebody else's",
+        help_text="Its memories then stay under it. Otherwise they follow this person to the new name.",
+    )
+
+
+def role_in_words(role: str, nodes: Iterable[str]) -> str:
+    return f"the {role} role" + (f" in {names}" if (names := ", ".join(sorted(nodes))) else "")
+
+
+def _stored_under(user: str, count: int) -> str:
+    return f"{count:,} memor{pluralize(count, 'y,ies')} under {quoted(user)}"
+
+
 class Invite(FormPage):
     title, section, form_class, action = "Add a person", "people", InvitationForm, "person.invite"
     intro = "You get a link to pass on. With it they choose a name and password, or add the role to their account."
-    button, shows_memories = "Create invitation", False
+    button = "Create invitation"
+    if_repeated = "The link is shown only once. If you have not copied it, withdraw the invitation and make another."
 
     def prepare(self, form: Form) -> None:
         cast(RoleForm, form).offer_nodes(self.caller)
+
+    def preview(self, name: str, role: str, nodes: list[str], user: str) -> Preview | None:
+        """The form itself says what the role gives, but not what a user holds."""
+        people.require_free_user(self.caller, user)
+        if not (user and (count := count_under(self.caller, user))):
+            return None
+        effects = gain([name], role_in_words(role, nodes)) + gain([name], f"the memories under {quoted(user)}")
+        warning = f"Whoever accepts the link can read and erase the {_stored_under(user, count)}."
+        return Preview({"user": user}, warning, self.button, effects=effects)
 
     def submit(self, name: str, role: str, nodes: list[str], user: str) -> HttpResponse:
         secret = people.invite(self.caller, name, role, nodes, user)
@@ -103,6 +135,9 @@ class Uninvite(FormPage):
         self.invitation = people.find_invitation(self.caller, invitation_id)
         self.intro = f"The link that makes {self.invitation.name} {with_article(self.invitation.role)} stops working."
 
+    def effects(self) -> list[Effect]:
+        return loss([self.invitation.name], "the invitation")
+
     def submit(self) -> HttpResponse:
         people.withdraw_invitation(self.caller, self.invitation.id)
         return self.done(f"Withdrew the invitation for {self.invitation.name}.", self.back())
@@ -114,25 +149,50 @@ class AtMember(FormPage):
 
     def load(self, membership_id: UUID) -> None:
         self.member = people.read_member(self.caller, membership_id)
+        self.nodes = sorted(addresses_of(self.caller.tenant_id, self.member.node_ids).values())
         self.title = f"{self.title} {self.member.person.username}"
         if self.member.by_group:
             self.intro += f" {self.if_by_group}"
 
 
 class ChangeRole(AtMember):
-    title, form_class, action = "Change the role of", PersonForm, "person.change"
+    title, form_class, action = "Change the role of", ChangeForm, "person.change"
     intro = "A client that they have connected stops if they lose its workspace, or become known by another name."
     if_by_group = "A group gave this role. If you choose another, it stays even when they leave the group."
 
     def initial(self) -> dict[str, Any]:
-        nodes = [node.address for node in read_tree(self.caller) if node.id in self.member.node_ids]
-        return RoleForm.filled_with(self.member.role, nodes) | {"user": self.member.user}
+        return RoleForm.filled_with(self.member.role, self.nodes) | {"user": self.member.user}
 
     def prepare(self, form: Form) -> None:
         cast(RoleForm, form).offer_nodes(self.caller)
 
-    def submit(self, role: str, nodes: list[str], user: str) -> HttpResponse:
-        people.change_role(self.caller, self.member.id, role, nodes, user)
+    def preview(self, role: str, nodes: list[str], user: str, leave_memories: bool) -> Preview | None:
+        member, person, warning = self.member, self.member.person, ""
+        old, new = known_as(person, member), user or default_user(person.pk)
+        had, gets = role_in_words(member.role, self.nodes), role_in_words(role, nodes)
+        effects = loss([person.username], had) + gain([person.username], gets) if had != gets else []
+        if new != old:
+            people.require_free_user(self.caller, new, person)
+            stay = leave_memories or people.shares_user(self.caller, person, old)
+            effects += gain([person.username], f"the memories under {quoted(new)}")
+            effects += loss([person.username] if stay else [], f"the memories under {quoted(old)}")
+            warning = self.renaming(old, new, stay)
+        would_be = Membership(role=role, node_ids=node_ids_for(self.caller, role, nodes), user=user)
+        effects += loss((token.name for token in lost_connections(self.caller, person, would_be)), "its connection")
+        facts = {"user": new, "leave_memories": leave_memories}
+        return Preview(facts, warning, effects=effects) if effects else None
+
+    def renaming(self, old: str, new: str, stay: bool) -> str:
+        moving, there = count_under(self.caller, old), count_under(self.caller, new)
+        words = f"The {_stored_under(old, moving)} will {'stay there' if stay else f'move to {quoted(new)}'}."
+        if there:
+            words += f" They get the {_stored_under(new, there)}."
+        if there and moving and not stay:
+            words += " The two cannot be parted again."
+        return words if stay else f"{words} Agents that name the old user will no longer find them."
+
+    def submit(self, role: str, nodes: list[str], user: str, leave_memories: bool) -> HttpResponse:
+        people.change_role(self.caller, self.member.id, role, nodes, user, follow=not leave_memories)
         return self.done(f"{self.member.person.username} is {with_article(role)}.", self.back())
 
 
@@ -145,7 +205,12 @@ class Remove(AtMember):
     if_by_group = "A group gave this role, and will give it again unless they leave the group first."
 
     def shown(self) -> dict[str, Any]:
-        return {"Role": self.member.role}
+        return {"Role": self.member.role, "In": self.nodes, "Known to agents as": self.member.user}
+
+    def effects(self) -> list[Effect]:
+        person = self.member.person
+        clients = (token.name for token in lost_connections(self.caller, person, None))
+        return loss([person.username], role_in_words(self.member.role, self.nodes)) + loss(clients, "its connection")
 
     def submit(self) -> HttpResponse:
         person = self.member.person

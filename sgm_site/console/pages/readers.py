@@ -13,6 +13,7 @@ class MomentForm(Form):
 
 class WhoCouldRead(FilterPage):
     template, title, section, form_class = "console/memory_readers.html", "Who could read it", "memories", MomentForm
+    action = "access.explain"
 
     def admit(self) -> None:
         self.caller.require_oversight()

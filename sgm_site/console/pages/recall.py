@@ -44,6 +44,7 @@ class RecallForm(Form):
 
 class RecallAs(FilterPage):
     template, title, section, form_class = "console/recall.html", "Recall as", "recall", RecallForm
+    action = "recall"
 
     def admit(self) -> None:
         self.caller.require_oversight()

@@ -100,7 +100,7 @@ def test_a_tokens_secret_is_shown_once_and_rotates(acme, admin, superuser_sql):
     assert "no-store" in issued["Cache-Control"]
     assert secret in shown_once(issued, "curl") and secret in shown_once(issued, "mcp")
     assert all(secret in shown_once(issued, client) for client in ("claude-code", "vs-code", "cursor", "codex"))
-    admin.submit(f"{page}change/", name="bot", user="alice")
+    admin.submit(f"{page}change/", name="bot", user="alice", previewed=True)
     identity = Api(secret).ok("GET", "/whoami")
     assert (identity["user"], identity["inherit"]) == ("alice", False)
     assert secret not in text_of(admin.page(page))
@@ -171,5 +171,5 @@ def test_a_lost_database_is_a_page_and_the_next_request_works(admin, superuser_s
 
 def test_renaming_a_token_leaves_an_oddly_spelt_pin_alone(acme, admin):
     agent = acme.agent("seo", user=" alice ")
-    admin.submit(f"tokens/{agent.token_id}/change/", name="renamed", user=" alice ")
+    admin.submit(f"tokens/{agent.token_id}/change/", name="renamed", user=" alice ", inherit="on")
     assert (agent.caller.actor.name, agent.caller.user) == ("renamed", " alice ")
