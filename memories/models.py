@@ -390,6 +390,7 @@ class Miss(TenantRow):
     session = models.CharField(max_length=MAX_NAME, blank=True)
     task = models.CharField(max_length=MAX_NAME, blank=True)
     asked_in = models.CharField(max_length=MAX_NAME)  # the namespace that the recall named; erasing that erases it too
+    inherits = models.BooleanField(db_default=False)  # the recall would also have found what is shared above it
     token_id = models.CharField(max_length=MAX_NAME)
     query = models.TextField()
     at = models.DateTimeField()

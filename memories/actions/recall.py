@@ -52,6 +52,13 @@ class Recalled(NamedTuple):
         """The best result's. A listing has none."""
         return None if self.mode == "listing" else match_of(max((hit.relevance or 0 for hit in self.hits), default=0))
 
+    @property
+    def matched(self) -> int:
+        """How many results come before those that only fill the page. Health counts no others as used."""
+        if self.match == "none":
+            return 0
+        return max((at for at, hit in enumerate(self.hits, 1) if hit.match != "none" or hit.move), default=0)
+
 
 def recall(caller: Caller, question: Question, on_behalf: Caller | None = None, sought: UUID | None = None) -> Recalled:
     """What `caller` gets. With `on_behalf`, someone who oversees the tenant is looking, and the event is theirs. They
@@ -97,12 +104,14 @@ def recall(caller: Caller, question: Question, on_behalf: Caller | None = None, 
 
         # Record.
         recalled = Recalled(hits, pending.count, following, mode, reranker is not None, empty, fate)
-        detail = {"mode": mode, "cross_scope": question.cross_scope}
+        detail: dict[str, object] = {"mode": mode, "cross_scope": question.cross_scope}
         if on_behalf:
             detail["as_token"] = caller.actor.id
         elif recalled.match == "none" and not question.offset:
             detail["missed"] = True
-            misses.keep(caller, reach.place, question.query)
+            misses.keep(caller, reach, question.query)
+        if recalled.matched < len(hits):
+            detail["matched"] = recalled.matched
         shown = [hit.record for hit in hits] + ([fate.hit.record] if fate and fate.outcome != "returned" else [])
         with last_step():
             record_read(on_behalf or caller, "recall", shown, at=reach.place, **detail)

@@ -21,10 +21,13 @@ from orgtree.core import audit
 from orgtree.core.callers import Caller
 from orgtree.core.errors import Conflict, NotFound
 from orgtree.core.keys import new_id
+from orgtree.models import Event
 from orgtree.storage.locks import hold_off_erasures
+from orgtree.trail.events import EventFilter, list_events
 from orgtree.tree.lookup import Tree
 
 PAGE = 50
+DECISIONS = 500
 
 
 class Queue(NamedTuple):
@@ -48,6 +51,15 @@ def read_proposal(caller: Caller, proposal_id: UUID) -> Pending:
         pending = _as_it_stands(caller, _visible(caller, proposal_id))
         record_about(caller, "proposal.list", [pending])
         return pending
+
+
+def decision_on(caller: Caller, proposal_id: UUID) -> Event | None:
+    """Among the latest that the caller may see in the trail."""
+    for action in ("proposal.approve", "proposal.reject"):
+        for event in list_events(caller, EventFilter(action=action, outcome=Event.Outcome.ALLOWED), DECISIONS).events:
+            if str(proposal_id) in event.detail.get("proposals", ()):
+                return event
+    return None
 
 
 def approve(caller: Caller, proposal_id: UUID, replacing: Sequence[UUID] | None = None) -> Record:

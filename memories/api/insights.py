@@ -48,6 +48,9 @@ class InsightQuestion(serializers.Serializer):
     queries = serializers.ListField(child=serializers.CharField())
     times = serializers.IntegerField()
     namespaces = serializers.ListField(child=serializers.CharField())
+    place = serializers.DictField(
+        child=serializers.CharField(), help_text="The namespace and levels that it was asked at, unless it is general."
+    )
     last_at = serializers.DateTimeField()
 
 
@@ -99,5 +102,6 @@ def _question_json(question: Question) -> dict[str, Any]:
         "queries": question.wordings[:WORDINGS],
         "times": len(question.asked),
         "namespaces": question.namespaces,
+        "place": {} if question.is_general else {level: it for level, it in question.place._asdict().items() if it},
         "last_at": answers.time_json(question.last_at),
     }

@@ -21,21 +21,24 @@ MOST_KEPT = 10_000  # in a tenant
 
 class Missed(NamedTuple):
     id: UUID
-    place: Place
+    home: str
+    place: Place  # that the recall was at
+    inherits: bool
     query: str
     at: datetime
     vector: np.ndarray | None
     alike: float | None
 
 
-def add(caller: Caller, place: Place, query: str, at: datetime) -> None:
+def add(caller: Caller, place: Place, inherits: bool, query: str, at: datetime) -> None:
     """Only the recall's event may follow. Nothing is kept for a node that is being deleted, or if rights have changed
     during the recall: the token may have been revoked, and its misses erased."""
     execute(
         f"""INSERT INTO memory_plugin.miss
-               (tenant_id, id, node_id, namespace, asked_in, "user", project, session, task, token_id, query, at)
+               (tenant_id, id, node_id, namespace, asked_in, "user", project, session, task, token_id, query, at,
+                inherits)
            SELECT tenant_id, %(id)s, id, %(home)s, %(namespace)s, %(user)s, %(project)s, %(session)s, %(task)s,
-               %(token)s, %(query)s, %(at)s
+               %(token)s, %(query)s, %(at)s, %(inherits)s
            FROM orgtree_node WHERE tenant_id = %(tenant)s AND id = %(node)s AND (SELECT {HELD_VERSION}) = %(version)s
            FOR KEY SHARE SKIP LOCKED""",
         tenant=caller.tenant_id,
@@ -44,6 +47,7 @@ def add(caller: Caller, place: Place, query: str, at: datetime) -> None:
         home=caller.home,
         token=caller.actor.id,
         version=caller.rights_version,
+        inherits=inherits,
         query=query,
         at=at,
         **place._asdict(),
@@ -56,7 +60,9 @@ def unanswered(tenant_id: int, region: Region, since: datetime, limit: int) -> l
     return [
         Missed(
             row.id,
-            Place(row.namespace, row.user, row.project, row.session, row.task),
+            row.namespace,
+            Place(row.asked_in, row.user, row.project, row.session, row.task),
+            row.inherits,
             row.query,
             row.at,
             None if row.vector is None else np.frombuffer(row.vector, np.float16).astype(np.float32),
@@ -74,8 +80,9 @@ def set_vector(tenant_id: int, miss_id: UUID, vector: np.ndarray, alike: float) 
     _of(tenant_id).filter(id=miss_id).update(vector=vector.astype(np.float16).tobytes(), alike=alike)
 
 
-def mark_answered(tenant_id: int, ids: Collection[UUID], memory: UUID) -> None:
-    _of(tenant_id).filter(id__in=ids).update(answered_by=memory)
+def mark_answered(tenant_id: int, ids: Collection[UUID], memory: UUID) -> int:
+    """Says how many of them still waited."""
+    return _of(tenant_id).filter(id__in=ids, answered_by=None).update(answered_by=memory)
 
 
 def reopen(tenant_id: int, memories: Collection[UUID]) -> int:

@@ -16,6 +16,9 @@ FIRST_ID = UUID(int=0)
 WINDOW = 20_000  # the most memories, or events, that one page looks at
 CANDIDATES = 200
 _RETURNED = "action IN ('recall', 'read', 'history') AND outcome = 'allowed' AND actor_kind = 'token'"
+# Not the results that matched nothing. Events of earlier releases say only whether all were such.
+_USED = """memory_ids[:coalesce(
+    (detail->>'matched')::int, CASE WHEN detail ? 'missed' THEN 0 ELSE cardinality(memory_ids) END)]"""
 
 
 class Day(NamedTuple):
@@ -49,7 +52,7 @@ _ROLL_UP = f"""
     WITH events AS MATERIALIZED ({_EVENTS}), uses AS (
         INSERT INTO memory_plugin.last_use AS u (tenant_id, memory_id, day)
         SELECT %(tenant)s, m.id, day FROM (
-            SELECT used, max({_DAY}) AS day FROM events, unnest(memory_ids) used WHERE {_RETURNED} GROUP BY used
+            SELECT used, max({_DAY}) AS day FROM events, unnest({_USED}) used WHERE {_RETURNED} GROUP BY used
         ) e, LATERAL (
             SELECT id FROM memory_plugin.memory WHERE uuid = used AND {IN_TENANT} FOR KEY SHARE SKIP LOCKED
         ) m ON CONFLICT (memory_id, tenant_id) DO UPDATE SET day = excluded.day WHERE u.day < excluded.day
@@ -141,7 +144,7 @@ def still_unused(tenant_id: int, ids: Sequence[int], since: date, limit: int) ->
         WHERE {_STANDING} AND {_NOT_ROLLED_UP_AS_USED} AND NOT EXISTS (
             SELECT FROM events_of_memory(m.uuid, %(after)s, %(before)s, {WINDOW}) found,
                 {row_by_id("orgtree_event", "%(tenant)s", "found")} e
-            WHERE {_RETURNED} AND {_DAY} >= %(since)s {PER_ROW})
+            WHERE {_RETURNED} AND m.uuid = ANY({_USED}) AND {_DAY} >= %(since)s {PER_ROW})
         LIMIT %(limit)s
     """
     bounds = {"after": progress(tenant_id), "before": LAST_ID, "since": since, "limit": limit}

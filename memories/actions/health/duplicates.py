@@ -36,11 +36,13 @@ def as_group(caller: Caller, tree: Tree, memories: Sequence[Record]) -> Group:
     )
     shared = tree.shared_lineage({memory.place.namespace for memory in memories})
     keepers = [it for it in best_first if it.place.namespace in shared and all(_covers(it, each) for each in memories)]
-    projects = {memory.place.project for memory in memories}
+    project = best_first[0].place.project  # the text that moves never leaves its project
+    of_project = all(project in ("", memory.place.project) for memory in memories)
     in_workspaces = all(kind_of(memory.place.namespace) == WORKSPACE and not memory.place.user for memory in memories)
-    if keepers or not in_workspaces or not shared or kind_of(shared[-1]) != TEAM or not caller.oversees(shared[-1]):
+    in_team = shared and kind_of(shared[-1]) == TEAM and caller.oversees(shared[-1])
+    if keepers or not (in_workspaces and of_project and in_team):
         return Group(best_first, keepers, None)
-    return Group(best_first, [], Place(shared[-1], project=projects.pop() if len(projects) == 1 else ""))
+    return Group(best_first, [], Place(shared[-1], project=project))
 
 
 def _end(memory: Record) -> datetime:

@@ -1,5 +1,6 @@
 """Queries that found nothing: keeping their text, if the tenant wants that, and grouping it."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
@@ -26,7 +27,7 @@ EMBED_BATCH = 32
 
 
 class Question(NamedTuple):
-    """Misses that ask the same."""
+    """Misses that ask the same, and that one memory can answer."""
 
     asked: list[Missed]  # newest first
 
@@ -40,18 +41,37 @@ class Question(NamedTuple):
 
     @property
     def namespaces(self) -> list[str]:
-        return sorted({miss.place.namespace for miss in self.asked})
+        return sorted({miss.home for miss in self.asked})
+
+    @property
+    def place(self) -> Place:
+        """Only the namespace can differ among the askers, and only if the question `is_general`."""
+        return self.asked[0].place
+
+    @property
+    def inherits(self) -> bool:
+        return all(miss.inherits for miss in self.asked)
+
+    @property
+    def is_general(self) -> bool:
+        return _is_general(self.asked[0])
 
     @property
     def last_at(self) -> datetime:
         return self.asked[0].at
 
 
-def keep(caller: Caller, at: Place, query: str) -> None:
+def _is_general(miss: Missed) -> bool:
+    """It is for no user, project, session or task, and an answer anywhere above its workspace would be found."""
+    return miss.inherits and miss.place == Place(miss.home)
+
+
+def keep(caller: Caller, reach: policy.Reach, query: str) -> None:
     """A step of a recall. Secrets are replaced whatever the tenant's setting for memories."""
     if caller.settings.keep_missed_queries:
         text = redact(query).text[:CHARACTERS]
-        misses.add(caller, at, text, timezone.now())
+        inherits = reach.place.namespace == caller.home and reach.covers(Place(caller.root), pinned=False)
+        misses.add(caller, reach.place, inherits, text, timezone.now())
 
 
 def questions(caller: Caller, region: Region) -> list[Question]:
@@ -59,7 +79,11 @@ def questions(caller: Caller, region: Region) -> list[Question]:
     if not caller.settings.keep_missed_queries:
         return []
     found = misses.unanswered(caller.tenant_id, region, timezone.now() - KEPT_FOR, GROUPED)
-    groups = _grouped([miss for miss in reversed(found) if policy.may_read(caller, miss.place)])
+    by_place: dict[Place | None, list[Missed]] = defaultdict(list)
+    for miss in reversed(found):
+        if policy.may_read(caller, miss.place):
+            by_place[None if _is_general(miss) else miss.place].append(miss)
+    groups = [group for at_place in by_place.values() for group in _grouped(at_place)]
     return sorted((Question(group[::-1]) for group in groups), key=lambda it: (len(it.asked), it.last_at), reverse=True)
 
 

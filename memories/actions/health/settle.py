@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any
 from uuid import UUID
 
 from django.utils import timezone
 
 from memories import policy
-from memories.actions.access import who_can_read
 from memories.actions.commit import Draft, commit_settled
 from memories.actions.expire import settle_replacements
 from memories.actions.health import duplicates, misses
+from memories.actions.health.changes import Change, giving_way, in_words, levels_of
 from memories.actions.health.report import first_day_of
 from memories.actions.move import carry_over
 from memories.actions.read import readable, record_read
@@ -23,18 +23,15 @@ from orgtree.core import audit
 from orgtree.core.addresses import CUSTOM, ORG, TEAM, WORKSPACE, kind_of
 from orgtree.core.callers import Caller
 from orgtree.core.errors import Conflict, Invalid, NotFound
+from orgtree.storage.locks import hold_off_erasures
 from orgtree.tree.lookup import Tree
 
 SETTLE = "insight.settle"
+UNUSED = "retracted as unused"
 CHANGED = "One of these memories has changed since you saw it. Look again."
+NO_LONGER_ASKED = "This query no longer waits: it has been answered or erased."
 NARROWEST_FIRST = (WORKSPACE, CUSTOM, TEAM, ORG)
 KEPT_BY_A_CORRECTION = ("tags", "metadata", "expires_at", "pinned")
-
-
-class Promotion(NamedTuple):
-    memories: list[Record]
-    place: Place
-    gaining: list[Caller]  # live tokens that can read none of the copies
 
 
 class _Deed:
@@ -48,12 +45,6 @@ class _Deed:
         self.memories = [readable(caller, memory_id) for memory_id in dict.fromkeys(ids)]  # now nobody can change them
         self.detail: dict[str, Any] = {"retracted": [], "added": [], "at": self.at.isoformat()}
 
-    def require_current(self, least: int) -> None:
-        if len(self.memories) < least:
-            raise Invalid(f"Choose at least {least}.")
-        if not all(memory.current for memory in self.memories):
-            raise Conflict(CHANGED)
-
     def retract(self, memories: Sequence[Record], reason: str) -> None:
         for memory in memories:
             writing.retract(self.caller.tenant_id, memory.id, Retraction(self.at, Author.of(self.caller), reason))
@@ -65,6 +56,7 @@ def _settling(caller: Caller, kind: str, ids: Sequence[UUID], also: Sequence[Pla
     settle_replacements(caller.tenant_id)
     with audit.acting(caller, SETTLE, about=ids):
         caller.require_manager()
+        hold_off_erasures(caller.tenant_id)
         yield (deed := _Deed(caller, ids, also))
         audit.record(
             caller,
@@ -78,45 +70,104 @@ def _settling(caller: Caller, kind: str, ids: Sequence[UUID], also: Sequence[Pla
         )
 
 
+def read_current(caller: Caller, ids: Sequence[UUID]) -> list[Record]:
+    """The memories that an action is about, for its preview."""
+    settle_replacements(caller.tenant_id)
+    with audit.acting(caller, SETTLE, about=ids):
+        caller.require_manager()
+        memories = [readable(caller, memory_id) for memory_id in dict.fromkeys(ids)]
+        policy.require_settle(caller, Tree(caller), (memory.place for memory in memories))
+        _require_current(memories)
+        record_read(caller, "insights", memories)
+        return memories
+
+
+def _require_current(memories: Sequence[Record]) -> None:
+    if len(memories) < 2:
+        raise Invalid("Choose at least 2.")
+    if not all(memory.current for memory in memories):
+        raise Conflict(CHANGED)
+
+
+def preview_keeping(caller: Caller, ids: Sequence[UUID], keeper: UUID) -> Change:
+    """Of `keep_one` or `merge`."""
+    with audit.acting(caller, SETTLE):
+        kept, others = _one_of(read_current(caller, ids), keeper)
+        return giving_way(caller, others, kept)
+
+
+def _one_of(memories: Sequence[Record], chosen: UUID) -> tuple[Record, list[Record]]:
+    others = {memory.uuid: memory for memory in memories}
+    if chosen not in others:
+        raise Invalid("Choose one of these memories.")
+    return others.pop(chosen), list(others.values())
+
+
 def keep_one(caller: Caller, ids: Sequence[UUID], keeper: UUID) -> None:
     """Settles a conflict."""
     with _settling(caller, "kept one", ids) as deed:
-        deed.require_current(2)
-        if keeper not in ids:
-            raise Invalid("Choose the memory to keep.")
-        deed.retract(
-            [memory for memory in deed.memories if memory.uuid != keeper], "It conflicted with another memory."
-        )
+        _require_current(deed.memories)
+        deed.retract(_one_of(deed.memories, keeper)[1], "It conflicted with another memory.")
 
 
 def keep_all(caller: Caller, ids: Sequence[UUID]) -> None:
     """Says that the worker's guesses about these are wrong. Recall stops following them too."""
     with _settling(caller, "kept all", ids) as deed:
-        deed.require_current(2)
+        _require_current(deed.memories)
         if not findings.keep_both(caller.tenant_id, [memory.id for memory in deed.memories]):
             raise Conflict("These were kept already.")
 
 
-def correct(caller: Caller, ids: Sequence[UUID], content: str) -> Record:
-    """Supersedes the memory in the wider place, or else the later one, and retracts the other."""
+def _to_correct(
+    caller: Caller, memories: Sequence[Record], replaces: UUID | None = None
+) -> tuple[Record, list[Record]]:
+    """The one that a correction supersedes, and those that it retracts. Unless one is chosen, the text stays with a
+    user or project that only one of them has, and otherwise goes to the wider place, or else the later memory."""
+    tree = Tree(caller)
+    breadth = {
+        it.id: (NARROWEST_FIRST.index(kind_of(it.place.namespace)), -len(tree.lineage(it.place.namespace)))
+        for it in memories
+    }
+    usual = max(
+        memories,
+        key=lambda it: (
+            bool(it.place.user),
+            bool(it.place.project),
+            breadth[it.id],
+            -len(it.place.path),
+            it.occurred_at,
+        ),
+    )
+    old, others = _one_of(memories, replaces or usual.uuid)
+    return old, [
+        other
+        for other in others  # one that has readers beyond the correction's stays
+        if breadth[other.id] <= breadth[old.id]
+        and old.place.user in ("", other.place.user)
+        and old.place.project in ("", other.place.project)
+    ]
+
+
+def preview_correction(caller: Caller, ids: Sequence[UUID], replaces: UUID | None = None) -> Change:
+    """What stays is the memory that gets the new text."""
+    with audit.acting(caller, SETTLE):
+        old, others = _to_correct(caller, read_current(caller, ids), replaces)
+        return giving_way(caller, others, old)
+
+
+def correct(caller: Caller, ids: Sequence[UUID], content: str, replaces: UUID | None = None) -> Record:
     with _settling(caller, "corrected", ids) as deed:
-        deed.require_current(2)
-        tree = Tree(caller)
-        *others, old = sorted(deed.memories, key=lambda memory: (_breadth(tree, memory), memory.occurred_at))
+        _require_current(deed.memories)
+        old, others = _to_correct(caller, deed.memories, replaces)
         [committed] = commit_settled(caller, [Draft(content, supersedes=old.uuid, keeps=KEPT_BY_A_CORRECTION)])
         deed.retract(others, "It conflicted with another memory, which was corrected.")
         deed.detail["added"] = [committed.record.uuid]
         return committed.record
 
 
-def _breadth(tree: Tree, memory: Record) -> tuple[int, ...]:
-    place, depth = memory.place, len(tree.lineage(memory.place.namespace))
-    return not place.user, NARROWEST_FIRST.index(kind_of(place.namespace)), -depth, -len(place.path)
-
-
 def merge(caller: Caller, ids: Sequence[UUID], keeper: UUID) -> None:
     with _settling(caller, "merged", ids) as deed:
-        deed.require_current(2)
+        _require_current(deed.memories)
         if keeper not in [memory.uuid for memory in duplicates.as_group(caller, Tree(caller), deed.memories).keepers]:
             raise Invalid(
                 "Keep a copy that is at or above all the others and lasts as long, so that no agent loses the fact."
@@ -124,53 +175,60 @@ def merge(caller: Caller, ids: Sequence[UUID], keeper: UUID) -> None:
         deed.retract([memory for memory in deed.memories if memory.uuid != keeper], "It repeated another memory.")
 
 
-def preview_promotion(caller: Caller, ids: Sequence[UUID]) -> Promotion:
-    with audit.acting(caller, "insights", about=ids):
-        caller.require_manager()
-        copies = [readable(caller, memory_id) for memory_id in dict.fromkeys(ids)]
-        group = _promotable(caller, copies)
-        readers = (token for tokens in who_can_read(caller, group.place).values() for token in tokens)
-        gaining = [token for token in readers if not any(policy.may_read(token, copy.place) for copy in copies)]
-        record_read(caller, "insights", copies)
-        return group._replace(gaining=gaining)
+def preview_promotion(caller: Caller, ids: Sequence[UUID]) -> Change:
+    with audit.acting(caller, SETTLE, about=ids):
+        copies, place = _promotable(caller, read_current(caller, ids))
+        return giving_way(caller, copies, copies[0]._replace(place=place), is_new=True)
 
 
 def promote(caller: Caller, ids: Sequence[UUID]) -> Record:
     """Moves the best copy to the workspaces' team, and retracts the others."""
-    place = preview_promotion(caller, ids).place
+    place = preview_promotion(caller, ids).coming[0].place
     with _settling(caller, "promoted", ids, [place]) as deed:
-        group = _promotable(caller, deed.memories)
-        if group.place != place:
+        _require_current(deed.memories)
+        (best, *others), place_now = _promotable(caller, deed.memories)
+        if place_now != place:
             raise Conflict(CHANGED)
-        best, *others = group.memories
         copy = carry_over(caller, Author.of(caller), best, place, deed.locked, deed.at).record
         deed.retract(others, f"The same fact was promoted to {place.namespace}.")
         deed.detail |= {"added": [copy.uuid], "retracted": [best.uuid, *deed.detail["retracted"]]}
         return copy
 
 
-def _promotable(caller: Caller, copies: list[Record]) -> Promotion:
-    if not all(copy.current for copy in copies):
-        raise Conflict(CHANGED)
-    group = duplicates.as_group(caller, Tree(caller), copies) if copies else None
-    if group is None or group.promote_to is None:
-        raise Invalid("Only a fact with no user, in several workspaces of one team, can be promoted.")
-    return Promotion(group.memories, group.promote_to, [])
+def _promotable(caller: Caller, copies: list[Record]) -> tuple[list[Record], Place]:
+    group = duplicates.as_group(caller, Tree(caller), copies)
+    if group.promote_to is None:
+        raise Invalid("Only a fact with no user, in several workspaces of one team and one project, can be promoted.")
+    return group.memories, group.promote_to
+
+
+def preview_unused(caller: Caller, ids: Sequence[UUID], days: int) -> Change:
+    with audit.acting(caller, SETTLE, about=ids):
+        unused = _still_unused(caller, _listed(caller, ids), days)
+        record_read(caller, "insights", unused)
+        return Change(unused)
 
 
 def retract_unused(caller: Caller, ids: Sequence[UUID], days: int) -> int:
     """Says how many. It passes over any that is archived, or was returned, changed or erased since it was listed."""
+    with _settling(caller, UNUSED, [memory.uuid for memory in _listed(caller, ids)]) as deed:
+        unused = _still_unused(caller, deed.memories, days)
+        deed.retract(unused, f"No agent had got it for {days} days.")
+        return len(unused)
+
+
+def _listed(caller: Caller, ids: Sequence[UUID]) -> list[Record]:
     with audit.acting(caller, SETTLE, about=ids):
         caller.require_manager()
         archived, found = Tree(caller).archived(), records.by_uuid(caller.tenant_id, ids).values()
-        ids = [it.uuid for it in found if policy.may_read(caller, it.place) and it.place.namespace not in archived]
-    with _settling(caller, "retracted as unused", ids) as deed:
-        by_id = {memory.id: memory for memory in deed.memories}
-        unused = usage.still_unused(caller.tenant_id, list(by_id), first_day_of(days), len(by_id))
-        if not unused:
-            raise Conflict("Choose at least one memory that is still unused.")
-        deed.retract([by_id[key] for key in unused], f"No agent had got it for {days} days.")
-        return len(unused)
+        return [it for it in found if policy.may_read(caller, it.place) and it.place.namespace not in archived]
+
+
+def _still_unused(caller: Caller, memories: Sequence[Record], days: int) -> list[Record]:
+    by_id = {memory.id: memory for memory in memories}
+    if not (unused := usage.still_unused(caller.tenant_id, list(by_id), first_day_of(days), len(by_id))):
+        raise Conflict("Choose at least one memory that is still unused.")
+    return [by_id[key] for key in unused]
 
 
 def read_question(caller: Caller, namespace: str, question_id: UUID) -> misses.Question:
@@ -178,21 +236,33 @@ def read_question(caller: Caller, namespace: str, question_id: UUID) -> misses.Q
         reach, _ = policy.regions_of_health(caller, Tree(caller), namespace)
         for question in misses.questions(caller, reach.regions[0]):
             if any(miss.id == question_id for miss in question.asked):
-                record_read(caller, "insights", [], at=reach.place, missed_queries=1)
+                record_read(caller, "insights", [], at=question.place, missed_queries=1)
                 return question
         raise NotFound("no such missed query waits for the caller")
 
 
 def place_to_answer(caller: Caller, question: misses.Question) -> str:
-    """The lowest node that all who asked can read."""
+    """The namespace that was asked; for a general question, the lowest node that all who asked can read."""
     with audit.acting(caller, "insights"):
-        return Tree(caller).shared_lineage(question.namespaces)[-1]
+        return Tree(caller).shared_lineage(miss.place.namespace for miss in question.asked)[-1]
 
 
-def answer(caller: Caller, question: misses.Question, namespace: str, content: str) -> Record:
+def place_of_answer(question: misses.Question, namespace: str, for_all: bool) -> Place:
+    """It keeps the asker's user, project, session and task, unless it is `for_all`."""
+    place = Place(namespace) if for_all else question.place._replace(namespace=namespace)
+    if place != question.place and not question.inherits:
+        raise Invalid(f"The recall looked only in {in_words(question.place)}, so the answer must go there.")
+    return place
+
+
+def answer(caller: Caller, question: misses.Question, namespace: str, content: str, *, for_all: bool = False) -> Record:
     """Writes the memory that was missing."""
-    with _settling(caller, "answered", [], [Place(namespace)]) as deed:
-        [committed] = commit_settled(caller, [Draft(content, Naming(namespace))])
-        stored_misses.mark_answered(caller.tenant_id, [miss.id for miss in question.asked], committed.record.uuid)
-        deed.detail |= {"added": [committed.record.uuid] * committed.created, "answer": committed.record.uuid}
-        return committed.record
+    place = place_of_answer(question, namespace, for_all)
+    with _settling(caller, "answered", [], [place]) as deed:
+        [committed] = commit_settled(caller, [Draft(content, Naming(namespace, levels=levels_of(place)))])
+        record = committed.record
+        # An erasure of the asker comes after this and takes the answer, or came before and has taken the question.
+        if not stored_misses.mark_answered(caller.tenant_id, [miss.id for miss in question.asked], record.uuid):
+            raise Conflict(NO_LONGER_ASKED)
+        deed.detail |= {"added": [record.uuid] * committed.created, "answer": record.uuid}
+        return record

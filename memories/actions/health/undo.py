@@ -1,12 +1,14 @@
 """Taking back what was done about a report, and bringing back a retracted memory."""
 
+from typing import NamedTuple
 from uuid import UUID
 
 from django.utils import timezone
 
 from memories import policy
 from memories.actions.expire import settle_replacements
-from memories.actions.health.settle import SETTLE
+from memories.actions.health.changes import Change
+from memories.actions.health.settle import SETTLE, UNUSED
 from memories.actions.keys import key_holders
 from memories.actions.read import readable, record_read
 from memories.storage import erasing, findings, misses, records, shelves, writing
@@ -20,6 +22,7 @@ from orgtree.trail.events import EventFilter, list_events, read_event
 from orgtree.tree.lookup import Tree
 
 UNDO = "insight.undo"
+NOTHING_TO_UNDO = "It was undone already, or its memories have changed since."
 REMEMBERED = 100  # of the tenant's latest deeds, for a page's history
 
 
@@ -36,43 +39,83 @@ def recent_deeds(caller: Caller, namespace: str, limit: int) -> list[tuple[Event
         return [(deed, str(deed.id) in undone) for deed in here[:limit]]
 
 
-def undo(caller: Caller, event_id: UUID) -> None:
-    """It leaves alone whatever has been changed or erased since."""
+class _Reversal(NamedTuple):
+    out: list[Record]  # what the deed added
+    back: list[Record]  # what it retracted
+    replaced: list[Record]  # what its correction superseded
+    left: int  # unused memories that have been erased or changed since
+
+
+def preview_undo(caller: Caller, event_id: UUID) -> Change:
     settle_replacements(caller.tenant_id)
     with audit.acting(caller, UNDO):
-        caller.require_manager()
-        hold_off_erasures(caller.tenant_id)  # or it could make an erased user's shelf again, and leave it empty
-        deed = read_event(caller, event_id)
-        if deed.action != SETTLE or "kind" not in deed.detail:
-            raise NotFound("no such deed that the caller may see whole")
-        ids = [*deed.memory_ids, *map(UUID, filter(None, [deed.detail.get("answer")]))]
-        places = [memory.place for memory in records.by_uuid(caller.tenant_id, ids).values()]
-        policy.require_settle(caller, Tree(caller), places)
-        locked = shelves.lock_to_commit(caller.tenant_id, places)
-        memories = {str(uuid): memory for uuid, memory in records.by_uuid(caller.tenant_id, ids).items()}
-        if not _take_back(caller, deed, memories, locked):
-            raise Conflict("It was undone already, or its memories have changed since.")
+        deed = _deed(caller, event_id)
+        memories = _memories_of(caller, deed)
+        out, back, replaced, _ = _reversal(deed, memories)
+        record_read(caller, "insights", list(memories.values()))
+        return Change(out, [*replaced, *back], [it for it in memories.values() if it.current and it not in out])
+
+
+def undo(caller: Caller, event_id: UUID) -> int:
+    """Restores all that the deed changed, or refuses. Only unused memories come back one by one: it says how many of
+    those could not."""
+    settle_replacements(caller.tenant_id)
+    with audit.acting(caller, UNDO):
+        deed, tenant_id = _deed(caller, event_id), caller.tenant_id
+        hold_off_erasures(tenant_id)  # or it could make an erased user's shelf again, and leave it empty
+        locked = shelves.lock_to_commit(tenant_id, [memory.place for memory in _memories_of(caller, deed).values()])
+        memories = _memories_of(caller, deed)  # again, now that nobody else can change them
+        out, back, _, left = _reversal(deed, memories)
+        for memory in out:
+            _take_out(caller, memory)
+        for memory in back:
+            _bring_back(caller, memory, locked)
+        changed = len(out) + len(back)
+        if deed.detail["kind"] == "kept all":
+            changed += findings.keep_both(tenant_id, [memory.id for memory in memories.values()], kept=False)
+        if "answer" in deed.detail:
+            changed += misses.reopen(tenant_id, [UUID(deed.detail["answer"])])
+        if not changed:
+            raise Conflict(NOTHING_TO_UNDO)
         record_read(caller, UNDO, list(memories.values()), lasting=True, of=event_id, kind=deed.detail["kind"])
+        return left
 
 
-def _take_back(caller: Caller, deed: Event, memories: dict[str, Record], locked: shelves.Locked) -> int:
-    """Says how many things changed."""
-    tenant_id, detail = caller.tenant_id, deed.detail
-    if detail["kind"] == "kept all":
-        return findings.keep_both(tenant_id, [memory.id for memory in memories.values()], kept=False)
+def _deed(caller: Caller, event_id: UUID) -> Event:
+    caller.require_manager()
+    deed = read_event(caller, event_id)
+    if deed.action != SETTLE or "kind" not in deed.detail:
+        raise NotFound("no such deed that the caller may see whole")
+    return deed
+
+
+def _memories_of(caller: Caller, deed: Event) -> dict[str, Record]:
+    ids = [*deed.memory_ids, *map(UUID, filter(None, [deed.detail.get("answer")]))]
+    memories = records.by_uuid(caller.tenant_id, ids)
+    policy.require_settle(caller, Tree(caller), [memory.place for memory in memories.values()])
+    return {str(uuid): memory for uuid, memory in memories.items()}
+
+
+def _reversal(deed: Event, memories: dict[str, Record]) -> _Reversal:
+    detail = deed.detail
     added = [memories[key] for key in detail["added"] if key in memories]
     if any(not memory.current and (not memory.retraction or memory.retraction.moved_to) for memory in added):
         raise Conflict("The memory that this added has been replaced or moved since, so the old ones are out of date.")
-    added = [memory for memory in added if memory.current]
+    replaced = [memories[key] for memory in added if (key := str(memory.supersedes)) in memories]
+    if detail["kind"] == "corrected":
+        if not added:
+            raise Conflict(NOTHING_TO_UNDO)
+        if not added[0].current:
+            raise Conflict("The correction has been retracted since. Bring it back from its page first.")
+        if not replaced:
+            raise Conflict("The text that the correction replaced has been erased since, so it cannot come back.")
     # The time tells this deed's retractions from later ones.
     retracted = [memories[key] for key in detail["retracted"] if key in memories]
     back = [memory for memory in retracted if memory.retraction and memory.retraction.at.isoformat() == detail["at"]]
-    for memory in back:
-        _bring_back(caller, memory, locked)
-    for memory in added:
-        _take_out(caller, memory)
-    reopened = misses.reopen(tenant_id, [UUID(detail["answer"])]) if "answer" in detail else 0
-    return len(added) + len(back) + reopened
+    left = len(detail["retracted"]) - len(back) - sum(memory.current for memory in retracted)
+    if left and detail["kind"] != UNUSED:
+        raise Conflict("A memory that this retracted has been erased or changed since, so it cannot come back.")
+    return _Reversal([memory for memory in added if memory.current], back, replaced, left)
 
 
 def _take_out(caller: Caller, memory: Record) -> None:

@@ -1,6 +1,5 @@
-"""Pinning, retracting and moving one memory. Each names the state that it wants, so a second submit changes nothing."""
+"""Pinning, retracting and moving one memory."""
 
-from collections.abc import Iterable
 from itertools import chain
 from typing import Any
 from uuid import UUID
@@ -17,7 +16,7 @@ from memories.actions.read import read_memory
 from memories.actions.retract import retract
 from memories.places import Naming
 from orgtree.core.api import fields as api
-from orgtree.core.callers import Caller
+from sgm_site.console.effects import Effect, of_places
 from sgm_site.console.forms import Checked, Form, Suggesting, selector
 from sgm_site.console.near_names import new_namespace_warning
 from sgm_site.console.page import FormPage, Preview
@@ -31,6 +30,11 @@ class Curating(FormPage):
 
     def load(self, memory_id: UUID) -> None:
         self.memory = read_memory(self.caller, memory_id)
+
+    def shown(self) -> dict[str, Any]:
+        retraction = self.memory.retraction
+        ended = f"retracted by {retraction.by.actor.name} at {retraction.at:%F %T} UTC" if retraction else "replaced"
+        return {"The memory": "current" if self.memory.current else ended, "Pinned": self.memory.pinned}
 
     def context(self) -> dict[str, Any]:
         return {"memory": self.memory}
@@ -66,6 +70,9 @@ class Retract(Curating):
     title, action, button, dangerous, form_class = "Retract memory", "retract", "Retract", True, ReasonForm
     intro = "Recall stops returning it, and its history keeps the text. You can bring it back from its page."
 
+    def effects(self) -> list[Effect]:
+        return of_places(self.caller, "this memory", before=[self.memory.place] * self.memory.current)
+
     def submit(self, reason: str) -> HttpResponse:
         retracted = retract(self.caller, self.memory.uuid, reason)
         message = with_redactions("Retracted.", retracted) if self.memory.current else "You had retracted it already."
@@ -75,6 +82,9 @@ class Retract(Curating):
 class Reinstate(Curating):
     title, action, button = "Bring back a memory", "restore", "Bring back"
     intro = "Recall will return it again."
+
+    def effects(self) -> list[Effect]:
+        return of_places(self.caller, "this memory", after=[self.memory.place] if self.memory.retraction else [])
 
     def submit(self) -> HttpResponse:
         reinstate(self.caller, self.memory.uuid)
@@ -99,31 +109,21 @@ class Move(Curating):
     def initial(self) -> dict[str, Any]:
         return self.memory.place._asdict() | {"namespace": ""}
 
-    def shown(self) -> dict[str, Any]:
-        return {}
-
     def prepare(self, form: Form) -> None:
         form.offer_addresses("namespace", known_namespaces(self.caller))
 
     def preview(self, namespace: str, **levels: str) -> Preview:
         audience = audience_after_move(self.caller, self.memory.uuid, Naming.of(namespace, **levels))
-        facts = {
-            "Gain access": _names(audience.gaining),
-            "Lose access": _names(audience.losing),
-            "Will be able to read it": _names(chain(*audience.readers.values())),
-        }
+        readers = [f"{token.actor.name} ({token.home})" for token in chain(*audience.readers.values())]
         return Preview(
-            {"namespace": namespace, **levels, **facts},
+            {"namespace": namespace, **levels, "Will be able to read it": readers},
             new_namespace_warning(self.caller, namespace),
             template="console/memory_move.html",
             context={"audience": audience},
+            effects=of_places(self.caller, "this memory", before=[self.memory.place], after=[audience.place]),
         )
 
     def submit(self, namespace: str, **levels: str) -> HttpResponse:
         moved = move(self.caller, self.memory.uuid, Naming.of(namespace, **levels))
         message = f"Moved to {moved.record.place.namespace}." if moved.created else "You had moved it here already."
         return self.done(with_redactions(message, moved), self.url("memory", moved.record.uuid))
-
-
-def _names(tokens: Iterable[Caller]) -> list[str]:
-    return [f"{token.actor.name} ({token.home})" for token in tokens]

@@ -34,6 +34,7 @@ class HealthFilter(Paged):
 
 class Health(FilterPage):
     template, title, section, form_class = "console/health/report.html", "Health", "health", HealthFilter
+    action = "insights"
 
     def admit(self) -> None:
         self.caller.require_overseer()
@@ -55,6 +56,7 @@ class Health(FilterPage):
             "parts": parts,
             "namespace": namespace,
             "only": only,
+            "view": self.request.GET.urlencode(),
             "days": days,
             "first_day": report.first_day_of(days),
             "recalls": sum(day.recalls for day in found.days),

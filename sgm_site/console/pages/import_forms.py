@@ -116,11 +116,10 @@ class ChoicesForm(Form):
 
     def choices_in(self, values: dict[str, Any]) -> Choices:
         meanings = {name: values[field] for field, name in self._names.items() if values[field]}
-        return Choices(
-            renamed={name: "" if meaning == LEFT_OUT else meaning for name, meaning in meanings.items()},
-            **{name: value for name, value in values.items() if name not in self._names}
-            | {option: bool(values.get(option)) for option in YES_OR_NO},
-        )
+        chosen = {name: value for name, value in values.items() if name not in self._names}
+        chosen |= {option: bool(values.get(option)) for option in YES_OR_NO}
+        renamed = {name: "" if meaning == LEFT_OUT else meaning for name, meaning in meanings.items()}
+        return Choices(renamed=renamed, **chosen)
 
 
 def _field_for(name: str) -> str:

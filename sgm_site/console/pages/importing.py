@@ -51,6 +51,15 @@ class UploadPage(FormPage):
             form.offer_addresses("namespace", addresses(self.caller))
         self.form: ChoicesForm = form
 
+    def shown(self) -> dict[str, Any]:
+        """A colleague may have checked it again, with other choices."""
+        chosen = [f"{name}: {value}" for name, value in self.upload.choices.items() if value]
+        return {
+            "The dry run": self.report.failure or self.report.summary,
+            "Problems": self.report.problems,
+            "Choices": chosen,
+        }
+
     def context(self) -> dict[str, Any]:
         return {"upload": self.upload, "report": self.report, "progress": _progress(self.upload)}
 
@@ -86,6 +95,10 @@ class Discard(FormPage):
 
     def load(self, upload_id: UUID) -> None:
         self.upload = uploads.read_progress(self.caller, upload_id)
+
+    def shown(self) -> dict[str, Any]:
+        is_begun = not self.upload.dry
+        return {"Its import": ("under way" if self.upload.is_under_way else "over") if is_begun else "not begun"}
 
     def back(self) -> str:
         return self.url("upload", self.upload.id)

@@ -1,15 +1,20 @@
 """The queue of agents' writes that wait for review."""
 
+from contextlib import suppress
 from typing import Any
 from uuid import UUID
 
 from django import forms
-from django.http import HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 
 from memories.actions import review
+from memories.actions.history import read_newest
 from orgtree.core.api import fields as api
+from orgtree.core.callers import Caller
+from orgtree.core.errors import NotFound
+from sgm_site.console.effects import of_places
 from sgm_site.console.forms import Checked, Form, Paged, hinted
-from sgm_site.console.page import FilterPage, FormPage
+from sgm_site.console.page import FilterPage, FormPage, Preview
 
 
 class QueueFilter(Paged):
@@ -18,13 +23,23 @@ class QueueFilter(Paged):
 
 class Proposals(FilterPage):
     template, title, section, form_class = "console/proposals.html", "Proposals", "proposals", QueueFilter
+    action = "proposal.list"
 
     def admit(self) -> None:
         self.caller.require_overseer()
 
     def results(self, **wanted: Any) -> dict[str, Any]:
         queue = review.list_proposals(self.caller, **wanted)
-        return {"rows": [(pending, review.obstacle(pending)) for pending in queue.proposals], "next": queue.next}
+        return {"rows": [_row(self.caller, pending) for pending in queue.proposals], "next": queue.next}
+
+
+def _row(caller: Caller, pending: review.Pending) -> tuple[Any, ...]:
+    """With its memory as that is now, which may be a later version than the proposal's."""
+    now = pending.target
+    if now and not now.current:
+        with suppress(NotFound):  # it has just been erased
+            now = next(iter(read_newest(caller, now.uuid).versions), now)
+    return pending, now, review.obstacle(pending)
 
 
 class DecisionForm(Form):
@@ -32,29 +47,63 @@ class DecisionForm(Form):
 
 
 class Deciding(FormPage):
-    """The queue posts here. The page itself shows only when a decision is refused, with the proposal as it is now."""
+    """The queue posts here. The page itself shows only when a decision is refused or must be confirmed, with the
+    proposal as it is now. The URL carries the queue's filter and page."""
 
     template, title, section, form_class = "console/proposal.html", "Proposal", "proposals", DecisionForm
     open_to_leads = True
 
     def load(self, proposal_id: UUID) -> None:
-        self.pending = review.read_proposal(self.caller, proposal_id)
+        self.id = proposal_id
+        self.pending: review.Pending | None = None
+        with suppress(NotFound):
+            self.pending = review.read_proposal(self.caller, proposal_id)
+
+    def get(self, request: HttpRequest) -> HttpResponse:
+        return super().get(request) if self.pending else self.too_late()
+
+    def post(self, request: HttpRequest) -> HttpResponseBase:
+        return super().post(request) if self.pending else self.too_late()
+
+    def too_late(self) -> HttpResponse:
+        decision = review.decision_on(self.caller, self.id)
+        return self.show(status=409 if decision else 404, decision=decision, back=self.back())
 
     def context(self) -> dict[str, Any]:
-        return {"pending": self.pending, "obstacle": review.obstacle(self.pending)}
+        return {"rows": [_row(self.caller, self.pending)] if self.pending else []}
+
+    def back(self) -> str:
+        return f"{super().back()}?{self.request.GET.urlencode()}".removesuffix("?")
+
+    def decide(self, replaces: UUID | None) -> str:
+        raise NotImplementedError
+
+    def submit(self, replaces: UUID | None) -> HttpResponse:
+        try:
+            return self.done(self.decide(replaces), self.back())
+        except NotFound:  # a colleague was a moment quicker
+            return self.too_late()
 
 
 class Approve(Deciding):
     action = "proposal.approve"
 
-    def submit(self, replaces: UUID | None) -> HttpResponse:
-        review.approve(self.caller, self.pending.record.uuid, [replaces] if replaces else [])
-        return self.done("Approved.", self.back())
+    def preview(self, replaces: UUID | None) -> Preview | None:
+        """A move or a retraction takes a memory from its readers."""
+        pending = self.pending
+        if not (pending and pending.target) or pending.action == review.Action.COMMIT or review.obstacle(pending):
+            return None
+        after = [pending.record.place] if pending.action == review.Action.MOVE else []
+        return Preview({}, effects=of_places(self.caller, "this memory", before=[pending.target.place], after=after))
+
+    def decide(self, replaces: UUID | None) -> str:
+        review.approve(self.caller, self.id, [replaces] if replaces else [])
+        return "Approved."
 
 
 class Reject(Deciding):
     action = "proposal.reject"
 
-    def submit(self, replaces: UUID | None) -> HttpResponse:
-        review.reject(self.caller, self.pending.record.uuid)
-        return self.done("Rejected. The proposal is erased.", self.back())
+    def decide(self, replaces: UUID | None) -> str:
+        review.reject(self.caller, self.id)
+        return "Rejected. The proposal is erased."

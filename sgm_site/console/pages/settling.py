@@ -6,31 +6,38 @@ from uuid import UUID
 from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.template.defaultfilters import pluralize
-from django.utils.http import urlencode
+from django.template.defaultfilters import pluralize, truncatechars
 from rest_framework import serializers
 
 from memories import limits
 from memories.actions.health import settle, undo
-from memories.actions.read import read_memory
+from memories.actions.health.changes import Change, in_words, levels_of
+from memories.places import Place
 from orgtree.core.api import fields as api
-from orgtree.core.errors import Invalid
+from orgtree.core.errors import Invalid, NotFound, Refusal
 from orgtree.trail.events import read_event
+from sgm_site.console.effects import Effect, of_places
 from sgm_site.console.forms import Checked, Form, Suggesting
-from sgm_site.console.page import FormPage
+from sgm_site.console.page import FormPage, Preview
 from sgm_site.console.pages.namespaces import known_namespaces
 
-FILTERS = ("namespace", "only", "days")
 UNDO_BELOW = "You can undo it in the history below."
+GONE = "One of these memories has been erased since you saw it, or is not yours to see."
+
+
+class SettlingForm(Form):
+    def refuse(self, refusal: Refusal) -> None:
+        super().refuse(Invalid(GONE) if isinstance(refusal, NotFound) else refusal)
 
 
 class Settling(FormPage):
-    """It is about the memories that the request names in `memory`."""
+    """It is about the memories that the request names in `memory`, one or several to a field."""
 
-    section, action, open_to_leads = "health", settle.SETTLE, True
+    section, action, open_to_leads, form_class = "health", settle.SETTLE, True, SettlingForm
+    gone = GONE
 
     def load(self) -> None:
-        named = [*self.request.GET.getlist("memory"), *self.request.POST.getlist("memory")]
+        named = " ".join([*self.request.GET.getlist("memory"), *self.request.POST.getlist("memory")]).split()
         try:
             self.ids: list[UUID] = serializers.ListField(child=api.Id(), max_length=limits.RESULTS).run_validation(
                 named
@@ -38,16 +45,43 @@ class Settling(FormPage):
         except serializers.ValidationError:
             raise Invalid(f"Choose up to {limits.RESULTS} memories on the Health page.") from None
 
+    def show(self, template: str = "", /, status: int = 200, **context: Any) -> HttpResponse:
+        if status == NotFound.status and self.tenant:
+            context["advice"] = self.gone
+        return super().show(template, status, **context)
+
     def back(self) -> str:
-        filters = urlencode({name: self.request.GET[name] for name in FILTERS if self.request.GET.get(name)})
-        return f"{self.url('health')}?{filters}".removesuffix("?")
+        view = self.request.GET.copy()
+        view.pop("memory", None)
+        return f"{self.url('health')}?{view.urlencode()}".removesuffix("?")
 
     def settled(self, message: str) -> HttpResponse:
         return self.done(f"{message} {UNDO_BELOW}", self.back())
 
+    def effects_of(self, change: Change) -> list[Effect]:
+        going, coming, staying = ([memory.place for memory in some] for some in change[:3])
+        return of_places(self.caller, "this fact", before=going + staying, after=coming + staying)
+
+    def confirming(self, change: Change, button: str, effects: list[Effect]) -> Preview:
+        context = {"change": change, "ids": self.request.POST.getlist("memory"), "title": button}
+        return Preview(_facts(change), "", button, "console/health/confirm.html", context, effects)
+
+    def confirming_if_felt(self, change: Change, button: str) -> Preview | None:
+        effects = self.effects_of(change)
+        return self.confirming(change, button, effects) if effects or change.notes else None
+
+
+def _facts(change: Change) -> dict[str, Any]:
+    lists = {"Leaves recall": change.going, "Enters recall": change.coming, "Stays": change.staying}
+    facts = {
+        name: [f"…{memory.uuid.hex[-8:]} in {in_words(memory.place)}" for memory in some]
+        for name, some in lists.items()
+    }
+    return facts | {"What else changes": list(change.notes)}
+
 
 class OneClick(Settling):
-    """The page itself shows only when the action is refused."""
+    """The page itself shows only when the action is refused, or must be confirmed."""
 
     template, title = "console/health/refused.html", "Nothing was changed"
 
@@ -55,12 +89,15 @@ class OneClick(Settling):
         return redirect(self.back())
 
 
-class KeeperForm(Form):
+class KeeperForm(SettlingForm):
     keeper = Checked(api.Id(), widget=forms.HiddenInput)
 
 
 class KeepOne(OneClick):
-    form_class = KeeperForm
+    form_class, button = KeeperForm, "Keep this one"
+
+    def preview(self, keeper: UUID) -> Preview | None:
+        return self.confirming_if_felt(settle.preview_keeping(self.caller, self.ids, keeper), self.button)
 
     def submit(self, keeper: UUID) -> HttpResponse:
         settle.keep_one(self.caller, self.ids, keeper)
@@ -74,17 +111,25 @@ class KeepAll(OneClick):
 
 
 class Merge(KeepOne):
+    button = "Merge"
+
     def submit(self, keeper: UUID) -> HttpResponse:
         settle.merge(self.caller, self.ids, keeper)
         return self.settled("Merged into one.")
 
 
-class PeriodForm(Form):
+class PeriodForm(SettlingForm):
     days = forms.IntegerField(min_value=1, max_value=limits.UNUSED_DAYS, widget=forms.HiddenInput)
 
 
 class RetractUnused(OneClick):
     form_class = PeriodForm
+
+    def preview(self, days: int) -> Preview:
+        change = settle.preview_unused(self.caller, self.ids, days)
+        shelves = sorted({Place(*memory.place[:3]) for memory in change.going})
+        effects = [it for at in shelves for it in of_places(self.caller, f"those in {in_words(at)}", before=[at])]
+        return self.confirming(change, "Retract", effects)
 
     def submit(self, days: int) -> HttpResponse:
         count = settle.retract_unused(self.caller, self.ids, days)
@@ -94,46 +139,80 @@ class RetractUnused(OneClick):
 
 
 class Undo(OneClick):
-    action = undo.UNDO
+    action, gone = undo.UNDO, "There is nothing here that you can undo."
 
     def load(self, event_id: UUID) -> None:  # type: ignore[override]
         self.event = read_event(self.caller, event_id)
 
+    def preview(self) -> Preview | None:
+        change = undo.preview_undo(self.caller, self.event.id)
+        effects = self.effects_of(change)
+        return self.confirming(change, "Undo", effects) if effects or change.going else None
+
     def submit(self) -> HttpResponse:
-        undo.undo(self.caller, self.event.id)
-        return self.done("Undone.", self.back())
+        left = undo.undo(self.caller, self.event.id)
+        partly = f"Undone in part: {left} had been erased or changed since, and did not come back."
+        return self.done(partly if left else "Undone.", self.back())
 
 
-class TextForm(Form):
+class TextForm(SettlingForm):
     content = Checked(api.Text(limits.CONTENT), label="What is true", widget=forms.Textarea({"rows": 4}))
 
 
+class CorrectionForm(TextForm):
+    replaces = forms.TypedChoiceField(
+        label="It replaces", coerce=UUID, required=False, empty_value=None, widget=forms.RadioSelect
+    )
+
+
 class Correct(Settling):
-    template, title, form_class, button = "console/health/correct.html", "Write the correction", TextForm, "Correct"
-
-    def context(self) -> dict[str, Any]:
-        return {"memories": [read_memory(self.caller, memory_id) for memory_id in self.ids]}
-
-    def submit(self, content: str) -> HttpResponse:
-        return self.settled(f"Corrected in {settle.correct(self.caller, self.ids, content).place.namespace}.")
-
-
-class Promote(Settling):
-    template, title, button = "console/health/promote.html", "Promote to the team", "Promote"
+    template, title, button = "console/health/correct.html", "Write the correction", "Correct"
+    form_class = CorrectionForm
 
     def load(self) -> None:
         super().load()
-        self.promotion = settle.preview_promotion(self.caller, self.ids)
+        self.memories = settle.read_current(self.caller, self.ids)
+
+    def initial(self) -> dict[str, Any]:
+        return {"replaces": str(settle.preview_correction(self.caller, self.ids).staying[0].uuid)}
 
     def shown(self) -> dict[str, Any]:
-        gaining = [f"{token.actor.name} ({token.home})" for token in self.promotion.gaining]
-        return {"Goes to": self.promotion.place.namespace, "Gain it": gaining}
+        return {}
+
+    def prepare(self, form: Any) -> None:
+        form.fields["replaces"].choices = [
+            (str(it.uuid), f"“{truncatechars(it.content, 60)}” in {in_words(it.place)}") for it in self.memories
+        ]
 
     def context(self) -> dict[str, Any]:
-        return {"promotion": self.promotion}
+        return {"memories": self.memories}
+
+    def preview(self, content: str, replaces: UUID | None) -> Preview | None:
+        return self.confirming_if_felt(settle.preview_correction(self.caller, self.ids, replaces), self.button)
+
+    def submit(self, content: str, replaces: UUID | None) -> HttpResponse:
+        return self.settled(f"Corrected in {in_words(settle.correct(self.caller, self.ids, content, replaces).place)}.")
+
+
+class Promote(Settling):
+    template, title, button = "console/health/confirm.html", "Promote to the team", "Promote"
+    intro = "The first copy moves to the team, with its key, tags and metadata, and the others are retracted."
+
+    def load(self) -> None:
+        super().load()
+        self.change = settle.preview_promotion(self.caller, self.ids)
+
+    def shown(self) -> dict[str, Any]:
+        return _facts(self.change)
+
+    def effects(self) -> list[Effect]:
+        return self.effects_of(self.change)
+
+    def context(self) -> dict[str, Any]:
+        return {"change": self.change}
 
     def submit(self) -> HttpResponse:
-        return self.settled(f"Promoted to {settle.promote(self.caller, self.ids).place.namespace}.")
+        return self.settled(f"Promoted to {in_words(settle.promote(self.caller, self.ids).place)}.")
 
 
 class AnswerForm(TextForm):
@@ -143,26 +222,50 @@ class AnswerForm(TextForm):
         widget=Suggesting,
         help_text="The organization, for every agent; a team, for the agents below it; or one workspace.",
     )
+    for_all = forms.BooleanField(
+        label="It holds for everyone there, and not only for the asker",
+        required=False,
+        help_text="It then belongs to no user or project, and is not erased with them.",
+    )
 
 
 class Answer(Settling):
     template, title, form_class, button = "console/health/answer.html", "Answer a query", AnswerForm, "Write"
+    gone = settle.NO_LONGER_ASKED
 
     def load(self, question_id: UUID) -> None:  # type: ignore[override]
         self.question = settle.read_question(self.caller, self.request.GET.get("namespace", ""), question_id)
+        self.usual = self.question.place._replace(namespace=settle.place_to_answer(self.caller, self.question))
 
     def initial(self) -> dict[str, Any]:
-        return {"place": settle.place_to_answer(self.caller, self.question)}
+        return {"place": self.usual.namespace}
 
     def shown(self) -> dict[str, Any]:
-        return {}
+        return {"Asked from": self.question.namespaces}
 
     def prepare(self, form: Form) -> None:
         form.offer_addresses("place", known_namespaces(self.caller))
+        if not self.question.inherits:  # the asker would find it nowhere else
+            del form.fields["place"]
+        if not (self.question.inherits and levels_of(self.usual)):
+            del form.fields["for_all"]
 
     def context(self) -> dict[str, Any]:
-        return {"question": self.question}
+        return {"question": self.question, "usual": self.usual}
 
-    def submit(self, content: str, place: str) -> HttpResponse:
-        settle.answer(self.caller, self.question, place, content)
-        return self.settled(f"Written to {place}.")
+    def effects(self) -> list[Effect]:
+        return self.gains_at(self.usual)
+
+    def gains_at(self, place: Place) -> list[Effect]:
+        return of_places(self.caller, f"the answer in {in_words(place)}", after=[place])
+
+    def preview(self, content: str, place: str = "", for_all: bool = False) -> Preview | None:
+        chosen = settle.place_of_answer(self.question, place or self.usual.namespace, for_all)
+        if chosen == self.usual:
+            return None
+        warning = f"It goes to {in_words(chosen)}, and was asked in {in_words(self.usual)}."
+        return Preview({"Goes to": in_words(chosen)}, warning, self.button, effects=self.gains_at(chosen))
+
+    def submit(self, content: str, place: str = "", for_all: bool = False) -> HttpResponse:
+        written = settle.answer(self.caller, self.question, place or self.usual.namespace, content, for_all=for_all)
+        return self.settled(f"Written to {in_words(written.place)}.")

@@ -57,7 +57,7 @@ def test_a_correction_and_a_promotion_open_from_their_links(acme, admin):
 
     correction, promotion = link_to(page, "Write the correction"), link_to(page, "Promote to team:growth")
     assert OLD in words_of(admin.client.get(correction))
-    assert "Gain it writer agent" in words_of(admin.client.get(promotion))
+    assert f"{writer.caller.actor.name} (workspace:writer) gains this fact" in words_of(admin.client.get(promotion))
     admin.submit(correction, content="Keys are kept for a week.")
     admin.submit(promotion)
 
@@ -72,7 +72,7 @@ def test_a_miss_is_answered_from_its_link(acme, admin):
 
     page = admin.page("health/")
     assert "1 of 1 query found nothing" in words_of(page)
-    admin.submit(link_to(page, "Answer"), content=FACT, place="team:growth")
+    admin.submit(link_to(page, "Answer"), content=FACT, place="team:growth", previewed=True)
     assert seo.contents() == [FACT]
 
 
@@ -80,7 +80,7 @@ def test_unused_memories_are_retracted_in_bulk_and_one_is_brought_back(acme, adm
     notes = (seo := acme.agent("seo")).commit_all([FACT, OLD])
 
     assert "Choose at least one" in words_of(admin.post("health/retract/", days=30))
-    done = admin.submit("health/retract/", days=30, memory=[note["id"] for note in notes])
+    done = admin.submit("health/retract/", days=30, memory=[note["id"] for note in notes], previewed=True)
     assert "Retracted 2 memories" in words_of(done)
     admin.submit(f"memories/{notes[0]['id']}/bring-back/")
     assert seo.contents() == [FACT]

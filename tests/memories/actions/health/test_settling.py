@@ -23,7 +23,7 @@ def seo(acme):
 
 
 def undo_last(acme, caller=None):
-    undo.undo(caller or acme.control.caller, acme.events(action="insight.settle", outcome="allowed")[-1].id)
+    return undo.undo(caller or acme.control.caller, acme.events(action="insight.settle", outcome="allowed")[-1].id)
 
 
 def test_keeping_one_retracts_the_other(acme, boss, seo):
@@ -80,7 +80,7 @@ def test_a_merge_keeps_a_copy_that_every_reader_still_gets(acme, boss, seo):
 def test_a_promotion_is_previewed_truly(acme, boss, seo):
     group, writer, closer = copies(seo, acme.agent("lead")), acme.agent("writer"), acme.agent("closer")
 
-    assert [token.actor.id for token in settle.preview_promotion(boss, group).gaining] == [writer.token_id]
+    assert [copy.place.namespace for copy in settle.preview_promotion(boss, group).coming] == ["team:growth"]
     assert settle.promote(boss, group).place.namespace == "team:growth"
     assert (seo.contents(), writer.contents(), closer.contents()) == ([FACT], [FACT], [])
 
@@ -149,7 +149,7 @@ def test_undoing_leaves_a_later_retraction_and_revives_nothing_erased(acme, boss
     seo.retract({"id": listed[0]})
     seo.ok("DELETE", f"/memories/{listed[1]}")
 
-    undo_last(acme)
+    assert undo_last(acme) == 2
     assert seo.contents() == ["The printer jams."]
 
 
@@ -237,6 +237,32 @@ def test_a_promotion_that_was_corrected_since_is_not_undone(acme, boss, seo):
     with pytest.raises(Conflict, match="out of date"):
         undo_last(acme)
     assert seo.contents() == [TRUTH]
+
+
+def test_a_correction_that_was_retracted_is_undone_only_once_it_is_back(acme, boss, seo):
+    correction = settle.correct(boss, conflict(seo, seo), TRUTH)
+    seo.retract({"id": correction.uuid})
+
+    with pytest.raises(Conflict, match="retracted since"):
+        undo_last(acme)
+    assert seo.contents() == []
+    undo.reinstate(boss, correction.uuid)
+    undo_last(acme)
+    assert seo.contents() == [NEW, OLD]
+
+
+@pytest.mark.parametrize("erased", [0, 1])
+@pytest.mark.parametrize("kind", ["corrected", "promoted"])
+def test_an_undo_that_cannot_restore_everything_changes_nothing(acme, boss, stored, kind, erased):
+    authors = [acme.agent("seo"), acme.agent("lead")]
+    pair = ids(*(author.commit(FACT) for author in authors))
+    settle.correct(boss, pair, TRUTH) if kind == "corrected" else settle.promote(boss, pair)
+    acme.control.ok("POST", "/erase", {"token": authors[erased].token_id, "cross_scope": True})
+    before = stored()
+
+    with pytest.raises(Conflict, match="cannot come back"):
+        undo_last(acme)
+    assert stored() == before
 
 
 def test_an_archived_or_erased_memory_does_not_hold_up_the_other_unused_ones(acme, boss, seo):

@@ -61,6 +61,21 @@ def test_unused_is_what_no_token_got_in_the_period(acme, seo, settle):
     assert unused(acme.control, namespace="team:sales") == []
 
 
+def test_a_result_that_matches_nothing_is_no_use(acme, seo, settle):
+    for page in ({}, {"offset": 1}):
+        assert {result["match"] for result in seo.recall("violin strings", **page)["results"]} == {"none"}
+    settle()
+    assert unused(acme.control) == NOTES
+
+    assert [result["match"] for result in seo.recall("brand guide")["results"]] == ["strong", "none", "none"]
+    settle()
+    assert unused(acme.control) == NOTES[1:]
+
+    seo.recall()
+    settle()
+    assert unused(acme.control) == []
+
+
 @pytest.mark.parametrize("window", [3, 1000])
 @pytest.mark.parametrize("namespace", ["org:acme", "workspace:seo"])
 def test_following_the_cursor_gives_each_unused_memory_once(acme, monkeypatch, window, namespace):
