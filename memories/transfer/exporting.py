@@ -2,17 +2,19 @@
 
 import json
 import re
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from typing import Any
 from uuid import UUID
 
 from django.utils import timezone
 
 from memories import policy
+from memories.actions.browse import browse_proposed
 from memories.actions.expire import settle_replacements
 from memories.places import Naming, Place
 from memories.shapes.answers import time_json
 from memories.storage import records
+from memories.storage.proposals import Pending
 from memories.storage.records import Retraction
 from memories.storage.snapshot import open_snapshot
 from memories.transfer.lines import FORMAT, SCOPE_LEVELS, VERSION
@@ -59,7 +61,29 @@ def _chunks(caller: Caller, user: str, namespaces: frozenset[str] | None, event:
                 )
             counts["memory"] += len(rows)
             yield _encode(list(map(_memory_line, rows)))
+    for proposed in _proposals(caller, user) if user else ():
+        counts["proposal"] = counts.get("proposal", 0) + len(proposed)
+        yield _encode(list(map(_proposal_line, proposed)))
     yield _encode([{"type": "end", "counts": counts}])
+
+
+def _proposals(caller: Caller, user: str) -> Iterator[list[Pending]]:
+    """One user's export holds all the text that is theirs."""
+    cursor = None
+    while True:
+        page, cursor = browse_proposed(caller, user, cursor)
+        if page:
+            yield page
+        if cursor is None:
+            return
+
+
+def _proposal_line(pending: Pending) -> Line:
+    record = pending.record
+    scope = {level: name for level in SCOPE_LEVELS if (name := getattr(record.place, level))}
+    line = {"type": "proposal", "id": record.uuid, "namespace": record.place.namespace, "scope": scope}
+    line |= {name: getattr(record, name) for name in ("content", "tags", "metadata", "key", "created_at")}
+    return line | {"action": pending.action, "reason": pending.reason or None}
 
 
 def _hide_unreadable_copies(caller: Caller, rows: list[Line]) -> None:

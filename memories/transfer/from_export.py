@@ -55,6 +55,7 @@ class _Restorer:
     def versions(self, entries: Iterable[Entry]) -> Iterator[tuple[str, Record]]:
         """Yields the memories, and applies the other lines as it meets them."""
         apply = {"node": self._node, "grant": self._grant, "namespace": self._namespace, "end": self._end}
+        apply["proposal"] = self._proposal
         for entry in entries:
             version = None
             with self.run.row(entry.where):
@@ -120,6 +121,11 @@ class _Restorer:
             settings.pop("review", None)  # a file never lifts a review
         change_namespace(self.caller, address, **settings)
         return True
+
+    def _proposal(self, line: dict[str, Any]) -> bool:
+        if self.seen["proposal"] == 1:
+            self.run.warn("Proposals are not imported, since nobody approved them.")
+        return False
 
     def _end(self, line: dict[str, Any]) -> bool:
         self.ended = True

@@ -13,7 +13,6 @@ from memories.uploads.report import Report
 from orgtree.core import audit
 from orgtree.core.callers import system_caller
 from orgtree.core.tenancy import tenant_transaction
-from orgtree.storage.locks import join_writers, lock_until_commit
 
 LEASE = timedelta(seconds=30)
 ATTEMPTS = 3  # since the file may be what kills its workers
@@ -67,12 +66,6 @@ def sweep(tenant_id: int) -> bool:
         ):
             record_step(tenant_id, finish(tenant_id, hopeless, State.ENDED, Report(failure=why)), "given up")
     return False
-
-
-def take_turn(tenant_id: int) -> None:
-    """Before any other lock. An erasure comes wholly before a batch, which then finds its claim gone, or after it."""
-    join_writers(tenant_id)
-    lock_until_commit(f"uploads {tenant_id}")
 
 
 def record_step(tenant_id: int, upload_ids: list[UUID], step: str) -> None:
