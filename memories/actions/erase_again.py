@@ -13,6 +13,7 @@ from orgtree.core.callers import Caller
 from orgtree.core.endings import Outcome
 from orgtree.core.models import Ending, Node
 from orgtree.core.tenancy import tenant_transaction
+from orgtree.storage.locks import begin_erasure
 
 CAUSE = "ledger replayed"
 
@@ -67,7 +68,7 @@ def undo_retractions(caller: Caller, ending: Ending) -> Outcome:
 
 
 def _locked_versions(tenant_id: int, **which: Any) -> list[Any]:
-    proposals.take_turn(tenant_id)
+    begin_erasure(tenant_id)
     versions = Memory.objects.filter(tenant=tenant_id, **which)
     shelves.lock_shelves(tenant_id, set(versions.values_list("shelf_id", flat=True)))
     placed = versions.annotate(namespace=F("shelf__namespace__address"))

@@ -17,7 +17,6 @@ from memories.storage.records import Author, Record
 from memories.storage.writing import Marks
 from orgtree.core import endings
 from orgtree.core.callers import Actor
-from orgtree.storage.locks import hold_off_erasures
 from orgtree.storage.sql import fetch
 
 Action = Proposal.Action
@@ -36,10 +35,6 @@ class Pending(NamedTuple):
     @property
     def places(self) -> list[Place]:
         return [self.record.place, *([self.target.place] if self.target else [])]
-
-
-def take_turn(tenant_id: int) -> None:
-    hold_off_erasures(tenant_id)
 
 
 def add(tenant_id: int, pending: Pending) -> None:

@@ -62,12 +62,19 @@ def allow_groups(caller: Caller, names: Iterable[str]) -> None:
     tenant, and one provider serves all tenants, so only an operator can say which groups are this one's."""
     with changing(caller, "group.allow"):
         require_operator(caller)
-        before, after = mappable_groups(caller), sorted(set(names))
-        if after != before:
-            Tenant.objects.filter(pk=caller.tenant_id).update(mappable_groups=after)
-            audit.record_change(caller, "group.allow", caller.root, {"groups": before}, {"groups": after})
-        for mapping in _mappings(caller).filter(group__in=set(before) - set(after)).order_by("group"):
+        set_mappable(caller, names)
+
+
+def set_mappable(caller: Caller, names: Iterable[str]) -> None:
+    """A step of an action that has already checked the caller."""
+    before, after = mappable_groups(caller), sorted(set(names))
+    if after != before:
+        Tenant.objects.filter(pk=caller.tenant_id).update(mappable_groups=after)
+        audit.record_change(caller, "group.allow", caller.root, {"groups": before}, {"groups": after})
+    if taken := set(before) - set(after):
+        for mapping in _mappings(caller).filter(group__in=taken).order_by("group"):
             unmap_group(caller, mapping.id)
+        endings.note(caller.tenant_id, endings.Kind.ACCESS_NARROWED)
 
 
 def draft_mapping(caller: Caller, group: str, role: str, nodes: list[str]) -> Mapped:

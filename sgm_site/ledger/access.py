@@ -21,6 +21,10 @@ def end(caller: Caller, ending: Ending) -> Outcome:
 
 def narrow(caller: Caller, ending: Ending) -> Outcome:
     with changing(caller, "person.change"):
+        if not ending.subject:  # the tenant itself
+            mapped = GroupMapping.objects.filter(tenant=caller.tenant_id).values_list("group", flat=True)
+            groups.set_mappable(caller, mapped)
+            return Outcome(True, "it may map only the groups that it has mapped, because that list had been cut.")
         if member := Membership.objects.filter(tenant=caller.tenant_id, id=ending.subject).first():
             return _narrow_person(caller, member, ending.facts.get("only_user", False))
     ended = _end(caller, ending)

@@ -280,6 +280,19 @@ def test_people_invitations_and_groups_stay_ended(acme, back_up, replay):
     assert not GroupMapping.objects.all()
 
 
+def test_a_tenant_cannot_map_a_group_that_was_taken_from_it(acme, back_up, replay):
+    groups.allow_groups(acme.admin, ["kept", "mapped", "unused"])
+    for group in ("kept", "mapped"):
+        groups.map_group(acme.admin, group, "auditor", [])
+    restore = back_up()
+    groups.allow_groups(acme.admin, ["kept"])
+    restore()
+
+    replay()
+
+    assert groups.mappable_groups(acme.admin) == ["kept"]
+
+
 @pytest.mark.parametrize(
     ("old", "new", "replayed"),
     [
