@@ -5,7 +5,7 @@ _VERBS = {
     "move peers pin read recall renew restore retract similar values",
     "access": "explain",
     "account": "password recover second_factor sign_in sign_out",
-    "audit": "drop export head list verify",
+    "audit": "dismiss drop export head list verify",
     "caps": "change",
     "erase": "dry_run",
     "export": "read",

@@ -11,6 +11,7 @@ from sgm_site.embedded.postgres import start_postgres
 from sgm_site.embedded.redis import start_redis
 from sgm_site.embedded.supervisor import Service, Supervisor, check_port
 from sgm_site.installation.home import Home, SetupError
+from sgm_site.installation.redis_checks import refuse_cluster
 
 # -P keeps the current folder off the import path.
 SGM = [sys.executable, "-P", "-m", "sgm_site"]
@@ -38,6 +39,8 @@ def run(options: argparse.Namespace) -> None:
         if not os.environ.get("REDIS_URL"):
             start_redis(supervisor)
         _run_step("migrate", "--no-input", "--verbosity=0")
+        if redis_url := os.environ.get("REDIS_URL"):  # whose form that step has checked
+            refuse_cluster(redis_url)
         if subprocess.call([*SGM, "model", "prepare"]):
             print("Going on without the model: recall works by keyword until it can be loaded.", file=sys.stderr)
         _run_step("bootstrap", f"--url={url}", *(["--demo"] if options.demo else []))
