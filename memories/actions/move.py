@@ -12,7 +12,7 @@ from memories.actions.read import as_seen_by, moved_copy, readable, why_not_curr
 from memories.actions.retract import is_retracted_by
 from memories.places import Naming, Place
 from memories.redaction import Redactor
-from memories.storage import caps, shelves, writing
+from memories.storage import caps, moves, shelves, writing
 from memories.storage.proposals import Action
 from memories.storage.records import Author, Record, Retraction
 from orgtree.core import audit
@@ -78,4 +78,5 @@ def carry_over(
     writing.retract(caller.tenant_id, old.id, Retraction(now, mover, moved_to=uuid))
     caps.require_room(caller, 1)
     [stored] = writing.insert(caller.tenant_id, [writing.NewVersion(copy, shelf_id, fingerprint_of(copy))])
+    moves.note_origin(caller.tenant_id, uuid, old.first_version)
     return Committed(stored, True, redactor.kinds)

@@ -6,7 +6,7 @@ from memories import policy
 from memories.actions.commit import fingerprint_of
 from memories.actions.keys import key_holders
 from memories.redaction import redact
-from memories.storage import caps, erasing, history, shelves, writing
+from memories.storage import caps, erasing, history, moves, shelves, writing
 from memories.storage.records import Record
 from orgtree.core import audit, rights
 from orgtree.core.callers import Caller
@@ -73,6 +73,14 @@ def settle_expired(caller: Caller, version: Record) -> None:
                     lasting=True,
                     restored=restored,
                 )
+
+
+def finish_restoring(caller: Caller) -> None:
+    """An original and its copy may have come in different batches."""
+    with audit.acting(caller, "restore"):
+        caller.require_control()
+        hold_off_erasures(caller.tenant_id)
+        moves.note_origins(caller.tenant_id)
 
 
 def _lacking(tenant_id: int, versions: Sequence[Record]) -> list[Record]:

@@ -15,6 +15,7 @@ from memories.actions.recall import recall
 from memories.actions.renew import renew
 from memories.actions.retract import retract
 from memories.shapes import answers, requests
+from memories.storage.records import Record
 from orgtree.core.api.fields import Id, Input, Text
 from orgtree.core.api.views import View, created_or_existing, id_in_url
 from orgtree.core.callers import Caller
@@ -71,15 +72,17 @@ class Receipt(serializers.Serializer):
     left = LeftMemory(many=True, required=False, help_text="What the erased memories were moved from or to, if any.")
 
 
-def _receipt(caller: Caller, receipt: erase.Receipt, remaining: int = 0) -> Response:
-    memories = (answers.memory_json(record, caller.organization) for record in receipt.left)
-    left = [{name: memory[name] for name in ("id", "namespace", "scope", "current")} for memory in memories]
-    answer = (
-        {"erased": receipt.erased} | ({"remaining": remaining} if remaining else {}) | ({"left": left} if left else {})
-    )
-    return Response(answer, headers={"SGM-Receipt": str(receipt.event)})
+def _left_json(record: Record, organization: str) -> dict[str, Any]:
+    memory = answers.memory_json(record, organization)
+    return {name: memory[name] for name in ("id", "namespace", "scope", "current")}
 
 
+def _headers_of(receipt: erase.Receipt) -> dict[str, str]:
+    left = ", ".join(str(record.uuid) for record in receipt.left[:LEFT_IN_HEADER])
+    return {"SGM-Receipt": str(receipt.event)} | ({"SGM-Left": left} if left else {})
+
+
+LEFT_IN_HEADER = 50  # proxies commonly take 4 KB of headers
 WRITTEN = {201: answers.CommittedMemory, 200: answers.CommittedMemory, 202: answers.Proposal}
 
 
@@ -127,15 +130,13 @@ class MemoryDetail(View):
         record = read.read_memory(self.caller, id_in_url(memory_id))
         return Response(answers.memory_json(record, self.caller.organization))
 
-    @extend_schema(responses={204: None, 200: Receipt})
+    @extend_schema(responses={204: None})
     def delete(self, request: Request, memory_id: str) -> Response:
-        """Erase a memory with its versions; for an agent, with those that its workspace wrote. It answers 200 if a
-        move has left its text elsewhere."""
+        """Erase a memory with its versions; for an agent, with those that its workspace wrote. The header SGM-Left
+        has the ids of the memories that it was moved from or to, which still hold its text."""
         self.body(Input)  # there is no dry run here, and asking for one must not erase
         receipt = erase.erase_memory(self.caller, id_in_url(memory_id))
-        if receipt.left:
-            return _receipt(self.caller, receipt)
-        return Response(status=204, headers={"SGM-Receipt": str(receipt.event)})
+        return Response(status=204, headers=_headers_of(receipt))
 
 
 class MemoryHistory(View):
@@ -184,4 +185,6 @@ class EraseMany(View):
             raise Invalid.field("token", "Erase by token or by place, not both.")
         else:
             receipt = erase.erase_by_token(self.caller, given["token"], dry_run=given.get("dry_run", False))
-        return _receipt(self.caller, receipt, remaining)
+        left = [_left_json(record, self.caller.organization) for record in receipt.left]
+        answer = {name: value for name, value in (("remaining", remaining), ("left", left)) if value}
+        return Response({"erased": receipt.erased} | answer, headers=_headers_of(receipt))

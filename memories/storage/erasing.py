@@ -48,6 +48,7 @@ class _Ended(NamedTuple):
     author_kind: str
     author_id: str
     author_node_id: int
+    moved_from: UUID | None
 
     @property
     def author(self) -> Identity:
@@ -99,7 +100,8 @@ def erase(tenant_id: int, ids: Sequence[int] | np.ndarray, *, always_restore: bo
     total, shelves = 0, set[int]()
     first_uuids: list[UUID] = []
     replacements: list[_Ended] = []
-    moved: dict[UUID, UUID] = {}
+    origins: dict[UUID, UUID] = {}
+    copies: dict[UUID, UUID] = {}
     for start in range(0, len(ids), BATCH):
         gone = [_Ended(*row) for row in fetch(_DELETE, tenant=tenant_id, ids=number_array(ids[start : start + BATCH]))]
         uuids = [version.uuid for version in gone]
@@ -108,9 +110,9 @@ def erase(tenant_id: int, ids: Sequence[int] | np.ndarray, *, always_restore: bo
         first_uuids = first_uuids or uuids
         shelves.update(version.shelf_id for version in gone)
         replacements += [version for version in gone if version.is_replacement]
-        moved |= {version.first_version: copy for version in gone if (copy := version.moved_to)}
-    if moved:
-        moves.bridge(tenant_id, moved)
+        origins |= {version.first_version: version.moved_from for version in gone if version.moved_from}
+        copies |= {version.first_version: copy for version in gone if (copy := version.moved_to)}
+    moves.bridge(tenant_id, origins, copies)
     restored = _restore(tenant_id, replacements, always_restore) if replacements else []
     drop_if_empty(tenant_id, shelves)
     return Erased(total, first_uuids, restored)
@@ -146,7 +148,8 @@ def _restore(tenant_id: int, replacements: list[_Ended], always: bool) -> list[U
     return restored
 
 
-_ENDED = "uuid, id, shelf_id, first_version, supersedes IS NOT NULL, retraction, author_kind, author_id, author_node_id"
+_ENDED = """uuid, id, shelf_id, first_version, supersedes IS NOT NULL, retraction, author_kind, author_id,
+    author_node_id, moved_from"""
 _LEAVE_HISTORY = f"""
     UPDATE memory_plugin.memory SET supersedes = NULL, given_key = NULL
     WHERE tenant_id = %(tenant)s AND id = ANY(%(ids)s::bigint[])
@@ -156,7 +159,7 @@ _DELETE = f"""
     WITH gone AS (
         DELETE FROM memory_plugin.memory WHERE tenant_id = %(tenant)s AND id = ANY(%(ids)s::bigint[])
         RETURNING uuid, id, shelf_id, first_version, supersedes, retraction, author_kind, author_id, author_node_id,
-            current, length
+            moved_from, current, length
     ), counts AS (
         UPDATE memory_plugin.shelf s
         SET memory_count = memory_count - cardinality(ids), term_count = term_count - terms, {note_changed("ids")}

@@ -400,7 +400,23 @@ class Request:
         if not self.may_erase(memory) or (self.agent and memory.place.space.review):
             raise Refused(403)
         versions = [version for version in memory.versions if version in self.tenant.memories]
-        remove(self.tenant, [version for version in versions if self.may_erase(version)])
+        self._erase([version for version in versions if self.may_erase(version)])
+
+    def _erase(self, doomed, by_token=None):
+        """Also works out what the answer says is `left`: along moves, as far as the caller may read."""
+        stored, reached, left = self.tenant.memories, list(doomed), []
+        moves = [(it, it.retraction.copy) for it in stored if it.retraction and it.retraction.copy]
+        for memory in reached:
+            copies = [copy for original, copy in moves if original.versions is memory.versions]
+            originals = [original for original, copy in moves if copy.versions is memory.versions and copy in stored]
+            for other in copies + originals:
+                newest = next((it for it in other.versions[::-1] if it in stored and not it.expired), None)
+                if newest and newest not in reached and self.may_read(newest):
+                    reached.append(newest)
+                    left.append(newest)
+        comes_back = [it for it in left if it.retraction and it.retraction.token is by_token]
+        self.left = {it.id for it in left if not (it in comes_back and self.user in (None, it.place.user))}
+        return remove(self.tenant, doomed, bool(by_token))
 
     def erase_place(self, body):
         if self.token.role == "auditor" or self.token.read_only or (body.get("cross_scope") and self.agent):
@@ -419,7 +435,7 @@ class Request:
         doomed = [memory for memory in doomed if not self.agent or self.may_erase(memory)]
         if doomed and self.agent and place.space.review:
             raise Refused(403)
-        return remove(self.tenant, doomed)
+        return self._erase(doomed)
 
     def remaining_after(self, body):
         """What an erasure says that it left of a user's memories."""
@@ -439,7 +455,7 @@ class Request:
         traces = [memory for memory in within if token in (memory.token, memory.retraction and memory.retraction.token)]
         if not traces and not self.oversees(token.home):
             raise Refused(404)
-        erased = remove(self.tenant, [memory for memory in within if memory.token is token], True)
+        erased = self._erase([memory for memory in within if memory.token is token], token)
         for memory in within:
             if memory.token is not token and memory.retraction and memory.retraction.token is token:
                 restore(self.tenant, memory)
@@ -474,6 +490,12 @@ def expire(tenant, memory):
 def remove(tenant, doomed, by_token=False):
     for memory in doomed:
         tenant.memories.remove(memory)
+    for original in tenant.memories:  # a chain of moves closes over the memories that go whole
+        while (copy := original.retraction and original.retraction.copy) in doomed:
+            onward = [it.retraction.copy for it in copy.versions if it in doomed and it.retraction]
+            if not any(onward) or any(version in tenant.memories for version in copy.versions):
+                break
+            original.retraction = Retraction(original.retraction.token, original.retraction.reason, onward[-1])
     for memory in doomed:
         survivors = [version for version in memory.versions if version in tenant.memories]
         replaced_it = survivors and memory.versions.index(memory) > memory.versions.index(survivors[-1])

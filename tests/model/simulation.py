@@ -436,7 +436,9 @@ class Simulation(Governing):
     def erase_one(self):
         token, headers = self.someone()
         memory = self.some_memory(token)
-        self.both(token, headers, lambda request: request.erase_one(memory), "DELETE", f"/memories/{memory.id}")
+        path = f"/memories/{memory.id}"
+        if response := self.both(token, headers, lambda request: request.erase_one(memory), "DELETE", path)[1]:
+            self.agree(set(response.get("SGM-Left", "").replace(",", "").split()), self.request.left)
         self.check_storage()
 
     def erase_place(self):
@@ -465,7 +467,9 @@ class Simulation(Governing):
         erased, response = self.both(token, headers, rule, "POST", "/erase", body)
         if response:
             remaining = self.request.remaining_after(body)
-            self.agree(response.json(), {"erased": erased} | ({"remaining": remaining} if remaining else {}))
+            answer = response.json()
+            self.agree({left["id"] for left in answer.pop("left", ())}, self.request.left)
+            self.agree(answer, {"erased": erased} | ({"remaining": remaining} if remaining else {}))
             self.tally["erased"] += erased
             self.check_memories(retired)
         self.check_storage()

@@ -1,6 +1,9 @@
 """A move leaves the text at two places. Erasing one says where the other is."""
 
+from importlib import import_module
+
 import pytest
+from django.core.management import call_command
 
 from tests.sgm_site.console.conftest import admin, quick_passwords  # noqa: F401
 from tests.sgm_site.console.tabs import Tab
@@ -19,9 +22,8 @@ def chain(api, places=PLACES, **fields):
 def delete(api, memory):
     """The ids that the answer says are left."""
     response = api.request("DELETE", f"/memories/{memory['id']}")
-    assert response["SGM-Receipt"]
-    assert response.status_code == (200 if response.content else 204)
-    return [left["id"] for left in response.json()["left"]] if response.content else []
+    assert response.status_code == 204
+    return response["SGM-Left"].split(", ") if "SGM-Left" in response else []
 
 
 def ids(*memories):
@@ -39,10 +41,10 @@ def test_each_deletion_names_all_the_rest_of_the_chain(acme, order):
 
 def test_the_answer_gives_the_place_and_no_text(acme):
     seo = acme.agent("seo")
-    original, copy = chain(seo, PLACES[:2])
+    original, _ = chain(seo, PLACES[:2])
 
     left = {"id": original["id"], "namespace": "workspace:seo", "scope": original["scope"], "current": False}
-    assert seo.ok("DELETE", f"/memories/{copy['id']}") == {"erased": 1, "left": [left]}
+    assert seo.ok("POST", "/erase", {"scope": "TEAM"}) == {"erased": 1, "left": [left]}
 
 
 def test_a_correction_does_not_break_the_chain(acme):
@@ -81,6 +83,23 @@ def test_several_links_that_go_at_once_leave_the_chain_whole(acme):
     acme.control.ok("POST", "/erase", {"namespace": "team:growth", "cross_scope": True})
 
     assert delete(acme.control, last) == ids(first)
+
+
+def test_an_imported_chain_is_followed(acme, globex, tmp_path, monkeypatch):
+    monkeypatch.setattr("memories.limits.BATCH", 1)
+    *originals, last = chain(acme.control)
+    (file := tmp_path / "acme.jsonl").write_text(text_of(acme.control.request("GET", "/export")))
+    call_command("import", str(file), "--tenant=globex")
+
+    assert delete(globex.control, last) == ids(*originals)
+
+
+def test_the_upgrade_finds_the_originals_of_earlier_moves(acme, superuser_sql):
+    *originals, last = chain(acme.control)
+    superuser_sql.execute("UPDATE memory_plugin.memory SET moved_from = NULL")
+    superuser_sql.execute(import_module("memories.migrations.0021_moved_memories").NOTE_ORIGINS)
+
+    assert delete(acme.control, last) == ids(*originals)
 
 
 def test_the_console_erases_the_originals_with_the_copy(acme, admin, stored):  # noqa: F811

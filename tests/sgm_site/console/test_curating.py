@@ -31,7 +31,7 @@ def at(memory, verb=""):
 
 
 def names(tokens):
-    return [token.actor.name for token in tokens]
+    return [f"{token.actor.name} ({token.home})" for token in tokens]
 
 
 def test_a_pin_is_set_survives_a_correction_and_is_lifted(admin, seo, note):
@@ -73,13 +73,15 @@ def test_a_move_shows_its_readers_first_and_happens_once(acme, admin, seo, note,
     closer, destination = acme.agent("closer"), {"namespace": "team:sales", "project": "site"}
     before = stored()
     preview = admin.submit(at(note, "move"), **destination)
-    audience = preview.context["audience"]
-    assert (names(audience.gaining), names(audience.losing)) == (names([closer.caller]), names([seo.caller]))
+    assert [(effect.verb, effect.who) for effect in preview.context["effects"]] == [
+        ("gains", names([closer.caller])),
+        ("loses", names([seo.caller])),
+    ]
     assert f"At home below team:sales {closer.caller.actor.name}" in words_of(preview)
     assert stored() == before
-    for outcome in ("Moved to team:sales.", "You had moved it here already."):
-        assert outcome in words_of(page := admin.submit(at(note, "move"), previewed="yes", **destination))
-        assert (seo.contents(), closer.contents()) == ([], ["The sitemap is stale"])
+    assert "Moved to team:sales." in words_of(page := admin.submit(at(note, "move"), previewed="yes", **destination))
+    assert "has been retracted" in words_of(admin.post(at(note, "move"), previewed="yes", **destination))
+    assert (seo.contents(), closer.contents()) == ([], ["The sitemap is stale"])
     original = admin.page(at(note))
     assert "Moved by ada" in words_of(original)
     assert f'{page.context["memory"].uuid}/">team:sales / site</a>' in text_of(original)
@@ -88,8 +90,8 @@ def test_a_move_shows_its_readers_first_and_happens_once(acme, admin, seo, note,
 def test_a_users_memory_stays_that_users(acme, admin, seo):
     memory = seo.commit("Prefers tea", scope={"user": "alice"})
     alices, _ = acme.agent("lead", user="alice"), acme.agent("lead", user="bob")
-    audience = admin.submit(at(memory, "move"), namespace="team:growth").context["audience"]
-    assert (audience.place.user, names(audience.gaining)) == ("alice", names([alices.caller]))
+    shown = admin.submit(at(memory, "move"), namespace="team:growth").context
+    assert (shown["audience"].place.user, shown["effects"][0].who) == ("alice", names([alices.caller]))
 
 
 @pytest.mark.parametrize("step", [{}, {"previewed": "yes"}])

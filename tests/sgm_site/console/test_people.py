@@ -97,7 +97,7 @@ def test_an_admin_cannot_take_over_an_account_from_elsewhere(acme, globex, admin
 def test_a_former_admin_cannot_return_by_their_own_link(acme, admin, page, form):
     leaver = Visitor.of(acme, "leaver", "admin")
     link = invitation(leaver, "admin")
-    admin.submit(f"people/{membership(leaver, acme)}/{page}/", **form)
+    admin.submit(f"people/{membership(leaver, acme)}/{page}/", previewed=True, **form)
     assert join(link, "returner").status_code == 404
     assert leaver.get("tokens/new/").status_code in (302, 403)
     assert User.objects.filter(username="leaver").exists() == (page == "change")
