@@ -1,11 +1,13 @@
 """How many memories there are, and how many wait for vectors."""
 
+from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import replace
 
-from django.db.models import Sum
+from django.db.models import Count, Sum
 
 from memories import policy
-from memories.models import Shelf
+from memories.models import Proposal, Shelf
 from memories.places import Naming, Region
 from memories.storage import backlog, tallies
 from orgtree.core.callers import Caller
@@ -29,6 +31,20 @@ def count_versions(caller: Caller, namespace: str) -> int:
         if not caller.oversees(namespace):
             return 0
         return tallies.versions_in(caller.tenant_id, Region(frozenset({namespace}), None))
+
+
+def count_with_nodes(caller: Caller, addresses: Collection[str]) -> dict[str, dict[str, int]]:
+    """The `memories` and `proposals` that would go with each node that has any. It takes no lock."""
+    with inspecting(caller, "census"):
+        counts: dict[str, dict[str, int]] = defaultdict(dict)
+        for address in count_memories(caller).keys() & addresses:
+            if versions := count_versions(caller, address):
+                counts[address]["memories"] = versions
+        proposals = Proposal.objects.filter(tenant=caller.tenant_id, namespace__tenant=caller.tenant_id)
+        for address, waiting in proposals.values_list("namespace__address").annotate(Count("id")):
+            if address in addresses:
+                counts[address]["proposals"] = waiting
+        return dict(counts)
 
 
 def count_beyond_erasure(caller: Caller, naming: Naming, cross_scope: bool) -> int:

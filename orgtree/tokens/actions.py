@@ -1,4 +1,5 @@
 import secrets
+from collections.abc import Sequence
 from copy import copy
 from datetime import datetime, timedelta
 from typing import Any
@@ -42,7 +43,7 @@ def create_token(
         settings.setdefault("cross_scope", role != Role.AGENT)
         token = Token(tenant_id=caller.tenant_id, name=name, role=role, home=node, **settings)
         _require_may_issue(caller, token)
-        _check(token)
+        check_settings(token)
         _check_future(token.expires_at)
         if existing := _live_namesake(caller, token):
             wanted = {setting: getattr(token, setting) for setting in ("role", *SETTINGS)}
@@ -59,30 +60,23 @@ def change_token(caller: Caller, token_id: UUID, **changes: Any) -> Token:
         for name, value in changes.items():
             setattr(changed, name, value)
         _require_may_issue(caller, changed)
-        _check(changed)
+        check_settings(changed)
         if _live_namesake(caller, changed):
             raise Conflict.field("name", f"Another live token in {token.home.address} has this name.")
-        set_settings(caller, token, changes)
+        record_settings(caller, token, changes)
+        token.save(update_fields=list(changes))
         return token
 
 
-def set_settings(caller: Caller, token: Token, changes: dict[str, Any]) -> None:
-    """A step of an action that has already checked the caller and the changes."""
-    before = _state(token)
-    differing = {name: value for name, value in changes.items() if getattr(token, name) != value}
-    if any(_narrows(name, getattr(token, name), value) for name, value in differing.items()):
-        endings.note(token.tenant_id, endings.Kind.ACCESS_NARROWED, token.id)
+def record_settings(caller: Caller, token: Token, changes: dict[str, Any], **detail: Any) -> None:
+    """A step of an action that has already checked the caller and the changes, and that saves the token."""
+    earlier = copy(token)
     for name, value in changes.items():
         setattr(token, name, value)
-    token.save(update_fields=list(changes))
-    if differing:
-        audit.record_change(caller, "token.change", token.home.address, before, _state(token))
-
-
-def _narrows(setting: str, old: Any, new: Any) -> bool:
-    if setting == "expires_at":
-        return new is not None and (old is None or new < old)
-    return not new if setting in ("inherit", "cross_scope") else setting != "name" and bool(new)
+    if wider_settings(token, earlier):
+        endings.note(token.tenant_id, endings.Kind.ACCESS_NARROWED, token.id)
+    if (before := _state(earlier)) != (after := _state(token)):
+        audit.record_change(caller, "token.change", token.home.address, before, after, **detail)
 
 
 def rotate_token(caller: Caller, token_id: UUID, grace_seconds: int = 0) -> tuple[Token, str]:
@@ -115,21 +109,52 @@ def revoke_token(caller: Caller, token_id: UUID) -> None:
 
 
 def end_token(caller: Caller, token: Token) -> None:
-    """A step of an action that has already checked the caller."""
-    if token.revoked_at is None:
-        before = _state(token)
-        token.revoked_at = timezone.now()
-        token.save(update_fields=["revoked_at"])
-        audit.record_change(caller, "token.revoke", token.home.address, before, _state(token))
-        endings.note(token.tenant_id, endings.Kind.ACCESS_ENDED, token.id)
+    """A step of an action that has already checked the caller. It needs no turn."""
+    unrevoked = Token.objects.filter(tenant=caller.tenant_id, id=token.id, revoked_at=None)
+    if latest := _locked(unrevoked.select_related("home")).first():
+        record_revocation(caller, latest)
+        latest.save(update_fields=["revoked_at"])
 
 
-def add_token(caller: Caller, token: Token) -> str:
-    """Likewise. Returns the secret."""
+def record_revocation(caller: Caller, token: Token, **detail: Any) -> None:
+    """All but saving the token."""
+    before = _state(token)
+    token.revoked_at = timezone.now()
+    rights.note_revocation(str(token.id))
+    detail |= {"before": before, "after": _state(token)}
+    audit.record(caller, "token.revoke", namespaces=[token.home.address], lasting=True, **detail)
+    endings.note(token.tenant_id, endings.Kind.ACCESS_ENDED, token.id)
+
+
+def save_recorded(caller: Caller, changed: Sequence[Token], revoked: Sequence[Token]) -> None:
+    """Saves many tokens at once. One that was revoked meanwhile stays so."""
+    Token.objects.bulk_create(
+        changed, batch_size=2000, update_conflicts=True, unique_fields=["id", "tenant"], update_fields=SETTINGS
+    )
+    unrevoked = Token.objects.filter(tenant=caller.tenant_id, id__in=[token.id for token in revoked], revoked_at=None)
+    unrevoked.update(revoked_at=timezone.now())
+
+
+def wider_settings(token: Token, other: Token) -> list[str]:
+    """Those by which the other may do something that the token may not."""
+    wider = {
+        "user": token.user not in ("", other.user),
+        "project": token.project not in ("", other.project),
+        "require_user": token.require_user and not other.require_user,
+        "inherit": other.inherit and not token.inherit,
+        "cross_scope": other.cross_scope and not token.cross_scope,
+        "read_only": token.read_only and not other.read_only,
+        "expires_at": token.expires_at and (other.expires_at is None or other.expires_at > token.expires_at),
+    }
+    return [name for name in SETTINGS if wider[name]]
+
+
+def add_token(caller: Caller, token: Token, **detail: Any) -> str:
+    """A step of an action that has already checked the caller. Returns the secret."""
     secret = _new_secret()
     token.digest = token_digest(secret)
     token.save(force_insert=True)
-    audit.record_change(caller, "token.create", token.home.address, None, _state(token))
+    audit.record_change(caller, "token.create", token.home.address, None, _state(token), **detail)
     return secret
 
 
@@ -178,7 +203,7 @@ def _live_namesake(caller: Caller, token: Token) -> Token | None:
     return live.filter(home=token.home, name=token.name).exclude(id=token.id).first()
 
 
-def _check(token: Token) -> None:
+def check_settings(token: Token) -> None:
     if token.role == Role.AGENT:
         if token.home.kind != WORKSPACE:
             raise Invalid.field("home", "An agent token's home is a workspace.")

@@ -105,10 +105,11 @@ def readers_of(caller: Caller, memory_id: UUID, actions: list[str]) -> tuple[lis
 
 def read_event(caller: Caller, event_id: UUID) -> Event:
     just_after = UUID(int=(event_id.int + 1) % 2**128)
-    for event in list_events(caller, EventFilter(cursor=just_after), 1).events:
-        if event.id == event_id:
-            return event
-    raise NotFound("no such event")
+    with inspecting(caller, "audit.list", leads=True):
+        for event in list_events(caller, EventFilter(cursor=just_after), 1).events:
+            if event.id == event_id:
+                return event
+        raise NotFound("no such event")
 
 
 def erased_since(tenant_id: int, moment: datetime) -> bool:

@@ -8,6 +8,7 @@ from orgtree.core.addresses import CUSTOM, WORKSPACE, kind_of
 from orgtree.core.callers import Caller
 from orgtree.core.errors import Invalid, NotFound
 from orgtree.core.guards import changing, first_page, inspecting, named_node, no_such, overseen, require_same
+from orgtree.core.models import Node
 from orgtree.tree.models import Access, Grant
 
 
@@ -37,31 +38,45 @@ def overlapping_grants(caller: Caller, grant: Grant) -> list[Grant]:
 def create_grant(caller: Caller, namespace: str, node: str, access: str) -> tuple[Grant, bool]:
     """The grant, and whether it is new."""
     with changing(caller, "grant.create", leads=True):
-        if kind_of(namespace) == WORKSPACE:
-            raise Invalid.field("namespace", "A workspace's namespace cannot be granted.")
+        check_grantable(namespace)
         target = None if kind_of(namespace) == CUSTOM and not caller.is_lead else named_node(caller, namespace)
         grantee = named_node(caller, node)
         if existing := overseen_grants(caller).filter(namespace=namespace, node=grantee).first():
             require_same(existing, f"A grant on {namespace} to {node}", access=access)
             return existing, False
-        grant = Grant.objects.create(
-            tenant_id=caller.tenant_id, namespace=namespace, target=target, node=grantee, access=access
-        )
-        audit.record_change(caller, "grant.create", namespace, None, _state(grant))
-        return grant, True
+        return add_grant(caller, namespace, target, grantee, access), True
+
+
+def check_grantable(namespace: str) -> None:
+    if kind_of(namespace) == WORKSPACE:
+        raise Invalid.field("namespace", "A workspace's namespace cannot be granted.")
+
+
+def add_grant(caller: Caller, namespace: str, target: Node | None, node: Node, access: str, **detail: Any) -> Grant:
+    """A step of an action that has already checked the caller. `target` owns the namespace, unless it is custom."""
+    grant = Grant.objects.create(
+        tenant_id=caller.tenant_id, namespace=namespace, target=target, node=node, access=access
+    )
+    audit.record_change(caller, "grant.create", namespace, None, _state(grant), **detail)
+    return grant
 
 
 def change_grant(caller: Caller, grant_id: UUID, access: str) -> Grant:
     with changing(caller, "grant.change", leads=True):
         grant = _grant(caller, grant_id)
-        if grant.access != access:
-            before = _state(grant)
-            grant.access = access
-            grant.save(update_fields=["access"])
-            audit.record_change(caller, "grant.change", grant.namespace, before, _state(grant))
-            if access == Access.READ:
-                endings.note(caller.tenant_id, endings.Kind.ACCESS_NARROWED, grant.id)
+        set_access(caller, grant, access)
         return grant
+
+
+def set_access(caller: Caller, grant: Grant, access: str, **detail: Any) -> None:
+    """A step of an action that has already checked the caller."""
+    if grant.access != access:
+        before = _state(grant)
+        grant.access = access
+        grant.save(update_fields=["access"])
+        audit.record_change(caller, "grant.change", grant.namespace, before, _state(grant), **detail)
+        if access == Access.READ:
+            endings.note(caller.tenant_id, endings.Kind.ACCESS_NARROWED, grant.id)
 
 
 def delete_grant(caller: Caller, grant_id: UUID) -> None:
@@ -69,9 +84,9 @@ def delete_grant(caller: Caller, grant_id: UUID) -> None:
         remove_grant(caller, _grant(caller, grant_id))
 
 
-def remove_grant(caller: Caller, grant: Grant) -> None:
+def remove_grant(caller: Caller, grant: Grant, **detail: Any) -> None:
     """A step of an action that has already checked the caller."""
-    audit.record_change(caller, "grant.delete", grant.namespace, _state(grant), None)
+    audit.record_change(caller, "grant.delete", grant.namespace, _state(grant), None, **detail)
     endings.note(caller.tenant_id, endings.Kind.ACCESS_ENDED, grant.id)
     grant.delete()
 

@@ -1,3 +1,4 @@
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 from django.db.models import Max, Q, QuerySet
@@ -22,6 +23,7 @@ from orgtree.core.models import Node
 from orgtree.tree.grants import overseen_grants, remove_grant
 from orgtree.tree.lookup import MAX_DEPTH, NodeSummary, all_nodes
 from orgtree.tree.models import Grant
+from orgtree.tree.numbering import save_tree
 
 # Sent inside the deleting transaction with `caller`, `node` and `confirmed`. A receiver erases what it keeps for the
 # node, or raises Conflict.
@@ -88,7 +90,7 @@ def create_node(caller: Caller, kind: str, slug: str, parent: str = "", name: st
                 raise Conflict.field("slug", "This slug is taken. Choose another.")
             require_same(existing, existing.address, parent=above, name=name or existing.name)
             return existing, False
-        _check_parent(above, levels_below=1)
+        check_place(above.address, above.level + 1)
         node = Node.objects.create(tenant_id=caller.tenant_id, kind=kind, slug=slug, name=name or slug, parent=above)
         audit.record_change(caller, "node.create", node.address, None, _state(node))
         return node, True
@@ -127,26 +129,76 @@ def check_move(node: Node, parent: Node) -> None:
     if parent.is_descendant_of(node, include_self=True):
         raise Invalid.field("parent", "A node cannot move under itself.")
     below = node.get_descendants(include_self=True).filter(tenant=node.tenant_id)
-    _check_parent(parent, levels_below=below.aggregate(deepest=Max("level"))["deepest"] - node.level + 1)
+    check_place(parent.address, parent.level + 1 + below.aggregate(deepest=Max("level"))["deepest"] - node.level)
+
+
+def check_place(parent: str, deepest_level: int) -> None:
+    if kind_of(parent) == WORKSPACE:
+        raise Invalid.field("parent", "A workspace has no children. Name a team or the organization.")
+    if deepest_level > MAX_DEPTH:
+        raise Invalid.field("parent", f"The tree may be at most {MAX_DEPTH} levels deep.")
+
+
+def place_nodes(caller: Caller, placed: Mapping[str, tuple[str, str]], **detail: Any) -> dict[str, Node]:
+    """Adds, moves and renames many nodes at once, given the parent and name of each, parents first. It is a step of an
+    action that has checked the caller and the places, and that sends `node_moved`. Returns the whole tree."""
+    by_id = {node.pk: node for node in Node.objects.filter(tenant=caller.tenant_id)}
+    for node in by_id.values():
+        node.parent = by_id.get(node.parent_id)
+    tree = {node.address: node for node in by_id.values()}
+    earlier = {address: _state(tree[address]) for address in placed if address in tree}
+    for address, (parent, name) in placed.items():
+        node = tree.get(address) or Node(tenant_id=caller.tenant_id, kind=kind_of(address), slug=slug_of(address))
+        if node.parent is not tree[parent]:
+            tree.pop(address, None)  # it becomes the last child
+        node.parent, node.name, node.tree_id = tree[parent], name, caller.tenant_id
+        tree[address] = node
+    save_tree(list(tree.values()), placed)
+    for address, (parent, _) in placed.items():
+        node, before = tree[address], earlier.get(address)
+        audit.record_change(caller, "node.change" if before else "node.create", address, before, _state(node), **detail)
+        if before and before["parent"] != parent:
+            _note(node, endings.Kind.NODE_MOVED, parent=endings.mark_of(tree[parent]))
+    return tree
 
 
 def delete_node(caller: Caller, address: str, confirm: str = "") -> None:
     with changing(caller, "node.delete", leads=True):
         node = _node(caller, address)
         _require_not_own_team(caller, node)
-        # Waits for a first commit to the node's namespace, and makes later ones wait.
-        nodes_at(caller.tenant_id, address).select_for_update().get()
         if node.kind == ORG:
             raise Conflict("The organization cannot be deleted; an operator can delete the tenant.")
         if not node.is_leaf_node():
             raise Conflict(f"{address} has children. Move or delete them first.")
-        node_deleting.send(Node, caller=caller, node=node, confirmed=confirm == node.slug)
+        _erase_contents(caller, node, confirm == node.slug)
         for grant in _grants_of(node):
             remove_grant(caller, grant)
-        home_deleting.send(Node, caller=caller, node=node)
-        audit.record_change(caller, "node.delete", address, _state(node), None)
-        _note(node, endings.Kind.NODE_DELETED)
+        _record_deletion(caller, node)
         node.delete()
+
+
+def remove_nodes(caller: Caller, tree: Mapping[str, Node], doomed: Collection[str], confirmed: Collection[str]) -> None:
+    """Deletes many of the tree that `place_nodes` gave, children first. Their grants and other children have gone."""
+    if not doomed:
+        return
+    for address in doomed:
+        _erase_contents(caller, tree[address], address in confirmed)
+    for address in doomed:
+        _record_deletion(caller, tree[address])
+    save_tree([node for address, node in tree.items() if address not in doomed])
+    Node.objects.filter(tenant=caller.tenant_id, pk__in=[tree[address].pk for address in doomed]).delete()
+
+
+def _erase_contents(caller: Caller, node: Node, confirmed: bool) -> None:
+    # Waits for a first commit to the node's namespace, and makes later ones wait.
+    nodes_at(caller.tenant_id, node.address).select_for_update().get()
+    node_deleting.send(Node, caller=caller, node=node, confirmed=confirmed)
+
+
+def _record_deletion(caller: Caller, node: Node) -> None:
+    home_deleting.send(Node, caller=caller, node=node)
+    audit.record_change(caller, "node.delete", node.address, _state(node), None)
+    _note(node, endings.Kind.NODE_DELETED)
 
 
 def _note(node: Node, kind: endings.Kind, **facts: Any) -> None:
@@ -171,13 +223,6 @@ def _node(caller: Caller, address: str) -> Node:
 
 def _grants_of(node: Node) -> QuerySet[Grant]:
     return Grant.objects.filter(Q(node=node) | Q(target=node), tenant=node.tenant_id)
-
-
-def _check_parent(parent: Node, levels_below: int) -> None:
-    if parent.kind == WORKSPACE:
-        raise Invalid.field("parent", "A workspace has no children. Name a team or the organization.")
-    if parent.level + levels_below > MAX_DEPTH:
-        raise Invalid.field("parent", f"The tree may be at most {MAX_DEPTH} levels deep.")
 
 
 def _state(node: Node) -> dict[str, Any]:

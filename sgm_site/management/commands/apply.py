@@ -9,6 +9,7 @@ from memories.actions.access import NONE, Change
 from orgtree.core.errors import Refusal
 from orgtree.management.base import ActionCommand, printable
 from sgm_site.org_file.applying import apply
+from sgm_site.org_file.planning import Plan
 from sgm_site.org_file.reading import read_org_file
 
 
@@ -21,24 +22,31 @@ class Command(ActionCommand):
         add("--tenant", required=True, metavar="SLUG")
         add("--plan", action="store_true", help="say who would gain and lose what, and change nothing")
         add("--prune", action="store_true", help="also delete, withdraw and revoke what the file's lists leave out")
+        add("--widen", action="store_true", help="allow changes that give an existing token more than it has")
         add("--confirm", action="append", default=[], metavar="ADDRESS", help="a pruned node whose memories may go")
 
     def handle(
-        self, *args: Any, file: str, tenant: str, plan: bool, prune: bool, confirm: list[str], **more: Any
+        self, *args: Any, file: str, tenant: str, plan: bool, prune: bool, widen: bool, confirm: list[str], **more: Any
     ) -> None:
         caller = self.caller_in(tenant)
         try:
             wanted = read_org_file(_text_of(file), caller.root)
-            outcome = apply(caller, wanted, plan=plan, prune=prune, confirmed=confirm)
+            outcome, secrets = (
+                (Plan(caller, wanted, prune=prune), [])
+                if plan
+                else apply(caller, wanted, prune=prune, widen=widen, confirmed=confirm)
+            )
         except Refusal as refusal:
-            raise CommandError(f"Nothing was changed.\n{refusal.message}") from None
+            lines = ["Nothing was changed.", *refusal.message.split("\n")]
+            raise CommandError("\n".join(map(printable, lines))) from None
         issued = [
             {"id": str(token.id), "name": token.name, "role": token.role, "home": token.home.address, "token": secret}
-            for token, secret in outcome.secrets
+            for token, secret in secrets
         ]
         self.stdout.write(json.dumps({"tokens": issued}, indent=2))
         summary = f"{'Would make' if plan else 'Made'} {len(outcome.steps):,} change{'s' * (len(outcome.steps) != 1)}."
-        for line in [*outcome.steps, *map(_worded, outcome.access), *outcome.notes, summary]:
+        notes = [*outcome.notes, *outcome.widenings, *outcome.obstacles(widen=widen, confirmed=confirm)]
+        for line in [*outcome.steps, *map(_worded, outcome.access), *notes, summary]:
             self.stderr.write(printable(line), style_func=str)
 
 

@@ -1,13 +1,10 @@
-import io
-import json
 import random
-from typing import NamedTuple
 
 import pytest
-from django.core.management import CommandError, call_command
+from django.core.management import CommandError
 
 from orgtree.tokens.actions import create_token
-from tests.cast import Api, Organization
+from tests.cast import Api
 
 NODES = [
     "{kind: team, slug: growth}",
@@ -19,32 +16,9 @@ GRANTS = ["{namespace: 'incident:1', node: 'team:growth', access: read}"]
 TOKENS = ["{name: bot, home: 'workspace:writer'}", "{name: no, home: 'workspace:2024', user: 007, inherit: no}"]
 
 
-class Outcome(NamedTuple):
-    agents: dict  # by the names of new tokens
-    told: str
-
-
 def org_file(nodes=NODES, grants=GRANTS, tokens=TOKENS):
     lists = {"tokens": tokens, "grants": grants, "nodes": nodes}
     return "".join(f"{name}:\n" + "".join(f"  - {item}\n" for item in items) for name, items in lists.items())
-
-
-@pytest.fixture
-def initech():
-    return Organization("initech")
-
-
-@pytest.fixture
-def apply(initech, tmp_path):
-    def run(text, *arguments, tenant="initech"):
-        (tmp_path / "org.yaml").write_bytes(text.encode(errors="surrogateescape"))
-        out, err = io.StringIO(), io.StringIO()
-        call_command("apply", tmp_path / "org.yaml", "--tenant", tenant, *arguments, stdout=out, stderr=err)
-        assert "sgm_" not in err.getvalue()
-        issued = json.loads(out.getvalue())["tokens"]
-        return Outcome({token["name"]: Api(token["token"], token["id"]) for token in issued}, err.getvalue())
-
-    return run
 
 
 def tree(organization):
@@ -80,7 +54,7 @@ def test_a_plan_says_who_gains_and_loses_what_and_changes_nothing(apply, stored)
     nodes = [*NODES[:2], "{kind: workspace, slug: writer}", "{kind: workspace, slug: 2024, parent: 'team:content'}"]
     text = org_file(nodes, tokens=[TOKENS[0].replace("}", ", cross_scope: true}"), "{name: new, role: auditor}"])
 
-    plan = apply(text, "--plan", "--prune")
+    plan = apply(text, "--plan", "--prune", "--widen")
 
     assert (plan.agents, stored()) == ({}, before)
     assert {
@@ -91,7 +65,7 @@ def test_a_plan_says_who_gains_and_loses_what_and_changes_nothing(apply, stored)
         "- token 'no' of workspace:2024 (agent, user 007, inherit false)",
         "+ token 'new' of org:initech (auditor)",
     } <= set(plan.told.splitlines())
-    assert apply(text, "--prune").told == plan.told.replace("Would make", "Made")
+    assert apply(text, "--prune", "--widen").told == plan.told.replace("Would make", "Made")
 
 
 def test_a_revoked_token_is_never_revived(initech, apply):
@@ -122,6 +96,17 @@ def test_pruning_erases_memories_only_when_confirmed(initech, apply, stored):
     assert control.ok("GET", "/grants")["results"] == []
 
 
+def test_a_plan_counts_the_proposals_that_pruning_would_erase(initech, apply):
+    bot = apply(org_file()).agents["bot"]
+    initech.control.ok("PATCH", "/namespaces/team:content", {"review": True})
+    bot.commit("It waits", scope="TEAM")
+
+    told = apply(org_file(NODES[:1], [], []), "--prune", "--plan").told
+
+    assert "- node team:content, erasing its 1 proposals" in told
+    assert "add --confirm team:content" in told
+
+
 def test_a_list_that_the_file_leaves_out_is_not_pruned(initech, apply):
     bot = apply(org_file()).agents["bot"]
 
@@ -150,7 +135,10 @@ def test_a_list_that_the_file_leaves_out_is_not_pruned(initech, apply):
             "line 2: home: There is no",
         ),
         (org_file(tokens=["{name: x, home: 'workspace:writer', user: }"]), "line 2: user: May not be null"),
-        (org_file(tokens=["{name: a, role: auditor}", "{name: no, home: 'workspace:2024'}"]), "line 3: user: .* pin"),
+        (org_file(tokens=["{name: a, role: auditor}", "{name: no, home: 'workspace:2024'}"]), "line 3: Widens .* user"),
+        (org_file(tokens=["{name: bot, home: 'workspace:writer', role: lead}"]), "line 2: role: .* cannot change"),
+        (org_file(tokens=["{name: x, home: 'team:growth'}"]), "line 2: home: An agent token's home is a workspace"),
+        (org_file(grants=["{namespace: 'workspace:2024', node: 'team:growth', access: read}"]), "line 5: namespace"),
     ],
     ids=lambda value: value[-25:],
 )

@@ -1,0 +1,43 @@
+"""What was changed by hand, which a file must not quietly undo. The trail keeps every change of access for good."""
+
+from datetime import datetime
+
+from orgtree.core.callers import Caller
+from orgtree.core.guards import inspecting
+from orgtree.models import Event, Token
+from orgtree.storage.events import ROUTINE
+
+BY_FILE = {"cause": "apply"}  # in the event of each change that a file makes
+
+_ACTIONS = ("node.change", "grant.create", "grant.change", "grant.delete", "token.create", "token.change")
+
+
+class ByHand:
+    def __init__(self, caller: Caller) -> None:
+        self._moved: dict[int, bool] = {}
+        self._narrowed: dict[tuple[str, int], bool] = {}
+        self._lifetimes: dict[str, str | None] = {}  # the expiry that each token was issued with, or a file last gave
+        events = Event.objects.filter(tenant=caller.tenant_id, outcome=Event.Outcome.ALLOWED, action__in=_ACTIONS)
+        with inspecting(caller, "apply"):
+            # The exclusion is the condition of the index by action.
+            changes = list(events.exclude(action__in=ROUTINE).order_by("id").values_list("action", "detail"))
+        for action, detail in changes:
+            before, after, by_hand = detail["before"], detail["after"], not BY_FILE.items() <= detail.items()
+            if action == "node.change" and before["parent"] != after["parent"]:
+                self._moved[after["id"]] = by_hand
+            elif action.startswith("grant."):
+                grant = after or before
+                self._narrowed[grant["namespace"], grant["node_id"]] = by_hand and before is not None
+            elif action == "token.create" or (action == "token.change" and not by_hand):
+                self._lifetimes[after["id"]] = after["expires_at"]
+
+    def moved(self, node_id: int) -> bool:
+        return self._moved.get(node_id, False)
+
+    def narrowed(self, namespace: str, node_id: int) -> bool:
+        """Of a grant that is missing or only reads."""
+        return self._narrowed.get((namespace, node_id), False)
+
+    def cut_short(self, token: Token) -> bool:
+        lifetime = self._lifetimes.get(str(token.id))
+        return token.expires_at is not None and (not lifetime or token.expires_at < datetime.fromisoformat(lifetime))
