@@ -4,12 +4,14 @@ import sys
 from collections.abc import Iterator
 
 import django
+from django.conf import settings
 
 from sgm_site.commands.up import is_ready
 from sgm_site.embedded.postgres import has_cluster
 from sgm_site.embedded.redis import redis_answers
 from sgm_site.embedded.supervisor import recorded_process
 from sgm_site.installation.home import Home, SetupError
+from sgm_site.installation.redis_checks import CLUSTER, has_worker, is_cluster
 
 Check = tuple[str, bool, str]
 
@@ -25,8 +27,7 @@ def run(options: argparse.Namespace) -> None:
         raise SetupError(f"nothing has run in {home.path} yet. Start it with `sgm up`.")
     django.setup()
     processes = home.read_state("processes")
-    # Processes that were started by their own commands are not this home's to report.
-    checks = [*_stores(), *(_supervised(home, processes) if processes or not external else ())]
+    checks = [*_stores(), *(_supervised(home, processes) if processes or not external else _elsewhere())]
     print(f"{'home':<10} {home.path}")
     for name, healthy, detail in checks:
         print(f"{name:<10} {'ok' if healthy else 'DOWN':<5} {detail}".rstrip())
@@ -34,7 +35,6 @@ def run(options: argparse.Namespace) -> None:
 
 
 def _stores() -> Iterator[Check]:
-    from django.conf import settings
     from django.db import DatabaseError
 
     from memories.embedding.encoders import is_prepared
@@ -43,7 +43,11 @@ def _stores() -> Iterator[Check]:
     from memories.storage.chores import count_by_kind
     from sgm_site.monitoring.database import why_not_writable
 
-    yield "redis", redis_answers(settings.REDIS_URL), ""
+    yield (
+        ("redis", False, CLUSTER)
+        if is_cluster(settings.REDIS_URL)
+        else ("redis", redis_answers(settings.REDIS_URL), "")
+    )
     try:
         model, backlog, chores = active_model().name, backlog_summary(), count_by_kind()
     except DatabaseError as error:
@@ -54,6 +58,12 @@ def _stores() -> Iterator[Check]:
     yield "model", is_prepared(model, settings.SGM_MODEL_CACHE), model
     yield "backlog", True, f"{backlog.waiting} waiting, {backlog.failing} failing, oldest {backlog.age_seconds:.0f} s"
     yield "upkeep", True, f"{chores['link']} to link, {chores['terms']} with keyword terms to rebuild"
+
+
+def _elsewhere() -> Iterator[Check]:
+    """Processes that were started by their own commands may be on any machine."""
+    found = has_worker(settings.REDIS_URL)
+    yield "worker", found, "" if found else "none is running with this Redis"
 
 
 def _supervised(home: Home, processes: dict[str, dict[str, int]]) -> Iterator[Check]:

@@ -1,7 +1,11 @@
 import argparse
 import os
+import sys
 import warnings
 
+from django.conf import settings
+
+from sgm_site.installation.redis_checks import as_worker
 from sgm_site.installation.startup import set_up_server
 
 
@@ -22,6 +26,8 @@ def run(options: argparse.Namespace) -> None:
     warnings.filterwarnings("ignore", message="(?s).*superuser privileges")  # of pickle, which is not accepted
     os.nice(5)  # on a shared machine, waiting callers come before the backlog
     # Threads share one copy of the model, and ONNX Runtime runs outside Python's interpreter lock.
-    pool = ["--pool=threads", f"--concurrency={options.threads}"]
-    with kept():
-        app.start(["--quiet", "worker", *pool, "--without-gossip", "--without-mingle", "--without-heartbeat"])
+    quiet = dict.fromkeys(("quiet", "without_gossip", "without_mingle", "without_heartbeat"), True)
+    worker = app.Worker(pool_cls="threads", concurrency=options.threads, **quiet)
+    with kept(), as_worker(settings.REDIS_URL):
+        worker.start()
+    sys.exit(worker.exitcode)  # `app.start` would drop it, and a worker that died would pass for one that was stopped

@@ -1,18 +1,21 @@
-"""What a process checks before it uses the database."""
+"""What a process checks before it uses the database and Redis."""
 
 import logging
 
 import django
+from django.conf import settings
 from django.db import OperationalError, connection
 
 from orgtree.core.tenancy import Misconfigured
 from sgm_site.installation.home import SetupError
+from sgm_site.installation.redis_checks import refuse_cluster
 
 logger = logging.getLogger(__name__)
 
 
 def set_up_server() -> None:
     django.setup()
+    refuse_cluster(settings.REDIS_URL)
     try:
         connection.ensure_connection()
     except Misconfigured as error:
