@@ -106,6 +106,7 @@ class Memory(TenantRow):
     expires_at = models.DateTimeField(null=True)
     supersedes = models.UUIDField(null=True)
     first_version = models.UUIDField()
+    moved_from = models.UUIDField(null=True)  # in the copy that a move made: the original's first version
     current = models.BooleanField()
     pinned = models.BooleanField(db_default=False)
     locked = models.BooleanField(db_default=False)
