@@ -95,7 +95,8 @@ def preview_move(caller: Caller, address: str, parent: str) -> MovePreview:
         changes = changes_between(_agents(caller, before, node.pk), _agents(caller, after, node.pk))
         old, new = ({step.address for step in it.lineage(node.pk)} for it in (before, after))
         leads = _leads(caller, before)
-        worked, works = _working(caller, before), _working(caller, after)
+        is_archival = any(step.archived for it in (before, after) for step in it.lineage(node.pk))
+        worked, works = (_working(caller, it) if is_archival else set() for it in (before, after))
         return MovePreview(
             [change for change in changes if caller.oversees(change.namespace)],
             stopped=sorted(worked - works),

@@ -16,8 +16,6 @@ from orgtree.tree.lookup import Tree
 class Audience(NamedTuple):
     place: Place
     readers: dict[str, list[Caller]]  # live tokens, by the reason why
-    gaining: list[Caller]
-    losing: list[Caller]
 
 
 def audience_after_move(caller: Caller, memory_id: UUID, naming: Naming) -> Audience:
@@ -27,14 +25,4 @@ def audience_after_move(caller: Caller, memory_id: UUID, naming: Naming) -> Audi
         place = policy.place_to_move(caller, Tree(caller), naming, record.place)
         if not record.current:
             raise Conflict(why_not_current(record))
-        readers = who_can_read(caller, place)
-        return Audience(
-            place,
-            readers,
-            gaining=_shut_out(readers, record.place),
-            losing=_shut_out(who_can_read(caller, record.place), place),
-        )
-
-
-def _shut_out(readers: dict[str, list[Caller]], place: Place) -> list[Caller]:
-    return [token for tokens in readers.values() for token in tokens if not policy.may_read(token, place)]
+        return Audience(place, who_can_read(caller, place))

@@ -11,7 +11,7 @@ from memories.storage.shelves import ensure_namespace
 from orgtree.core import audit
 from orgtree.core.addresses import kind_of
 from orgtree.core.callers import Caller
-from orgtree.core.guards import take_turn
+from orgtree.core.guards import inspecting, take_turn
 from orgtree.models import Grant, Node, Tenant
 from orgtree.tree.lookup import Tree
 
@@ -44,6 +44,14 @@ def list_namespaces(caller: Caller) -> list[Listed]:
             if policy.may_read(caller, Place(address))
             and not (caller.is_agent and namespace.expires_at and namespace.expires_at <= now)
         ]
+
+
+def read_rules(caller: Caller, address: str) -> tuple[bool, datetime | None]:
+    """Whether it is under review, and its expiry."""
+    with inspecting(caller, "namespace.list", leads=True):
+        policy.require_read(caller, [Place(address)])
+        rows = Namespace.objects.filter(tenant=caller.tenant_id, address=address)
+        return rows.values_list("review", "expires_at").first() or (False, None)
 
 
 def change_namespace(caller: Caller, address: str, **changes: Any) -> Listed:

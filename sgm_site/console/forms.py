@@ -13,19 +13,20 @@ from rest_framework import serializers
 
 from memories import limits
 from orgtree.core.api import fields as api
-from orgtree.core.errors import Denial, RateLimited, Refusal
+from orgtree.core.errors import Denial, Refusal
 
 QUERY_CHARACTERS = 1000  # it must fit in a URL once encrypted
 
 
 def in_words(refusal: Refusal) -> str:
-    """For people: the API's message begins with the names of its fields."""
-    problems = dict.fromkeys(problem for problems in refusal.fields.values() for problem in problems)
-    is_named = any(refusal.message.startswith(f"{name}: ") for name in refusal.fields)
-    text = " ".join(problems) if is_named else refusal.message
-    if isinstance(refusal, RateLimited) or refusal.status == 503:  # which are worded for a log
-        return f"{capfirst(text)}."
-    return text
+    """For people: a message for programs begins with the names of its fields, or is no sentence."""
+    if _is_by_field(refusal):
+        return " ".join(problem for problems in refusal.fields.values() for problem in problems)
+    return f"{capfirst(refusal.message)}." if refusal.status in (429, 503) else refusal.message
+
+
+def _is_by_field(refusal: Refusal) -> bool:
+    return any(refusal.message.startswith(f"{name}: ") for name in refusal.fields)
 
 
 class Form(forms.Form):
@@ -33,12 +34,12 @@ class Form(forms.Form):
         """People may read their tenant's trail, so a denial's real reason is no secret from them."""
         if isinstance(refusal, Denial):
             self.add_error(None, f"Not permitted: {refusal.reason.replace('cross_scope', 'the cross-scope right')}.")
-        elif not refusal.fields or not refusal.message.startswith(f"{next(iter(refusal.fields))}: "):
-            self.add_error(None, self._with_labels(in_words(refusal), refusal.fields))
-        else:
+        elif _is_by_field(refusal):
             visible = {field.name for field in self.visible_fields()}
             for name, problems in refusal.fields.items():
                 self.add_error(name if name in visible else None, forms.ValidationError(problems))
+        else:
+            self.add_error(None, self._with_labels(in_words(refusal), refusal.fields))
 
     def _with_labels(self, message: str, names: Iterable[str]) -> str:
         """Of a message that ends by listing the fields at fault."""

@@ -14,6 +14,7 @@ NOTHING = "none"
 _SALT = "what a form showed"
 
 Facts = Mapping[str, Any]  # by a field's name, or by words for people
+_Words = str | list[str]
 
 
 class Change(NamedTuple):
@@ -29,21 +30,14 @@ def pack(facts: Facts) -> str:
 def changes(packed: str, facts: Facts, optional: Collection[str] = ()) -> list[Change]:
     """An `optional` fact counts only if it was packed. A form that packed nothing has seen nothing."""
     if not packed:
-        return [
-            Change(name, "not shown", words or NOTHING)
-            for name, words in _in_words(facts).items()
-            if name not in optional
-        ]
+        return [_change(name, "not shown", words) for name, words in _in_words(facts).items()]
     try:
-        before: dict[str, str] = signing.loads(packed, salt=_SALT)
+        before: dict[str, _Words] = signing.loads(packed, salt=_SALT)
     except signing.BadSignature:
         raise Conflict("This form is damaged. Open it afresh.") from None
     now = {name: words for name, words in _in_words(facts).items() if name in before or name not in optional}
-    return [
-        Change(name, before.get(name) or NOTHING, now.get(name) or NOTHING)
-        for name in before | now
-        if before.get(name, "") != now.get(name, "")
-    ]
+    pairs = ((name, before.get(name) or "", now.get(name) or "") for name in before | now)
+    return [_change(name, old, new) for name, old, new in pairs if old != new]
 
 
 def exactly(moment: datetime) -> str:
@@ -51,8 +45,19 @@ def exactly(moment: datetime) -> str:
     return f"{moment:%F %T.%f} UTC"
 
 
-def _in_words(facts: Facts) -> dict[str, str]:
-    return {name: _words(value) for name, value in facts.items()}
+def _change(name: str, old: _Words, new: _Words) -> Change:
+    if isinstance(old, list) and isinstance(new, list) and set(old) & set(new):  # the difference would be hard to find
+        sides = {"added": set(new) - set(old), "gone": set(old) - set(new)}
+        difference = "".join(f"; {side}: {', '.join(sorted(items))}" for side, items in sides.items() if items)
+        return Change(name, f"{len(old):,}", f"{len(new):,}{difference}")
+    return Change(name, *((words if isinstance(words, str) else ", ".join(words)) or NOTHING for words in (old, new)))
+
+
+def _in_words(facts: Facts) -> dict[str, _Words]:
+    return {
+        name: sorted(map(_words, value)) if isinstance(value, list | tuple | set) else _words(value)
+        for name, value in facts.items()
+    }
 
 
 def _words(value: Any) -> str:
@@ -65,6 +70,4 @@ def _words(value: Any) -> str:
             return f"{value:,}"
         case datetime():
             return f"{value:%F %T} UTC"
-        case list() | tuple() | set():
-            return ", ".join(sorted(map(_words, value)))
     return str(value)

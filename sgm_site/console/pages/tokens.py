@@ -154,7 +154,10 @@ class TokenFormPage(AtToken, FormPage):
     def state(self) -> dict[str, Any]:
         """All that the token's page says of what it may do, and which secret it has."""
         settings = {str(SettingsForm()[name].label): value for name, value in self.settings().items()}
-        return settings | {"Status": token_status(self.token), "Fingerprint of its secret": self.token.digest[:8]}
+        return settings | {
+            "Status": token_status(self.token),
+            "Its secret, which a rotation replaces": f"#{self.token.digest[:8]}",
+        }
 
 
 class ChangeToken(TokenFormPage):

@@ -6,7 +6,7 @@ from django.http import HttpRequest, HttpResponse
 from memories.actions.access import count_unseen_grants, leads_of, preview_archival, preview_move
 from memories.actions.counts import count_memories, count_versions
 from memories.actions.health.report import conflicts_by_node
-from memories.actions.namespaces import list_namespaces
+from memories.actions.namespaces import read_rules
 from orgtree.core.addresses import TEAM, WORKSPACE, kind_of
 from orgtree.core.api import fields as api
 from orgtree.core.api.views import address_in_url
@@ -61,8 +61,8 @@ class NodePage(AtNode):
     template = "console/node.html"
 
     def context(self) -> dict[str, Any]:
-        namespace = next((it for it in list_namespaces(self.caller) if it.address == self.address), None)
-        return super().context() | {"namespace": namespace}
+        review, expires_at = read_rules(self.caller, self.address)
+        return super().context() | {"review": review, "expires_at": expires_at}
 
 
 class NodeFormPage(AtNode, FormPage):

@@ -2,8 +2,11 @@
 
 from copy import deepcopy
 from html.parser import HTMLParser
+from urllib.parse import urlencode
 
 from tests.sgm_site.console.visitors import browser, text_of
+
+FORM = "application/x-www-form-urlencoded"
 
 
 class _Forms(HTMLParser):
@@ -22,7 +25,7 @@ class _Forms(HTMLParser):
             if "checked" in given:
                 self._values.setdefault(name, []).append(given.get("value", "on"))
         elif tag == "input" and name:
-            self._values[name] = [given.get("value") or ""]
+            self._values.setdefault(name, []).append(given.get("value") or "")
         elif tag in ("select", "textarea"):
             self._open = tag, name
         elif tag == "option" and self._open and ("selected" in given or self._open[1] not in self._values):
@@ -45,10 +48,15 @@ def forms_in(response):
 class Tab:
     """The last form of a page. Sending it twice is a second click, or a reload of the answer."""
 
-    def __init__(self, client, response):
+    def __init__(self, client, response, posting_to=None):
+        """Of a page with many forms, it is the first that has a button for the URL `posting_to`."""
         self.client, self.response = client, response
-        action, self.values = forms_in(response)[-1]
-        self.url = action or response.request["PATH_INFO"]
+        if posting_to:
+            form = next(form for form in text_of(response).split("<form") if f'action="{posting_to}' in form)
+            self.url, self.values = posting_to, _Forms(f"<form{form}").forms[0][1]
+        else:
+            action, self.values = forms_in(response)[-1]
+            self.url = action or response.wsgi_request.get_full_path()
 
     @classmethod
     def of(cls, visitor, path, **query):
@@ -57,7 +65,7 @@ class Tab:
     def send(self, follow=True, **typed):
         self.client.handler.enforce_csrf_checks = True
         try:
-            response = self.client.post(self.url, self.values | typed)
+            response = self.client.post(self.url, urlencode(self.values | typed, doseq=True), FORM)
         finally:
             self.client.handler.enforce_csrf_checks = False
         return self.client.get(response["Location"], follow=True) if follow and "Location" in response else response

@@ -27,6 +27,7 @@ STATES = [
     ("tokens/new/?home={address}", {"Name": "bot"}, ["Create token"]),
     ("people/invite/", {"Who is it for?": "Bea"}, ["Create invitation"]),
     ("tree/{address}/move/?parent=team:sales", {}, []),
+    ("tokens/{token_id}/change/", {"Pin to a user": "dana"}, ["Save"]),
     ("memories/{memory_id}/move/", {"Namespace": "team:sales"}, ["Preview"]),
     ("memories/new/", {"Namespace": "incident:new", "Content": "A fact"}, ["Commit"]),
     ("erase/user/", {"User": "nobody"}, ["Count first"]),

@@ -176,7 +176,7 @@ def test_a_changed_fact_is_followed_shared_and_pinned_and_the_stale_one_retracte
     follow(page, "Move")
     page.get_by_label("Namespace").fill("team:growth")
     press(page, "Preview")
-    expect(page.locator("#gaining")).to_have_text(lead.caller.actor.name)
+    expect(page.locator("#effects")).to_contain_text(f"{lead.caller.actor.name} (workspace:lead) gains")
     press(page, "Confirm the move")
     press(page, "Pin")
     expect(page.get_by_role("button", name="Unpin")).to_be_visible()

@@ -67,6 +67,12 @@ def test_an_old_review_form_does_not_turn_review_off_and_ignores_other_namespace
     blank.then(namespace="team:sales", review="on")
 
 
+def test_a_long_list_that_changed_is_told_by_its_difference(acme, admin):
+    tab = Tab.of(admin, "tree/team:growth/archive/")
+    acme.control.ok("PATCH", "/nodes/workspace:closer", {"parent": "team:growth"})
+    assert changes(tab.then(409)) == [("Below it", "4", "5; added: workspace:closer")]
+
+
 def test_a_token_that_keeps_changing_stops_its_revocation_only_once(acme, admin):
     rogue = acme.token("control", "org:acme")
     tab = Tab.of(admin, f"tokens/{rogue.token_id}/revoke/")
