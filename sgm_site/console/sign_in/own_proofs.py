@@ -21,6 +21,7 @@ OFFERED = "offered second factor"  # in the session
 OFFER_SECONDS = 10 * 60  # for which a reload shows the same key
 GRACE_SECONDS = 50 * 60  # for which a page that stayed open still works after that
 SCAN_AGAIN = "The key that you scanned has expired. Remove it from your app, scan this one, and type its code."
+CODES_ONCE = "The recovery codes are shown only once. If you have not saved them, make new ones under Account."
 AT_PROVIDER = "You use single sign-on, so your password and second factor are the identity provider's."
 
 
@@ -71,7 +72,7 @@ class ProvingPage(FormPage):
 
 class TurnOn(ProvingPage):
     template, title = "console/sign_in/second_factor.html", "Add a second factor"
-    action, button = "account.second_factor", "Turn on"
+    action, button, if_repeated = "account.second_factor", "Turn on", CODES_ONCE
 
     def load(self) -> None:
         if second_factor.is_on(self.person):
@@ -125,6 +126,7 @@ class TurnOff(ProvingPage):
 class MakeCodes(ProvingPage):
     title, action, button = "Make recovery codes", "account.recover", "Make codes"
     intro = f"You get {codes.COUNT} codes, and any that you had stop working."
+    if_repeated = CODES_ONCE
 
     def submit(self, **proofs: str) -> HttpResponse:
         return self.show_codes(codes.renew(self.person))

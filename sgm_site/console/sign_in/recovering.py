@@ -107,6 +107,7 @@ class HelpForm(ProofForm):
 class Help(ProvingPage):
     title, form_class, action, button = "Help someone sign in", HelpForm, "account.recover", "Continue"
     intro = "For someone with no recovery code. Make sure who is asking: the account opens every tenant of theirs."
+    if_repeated = "A link is shown only once. If you made one and have not copied it, make another."
 
     def admit(self) -> None:
         operator(self.person)
