@@ -36,7 +36,7 @@ def rows(file: TextIO, options: Options) -> Iterator[Entry | Note]:
         raise on_line(header.line, problem) from None
     file.seek(0)
     *above, _ = itertools.islice(file, header.line)
-    if any(line.strip("".join(SEPARATORS) + ' "\n') for line in above):
+    if not all(map(_is_blank, above)):
         yield Note(f"The header is on line {header.line}. What is above it is not imported.")
     doubted = doubted_lines(_after(header, file), header.separator, header.names)
     has_users = "user" in columns or "scope" in columns
@@ -63,7 +63,7 @@ def _find_header(file: TextIO, options: Options) -> _Header:
         for separator in SEPARATORS
         for row in itertools.takewhile(lambda row: row.first <= HEADER_WITHIN, split_rows(file, separator))
     ]
-    found: list[tuple[int, _Header]] = []
+    found: dict[int, tuple[set[str | None], _Header]] = {}  # by line
     widest: list[str] = []  # the likeliest header, if none has a content column
     for (number, line), separator in itertools.product(enumerate(head, 1), SEPARATORS):
         # Not a line of a quoted cell. A quote that is never closed counts only below a possible header.
@@ -72,10 +72,11 @@ def _find_header(file: TextIO, options: Options) -> _Header:
         cells = next(csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True), [])
         fields = [plain.field_named(cell, plain.FIELDS, options) for cell in cells]
         widest = max(widest, [cell for cell in cells if cell.strip()], key=len)
-        if "content" in fields:
-            found.append((len(set(fields) - {None, ""}), _Header(number, separator, [cell.strip() for cell in cells])))
+        known = set(fields) - {None, ""}
+        if "content" in known and (number not in found or len(known) > len(found[number][0])):
+            found[number] = known, _Header(number, separator, [cell.strip() for cell in cells])
     if found:
-        return max(found, key=lambda candidate: candidate[0])[1]
+        return _first_unless_a_title(list(found.values()), head)
     if head[0].startswith("PK\x03\x04"):
         raise Invalid("This is a workbook or an archive. Save the sheet as CSV, or unpack the file.")
     if "\0" in "".join(head):
@@ -87,6 +88,22 @@ def _find_header(file: TextIO, options: Options) -> _Header:
         "Separate columns with , ; | or tabs, and use --rename OLD=content if the text has another name.",
         plain.unknown_among(widest, options),
     )
+
+
+def _first_unless_a_title(found: list[tuple[set[str | None], _Header]], head: list[str]) -> _Header:
+    """Under a title such as "Content", users' rows would be read as plain text, and shared."""
+    first = found[0][1]
+    of_users = next((header for known, header in found if known & {"user", "scope"}), first)
+    if of_users.line > first.line + 1 and not _is_blank(head[of_users.line - 2]):
+        raise Invalid(
+            f"Lines {first.line} and {of_users.line} could each be the header, and only the later names users. "
+            "Remove what is above the header, or put quotes around the line that is a note."
+        )
+    return of_users
+
+
+def _is_blank(line: str) -> bool:
+    return not line.strip("".join(SEPARATORS) + ' "\n')
 
 
 def _row(cells: list[str], header: _Header, columns: list[str], options: Options) -> Fields:
@@ -102,5 +119,5 @@ def _row(cells: list[str], header: _Header, columns: list[str], options: Options
             cause = f"{name}: {fields[name]!r} may mean no value."
             raise Unsettled.by("null_words", cause, "Give --null-words blank, or text.")
         if options.null_words == "blank":
-            del fields[name]
-    return plain.row(fields, options)
+            fields[name] = None
+    return plain.row(plain.without_blanks(fields.items()), options)

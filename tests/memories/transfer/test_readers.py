@@ -53,6 +53,23 @@ def test_the_form_of_a_file_does_not_change_its_memories(acme, run_import, form)
     assert stored(acme, "metadata")[0] == ({"floor": 2},)
 
 
+@pytest.mark.parametrize("like_a_header", ["content | tags", "Content, key, tags", "tags;content", "content\tproject"])
+def test_the_first_line_with_a_content_column_is_the_header(acme, run_import, like_a_header):
+    notes = ["First", "Second", like_a_header, "Third | x"]
+
+    assert not run_import(acme, "\n".join(["content", *notes]), *TO_SEO).failure
+    assert stored(acme) == notes
+
+
+def test_users_rows_are_never_read_as_the_notes_of_a_title(acme, run_import):
+    refused = run_import(acme, "Content\nExported in March\ncontent,user\nPrivate,alice\n", *TO_SEO)
+
+    assert "Lines 1 and 3 could each be the header" in str(refused.failure)
+    assert stored(acme) == []
+    assert not run_import(acme, 'content\nFirst\n"content,user"\n', *TO_SEO).failure
+    assert stored(acme) == ["First", "content,user"]
+
+
 def test_in_one_column_a_comma_is_text(acme, run_import):
     assert not run_import(acme, 'content\nOne, two; three\n"Two\r\nlines"\n', *TO_SEO).failure
     assert stored(acme) == ["One, two; three", "Two\nlines"]
