@@ -48,7 +48,18 @@ def measure_redaction() -> None:
     signs = [sign for sign, _ in _BY_SIGN]
     starts = [*signs, "://a:", "://a:/", "eyJaaaaaaaaa.eyJ", "secret_access_key", KEY, f"{KEY}\n", f"{KEY}\nVersion: "]
     starts += ["ghs_1_", "ghs_a_eyJ", "glcbt-eyJ", "hooks.slack.com/workflows/", "discord.com/api/webhooks/1/"]
-    fillers = ("", "a", "A1", "-", "_", " ", "\\", "@", ":", ".", "1")
+    starts += [
+        "://a:b@",
+        "password=",
+        "password: ",
+        'password="',
+        'password=\\"',
+        "password=a(",
+        "password=$",
+        "token=",
+    ]
+    starts += ["PASSWORD=a;", "--password ", "<password>", "Authorization: Bearer ", "curl ", "curl -u ", "mysql -p"]
+    fillers = ("", "a", "A1", "-", "_", " ", "\\", "@", ":", ".", "1", "Key", "x", "a ", "*")
     shapes = [("", start + filler) for start in starts for filler in fillers]
     shapes += [(start, filler) for start in [*starts, " ".join(signs) + " "] for filler in fillers[1:]]
 

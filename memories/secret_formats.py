@@ -1,22 +1,38 @@
-"""The formats of well-known credentials. None goes by how random a text looks, so hashes, UUIDs and URLs stay whole.
+"""Finds credentials by their own shape: vendors' tokens, private keys, and the passwords of URLs.
 
 Every pattern takes linear time: a run that can fail after it is read is bounded, or cannot hold another start.
 """
 
 import re
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from memories.secret_values import is_placeholder, is_random, is_words
 
 LINE_BREAK = "\n\0"  # between the lines of a key that is given as a list; no stored text has a NUL
+
+
+class Secret(NamedTuple):
+    start: int
+    end: int
+    kind: str
 
 
 class Format(NamedTuple):
     kind: str
     signs: tuple[str, ...]  # the pattern runs only on a text that holds one of these, which most texts do not
-    pattern: re.Pattern[str]  # the group `kept` is what leads up to the secret
+    pattern: re.Pattern[str]  # the group `body`, if there is one, is the part that a vendor draws at random
+    fits: Callable[[str], bool] = lambda body: not is_words(body)
+
+    def find(self, text: str) -> Iterator[Secret]:
+        for match in self.pattern.finditer(text):
+            if "body" not in self.pattern.groupindex or self.fits(match["body"]):
+                yield Secret(*match.span("secret"), self.kind)
 
 
 def _format(kind: str, signs: str, secret: str, after: str = "") -> Format:
-    return Format(kind, tuple(signs.split()), re.compile(f"(?P<kept>{after})(?:{secret})", re.ASCII | re.DOTALL))
+    return Format(kind, tuple(signs.split()), re.compile(f"{after}(?P<secret>{secret})", re.ASCII | re.DOTALL))
 
 
 def _token(kind: str, prefixes: str, rest: str) -> Format:
@@ -24,7 +40,7 @@ def _token(kind: str, prefixes: str, rest: str) -> Format:
     # It looks behind after the prefix, since `re` searches far faster for a pattern that starts with plain text.
     start = r"{0}(?:(?<![A-Za-z0-9]{0})|(?<=\\[nrt]{0})|(?<=%[0-9A-Fa-f]{{2}}{0}))"
     starts = "|".join(start.format(re.escape(prefix)) for prefix in prefixes.split())
-    return _format(kind, prefixes, f"(?:{starts})(?:{rest})")
+    return _format(kind, prefixes, f"(?:{starts})(?P<body>{rest})")
 
 
 _KEY_LABEL = r"[A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
@@ -36,18 +52,22 @@ _KEY_BODY = f"(?:{_GAP}{_KEY_HEADER}){{0,5}}+(?:{_GAP}{_BASE64}{{16,}}+)++"
 _KEY_END = f"(?:(?!-----).)*+-{{5,6}}END {_KEY_LABEL}"
 _NOT_A_WORD = r"(?![A-Z]?[a-z]{2,15}\b)"
 _KEY_CUT_OFF = rf"""(?:{_GAP}{_NOT_A_WORD}{_BASE64}{{1,15}}+(?=[\r\n"'\u2026]|\.\.\.|\Z))?"""
-# A sentence that only names the BEGIN and END lines holds no key.
-_KEY = rf"-----BEGIN {_KEY_LABEL}(?:{_KEY_BODY}(?:{_KEY_END}|{_KEY_CUT_OFF})|(?:[\r\n]|\\[nr]){_KEY_END})"
-
-_NOT_A_PLACEHOLDER = r"(?!(?:\[redacted:\w{1,30}\]|\*{1,30}|\$[A-Z_]{1,60}|\$?\{\{?[\w.]{1,60}\}\}?|%s)@)"
-_AT_HOST = r"(?=@(?!sha256:))"
+_KEY_IN_OTHER_GAPS = rf"(?:[\r\n]|\\[nr])(?=(?:(?!-----).){{0,500}}?{_BASE64}{{16}}){_KEY_END}"
+# With no line of base64 between them, the BEGIN and END lines hold no key.
+_KEY = rf"-----BEGIN {_KEY_LABEL}(?:{_KEY_BODY}(?:{_KEY_END}|{_KEY_CUT_OFF})|{_KEY_IN_OTHER_GAPS})"
 
 _JWT_TAIL = r"(?:\.[\w-]++){0,2}"
 _SLACK_HOOK = r"hooks\.slack(?:-gov)?\.com/"
 
 PRIVATE_KEY = _format("private_key", "-----BEGIN", _KEY)
-# Known only by what stands before them, which in metadata is the field's name.
-NAMED = [
+_FORMATS = [
+    PRIVATE_KEY,
+    _token("private_key", "AGE-SECRET-KEY-1", "[A-Z0-9]{58,}"),
+    _token("sgm_token", "sgm_", "(?:oauth_|refresh_)?[0-9a-f]{48,}"),
+    _token("bedrock_key", "ABSK bedrock-api-key-", "[A-Za-z0-9+/]{60,}={0,2}"),
+    _token("aws_access_key", "AKIA", "[A-Z0-9]{16}(?![A-Za-z0-9])"),
+    _token("aws_access_key", "ASIA", "[A-Z2-7]{16}(?![A-Za-z0-9])")._replace(fits=is_random),  # it also begins words
+    _format("aws_access_key", "ASIA", r"ASIA[A-Z0-9]{16}\b", after=r"""(?i:access[_ -]?key[_ -]?id)[ "'\\:=]{1,12}"""),
     _format(
         "aws_secret_key",
         "ccess_key ccessKey CCESS_KEY ccess-key ccess_Key",
@@ -55,14 +75,6 @@ NAMED = [
         after=r"""(?i:secret[_-]?access[_-]?key)[\s"'\\:=]{1,12}""",
     ),
     _format("azure_storage_key", "AccountKey", "[A-Za-z0-9+/]{86}==", after=r"""AccountKey[\s"'\\:=]{1,12}"""),
-]
-_FORMATS = [
-    PRIVATE_KEY,
-    _token("private_key", "AGE-SECRET-KEY-1", "[A-Z0-9]{58,}"),
-    _token("sgm_token", "sgm_", "(?:oauth_|refresh_)?[0-9a-f]{48,}"),
-    _token("bedrock_key", "ABSK bedrock-api-key-", "[A-Za-z0-9+/]{60,}={0,2}"),
-    _token("aws_access_key", "AKIA ASIA", "[A-Z0-9]{16}(?![A-Za-z0-9])"),
-    *NAMED,
     _token("google_api_key", "AQ.", r"Ab8[\w-]{20,}|[\w-]{40,}"),
     _token("google_api_key", "AIza", r"[\w-]{35,}"),
     _token("google_oauth_secret", "GOCSPX- ya29.", r"[\w-]{28,}"),
@@ -86,7 +98,7 @@ _FORMATS = [
     _format(
         "slack_webhook",
         "hooks.slack",
-        r"[A-Za-z0-9+/]{43,}+(?![\[*])",
+        "(?![A-Z0-9]{1,24}/)[A-Za-z0-9+/]{43,}+",
         after=f"{_SLACK_HOOK}(?:services|triggers|workflows)/",
     ),
     _format("discord_webhook", "/api/webhooks/", r"[\w-]{60,}", after=r"discord(?:app)?\.com/api/webhooks/\d{1,24}/"),
@@ -110,23 +122,51 @@ _FORMATS = [
     _token("atlassian_token", "ATATT3", r"[\w=-]{100,}"),
     _token("shopify_token", "shpat_ shpca_ shppa_ shpss_", "[0-9a-fA-F]{32,}"),
     _token("jwt", "eyJ", r"(?<![_-]eyJ)[\w-]{8,}+\.eyJ[\w-]{8,}+\.[\w-]{16,}"),
-    # Digits and then a delimiter are a port. A password may hold an @, or else a character that ends a host.
-    _format(
-        "url_password",
-        "://",
-        rf"""{_NOT_A_PLACEHOLDER}(?!\d+[,;)\]'|])[^\s/?#"<>]+{_AT_HOST}""",
-        after=r"""://[^\s:/?#"<>\[]*+:""",
-    ),
-    _format(
-        "url_password",
-        "://",
-        rf"""{_NOT_A_PLACEHOLDER}(?!\d*[/\\?#,;)\]'|]|[$\{{])[^\s@"<>]{{1,128}}+{_AT_HOST}""",
-        after=r"""://[^\s:/?#@"<>\[]*+:""",
-    ),
 ]
 _BY_SIGN = [(sign, known) for known in _FORMATS for sign in known.signs]
 
+# It ends at a space, a quote, or a script that is written without spaces.
+_URL = re.compile(r"""://((?:(?!://|\\[nrt"])[^\s"<>`\u0530-\U0010ffff])++)""")
+_USER = re.compile(r"[\w.~%+@$!{}\\-]*+:", re.ASCII)
+_HOST = re.compile(r"(?:[\w.${}%-]++|\[[\w:.%]++\])(?::[\w${}]++)?(?![@:]\w)|(?=/)|\Z")
+_VARIABLE_PORT = re.compile(r":(?:\$?\{\w+\}|\$[A-Z_]+|port|PORT)(?=/)")
+_PAST_THE_HOST = re.compile(r"[,;|]|[?&]\w{1,40}=")
+_DATABASE = re.compile(r"(?:postgres(?:ql)?|mysql|mariadb|mongodb|rediss?|amqps?|mssql)(?:\+\w+)?\Z")
 
-def formats_in(text: str) -> list[Format]:
-    """Those that the text may hold, in the order to try them."""
-    return list(dict.fromkeys([known for sign, known in _BY_SIGN if sign in text]))
+
+def shaped_secrets(text: str) -> Iterator[Secret]:
+    for known in dict.fromkeys([known for sign, known in _BY_SIGN if sign in text]):
+        yield from known.find(text)
+    for url in _URL.finditer(text):
+        if span := _password_in(url[1], scheme=text[max(url.start() - 30, 0) : url.start()]):
+            yield Secret(url.start(1) + span[0], url.start(1) + span[1], "url_password")
+
+
+def _password_in(rest: str, scheme: str) -> tuple[int, int] | None:
+    """`rest` follows the ://. People leave @, # and / unescaped, so the password may reach past a parser's host."""
+    if not (user := _USER.match(rest)) or (first := rest.find("@", user.end())) < 0:
+        return None
+    if user[0].startswith("git@") or _is_address(rest[:first], scheme):
+        return None
+    past = _PAST_THE_HOST.search(rest, first)
+    ats = (at.start() for at in re.finditer("@", rest[: past.start() if past else None]) if at.start() >= first)
+    hosts = {at: host[0] for at in ats if (host := _HOST.match(rest, at + 1))}
+    end = next((at for at, host in hosts.items() if re.search(r"\.|:\d+$", host)), max(hosts, default=0))
+    password = rest[user.end() : end]
+    if is_placeholder(password) or hosts[end].startswith("sha256:") or not (hosts[end] or _DATABASE.search(scheme)):
+        return None
+    return user.end(), end
+
+
+def _is_address(before_at: str, scheme: str) -> bool:
+    """Whether a URL is complete before its first @, which is then part of its path or of the text after it."""
+    if scheme.endswith("file"):
+        return True
+    try:
+        url = urlsplit("//" + re.split(r"[,;|')\]]", _VARIABLE_PORT.sub(":1", before_at), maxsplit=1)[0])
+        if not url.port or url.netloc == before_at:
+            return False
+    except ValueError:
+        return False
+    # In `postgres://app:2024/x@db` the digits are no port, since a database's name has no @.
+    return not _DATABASE.search(scheme) or bool(_PAST_THE_HOST.search(before_at))
