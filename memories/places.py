@@ -70,6 +70,11 @@ class Region:
     with_broader_paths: bool = False  # also the paths that this one starts with
     with_narrower_paths: bool = True
 
+    @property
+    def inherits_for_user(self) -> bool:
+        """It holds what belongs to no user beside one user's own."""
+        return self.users is not None and "" in self.users and len(self.users) > 1
+
     def holds(self, place: Place) -> bool:
         narrower = (place.path[: len(self.path)] if self.with_narrower_paths else place.path) == self.path
         broader = self.path[: len(place.path)] == place.path

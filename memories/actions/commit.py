@@ -41,10 +41,15 @@ class Draft:
     locked: bool | None = None  # None keeps the superseded version's
     idempotency_key: str = ""  # makes a retry a repeat even after the memory has been replaced or retracted
     similar: bool = False  # also say what it may repeat or change
+    verbatim: bool = False  # refuse it rather than replace a secret
+    decoded: str = ""  # what it holds in an encoded form, in which no secret could be found or replaced
     keeps: tuple[str, ...] = ()  # the fields to take from the superseded version instead
 
     def cleaned_by(self, redactor: Redactor) -> "Draft":
         cleaned = redactor.memory(self.content, self.tags, self.metadata)
+        if redactor.text(self.decoded) != self.decoded or (self.verbatim and redactor.kinds):
+            kinds = ", ".join(redactor.kinds)
+            raise Invalid.field("verbatim", f"It holds a secret ({kinds}), and this tenant stores none. Take it out.")
         return replace(self, **cleaned) if redactor.kinds else self
 
     def fingerprint(self, place: Place) -> UUID:
@@ -180,8 +185,12 @@ def _rounds(allowed: list[_Allowed]) -> list[list[int]]:
 def _store(caller: Caller, items: list[_Allowed], shelf_ids: shelves.Locked) -> list[Committed]:
     tenant_id, author = caller.tenant_id, Author.of(caller)
     holders = key_holders(tenant_id, shelf_ids, ((item.place, item.draft.key) for item in items))
+    attempts = [_attempt(author, item) for item in paced(items)]
     items = [_following(caller, item, holders) for item in items]
-    marks = [_marks(author, item) for item in paced(items)]
+    marks = [
+        writing.Marks(item.draft.fingerprint(item.place), attempt)
+        for item, attempt in zip(paced(items), attempts, strict=True)
+    ]
     repeats = writing.find_repeats(tenant_id, caller.home_id, marks)
     repeated = records.by_id(tenant_id, repeats.values())
     stored = {fingerprint: as_seen_by(caller, repeated[memory_id]) for fingerprint, memory_id in repeats.items()}
@@ -230,12 +239,13 @@ def _following(caller: Caller, item: _Allowed, holders: Mapping[Name, Record]) -
     if item.draft.locked is None:
         kept["locked"] = old.locked
     item = item._replace(draft=replace(item.draft, **kept), superseded=old)
-    return _without_secrets(caller, item) if item.draft.keeps else item  # they may have been stored with secrets
+    return _without_secrets(caller, item) if kept.keys() & {"tags", "metadata"} else item  # they may hold secrets
 
 
-def _marks(author: Author, item: _Allowed) -> writing.Marks:
-    fingerprint, given = item.draft.fingerprint(item.place), item.draft.idempotency_key
-    return writing.Marks(fingerprint, writing.fingerprint(author.identity, given, fingerprint) if given else None)
+def _attempt(author: Author, item: _Allowed) -> UUID | None:
+    """Of the draft as it was sent, since what it keeps from a key's holder may change before a retry."""
+    given = item.draft.idempotency_key
+    return writing.fingerprint(author.identity, given, item.draft.fingerprint(item.place)) if given else None
 
 
 def retire(tenant_id: int, old: Record, holder_of_key: Record | None) -> None:

@@ -12,7 +12,7 @@ from rest_framework.exceptions import ValidationError
 from memories import limits
 from memories.mcp import tools
 from memories.shapes import requests
-from orgtree.core.api.fields import Id, Text
+from orgtree.core.api.fields import Id, Text, Time
 from orgtree.core.errors import Invalid
 from orgtree.core.json_values import TOO_MANY, find_excess
 
@@ -63,8 +63,11 @@ class Arguments(requests.Placed):
 
 class CommitArguments(Arguments, requests.Commit):
     tool = tools.COMMIT
+    # A model that corrects a note sends the new text alone, and cannot see all of these to send them again.
+    kept_unless_given = ("tags", "metadata", "expires_at", "pinned")
 
     content = Text(limits.CONTENT, required=False)
+    expires_at = Time(required=False)  # null leaves it out
     retracts = Id(required=False)
     moves = Id(required=False)
 

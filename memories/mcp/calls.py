@@ -22,8 +22,6 @@ from orgtree.core.callers import Caller
 from orgtree.core.errors import Invalid
 from orgtree.tokens.authentication import with_context_headers
 
-# A model that corrects a note sends the new text alone, and cannot see all of these to send them again.
-KEPT_UNLESS_GIVEN = ("tags", "metadata", "expires_at", "pinned")
 AWAITS_REVIEW = {"status": PROPOSED, "note": "Nothing has changed yet: it waits for a person's review. Do not resend."}
 USUAL = (("limit", Question.limit), ("inherit", True), ("explain", False))  # saying these is as good as saying nothing
 
@@ -45,8 +43,7 @@ def _commit(caller: Caller, given: dict[str, Any]) -> types.CallToolResult:
         return _answer(caller, retract(caller, given["retracts"], given.get("content", "")), retracted=True)
     if "moves" in given:
         return _answer(caller, move(caller, given["moves"], given["naming"]), moved_from=str(given["moves"]))
-    keeps = tuple(name for name in KEPT_UNLESS_GIVEN if name not in given)
-    [committed] = commit(caller, [Draft(**given, similar=True, keeps=keeps)])
+    [committed] = commit(caller, [Draft(**given, similar=True)])
     return _answer(caller, committed)
 
 

@@ -118,13 +118,20 @@ class Commit(Placed):
     tags = Tags()
     metadata = Metadata(required=False)
     occurred_at = Time(required=False)
-    expires_at = Time(required=False)
+    expires_at = Time(required=False, allow_null=True, help_text="A correction keeps it unless it is given, or null.")
     supersedes = Id(required=False, help_text="The id of the memory that this one replaces.")
     pinned = serializers.BooleanField(required=False, help_text="Pinned memories lead a listing.")
     locked = serializers.BooleanField(required=False, help_text="For control: no agent may change or outrank it.")
     key = Key("A name, unique at the place. The memory that has it is superseded.")
     idempotency_key = Text(required=False, help_text="Makes a retry a repeat, even if the memory has changed since.")
     similar = serializers.BooleanField(required=False, help_text="List the memories that this may repeat or change.")
+    verbatim = serializers.BooleanField(required=False, help_text="Refuse the commit if a secret would be replaced.")
+    decoded = Text(limits.CONTENT, required=False, help_text="Text that it holds encoded. A secret there is refused.")
+
+    kept_unless_given: tuple[str, ...] = ("expires_at",)  # by a correction, from the version that it replaces
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        return super().validate(attrs) | {"keeps": tuple(name for name in self.kept_unless_given if name not in attrs)}
 
 
 class Retract(Input):

@@ -20,6 +20,9 @@ from orgtree.storage.sql import fetch, number_array
 
 # Among more memories than this, a filter that more than this share of them pass is applied last.
 MANY_MEMORIES, COMMON_SHARE = 10_000, 0.075
+# An item of LangGraph's store. The range is for the index of keys.
+IS_ITEM = """(given_key >= 'langgraph' AND given_key < 'langgrapi' AND given_key ~ '^langgraph[/:]'
+    AND metadata ? 'langgraph')"""
 
 
 @dataclass(frozen=True)
@@ -29,9 +32,10 @@ class Filters:
     until: datetime | None = None
     key: str = ""
     where: Sequence[Condition] = ()
+    without_items_on: Sequence[int] = ()  # shelves; `select` adds these
 
     def __bool__(self) -> bool:
-        return bool(self.tags or self.since or self.until or self.key or self.where)
+        return bool(self.tags or self.since or self.until or self.key or self.where or self.without_items_on)
 
     def in_zone(self, zone: tzinfo) -> "Filters":
         """A time that has no offset gets this zone's."""
@@ -40,7 +44,8 @@ class Filters:
 
     def parameters(self) -> dict[str, Any]:
         given = {"tags": self.tags, "since": self.since, "until": self.until, "key": self.key}
-        return given | {"folded_tags": fold_tags(self.tags)} | where_sql(self.where)[1]
+        derived = {"folded_tags": fold_tags(self.tags), "without_items_on": number_array(self.without_items_on)}
+        return given | derived | where_sql(self.where)[1]
 
     def condition(self) -> str:
         """SQL for a memory that is current, unexpired and passes, given `parameters`."""
@@ -50,6 +55,7 @@ class Filters:
             "since": " AND occurred_at >= %(since)s",
             "until": " AND occurred_at <= %(until)s",
             "key": " AND given_key = %(key)s",
+            "without_items_on": f" AND (shelf_id = ANY(%(without_items_on)s::bigint[]) AND {IS_ITEM}) IS NOT TRUE",
         }
         live = "current AND (expires_at IS NULL OR expires_at > now())"
         return live + "".join(test for name, test in tests.items() if getattr(self, name)) + where_sql(self.where)[0]
@@ -188,9 +194,13 @@ class Selection:
 
 def select(tenant_id: int, regions: Sequence[Region], filters: Filters, if_pinned: Sequence[Region] = ()) -> Selection:
     source, parameters = shelves_near([*regions, *if_pinned])
-    [(model_id, model_name, shelves, has_pending, expired)] = fetch(
+    # A store's item that has no user may still be about one, whom only its namespace tuple names. No user inherits it.
+    with_items = f"""array_agg(s.id) FILTER (WHERE s."user" = '' AND EXISTS (SELECT FROM memory_plugin.memory
+        WHERE tenant_id = %(tenant)s AND shelf_id = s.id AND current AND {IS_ITEM} {PER_ROW}))"""
+    is_for_user = any(region.inherits_for_user for region in regions)
+    [(model_id, model_name, shelves, item_shelves, has_pending, expired)] = fetch(
         f"""
-        SELECT model.id, model.name, near.shelves,
+        SELECT model.id, model.name, near.shelves, near.with_items,
             (SELECT shelf_id FROM memories_pendingembedding
              WHERE shelf_id = ANY(near.ids) AND {unindexed("model_id")} = model.id AND {IN_TENANT}
              ORDER BY shelf_id LIMIT 1) IS NOT NULL,
@@ -200,13 +210,15 @@ def select(tenant_id: int, regions: Sequence[Region], filters: Filters, if_pinne
                 {through_index("shelf_id, expires_at")}) expired)
         FROM memories_embeddingmodel model, (
             SELECT array_agg(s.id), json_build_array(array_agg(s.id), array_agg(n.address), array_agg(s."user"),
-                array_agg(s.project), array_agg(s.memory_count), array_agg(s.term_count))
+                array_agg(s.project), array_agg(s.memory_count), array_agg(s.term_count)),
+                {with_items if is_for_user else "NULL"}
             {source} AND (n.expires_at IS NULL OR n.expires_at > now())
-        ) near(ids, shelves) WHERE state = 'active'
+        ) near(ids, shelves, with_items) WHERE state = 'active'
         """,
         tenant=tenant_id,
         **parameters,
     )
+    filters = replace(filters, without_items_on=item_shelves or ())
     selection = Selection(tenant_id, filters, model_id, model_name, has_pending=has_pending)
     ids, addresses, users, projects, memory_counts, term_counts = (column or () for column in shelves)
     near = dict(zip(ids, _each(ShelfKey, addresses, users, projects), strict=True))

@@ -176,3 +176,20 @@ def test_history_follows_every_page(acme, connect):
     stored = client.commit_many({"content": text, "key": "counter"} for text in texts)
 
     assert [version.content for version in client.history(stored[0].id)] == texts
+
+
+@pytest.mark.parametrize("one", ["Hello", b"Hello", {"content": "Hello", "key": "k"}])
+def test_commit_many_does_not_take_one_note_for_many(acme, connect, one):
+    memory = connect(acme.agent("seo"))
+
+    with pytest.raises(TypeError, match="list"):
+        memory.commit_many(one)
+    assert not memory.recall()
+
+
+def test_a_delete_says_what_a_move_has_left(acme, connect):
+    memory = connect(acme.agent("seo"))
+    original = memory.commit("Prefers trains")
+
+    assert memory.delete(memory.move(original.id, scope="TEAM").id) == [original.id]
+    assert memory.delete(original.id) == []

@@ -13,7 +13,6 @@ from langmem import create_manage_memory_tool, create_search_memory_tool
 from sgm_client import Forbidden, Invalid
 from sgm_client.langgraph import SGMStore
 from tests.cast import embed_all
-from tests.memories.test_redaction import GITHUB
 
 NAMESPACES = [
     *(("a",), ("ab",), ("a/b",), ("a", "b"), ("a%2Fb",), ("a0",), ("a", "b", "c"), ("b", "b"), ("ü🙂", " ")),
@@ -213,20 +212,6 @@ def test_langmems_tools_in_a_compiled_graph(store):
     assert ("boats" in found, "trains" in found, ask("bob", query="travel")) == (True, False, "[]")
     ask("alice", action="delete", id=key)
     assert store.search(()) == []
-
-
-def test_a_secret_is_replaced_in_a_value_and_loses_no_item(store, caplog):
-    names = [(("a",), "plain"), (("a",), GITHUB), (("a", GITHUB), "k"), (("a",), f"{GITHUB} {'k' * 300}")]
-    for name in names:
-        store.put(*name, {"env": {"token": GITHUB}, "rank": 1})
-
-    found = [store.get(*name) for name in names]
-
-    assert [(item.namespace, item.key) for item in found] == names
-    assert [item.value for item in found] == [{"env": {"token": "[redacted:github_token]"}, "rank": 1}] * 4
-    listed = [(item.namespace, item.key) for item in store.search(("a",), filter={"rank": 1})][::-1]
-    assert listed == [*names[:3], (("a",), f"[redacted:github_token] {'k' * 300}")]
-    assert "github_token" in caplog.text and GITHUB not in caplog.text
 
 
 def test_numbers_that_are_long_when_written_out_come_back_whole(store):

@@ -34,6 +34,8 @@ def commit(draft: Fields) -> Plan[Memory]:
 
 
 def commit_many(drafts: Iterable[Fields | str]) -> Plan[list[Memory]]:
+    if isinstance(drafts, str | bytes | Mapping):
+        raise TypeError("commit_many takes a list of texts or drafts. For one, use commit.")
     memories = [_once({"content": draft} if isinstance(draft, str) else draft) for draft in drafts]
     if not memories:
         return []
@@ -86,8 +88,8 @@ def renew(memory_id: str, expires_at: Moment) -> Plan[Memory]:
     return Memory.of((yield Request("POST", f"{_path(memory_id)}/renew", {"expires_at": expires_at})))
 
 
-def delete(memory_id: str) -> Plan[None]:
-    yield Request("DELETE", _path(memory_id), repeatable=False)
+def delete(memory_id: str) -> Plan[list[str]]:
+    return (yield Request("DELETE", _path(memory_id), repeatable=False)) or []
 
 
 def erase(options: Fields) -> Plan[int]:

@@ -93,9 +93,9 @@ class SGM(_Client[httpx2.Client]):
         """Puts off its expiry."""
         return self.run(calls.renew(memory_id, expires_at))
 
-    def delete(self, memory_id: str) -> None:
-        """Erases it with its versions."""
-        self.run(calls.delete(memory_id))
+    def delete(self, memory_id: str) -> list[str]:
+        """Erases it with its versions. Gives the ids of the memories that it was moved from or to, which stay."""
+        return self.run(calls.delete(memory_id))
 
     def erase(self, **options: Unpack[EraseOptions]) -> int:
         """Erases what a place contains, or the memory with a `key`, and says how many versions went."""
@@ -177,8 +177,8 @@ class AsyncSGM(_Client[httpx2.AsyncClient]):
     async def renew(self, memory_id: str, expires_at: Moment) -> Memory:
         return await self.run(calls.renew(memory_id, expires_at))
 
-    async def delete(self, memory_id: str) -> None:
-        await self.run(calls.delete(memory_id))
+    async def delete(self, memory_id: str) -> list[str]:
+        return await self.run(calls.delete(memory_id))
 
     async def erase(self, **options: Unpack[EraseOptions]) -> int:
         return await self.run(calls.erase(options))

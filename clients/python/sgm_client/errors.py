@@ -44,6 +44,10 @@ class Conflict(SGMError):
     pass
 
 
+class Proposed(SGMError):
+    """The store's write waits for a person's review, so nothing has changed yet."""
+
+
 class RateLimited(SGMError):
     pass
 

@@ -55,8 +55,10 @@ def answer_of(response: httpx2.Response) -> Any:
     status = response.status_code
     problem: dict[str, Any] = {}
     with suppress(ValueError, KeyError, TypeError):
+        if status == 204:  # a header may name the memories that a delete has left
+            return response.headers.get("SGM-Left", "").replace(",", " ").split() or None
         if response.is_success:
-            return None if status == 204 else response.json()
+            return response.json()
         problem = dict(response.json()["error"])
     # A proxy may say "busy" for SGM. Its 404 or 403, though, says nothing of a memory.
     kind = BY_STATUS.get(status, ServerError) if problem or status >= 413 else ServerError

@@ -1,4 +1,7 @@
-"""The keyword arguments of the calls. They are the REST API's fields, and None leaves one out."""
+"""The keyword arguments of the calls. They are the REST API's fields, and None leaves one out.
+
+Only a correction tells the two apart: it keeps the old expiry, unless `expires_at` is given or None.
+"""
 
 from collections.abc import Mapping, Sequence
 from datetime import date
@@ -22,6 +25,8 @@ class CommitOptions(Place, total=False):
     pinned: bool | None
     locked: bool | None
     similar: bool | None
+    verbatim: bool | None
+    decoded: str | None
     idempotency_key: str
 
 

@@ -70,11 +70,9 @@ def given(record: Fields, known: tuple[str, ...], options: Options) -> Fields:
 
 
 def without_blanks(pairs: Iterable[tuple[str, Any]]) -> Fields:
-    return {
-        name: value
-        for name, value in pairs
-        if name and value is not None and not (isinstance(value, str) and not value.strip())
-    }
+    """A blank expiry stays, as null: a correction that left it out would keep the old one."""
+    fields = ((name, None if isinstance(value, str) and not value.strip() else value) for name, value in pairs if name)
+    return {name: value for name, value in fields if value is not None or name == "expires_at"}
 
 
 def names_user(pairs: Iterable[tuple[str, Any]], options: Options) -> bool:
@@ -101,8 +99,9 @@ def row(fields: Fields, options: Options) -> Fields:
         _merge(fields["metadata"], keys)
     for name in fields.keys() & {*LEVELS, "key"}:
         fields[name] = _level(name, fields[name])
-    for name in fields.keys() & {"occurred_at", "expires_at"}:
-        fields[name] = iso_time(name, fields[name], options.date_order)
+    for name in ("occurred_at", "expires_at"):
+        if fields.get(name) is not None:
+            fields[name] = iso_time(name, fields[name], options.date_order)
     return fields
 
 

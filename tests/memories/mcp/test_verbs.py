@@ -55,7 +55,7 @@ def test_a_correction_keeps_what_it_does_not_give(acme, commit):
     three = commit(seo, content="Three", supersedes=two["id"], tags=[], pinned=False)
     assert kept(three) == fields | {"tags": [], "pinned": False}
     over_rest = seo.commit("Four", supersedes=three["id"])
-    assert kept(over_rest) == {"tags": [], "metadata": {}, "expires_at": None, "pinned": False}
+    assert kept(over_rest) == fields | {"tags": [], "metadata": {}, "pinned": False}
 
 
 def test_a_memory_is_moved_and_retracted(acme, mcp, commit):

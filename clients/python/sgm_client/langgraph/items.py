@@ -1,14 +1,17 @@
 """How a LangGraph item is kept as a memory.
 
 The content is the text to search. The metadata has the value under `value`, and the rest under `langgraph`. A value
-that metadata cannot hold is the content instead, as JSON, and the metadata keeps its smaller fields for filters.
+that metadata cannot hold leaves only its smaller fields there, for filters. If all of it is to be searched, it is the
+content, as JSON. Otherwise it is packed into the metadata, where no search reads it.
 """
 
+import base64
 import hashlib
 import json
+import logging
 import re
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from typing import Any
@@ -16,9 +19,12 @@ from urllib.parse import unquote
 
 from langgraph.store.base import PutOp, SearchItem, get_text_at_path
 
+from sgm_client.errors import TooLarge
 from sgm_client.exchange import json_value
 from sgm_client.models import Json, Memory
 from sgm_client.options import Draft
+
+logger = logging.getLogger(__name__)
 
 NAMESPACE, INDEXED = "langgraph.namespace", "langgraph.indexed"
 # The server's limits.
@@ -74,14 +80,27 @@ def draft_of(put: PutOp, default_fields: Sequence[str]) -> Draft:
     text = "\n".join(part for field in fields for part in _texts(value, field)).strip()[:CONTENT_CHARACTERS]
     about = {"namespace": path_of(put.namespace), "key": put.key, "indexed": bool(text), "ttl": put.ttl}
     metadata = {"langgraph": about, "value": value}
+    decoded = None
     if _size(metadata) > METADATA_BYTES or not _is_storable(metadata, METADATA_DEPTH):
-        about["in_content"] = True
-        text, metadata["value"] = _json(value), _smaller_fields(value, METADATA_BYTES - _size(metadata | {"value": {}}))
+        if "$" in fields:
+            about["in_content"], text = True, _json(value)
+        else:
+            decoded = _json(value)
+            about["packed"] = base64.b64encode(zlib.compress(decoded.encode(), 9)).decode()
+        room = METADATA_BYTES - _size(metadata | {"value": {}})
+        if decoded and (room < 0 or len(decoded) > CONTENT_CHARACTERS):
+            raise TooLarge(
+                f"A value that is not indexed whole may have {CONTENT_CHARACTERS} characters as JSON, and must compress"
+                " to 12 KB. Split it, or put it with index=['$']."
+            )
+        metadata["value"] = _smaller_fields(value, room)
     return {
-        "content": text or f"LangGraph item {about['namespace']}{put.key}",
+        "content": (text or f"LangGraph item {about['namespace']}{put.key}").replace("\0", " "),
         "key": key_of(put.namespace, put.key),
         "metadata": metadata,
         "expires_at": None if put.ttl is None else expiry_after(put.ttl),
+        "verbatim": True,
+        "decoded": decoded,
     }
 
 
@@ -99,7 +118,7 @@ def is_item(memory: Memory) -> bool:
 
 
 def _name_of(memory: Memory) -> tuple[Namespace, str]:
-    """The server redacts the name in the metadata, and leaves the one in the memory's key."""
+    """The name in the metadata may have been redacted, unlike the one in the memory's key."""
     if memory.key and memory.key.startswith(_PLAIN) and (labels := namespace_of(memory.key.removeprefix(_PLAIN))):
         return labels[:-1], labels[-1]
     about = memory.metadata["langgraph"]
@@ -108,9 +127,15 @@ def _name_of(memory: Memory) -> tuple[Namespace, str]:
 
 def item_of(memory: Memory) -> SearchItem:
     about, value = memory.metadata["langgraph"], memory.metadata["value"]
-    if about.get("in_content"):
-        with suppress(ValueError):  # a redacted secret, or an edit in the console, can break the JSON
+    try:
+        if "packed" in about:
+            value = json.loads(
+                zlib.decompressobj().decompress(base64.b64decode(about["packed"]), 4 * CONTENT_CHARACTERS)
+            )
+        elif about.get("in_content"):
             value = json.loads(memory.content)
+    except (ValueError, TypeError, zlib.error):
+        logger.warning("Memory %s was changed outside the store. Only its item's smaller fields are left.", memory.id)
     return SearchItem(*_name_of(memory), value, memory.created_at, memory.created_at, memory.relevance)
 
 
