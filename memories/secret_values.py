@@ -49,8 +49,8 @@ _VARIABLE = re.compile(
 _SECRET_WORD = re.compile(r"pass(?:word|wd|phrase)?|pwd?|secrets?|token|key|cred(?:ential)?s?|hash(?:ed)?|auth|env")
 # A date, a ticket, an address, a measure or an algorithm.
 _NOTATION = re.compile(
-    r"""\d{1,4}[-/.]\d\d?[-/.]\d.* | [A-Z]{2,10}-\d+ | \#\d+ | [\w.+-]+@[\w-]+\.[a-z.]+ | \d[\d+-]{0,6}-[a-z-]+ | v\d[\d.]*
-    | (?i:1password|base64|utf-?8|oauth2|(?:argon2|pbkdf2|(?:scram-)?sha-?\d|aes-?\d|md5)[\w-]{0,8})""",
+    r"""\d{1,4}[-/.]\d\d?[-/.]\d.* | [A-Z]{2,10}-\d+ | \#\d+ | [\w.+-]+@[\w-]+\.[a-z.]+ | \d[\d+-]{0,6}-[a-z-]+
+    | v\d[\d.]* | (?i:1password|base64|utf-?8|oauth2|(?:argon2|pbkdf2|(?:scram-)?sha-?\d|aes-?\d|md5)[\w-]{0,8})""",
     re.VERBOSE,
 )
 _SENTENCE = re.compile(
