@@ -15,6 +15,7 @@ from memories.actions.retract import retract
 from memories.places import MARKDOWN_KEY, Naming, Place
 from memories.shapes.requests import Commit
 from memories.storage.keys import Keyed
+from memories.transfer.ignored import Ignored
 from memories.transfer.readers import folders, markdown
 from memories.transfer.readers.doubts import Doubt, Unsettled, wrong_encoding
 from memories.transfer.run import Run
@@ -161,16 +162,21 @@ class _Files:
         return not any(os.path.isfile(path) and not path.is_symlink() for path in paths)  # noqa: PTH113 - never raises
 
     def drafts(self) -> Iterator[tuple[str, Draft]]:
+        ignored, left_out = Ignored(self.source.root), []
         for found in folders.markdown_files(self.path) if self._is_folder else [self.path]:
             path = found.path if isinstance(found, folders.Skipped) else found
             with self.run.row(name := path.relative_to(self.source.root).as_posix()):
-                if not isinstance(found, folders.Skipped):
+                if self._is_folder and path != self.path and ignored.within(self.path, path):
+                    left_out.append(name)
+                elif not isinstance(found, folders.Skipped):
                     self._read.add(self.prefix_of(path))
                     yield from self._of_file(path, name)
                 elif found.is_fault:
                     raise Invalid(found.reason)
                 else:
                     self.run.warn(f"{name} is left out, since {found.reason}.")
+        if left_out:
+            self.run.warn(f"Left out, since git ignores them: {len(left_out):,}, such as {', '.join(left_out[:5])}.")
         if self._bare_headings:
             self.run.warn(f"Headings with no text give no memory. There are {self._bare_headings:,}.")
 

@@ -84,6 +84,20 @@ def test_a_folder_gives_its_rules_and_nothing_private_or_foreign(acme, run_impor
     assert stored(acme, "metadata")[3][0].items() >= {"globs": "*.ts,*.tsx", "description": "Rule: types"}.items()
 
 
+def test_a_folder_leaves_out_what_git_ignores_unless_that_is_named(acme, run_import, tmp_path):
+    rules = {".gitignore": "private/\n*.draft.md", ".git/info/exclude": "/mine.md", "docs/.gitignore": "!ok.draft.md"}
+    names = ["mine.md", "private/a.md", "docs/private/b.md", "docs/c.draft.md", "docs/ok.draft.md", "docs/mine.md"]
+    for name, text in (rules | {name: f"# {name}\nText" for name in names}).items():
+        write(tmp_path / name, text)
+
+    assert "git ignores them: 2" in run_import(acme, tmp_path / "docs", *TO_TEAM).messages[0]
+    assert "git ignores them: 4" in run_import(acme, tmp_path, *TO_TEAM).messages[0]
+    assert [text.split()[0] for text in stored(acme)] == ["docs/mine.md", "docs/ok.draft.md"]
+
+    for named in ("private", "mine.md"):
+        assert run_import(acme, tmp_path / named, *TO_TEAM).summary.startswith("Added 1")
+
+
 def test_an_unchanged_run_writes_nothing_even_after_a_pin_or_an_export(acme, empty, run_import, sync, notes, stored):
     sync(notes)
     pin(acme.admin, UUID(acme.agent("seo").recall()["results"][0]["id"]), True)
