@@ -127,7 +127,8 @@ def _why_empty(caller: Caller, reach: policy.Reach, selection: Selection) -> Emp
 
     if holds_any(selection.filters):
         return "no_match"
-    return "filtered_out" if selection.filters and holds_any(Filters()) else "nothing_stored"
+    unfiltered = Filters(without_items_on=selection.filters.without_items_on)
+    return "filtered_out" if selection.filters and holds_any(unfiltered) else "nothing_stored"
 
 
 def _check(question: Question) -> None:
