@@ -126,8 +126,8 @@ class Governing:
         lines = [line for line in exported(visitor.post("my/memories/export/")) if line["type"] == "memory"]
         self.agree({line["id"] for line in lines}, self.stored_ids(own.__contains__))
         shown = [str(hit.record.uuid) for hit in visitor.page("my/memories/").context["hits"]]
-        current = self.stored_ids(lambda memory: memory in own and not memory.retired)
-        self.agree((set(shown) - current, len(shown)), (set(), min(len(current), 25)))
+        last = self.stored_ids(lambda memory: memory in own and not rules.replaced_by(self.tenant, memory))
+        self.agree((set(shown) - last, len(shown)), (set(), min(len(last), 25)))
         memory = self.rng.choice(own if own and self.chance(0.6) else self.everyones)
         is_theirs = memory in own and not memory.expired
         self.agree(visitor.post(f"my/memories/{memory.id}/erase/").status_code, 200 if is_theirs else 404)
