@@ -14,7 +14,7 @@ from memories.storage.records import Record
 from orgtree.core import audit
 from orgtree.core.callers import Caller
 from orgtree.core.errors import Conflict, NotFound
-from orgtree.core.guards import inspecting, no_such
+from orgtree.core.guards import no_such
 from orgtree.models import Node
 from orgtree.storage.locks import begin_erasure
 from orgtree.tokens.actions import overseen_tokens
@@ -126,8 +126,9 @@ def erase_by_token(caller: Caller, token_id: UUID, *, dry_run: bool = False) -> 
 
 def erase_with_node(caller: Caller, node: Node, confirmed: bool, **kwargs: Any) -> None:
     """Receives `node_deleting`."""
-    ids = _ids_with_node(caller, node.address)
-    proposed = len(proposals.ids_in(caller.tenant_id, Region(frozenset({node.address}), None)))
+    region = Region(frozenset({node.address}), None)
+    ids = erasing.ids_in(caller.tenant_id, shelves.lock_regions(caller.tenant_id, [region]))
+    proposed = len(proposals.ids_in(caller.tenant_id, region))
     if len(ids) or proposed:
         caller.require_every_user()
         if not confirmed:
@@ -135,20 +136,8 @@ def erase_with_node(caller: Caller, node: Node, confirmed: bool, **kwargs: Any) 
             raise Conflict.field("confirm", f"{node.address} has {held}. Confirm with its slug.")
         erased = erasing.erase(caller.tenant_id, ids)
         erased.record(caller, "erase", namespaces=[node.address], cause="node deleted", proposals=proposed)
-    misses.erase_in(caller.tenant_id, Region(frozenset({node.address}), None))
+    misses.erase_in(caller.tenant_id, region)
     Namespace.objects.filter(tenant=caller.tenant_id, node=node).delete()
-
-
-def count_with_node(caller: Caller, address: str) -> int:
-    """How many versions deleting the node would erase."""
-    with inspecting(caller, "census"):
-        return len(_ids_with_node(caller, address))
-
-
-def _ids_with_node(caller: Caller, address: str) -> np.ndarray:
-    return erasing.ids_in(
-        caller.tenant_id, shelves.lock_regions(caller.tenant_id, [Region(frozenset({address}), None)])
-    )
 
 
 def _count_visible(caller: Caller, proposal_ids: list[UUID]) -> int:

@@ -6,12 +6,14 @@ from typing import Any, NamedTuple
 from uuid import UUID
 
 import numpy as np
+from django.utils import timezone
 
 from memories.storage import moves, writing
-from memories.storage.records import IN_HISTORY, Identity, Retraction
+from memories.storage.records import IN_HISTORY, Author, Identity, Retraction
+from memories.storage.selection import IS_ITEM
 from memories.storage.shelves import Extent, memories_in_extent, note_changed
 from orgtree.core import audit, endings
-from orgtree.core.callers import Caller
+from orgtree.core.callers import Actor, Caller
 from orgtree.storage.planning import PER_ROW
 from orgtree.storage.sql import execute, fetch, number_array, unpack
 
@@ -49,6 +51,8 @@ class _Ended(NamedTuple):
     author_id: str
     author_node_id: int
     moved_from: UUID | None
+    author_name: str
+    author_home: str
 
     @property
     def author(self) -> Identity:
@@ -57,6 +61,10 @@ class _Ended(NamedTuple):
     @property
     def moved_to(self) -> UUID | None:
         return Retraction.from_column(self.retraction).moved_to if self.retraction else None
+
+    def as_retraction(self) -> Retraction:
+        actor = Actor(self.author_kind, self.author_id, self.author_name)
+        return Retraction(timezone.now(), Author(actor, self.author_node_id, self.author_home))
 
 
 def ids_in(
@@ -133,7 +141,7 @@ def _restore(tenant_id: int, replacements: list[_Ended], always: bool) -> list[U
     restored, replaced = [], defaultdict(list)
     for version in replacements:
         replaced[version.first_version].append(version)
-    for first_version, survivor_id, *author in fetch(_SURVIVORS, tenant=tenant_id, firsts=list(replaced)):
+    for first_version, survivor_id, is_item, *author in fetch(_SURVIVORS, tenant=tenant_id, firsts=list(replaced)):
         later = [erased for erased in replaced[first_version] if erased.id > survivor_id]
         if not any(always or erased.author != tuple(author) for erased in later):
             continue
@@ -143,13 +151,17 @@ def _restore(tenant_id: int, replacements: list[_Ended], always: bool) -> list[U
             # copy belonged to the text that has gone.
             retraction = Retraction.from_column(stored)
             writing.retract(tenant_id, survivor_id, Retraction(retraction.at, retraction.by))
+        elif is_item and not always:
+            # A store's overwritten value never comes back. Erasing by the overwriter's token can still undo this.
+            overwriting = next(erased for erased in later if erased.author != tuple(author))
+            writing.retract(tenant_id, survivor_id, overwriting.as_retraction())
         else:
             restored.append(writing.make_current(tenant_id, survivor_id))
     return restored
 
 
 _ENDED = """uuid, id, shelf_id, first_version, supersedes IS NOT NULL, retraction, author_kind, author_id,
-    author_node_id, moved_from"""
+    author_node_id, moved_from, author_name, author_home"""
 _LEAVE_HISTORY = f"""
     UPDATE memory_plugin.memory SET supersedes = NULL, given_key = NULL
     WHERE tenant_id = %(tenant)s AND id = ANY(%(ids)s::bigint[])
@@ -159,7 +171,7 @@ _DELETE = f"""
     WITH gone AS (
         DELETE FROM memory_plugin.memory WHERE tenant_id = %(tenant)s AND id = ANY(%(ids)s::bigint[])
         RETURNING uuid, id, shelf_id, first_version, supersedes, retraction, author_kind, author_id, author_node_id,
-            moved_from, current, length
+            moved_from, author_name, author_home, current, length
     ), counts AS (
         UPDATE memory_plugin.shelf s
         SET memory_count = memory_count - cardinality(ids), term_count = term_count - terms, {note_changed("ids")}
@@ -169,7 +181,7 @@ _DELETE = f"""
     SELECT {_ENDED} FROM gone
 """
 _SURVIVORS = f"""
-    SELECT first, m.id, m.author_kind, m.author_id, m.author_node_id FROM unnest(%(firsts)s::uuid[]) first,
+    SELECT first, m.id, {IS_ITEM}, m.author_kind, m.author_id, m.author_node_id FROM unnest(%(firsts)s::uuid[]) first,
         LATERAL (SELECT * FROM (
             SELECT * FROM memory_plugin.memory
             WHERE tenant_id = %(tenant)s AND first_version = first AND {IN_HISTORY} {PER_ROW}) versions

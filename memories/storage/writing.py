@@ -52,19 +52,21 @@ class NewVersion:
 
 
 def find_repeats(tenant_id: int, author_node_id: int, marks: Sequence[Marks]) -> dict[UUID, int]:
-    """Ids of this author's unexpired versions, by fingerprint: those that the same attempt made, or current ones."""
+    """Ids of this author's unexpired versions, by mark's fingerprint: those that its attempt made, or current ones."""
     stored = "LATERAL (SELECT * FROM memory_plugin.memory WHERE tenant_id = %(tenant)s AND"
     rows = fetch(
         f"""
-        SELECT fingerprint, id FROM (
-            SELECT m.* FROM unnest(%(fingerprints)s::uuid[]) mark, {stored} fingerprint = mark AND current {PER_ROW}) m
+        SELECT mark, id FROM (
+            SELECT * FROM unnest(%(fingerprints)s::uuid[]) mark, {stored} fingerprint = mark AND current {PER_ROW}) m
             UNION ALL
-            SELECT m.* FROM unnest(%(attempts)s::uuid[]) mark, {stored} attempt = mark {PER_ROW}) m
+            SELECT mark, m.* FROM unnest(%(attempted)s::uuid[], %(attempts)s::uuid[]) sent(mark, attempt),
+                {stored} attempt = sent.attempt {PER_ROW}) m
         ) m WHERE author_node_id = %(author)s AND (expires_at IS NULL OR expires_at > now())
         """,
         tenant=tenant_id,
         author=author_node_id,
         fingerprints=[mark.fingerprint for mark in marks],
+        attempted=[mark.fingerprint for mark in marks if mark.attempt],
         attempts=[mark.attempt for mark in marks if mark.attempt],
     )
     return dict(rows)

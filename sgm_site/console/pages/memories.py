@@ -15,10 +15,10 @@ from memories.actions.browse import Traits, browse
 from memories.actions.commit import Committed, Draft, commit
 from memories.actions.history import read_history_around, read_newest
 from memories.actions.linked import read_links
+from memories.actions.read import Record
 from memories.actions.readers import readers_now
 from memories.places import Naming
 from memories.shapes.requests import Tags
-from memories.storage.records import Record
 from orgtree.core import audit
 from orgtree.core.addresses import CUSTOM, NODE_KINDS
 from orgtree.core.api import fields as api
