@@ -48,7 +48,7 @@ def retract(caller: Caller, ending: Ending) -> Outcome:
         standing = {"first_version": ending.subject, "current": True, "created_at__lte": ending.at}
         for version in _locked_versions(caller.tenant_id, **standing):
             writing.retract(caller.tenant_id, version.id, Retraction(ending.at, Author.of(caller)))
-            named = {"namespaces": [version.namespace], "memory_ids": [version.uuid]}
+            named: dict[str, Any] = {"namespaces": [version.namespace], "memory_ids": [version.uuid]}
             audit.record(caller, "retract", **named, lasting=True, cause=CAUSE)
             advice = f"memory {version.uuid}: retracted, because it had been moved. Bring it back and move it again."
             return Outcome(True, advice if ending.facts["moved"] else "")

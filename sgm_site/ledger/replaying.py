@@ -111,8 +111,8 @@ def _replay_in(tenant: Tenant, actor: Actor, its_endings: list[Ending], report: 
         except Refusal as refusal:  # it stays lacking, and must not keep the others from their turn
             report.failures.append(f"{tenant.slug}: {ending.kind} {ending.id}: {refusal.reason or refusal.message}")
     with tenant_transaction(tenant.pk):
-        detail = {"entries": len(its_endings), "changed": report.changed - before, "until": its_endings[-1].at}
-        audit.record(administrator(tenant, actor), "ledger.replay", lasting=True, **detail)
+        caller, changed, until = administrator(tenant, actor), report.changed - before, its_endings[-1].at
+        audit.record(caller, "ledger.replay", lasting=True, entries=len(its_endings), changed=changed, until=until)
 
 
 def _replay_one(tenant: Tenant, ending: Ending) -> Outcome:
