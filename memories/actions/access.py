@@ -1,7 +1,7 @@
 """Who can read a place, and what a change to the tree would alter. The policy decides; no rule is kept here."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -193,16 +193,13 @@ def _working(caller: Caller, snapshot: AccessSnapshot) -> set[str]:
     return {*map(token_name, snapshot.live_tokens()), *(name for name, team in _leading_people(caller) if team in live)}
 
 
-def access_by_workspace(caller: Caller, without: Collection[str] = ()) -> dict[str, Access]:
-    """What an agent in each workspace may do now. One under an archived node may do nothing."""
-    with inspecting(caller, "access.explain"):
-        snapshot = AccessSnapshot.now(caller)
-        lineages = {node.address: snapshot.lineage(node.id) for node in snapshot.nodes.values()}
-        return {
-            address: _access(snapshot.caller_at(lineage, caller.actor))
-            for address, lineage in lineages.items()
-            if kind_of(address) == WORKSPACE and address not in without and not any(step.archived for step in lineage)
-        }
+def access_by_workspace(caller: Caller, snapshot: AccessSnapshot, workspaces: Iterable[int]) -> dict[str, Access]:
+    """What an agent in each of these may do. One under an archived node may do nothing."""
+    return {
+        lineage[-1].address: _access(snapshot.caller_at(lineage, caller.actor))
+        for lineage in map(snapshot.lineage, workspaces)
+        if not any(step.archived for step in lineage)
+    }
 
 
 def changes_between(before: dict[str, Access], after: dict[str, Access]) -> list[Change]:

@@ -174,7 +174,7 @@ FORMS = {
     "audit_verify": READS,
     # People
     "person_invite": Form("people/invite/", lambda s: s.member, "Bea gains the memories under “dana”",
-                          {"name": "Bea", "role": "member", "user": "dana"}, 2, "note", says="known to agents by that name"),
+                          {"name": "Bea", "role": "member", "user": "dana"}, 2, "note", says="by that name already"),
     "person_uninvite": Form("people/invitations/{invitation}/withdraw/", withdraw_invitation, "Bea loses"),
     "person_change": Form("people/{membership}/change/", promote, "mia gains the auditor role", {"role": "auditor"}, 2),
     "person_remove": Form("people/{membership}/remove/", promote, "mia loses the member role"),

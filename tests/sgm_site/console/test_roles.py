@@ -38,7 +38,7 @@ def works(token):
 
 
 def change(admin, visitor, **form):
-    admin.submit(f"people/{Membership.objects.get(person=visitor.person).id}/change/", **form)
+    admin.submit(f"people/{Membership.objects.get(person=visitor.person).id}/change/", previewed=True, **form)
 
 
 @pytest.mark.parametrize("who", ["lead", "member"])

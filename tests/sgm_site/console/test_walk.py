@@ -168,7 +168,9 @@ def test_nothing_beyond_a_narrow_role_shows_or_changes(acme, superuser_sql, role
     visitor = Visitor.of(acme, "walker", role, ["team:growth" if role == "lead" else "workspace:seo"], "walker")
 
     def marked():
-        return [row for rows in snapshot(superuser_sql).values() for row in rows if MARKER in row[0]]
+        tables = snapshot(superuser_sql)  # the tenant's row also counts changes of rights, which a lead may make
+        tables["public.orgtree_tenant"] = superuser_sql.execute("SELECT mappable_groups::text FROM orgtree_tenant")
+        return [row for rows in tables.values() for row in rows if MARKER in row[0]]
 
     theirs, own_word_seen = marked(), False
     for url, response in walk(visitor, own, foreign):
