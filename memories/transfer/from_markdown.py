@@ -103,8 +103,10 @@ def _changes(
         elif held.current:
             run.counts["present"] += 1
             _warn_of_sync(run, f"{where}: {section} has the same text, but its memory keeps other tags or metadata.")
-        else:
-            _warn_of_sync(run, f"{where}: {section} is left out, since its memory was retracted or moved.")
+        else:  # somebody withdrew it, which is no news on every run
+            run.counts.update(present=1, withdrawn=1)
+            if run.dry:
+                _warn_of_sync(run, f"{where}: {section} is left out, since its memory was retracted or moved.")
     return changes
 
 

@@ -65,7 +65,8 @@ class Run:
     caller: Caller
     watcher: Watcher
     dry: bool
-    # Of memories: added, present, expired, redacted, changed and retracted. Of an export: node, grant and namespace.
+    # Of memories: added, present (of which withdrawn), expired, redacted, changed and retracted.
+    # Of an export: node, grant and namespace.
     counts: Counter[str] = field(default_factory=Counter)
     problems: int = 0
     undone: int = 0  # memories that a dry run has rolled back so far, and that would count towards the tenant's cap
@@ -92,7 +93,8 @@ class Run:
         added += [_counted(counts[kind], kind, f"{kind}s") for kind in ("node", "grant", "namespace") if counts[kind]]
         verb = "Would add" if self.dry else "Added"
         summary = f"{verb} {', '.join(added)}. Already there: {counts['present']:,}. Expired: {counts['expired']:,}."
-        more = {"changed": "Superseded", "retracted": "Retracted", "redacted": "With secrets replaced"}
+        more = {"withdrawn": "There, but out of recall", "changed": "Superseded"}
+        more |= {"retracted": "Retracted", "redacted": "With secrets replaced"}
         return summary + "".join(f" {label}: {counts[name]:,}." for name, label in more.items() if counts[name])
 
     def destination(self, naming: Naming) -> Place:

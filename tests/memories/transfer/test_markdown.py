@@ -151,11 +151,12 @@ def test_without_a_sync_all_that_differs_is_named_and_not_counted_as_there(acme,
     write(notes / "AGENTS.md", AGENTS.replace("Friday", "Monday"))
     (notes / "docs" / "style.md").unlink()
 
-    outcome = run_import(acme, notes, *TO_TEAM)
+    dry, outcome = (run_import(acme, notes, *TO_TEAM, *options) for options in (["--dry-run"], []))
 
-    assert (outcome.summary, outcome.failure[:11]) == ("Added 0 memories. Already there: 1. Expired: 0.", "Problems: 1")
+    assert outcome.summary == "Added 0 memories. Already there: 2. Expired: 0. There, but out of recall: 1."
+    assert (outcome.failure[:11], outcome.messages) == ("Problems: 1", dry.messages[1:])
     named = ["“Shop > Build” is left out", "“Shop > Deploy” differs", "style.md#Style was imported earlier"]
-    for message, words in zip(outcome.messages, named, strict=True):
+    for message, words in zip(dry.messages, named, strict=True):
         assert words in message and "--sync" in message and "--source" in message
     assert current() == before
 
