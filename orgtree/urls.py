@@ -18,5 +18,6 @@ urlpatterns = routes(
         "audit": events_api.EventList,
         "settings": settings_api.SettingsDetail,
         "audit/verify": checks_api.TrailCheck,
+        "audit/dismiss": checks_api.Dismissal,
     }
 )

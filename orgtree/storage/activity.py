@@ -39,7 +39,8 @@ _ROLL_UP = f"""
         denials = a.denials + excluded.denials, last_event = excluded.last_event
 """
 _SUMS = "sum(commits)::bigint, sum(recalls)::bigint, sum(denials)::bigint"
-# One statement, so that a roll-up that commits meanwhile is seen whole or not at all.
+# One statement, so that a roll-up that commits meanwhile is seen whole or not at all. An altered event may have
+# any day or actor.
 _SUMMARY = f"""
     WITH everyone AS (
         SELECT {_COLUMNS}, 0 AS events FROM orgtree_activity WHERE tenant_id = %(tenant)s AND day >= %(first_day)s
@@ -47,9 +48,11 @@ _SUMMARY = f"""
     ), counted AS (
         SELECT * FROM everyone WHERE %(tokens)s::text[] IS NULL OR actor_id = ANY(%(tokens)s::text[])
     )
-    SELECT day, NULL, {_SUMS}, sum(events)::bigint FROM counted GROUP BY day
+    SELECT day, NULL, {_SUMS}, sum(events)::bigint FROM counted
+    WHERE day BETWEEN %(first_day)s AND current_date + 1 GROUP BY day
     UNION ALL
     (SELECT NULL, actor_id, {_SUMS}, 0 FROM counted WHERE actor_kind = 'token' AND commits + recalls + denials > 0
+         AND actor_id ~ '^[0-9a-f]{{8}}(-[0-9a-f]{{4}}){{3}}-[0-9a-f]{{12}}$'
      GROUP BY actor_id ORDER BY sum(commits + recalls + denials) DESC, actor_id LIMIT %(busiest)s)
 """
 

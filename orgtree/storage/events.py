@@ -32,6 +32,14 @@ _TESTS = {
     "after": "id > %(after)s",
     "before": "id < %(before)s",
 }
+# An event that was altered may hold what Python cannot, or what its readers do not expect. It must still be shown.
+_AT = "least(greatest(at, 'epoch'), '9000-01-01Z')"
+_FLAT = "ARRAY(SELECT item FROM unnest({0}) item WHERE item IS NOT NULL) AS {0}"
+_COLUMNS = f"""tenant_id, id, {_AT} AS at, actor_kind, actor_id, actor_name, action, outcome, reason, lasting, seal,
+    {", ".join(map(_FLAT.format, ("namespaces", "user_digests", "memory_ids")))},
+    CASE WHEN jsonb_typeof(detail) <> 'object' OR detail @? 'strict $.**{{20}}'
+              OR detail @? 'strict $.** ? (@ > 1e100 || @ < -1e100)'
+         THEN jsonb_build_object('unreadable', detail::text) ELSE detail END AS detail"""
 _OF_MEMORY = f"""
     FROM (SELECT e.* FROM events_of_memory(%(memory)s, %(after)s, %(before)s, %(window)s::int) found,
           {row_by_id("orgtree_event", "%(tenant)s", "found")} e) e ORDER BY id DESC
@@ -89,7 +97,8 @@ def search_events(
     """Those that match among the newest `window` that an index gives, and the id to go on from, if any."""
     parameters = {"tenant": tenant_id, "window": window, **matching.parameters}
     indexed = _OF_MEMORY if matching.memory else _indexed(matching.action, matching.outcome)
-    sql = f"SELECT * FROM (SELECT * {indexed} LIMIT %(window)s) e WHERE {matching.sql} ORDER BY id DESC LIMIT %(limit)s"
+    sql = f"""SELECT {_COLUMNS} FROM (SELECT * {indexed} LIMIT %(window)s) e
+              WHERE {matching.sql} ORDER BY id DESC LIMIT %(limit)s"""
     events = list(model._default_manager.raw(sql, parameters | {"limit": limit + 1}))
     if len(events) > limit:
         return events[:limit], events[limit - 1].pk
@@ -98,23 +107,34 @@ def search_events(
 
 
 def follow_events(
-    model: type[EventModel], tenant_id: int, matching: Matching, after: Position, *, window: int, limit: int
+    model: type[EventModel], tenant_id: int, matching: Matching, after: Position, *, head: int, window: int, limit: int
 ) -> tuple[list[EventModel], Position]:
-    """Those that match among the next `window` sealed events, and where to go on from."""
-    parameters = {"tenant": tenant_id, "window": window, "seal": after.seal, "id": after.id, **matching.parameters}
-    following = "FROM orgtree_event WHERE tenant_id = %(tenant)s AND seal > 0 AND (seal, id) > (%(seal)s, %(id)s)"
+    """Those that match among the next `window` sealed events, and where to go on from. An event that claims a seal
+    beyond the `head` must not take the reader past all that come before."""
+    parameters = {"tenant": tenant_id, "window": window, "head": head, **after._asdict(), **matching.parameters}
+    following = """FROM orgtree_event
+        WHERE tenant_id = %(tenant)s AND seal BETWEEN 1 AND %(head)s AND (seal, id) > (%(seal)s, %(id)s)"""
     # The window's end comes first, so that a seal made between the two statements waits for the next page.
     last = (
         f"SELECT * FROM (SELECT seal, id {following} ORDER BY 1, 2 LIMIT %(window)s) e ORDER BY 1 DESC, 2 DESC LIMIT 1"
     )
     end = next(map(Position._make, fetch(last, **parameters)), after)
-    sql = f"""SELECT * FROM (
+    sql = f"""SELECT {_COLUMNS} FROM (
                   SELECT * {following} AND (seal, id) <= (%(end_seal)s, %(end_id)s) ORDER BY seal, id {PER_ROW}
               ) e WHERE {matching.sql} ORDER BY seal, id LIMIT %(limit)s"""
     events: list[Any] = list(
         model._default_manager.raw(sql, parameters | {"end_seal": end.seal, "end_id": end.id, "limit": limit})
     )
     return events, Position(events[-1].seal, events[-1].pk) if len(events) == limit else end
+
+
+def latest_allowed(model: type[EventModel], tenant_id: int, actions: list[str]) -> EventModel | None:
+    """Of any of these, none of which is routine."""
+    sql = f"""SELECT {_COLUMNS} FROM unnest(%(actions)s::text[]) wanted, LATERAL (
+                  SELECT * FROM orgtree_event WHERE tenant_id = %(tenant)s AND {_NOT_ROUTINE} AND action = wanted
+                      AND outcome <> 'denied' ORDER BY id DESC LIMIT 1
+              ) e ORDER BY id DESC LIMIT 1"""
+    return next(iter(model._default_manager.raw(sql, {"tenant": tenant_id, "actions": actions})), None)
 
 
 def other_actions(tenant_id: int) -> list[str]:
@@ -131,7 +151,7 @@ def readers(
 ) -> tuple[list[Reader], bool]:
     """Latest first, and whether the window was full."""
     sql = f"""SELECT count(*), actor_kind, actor_id, (array_agg(actor_name ORDER BY id DESC))[1],
-                  count(*) FILTER (WHERE counted), max(at) FILTER (WHERE counted) AS last_at
+                  count(*) FILTER (WHERE counted), max({_AT}) FILTER (WHERE counted) AS last_at
               FROM (SELECT *, action = ANY(%(actions)s::text[]) AND outcome = 'allowed' AS counted {_OF_MEMORY}) e
               WHERE {_WITHIN if within else "true"}
               GROUP BY actor_kind, actor_id ORDER BY last_at DESC"""

@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import NamedTuple
 from uuid import UUID
 
+from orgtree.storage.planning import row_by_id
 from orgtree.storage.sql import fetch
 
 # The fields of a `Fingerprint`, from a row of orgtree_event. No setting of the session or the cluster affects the
@@ -41,6 +42,11 @@ def mark_sealed(tenant_id: int, number: int, limit: int) -> tuple[list[Fingerpri
 
 def sealed_by(tenant_id: int, number: int, limit: int) -> list[Fingerprint]:
     return [Fingerprint(*row) for row in fetch(_SEALED, tenant=tenant_id, seal=number, limit=limit)]
+
+
+def fingerprints(tenant_id: int, ids: list[UUID]) -> list[Fingerprint]:
+    sql = f"SELECT {_FINGERPRINT} FROM unnest(%(ids)s::uuid[]) key, {row_by_id('orgtree_event', '%(tenant)s', 'key')} e"
+    return [Fingerprint(*row) for row in fetch(sql, tenant=tenant_id, ids=ids)]
 
 
 def oldest_transaction_start() -> datetime | None:

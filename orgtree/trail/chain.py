@@ -13,6 +13,7 @@ from orgtree.storage.seals import Fingerprint
 from orgtree.trail.models import Seal
 
 SEAL_EVENTS = 1000  # at most, in one seal
+HEAD = r"[1-9][0-9]{0,18}:[0-9a-f]{64}"  # a seal as text
 
 _PACKED = struct.Struct(">16sq16s")
 _MICROSECOND = timedelta(microseconds=1)

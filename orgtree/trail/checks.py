@@ -1,27 +1,47 @@
+"""Checking the trail. The latest check's event is the alarm: it names the saved heads that have yet to pass."""
+
 import re
 from typing import Any
 
 from orgtree.core import audit
 from orgtree.core.callers import Caller
-from orgtree.core.errors import Invalid
+from orgtree.core.errors import Conflict, Invalid
 from orgtree.core.guards import inspecting
+from orgtree.storage.locks import lock_until_commit
 from orgtree.trail import chain, verifying
+from orgtree.trail.alerts import Alarm, read_alarm
+from orgtree.trail.models import Seal
 from orgtree.trail.verifying import Verdict
+
+MOST_HEADS = 20  # that an alarm remembers
 
 
 def verify(caller: Caller, head: str | None = None) -> Verdict:
-    """Checks the tenant's sealed events, and that the chain still holds `head`, which was saved earlier."""
+    """Checks the tenant's sealed events, and that the chain still holds `head`, which was saved earlier, and every head
+    that a check has failed against."""
     with inspecting(caller, "audit.verify"):
-        if head is not None and not re.fullmatch(r"[1-9][0-9]{0,18}:[0-9a-f]{64}", head):
+        if head is not None and not re.fullmatch(chain.HEAD, head):
             raise Invalid.field("head", "Give a head as it was shown: a number, a colon and 64 hexadecimal digits.")
-    verdict = verifying.check(caller.tenant_id, head or "")  # in short transactions, since it can take minutes
-    with audit.acting(caller, "audit.verify"):
-        broken = verdict.broken and verdict.broken.message
-        at_fault: dict[str, Any] = (
-            {"broken_event": verdict.broken.event} if verdict.broken and verdict.broken.event else {}
-        )
-        audit.record(caller, "audit.verify", lasting=not verdict.intact, head=verdict.head, broken=broken, **at_fault)
-    return verdict
+        alarm = read_alarm(caller.tenant_id)
+    while True:
+        heads = list(dict.fromkeys([*(alarm.heads if alarm else ()), *filter(None, [head])]))
+        verdict = verifying.check(caller.tenant_id, heads)  # in short transactions, since it can take minutes
+        with audit.acting(caller, "audit.verify"):
+            known, alarm = alarm, lock_alarm(caller)
+            # Otherwise another check, or a dismissal, came meanwhile, and this one would undo it.
+            if (known and known.heads) == (alarm and alarm.heads):
+                _record(caller, verdict, heads, alarm)
+                return verdict
+
+
+def dismiss_alarm(caller: Caller) -> None:
+    """For a head that can never pass, as after a restore. Any other break is found again by the next check."""
+    with audit.acting(caller, "audit.dismiss"):
+        caller.require_control()
+        caller.require_every_user()
+        if (alarm := lock_alarm(caller)) is None:
+            raise Conflict("No failed check is waiting to be dismissed.")
+        audit.record(caller, "audit.dismiss", lasting=True, check=alarm.check, finding=alarm.finding, heads=alarm.heads)
 
 
 def read_head(caller: Caller) -> str | None:
@@ -29,3 +49,26 @@ def read_head(caller: Caller) -> str | None:
     with inspecting(caller, "audit.head"):
         head = chain.head(caller.tenant_id)
         return str(head) if head else None
+
+
+def lock_alarm(caller: Caller) -> Alarm | None:
+    """No check can change it until the transaction ends."""
+    lock_until_commit(f"alarm {caller.tenant_id}")
+    return read_alarm(caller.tenant_id)
+
+
+def _record(caller: Caller, verdict: Verdict, heads: list[str], alarm: Alarm | None) -> None:
+    detail: dict[str, Any] = {"head": verdict.head, "broken": verdict.broken and verdict.broken.message}
+    if verdict.broken and verdict.broken.event:
+        detail["broken_event"] = verdict.broken.event
+    if verdict.broken and heads:
+        detail["heads"] = _still_to_pass(caller.tenant_id, heads)
+    # A pass that ends an alarm lasts too, or the alarm would come back when retention dropped it.
+    audit.record(caller, "audit.verify", lasting=bool(verdict.broken or alarm), **detail)
+
+
+def _still_to_pass(tenant_id: int, heads: list[str]) -> list[str]:
+    """Of those that the chain holds, the newest stands for the rest."""
+    seals = Seal.objects.filter(tenant=tenant_id, number__in=[int(head.partition(":")[0]) for head in heads])
+    held = [str(seal) for seal in seals.only("digest").order_by("number") if str(seal) in heads]
+    return [head for head in heads if head not in held[:-1]][:MOST_HEADS]

@@ -6,7 +6,7 @@ from rest_framework.response import Response
 from orgtree.core.api.fields import Input, Text
 from orgtree.core.api.views import View
 from orgtree.long_requests.turns import long_request
-from orgtree.trail.checks import verify
+from orgtree.trail.checks import dismiss_alarm, verify
 
 
 class Verification(Input):
@@ -39,3 +39,12 @@ class TrailCheck(View):
         given = self.body(Verification)
         with long_request(self.caller, "audit.verify"):
             return Response(Verdict(verify(self.caller, **given)).data)
+
+
+class Dismissal(View):
+    @extend_schema(request=None, responses={204: None})
+    def post(self, request: Request) -> Response:
+        """Dismiss the alarm of a failed check, so that later checks no longer need its saved heads."""
+        self.body(Input)
+        dismiss_alarm(self.caller)
+        return Response(status=204)

@@ -13,8 +13,9 @@ from orgtree.core.errors import Forbidden, Invalid, NotFound
 from orgtree.core.guards import inspecting
 from orgtree.core.keys import EPOCH, LAST_ID, id_after, id_before
 from orgtree.core.lookups import possible_user_digests
-from orgtree.core.tenancy import tenant_transaction
 from orgtree.storage.events import ROUTINE, Matching, Reader, other_actions, readers, search_events
+from orgtree.trail.alerts import read_alarm
+from orgtree.trail.altered import mark_altered
 from orgtree.trail.models import Event
 from orgtree.trail.subtree import SubtreeView
 from orgtree.trail.vocabulary import ACTIONS
@@ -23,7 +24,6 @@ from orgtree.trail.vocabulary import ACTIONS
 # events at most, and its cursor goes on from there.
 WINDOW = 200_000
 MEMORY_WINDOW = 5_000
-ERASURES = ("erase", "expire", "proposal.reject")
 _ACTOR_OF_KIND = re.compile(r"(person|command):\d+|token:[0-9a-f-]{36}")
 
 
@@ -45,14 +45,25 @@ class EventPage(NamedTuple):
     next: UUID | None  # a short page has one too, if older events are still to be searched
 
 
-def list_events(caller: Caller, wanted: EventFilter, limit: int = 100) -> EventPage:
+def list_events(caller: Caller, wanted: EventFilter, limit: int = 100, *, altered_too: bool = False) -> EventPage:
+    """An altered event is only for showing, so whoever would act on one does not get it."""
     with inspecting(caller, "audit.list", leads=True):
         window = MEMORY_WINDOW if wanted.memory else WINDOW
         view, matching = SubtreeView(caller) if caller.is_lead else None, as_matching(caller, wanted)
         events, following = search_events(
             Event, caller.tenant_id, view.narrowed(matching) if view else matching, window=window, limit=limit
         )
+        events = [event for event in marked(caller, events) if altered_too or not event.altered]
         return EventPage(list(map(view.trimmed, events)) if view else events, following)
+
+
+def marked(caller: Caller, events: list[Event]) -> list[Event]:
+    """A check finds more than an event's own seal can tell, such as that it was inserted."""
+    mark_altered(caller.tenant_id, events)
+    if events and (alarm := read_alarm(caller.tenant_id)):
+        for event in events:
+            event.altered |= str(event.id) == alarm.event
+    return events
 
 
 def as_matching(caller: Caller, wanted: EventFilter) -> Matching:
@@ -79,21 +90,21 @@ def export_events(caller: Caller, wanted: EventFilter) -> Iterator[list[Event]]:
     """All that match, a page at a time. The caller is checked, and the export recorded, before the first is read."""
     with inspecting(caller, "audit.export", leads=True):
         audit.record(caller, "audit.export")
-    return pages_of(caller, wanted)
+    return pages_of(caller, wanted, altered_too=True)
 
 
-def pages_of(caller: Caller, wanted: EventFilter) -> Iterator[list[Event]]:
-    page = list_events(caller, replace(wanted, cursor=None), 2000)
+def pages_of(caller: Caller, wanted: EventFilter, *, altered_too: bool = False) -> Iterator[list[Event]]:
+    page = list_events(caller, replace(wanted, cursor=None), 2000, altered_too=altered_too)
     yield page.events
     while page.next:
-        page = list_events(caller, replace(wanted, cursor=page.next), 2000)
+        page = list_events(caller, replace(wanted, cursor=page.next), 2000, altered_too=altered_too)
         yield page.events
 
 
 def list_actions(caller: Caller) -> list[str]:
     """The actions that the trail holds; for a lead, all that it could."""
     with inspecting(caller, "audit.list", leads=True):
-        return ACTIONS if caller.is_lead else [*ROUTINE, *other_actions(caller.tenant_id)]
+        return ACTIONS if caller.is_lead else [*ROUTINE, *filter(ACTIONS.__contains__, other_actions(caller.tenant_id))]
 
 
 def readers_of(caller: Caller, memory_id: UUID, actions: list[str]) -> tuple[list[Reader], bool]:
@@ -103,17 +114,10 @@ def readers_of(caller: Caller, memory_id: UUID, actions: list[str]) -> tuple[lis
         return readers(caller.tenant_id, memory_id, actions, id_before(EPOCH), LAST_ID, MEMORY_WINDOW, within)
 
 
-def read_event(caller: Caller, event_id: UUID) -> Event:
+def read_event(caller: Caller, event_id: UUID, *, altered_too: bool = False) -> Event:
     just_after = UUID(int=(event_id.int + 1) % 2**128)
     with inspecting(caller, "audit.list", leads=True):
-        for event in list_events(caller, EventFilter(cursor=just_after), 1).events:
+        for event in list_events(caller, EventFilter(cursor=just_after), 1, altered_too=altered_too).events:
             if event.id == event_id:
                 return event
         raise NotFound("no such event")
-
-
-def erased_since(tenant_id: int, moment: datetime) -> bool:
-    """Whether any memory or proposal of the tenant was."""
-    with tenant_transaction(tenant_id):
-        later = Event.objects.filter(tenant=tenant_id, id__gt=id_before(moment))
-        return later.filter(action__in=ERASURES, outcome=Event.Outcome.ALLOWED).exists()

@@ -63,6 +63,7 @@ class Event(serializers.Serializer):
     user_digests = serializers.ListField(child=serializers.CharField())
     memory_ids = serializers.ListField(child=serializers.UUIDField())
     detail = serializers.JSONField()
+    altered = serializers.BooleanField(help_text="It is no longer as it was sealed, so do not rely on it.")
 
 
 class EventList(View):
@@ -81,5 +82,5 @@ class EventList(View):
             return Response(
                 {"results": Event(events, many=True).data, "next": FeedCursor().to_representation(following)}
             )
-        page = list_events(self.caller, EventFilter(**given), limit)
+        page = list_events(self.caller, EventFilter(**given), limit, altered_too=True)
         return Response({"results": Event(page.events, many=True).data, "next": page.next})

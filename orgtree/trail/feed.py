@@ -11,7 +11,7 @@ from orgtree.core.errors import Conflict
 from orgtree.core.guards import inspecting
 from orgtree.storage.events import Position, follow_events
 from orgtree.trail import chain, sealing
-from orgtree.trail.events import EventFilter, as_matching
+from orgtree.trail.events import EventFilter, as_matching, marked
 from orgtree.trail.models import Event
 
 WINDOW = 20_000  # the most events that one page looks at
@@ -33,7 +33,10 @@ def read_feed(caller: Caller, wanted: EventFilter, after: Position, limit: int =
 
 def _page(caller: Caller, wanted: EventFilter, after: Position, limit: int) -> FeedPage:
     with inspecting(caller, "audit.list"):
-        matching, head = as_matching(caller, wanted), chain.head(caller.tenant_id)
-        if after.seal > (head.number if head else 0):
+        matching, head = as_matching(caller, wanted), (chain.head(caller.tenant_id) or chain.origin()).number
+        if after.seal > head:
             raise Conflict.field("after", "The trail ends before this cursor, as after a restore. Begin at start.")
-        return FeedPage(*follow_events(Event, caller.tenant_id, matching, after, window=WINDOW, limit=limit))
+        events, following = follow_events(
+            Event, caller.tenant_id, matching, after, head=head, window=WINDOW, limit=limit
+        )
+        return FeedPage(marked(caller, events), following)

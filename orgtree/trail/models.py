@@ -31,6 +31,8 @@ class Event(TenantRow):
     lasting = models.BooleanField(help_text="Changes of access, commits and erasures outlast any retention period.")
     seal = models.BigIntegerField(db_default=0, help_text="The number of the seal that covers it; 0 until one does.")
 
+    altered = False  # see `orgtree.trail.altered`
+
     class Meta:
         indexes = [
             models.Index(fields=["tenant", "seal", "id"], name="event_by_seal"),

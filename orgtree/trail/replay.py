@@ -1,17 +1,21 @@
 """Who had which access at a past moment, rebuilt from the trail. Every change of access is there for good, with the
 state that it left."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from typing import Any
 
 from orgtree.core.audit import user_digest
 from orgtree.core.callers import Caller
+from orgtree.core.errors import Conflict
 from orgtree.core.keys import id_after
 from orgtree.core.lookups import possible_user_digests
 from orgtree.core.models import Role
 from orgtree.people.roles import default_user
 from orgtree.storage.events import ROUTINE
 from orgtree.tokens.snapshot import AccessSnapshot, PersonSummary, TokenSummary
+from orgtree.trail.altered import MISSHAPEN
 from orgtree.trail.models import Event
 from orgtree.trail.vocabulary import ACTIONS
 from orgtree.tree.lookup import NodeSummary
@@ -27,10 +31,19 @@ _REPLAYED = [
 ]
 
 
+@contextmanager
+def _as_recorded() -> Iterator[None]:
+    try:
+        yield
+    except MISSHAPEN:
+        raise Conflict("An event that this answer rests on has been altered. Verify the trail.") from None
+
+
 class Past:
     """The tenant at one moment. A token's or person's user is a digest here, as in the trail. That of `user` is
     the current key's, whichever key the trail had then."""
 
+    @_as_recorded()
     def __init__(self, overseer: Caller, moment: datetime, user: str = "") -> None:
         self._digests = possible_user_digests(overseer.tenant_id, user) if user else []
         self._overseer, self._moment = overseer, moment
@@ -65,12 +78,14 @@ class Past:
         if action == "node.delete":
             self._namespaces.pop(address, None)
 
+    @_as_recorded()
     def has_expired(self, namespace: str) -> bool:
         return self._has_expired(self._namespaces.get(namespace, {}))
 
     def _has_expired(self, state: State) -> bool:
         return bool(state.get("expires_at")) and datetime.fromisoformat(state["expires_at"]) <= self._moment
 
+    @_as_recorded()
     def people(self) -> list[PersonSummary]:
         return [
             PersonSummary(
@@ -82,6 +97,7 @@ class Past:
             for person in self._states["person"].values()
         ]
 
+    @_as_recorded()
     def snapshot(self) -> AccessSnapshot:
         nodes, grants, tokens = (self._states[kind].values() for kind in ("node", "grant", "token"))
         ids = {node["address"]: node["id"] for node in nodes}

@@ -50,4 +50,4 @@ class SubtreeView:
         if isinstance(value, dict):
             kept = {key: self._without_other_addresses(each, event, key) for key, each in value.items()}
             return kept | {"id": None, "node_id": None} if kept.get("node") == ELSEWHERE else kept
-        return ELSEWHERE if name in _ADDRESS_FIELDS and value and not self._knows(value, event) else value
+        return ELSEWHERE if name in _ADDRESS_FIELDS and value and not self._knows(str(value), event) else value

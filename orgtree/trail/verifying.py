@@ -1,6 +1,6 @@
 """Checking a chain, a page at a time, while events go on being written, sealed and dropped."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
@@ -46,11 +46,14 @@ class Verdict:
         return f"The trail is intact: {self.events:,} events in {self.seals:,} seals, {self.unsealed:,} not sealed yet."
 
 
-def check(tenant_id: int, saved_head: str = "") -> Verdict:
-    verdict = Verdict()
-    # The links come first: until they hold, nothing says which events retention has dropped.
+def check(tenant_id: int, saved_heads: Sequence[str] = ()) -> Verdict:
+    verdict, unseen = Verdict(), list(saved_heads)
     verdict.broken = (
-        _check_links(tenant_id, saved_head) or _check_events(tenant_id, verdict) or _check_rest(tenant_id, verdict)
+        # The links come first: until they hold, nothing says which events retention has dropped.
+        _check_links(tenant_id, unseen)
+        or _check_events(tenant_id, verdict)
+        # Only then, or a head that has long been missing would hide every later break.
+        or (_head_break(unseen[0], verdict) if unseen else _check_rest(tenant_id, verdict))
     )
     return verdict
 
@@ -66,16 +69,24 @@ def _seals(tenant_id: int) -> Iterator[Seal]:
         remaining = seals.filter(number__gt=page[-1].number)
 
 
-def _check_links(tenant_id: int, saved_head: str) -> Break | None:
-    last, head_seen = chain.origin(), not saved_head
+def _check_links(tenant_id: int, unseen_heads: list[str]) -> Break | None:
+    """Takes each head that it passes out of the list."""
+    last = chain.origin()
     for seal in _seals(tenant_id):
         if broken := _check_link(last, seal):
             return broken
-        last, head_seen = seal, head_seen or str(seal) == saved_head
-    if not head_seen:
-        cause = "its tail was cut off or rewritten, or the head is another tenant's"
-        return Break("head", f"The chain, which ends at seal {last.number}, does not hold the saved head: {cause}.")
+        last = seal
+        if str(seal) in unseen_heads:
+            unseen_heads.remove(str(seal))
     return None
+
+
+def _head_break(head: str, verdict: Verdict) -> Break:
+    return Break(
+        "head",
+        f"The chain, which ends at seal {verdict.seals}, does not hold the saved head: its tail was cut off or "
+        f"rewritten, or the head is another tenant's. Every check fails until {head} passes, or an admin dismisses it.",
+    )
 
 
 def _check_link(last: Seal, seal: Seal) -> Break | None:

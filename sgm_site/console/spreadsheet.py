@@ -17,7 +17,7 @@ from sgm_site.console.file_names import file_name
 
 HEADER = [
     *("id", "at", "actor_kind", "actor_id", "actor_name", "action", "outcome", "reason"),
-    *("namespaces", "user_digests", "memory_ids", "detail"),
+    *("namespaces", "user_digests", "memory_ids", "detail", "altered"),
 ]
 # Where a cell can begin: spreadsheets in some locales split at semicolons and tabs, whatever the quotes say.
 _FORMULA = re.compile(r"""(^|[;\t\r\n])(?=[\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20])""")
@@ -36,7 +36,7 @@ def trail_download(caller: Caller, wanted: EventFilter) -> StreamingHttpResponse
 def _row(event: Event) -> Iterator[str]:
     cells = [str(event.id), event.at.isoformat(), *(getattr(event, name) for name in HEADER[2:8])]
     cells += [" ".join(map(str, getattr(event, name))) for name in HEADER[8:11]]
-    cells.append(json.dumps(event.detail, ensure_ascii=False))
+    cells += [json.dumps(event.detail, ensure_ascii=False), "yes" if event.altered else "no"]
     return (_FORMULA.sub(r"\1'", cell) for cell in cells)
 
 

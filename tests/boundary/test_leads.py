@@ -108,6 +108,7 @@ REFUSED = [
     ("GET", "/settings", None),
     ("PATCH", "/settings", {"redact_secrets": False}),
     ("POST", "/audit/verify", None),
+    ("POST", "/audit/dismiss", None),
     ("GET", "/audit?after=start", None),
 ]
 

@@ -39,6 +39,7 @@ ROUTES = [
     ("GET", "/insights", None, 403, 200, 200),
     ("GET", "/audit", None, 403, 200, 200),
     ("POST", "/audit/verify", None, 403, 200, 200),
+    ("POST", "/audit/dismiss", None, 403, 403, 409),
     ("GET", "/export", None, 403, 200, 200),
     ("GET", "/settings", None, 403, 200, 200),
     ("PATCH", "/settings", {"redact_secrets": False}, 403, 403, 200),

@@ -8,11 +8,12 @@ from orgtree.core.callers import administrator, command_actor
 from orgtree.core.models import Tenant
 from orgtree.management.base import ActionCommand
 from orgtree.storage.seals import tenants_with_unsealed_events
-from orgtree.trail.checks import read_head, verify
+from orgtree.trail.checks import dismiss_alarm, read_head, verify
 from orgtree.trail.sealing import seal_all
 
 VERBS = {
     "verify": "exit with status 0 if the trail is intact, or name the first broken spot",
+    "dismiss": "dismiss the alarm of a failed check, on the record",
     "head": "seal what is new and print the chain's head, to be saved elsewhere",
     "seal": "seal what is new without waiting for beat; in every tenant if none is named",
 }
@@ -42,6 +43,9 @@ class Command(ActionCommand):
             self.stdout.write(str(verdict))
             if not verdict.intact:
                 raise SystemExit(1)
+        elif verb == "dismiss":
+            dismiss_alarm(caller)
+            self.stdout.write("The alarm is dismissed.")
         else:
             seal_all(caller.tenant_id)
             if verb == "head":

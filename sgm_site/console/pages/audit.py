@@ -7,7 +7,7 @@ from orgtree.core.api import fields as api
 from orgtree.long_requests.turns import long_request
 from orgtree.models import Event
 from orgtree.trail.alerts import failed_check
-from orgtree.trail.checks import verify
+from orgtree.trail.checks import dismiss_alarm, lock_alarm, verify
 from orgtree.trail.events import EventFilter, list_actions, list_events, read_event
 from orgtree.trail.verifying import Verdict
 from sgm_site.console.forms import (
@@ -21,7 +21,7 @@ from sgm_site.console.forms import (
     optional_time,
     selector,
 )
-from sgm_site.console.page import FilterPage, Page, ReadingFormPage
+from sgm_site.console.page import FilterPage, FormPage, Page, ReadingFormPage
 from sgm_site.console.spreadsheet import trail_download
 
 SHOWN = 50
@@ -48,9 +48,8 @@ class Trail(FilterPage):
         form.offer("action", [(action, action) for action in sorted(list_actions(self.caller))])
 
     def results(self, **wanted: Any) -> dict[str, Any]:
-        return list_events(self.caller, EventFilter(**wanted), SHOWN)._asdict() | {
-            "failed_check": failed_check(self.caller)
-        }
+        page = list_events(self.caller, EventFilter(**wanted), SHOWN, altered_too=True)
+        return page._asdict() | {"failed_check": failed_check(self.caller)}
 
 
 class Download(Trail):
@@ -62,10 +61,10 @@ class EventPage(Page):
     template, title, section = "console/event.html", "Event", "audit"
 
     def load(self, event_id: UUID) -> None:
-        self.event = read_event(self.caller, event_id)
+        self.event = read_event(self.caller, event_id, altered_too=True)
 
     def context(self) -> dict[str, Any]:
-        return {"event": self.event, "failed_check": failed_check(self.caller)}
+        return {"event": self.event}
 
 
 class HeadForm(Form):
@@ -78,7 +77,7 @@ class HeadForm(Form):
 
 class Verify(ReadingFormPage):
     template, title, section, form_class = "console/verify.html", "Verify the trail", "audit", HeadForm
-    button = "Verify"
+    action, button = "audit.verify", "Verify"
     intro = "This finds a sealed event that was edited, removed or inserted. A long trail can take minutes."
     verdict: Verdict | None = None
 
@@ -89,3 +88,26 @@ class Verify(ReadingFormPage):
         with long_request(self.caller, "audit.verify"):
             self.verdict = verify(self.caller, head or None)
         return self.show_form(HeadForm(initial={"head": head}))
+
+
+class Dismiss(FormPage):
+    title, section, action, button, dangerous = "Dismiss the alarm", "audit", "audit.dismiss", "Dismiss", True
+
+    def lock(self) -> None:
+        lock_alarm(self.caller)
+
+    def load(self) -> None:
+        self.alarm = failed_check(self.caller)
+        self.intro = "No failed check is waiting to be dismissed."
+        if self.alarm:
+            self.intro = (
+                f"{self.alarm.finding} Dismiss this only if you know why, as after a restore. Later checks will not "
+                "ask for its saved heads, but will find any other break again. The trail records who dismissed it."
+            )
+
+    def shown(self) -> dict[str, Any]:
+        return {"The trail is broken": bool(self.alarm), "Saved heads to pass": self.alarm.heads if self.alarm else []}
+
+    def submit(self) -> HttpResponse:
+        dismiss_alarm(self.caller)
+        return self.done("The alarm is dismissed.", self.back())

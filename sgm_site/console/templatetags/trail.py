@@ -6,6 +6,7 @@ from django import template
 from django.template.defaultfilters import pluralize
 
 from orgtree.models import Event
+from orgtree.trail.altered import MISSHAPEN
 from sgm_site.console.file_names import FINGERPRINT
 
 register = template.Library()
@@ -15,12 +16,22 @@ GISTS = {
     "similar": "shown as similar to a commit",
     "links": "shown as linked to a memory",
     "insights": "shown in a health report",
+    "audit.dismiss": "dismissed the alarm of a failed check",
     "briefing": "told its places and their counts",
 }
 
 
 @register.filter
 def gist(event: Event) -> str:
+    if event.altered:
+        return ""
+    try:
+        return _gist(event)
+    except MISSHAPEN:  # it was altered before it was sealed
+        return "its details do not fit its action, so it may have been altered"
+
+
+def _gist(event: Event) -> str:
     if event.outcome == Event.Outcome.DENIED:
         return ""
     detail = event.detail
@@ -71,7 +82,7 @@ def with_fingerprints(detail: Any) -> Any:
     if not isinstance(detail, dict):
         return detail
     return {
-        name: fingerprint(value) if name == "user" and value else with_fingerprints(value)
+        name: fingerprint(str(value)) if name == "user" and value else with_fingerprints(value)
         for name, value in detail.items()
     }
 
