@@ -127,7 +127,7 @@ def change_node(
 
 def check_move(node: Node, parent: Node) -> None:
     if parent.is_descendant_of(node, include_self=True):
-        raise Invalid.field("parent", "A node cannot move under itself.")
+        raise Invalid.field("parent", "A node cannot move under itself, or under one that is below it.")
     below = node.get_descendants(include_self=True).filter(tenant=node.tenant_id)
     check_place(parent.address, parent.level + 1 + below.aggregate(deepest=Max("level"))["deepest"] - node.level)
 

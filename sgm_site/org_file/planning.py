@@ -8,7 +8,7 @@ from typing import Any
 
 from django.utils import timezone
 
-from memories.actions.access import Access, Change, _access, changes_between
+from memories.actions.access import Access, Change, access_by_workspace, changes_between
 from memories.actions.counts import count_with_nodes
 from orgtree.core.addresses import CUSTOM, WORKSPACE, kind_of, slug_of
 from orgtree.core.callers import Caller
@@ -225,12 +225,7 @@ class Plan:
             [(ids[node], namespace, access) for (namespace, node), access in held.items() if node in ids],
             (),
         )
-        lineages = {address: snapshot.lineage(ids[address]) for address in workspaces if address in ids}
-        return {
-            address: _access(snapshot.caller_at(lineage, self._caller.actor))
-            for address, lineage in lineages.items()
-            if not any(node.archived for node in lineage)
-        }
+        return access_by_workspace(self._caller, snapshot, [ids[at] for at in workspaces if at in ids])
 
     def _find_what_is_given_back(self) -> None:
         """A new grant or move in the file is asked for. One that undoes a change by hand may only be out of date."""
