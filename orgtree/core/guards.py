@@ -13,13 +13,6 @@ from orgtree.core.errors import Conflict, Forbidden
 from orgtree.core.models import Node, Tenant
 
 PAGE_SIZE = 1000
-_IN_WORDS = {
-    "require_user": "rule on naming a user",
-    "inherit": "rule on inheriting",
-    "cross_scope": "right to recall across workspaces",
-    "read_only": "right to write",
-    "expires_at": "expiry",
-}
 
 
 @contextmanager
@@ -84,7 +77,7 @@ def require_same(existing: Model, what: str, **wanted: Any) -> None:
     """A create is safe to run again, but never changes what is there."""
     if differing := [name for name, value in wanted.items() if getattr(existing, name) != value]:
         raise Conflict(
-            f"{what} already exists, with another {', '.join(_IN_WORDS.get(name, name) for name in differing)}.",
+            f"{what} already exists, with another {', '.join(differing)}.",
             {name: ["Differs from the existing value."] for name in differing},
         )
 
