@@ -100,6 +100,7 @@ TENANT_PAGES: dict[str, tuple[str, type[Page]]] = {
     "audit": ("audit/", audit.Trail),
     "audit_csv": ("audit.csv", audit.Download),
     "audit_verify": ("audit/verify/", audit.Verify),
+    "audit_dismiss": ("audit/dismiss/", audit.Dismiss),
     "event": ("audit/<uuid:event_id>/", audit.EventPage),
     "import": ("import/", importing.Import),
     "upload": ("import/<uuid:upload_id>/", importing.UploadPage),

@@ -99,6 +99,7 @@ FORMS = {
     "tenant_delete": Form("delete/", write_more, "lena loses their account", ERASE, needs="lead bot", by="operator"),
     "settings_change": Form("settings/change/", lambda s: s.patch("/settings", memory_retention_days=90), None),
     "caps_change": Form("settings/caps/", lambda s: change_caps(s.colleague, max_memories=5), None, by="operator"),
+    "audit_dismiss": Form("audit/dismiss/", lambda s: s.post("/audit/verify", head="9:" + "0" * 64), None),
     # The tree
     "node_new": NEW,
     "node_rename": Form("tree/workspace:seo/rename/", lambda s: s.patch("/nodes/workspace:seo", name="SEO"), None),
