@@ -127,7 +127,7 @@ _BY_SIGN = [(sign, known) for known in _FORMATS for sign in known.signs]
 
 # It ends at a space, a quote, or a script that is written without spaces.
 _URL = re.compile(r"""://((?:(?!://|\\[nrt"])[^\s"<>`\u0530-\U0010ffff])++)""")
-_USER = re.compile(r"[\w.~%+@$!{}\\-]*+:", re.ASCII)
+_USER = re.compile(r"[\w.~%+@$!{}\\-]*+:")
 _HOST = re.compile(r"(?:[\w.${}%-]++|\[[\w:.%]++\])(?::[\w${}]++)?(?![@:]\w)|(?=/)|\Z")
 _VARIABLE_PORT = re.compile(r":(?:\$?\{\w+\}|\$[A-Z_]+|port|PORT)(?=/)")
 _PAST_THE_HOST = re.compile(r"[,;|]|[?&]\w{1,40}=")

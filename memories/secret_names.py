@@ -14,7 +14,7 @@ from memories.secret_formats import Secret
 
 # How a name ends, in snake case. The first that fits gives the kind.
 _ENDINGS = {
-    "": r"(?:page|next|continuation|cursor|sync|idempotency|request|[cx]srf|atl|key)_?token"
+    "": r"(?:page|next|continuation|cursor|sync|idempotency|request|[cx]srf|atl|key|design)_?token"
     r"|\b(?:(?:has|is|use|show|forgot|reset|change|require)_?password|oldpwd|nopasswd)",
     "aws_secret_key": r"secret_?access_?key",
     "azure_storage_key": r"account_key",
@@ -24,12 +24,13 @@ _ENDINGS = {
     "secret": r"secret|token|(?:\b|_)auth|(?:api|secret|access|private|signing|encryption|master|app|auth|client"
     r"|service|subscription|openai|stripe)_?key(?:_base)?",
 }
-_KINDS = {kind: re.compile(f"(?:{ending})$") for kind, ending in _ENDINGS.items()}
+_WHICH = r"(?:_?\d|_(?:prod(?:uction)?|staging|dev|test|live|old|new))?"
+_KINDS = {kind: re.compile(f"(?:{ending}){_WHICH}$") for kind, ending in _ENDINGS.items()}
 _NAME_CHARACTERS, _NAME_LENGTH = string.ascii_letters + string.digits + "_.-", 60
 
 _QUOTE = r"""\\{0,3}["'`]"""
 _ASSIGNMENT = re.compile(
-    rf"""(?:pass(?:word|wd|phrase)?|pwd?|secret|token|key(?:_base)?|auth(?:orization)?)(?P<sign>
+    rf"""(?:pass(?:word|wd|phrase)?|pwd?|secret|token|key(?:_base)?|auth(?:orization)?){_WHICH}(?P<sign>
         (?:{_QUOTE}\]?|\*\*)?[ \t]{{0,40}}+
         (?::[ ]?str(?:ing)?[ ]?=|:=|=>|=(?!=)|:(?![:=])|\uff1a)(?:\*\*[ ])?[ \t]{{0,40}}
         | ["']?\r?\n[ ]{{1,40}}value:[ ] | >(?=[^<\s]{{1,200}}</) | [ ]  # YAML's variables; XML; an option
@@ -85,11 +86,13 @@ def secret_in_field(name: str, value: str, at: int = 0) -> Secret | None:
     start = scheme.end() if kind == "authorization" and (scheme := _SCHEME.match(value)) else 0
     if not kind or not values.is_literal(value[start:]):
         return None
-    if _is_chosen(name, kind):
+    if start:
+        is_secret = values.is_strong(value[start:]) or values.is_generated(value[start:], shortest=6)
+    elif _is_chosen(name, kind):
         is_secret = not values.is_label(value, name)
     else:
-        is_vague = not start and (kind == "authorization" or name.lower().endswith("auth") or name.lower() == "token")
-        is_secret = values.is_generated(value[start:], shortest=16 if is_vague else 6)
+        is_everyday_word = name.lower() in ("token", "secret", "auth", "authorization")
+        is_secret = values.is_generated(value, shortest=12 if is_everyday_word else 6)
     return Secret(at + start, at + len(value), kind) if is_secret else None
 
 

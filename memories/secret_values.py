@@ -30,7 +30,7 @@ _PLACEHOLDER = re.compile(
 _ELSEWHERE = re.compile(
     r"""
     [a-z][a-z\d+]*://.* | (?:arn|env|file|vault|ssm|secrets?|keyring|ref):.+ | ENC[(\[].* | projects/[\w-]+/secrets/.+
-    | (?:~|\.\.?)/[\w./-]+ | /(?:[a-z_.-]+|Users)(?:/[\w.-]+)+ | [A-Z]:\\.* | (?:secrets?|kv)/[\w./#-]+
+    | (?:~|\.\.?)/[\w./-]+ | /(?:[a-z_.-]+|Users)(?:/[\w.-]+)* | [A-Z]:\\.* | (?:secrets?|kv)/[\w./#-]+
     | (?:os|process|env|ENV|self|this|settings|config|conf|cfg|secrets|var|args|request|import)\.[\w.!?]+
     """,
     re.VERBOSE,
@@ -49,12 +49,13 @@ _VARIABLE = re.compile(
 _SECRET_WORD = re.compile(r"pass(?:word|wd|phrase)?|pwd?|secrets?|token|key|cred(?:ential)?s?|hash(?:ed)?|auth|env")
 # A date, a ticket, an address, a measure or an algorithm.
 _NOTATION = re.compile(
-    r"""\d{1,4}[-/.]\d\d?[-/.]\d.* | [A-Z]{2,10}-\d+ | \#\d+ | [\w.+-]+@[\w-]+\.[a-z.]+ | \d[\d+-]{0,6}-[a-z-]+
-    | v\d[\d.]* | (?i:1password|base64|utf-?8|oauth2|(?:argon2|pbkdf2|(?:scram-)?sha-?\d|aes-?\d|md5)[\w-]{0,8})""",
+    r"""\d{1,4}[-/.]\d\d?[-/.]\d.* | [A-Z]{2,10}-\d+ | \#\d+ | [\w.+-]+@[\w-]+\.[a-z.]+ | \d[\dA-Z+-]{0,6}-[a-z-]+
+    | v\d[\d.]* | \$[\d.]+(?:/[a-z]+)? | 0x[\da-fA-F]{40}
+    | (?i:1password|base64|utf-?8|oauth2|(?:argon2|pbkdf2|(?:scram-)?sha-?\d|aes-?\d|md5)[\w-]{0,8})""",
     re.VERBOSE,
 )
 _SENTENCE = re.compile(
-    r"^[A-Z][a-z]* |[^ -~]|[.:?]$|\b(?:the|an?|is|are|be|to|of|in|on|at|by|for|from|not?|and|or|see|ask|as|too|same"
+    r"^[A-Z][a-z]* \D*$|[^ -~]|[.:?]$|\b(?:the|an?|is|are|be|to|of|in|on|at|by|for|from|not?|and|or|see|ask|as|too|same"
     r"|your|must|set|use|password|characters|required|invalid)\b"
 )
 _STOCK = ("postgres", "root", "guest", "test", "default")  # what tutorials and fresh installations use
@@ -84,7 +85,7 @@ def is_label(value: str, name: str) -> bool:
     """What a form or a schema says of a password, or the field's own name again."""
     if " " in value.strip():
         return bool(_SENTENCE.search(value))
-    is_foreign_word = value.isalpha() and not value.isascii()
+    is_foreign_word = value.isalpha() and not value.isascii() and not name.isupper()
     return is_foreign_word or value in _STOCK or _plain(value) == _plain(name)
 
 

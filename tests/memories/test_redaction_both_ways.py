@@ -54,6 +54,9 @@ def test_a_named_password_is_replaced_and_nothing_around_it(frame):
         ("password", "DB_PASSWORD={}", "$2b$12$" + noise(53)),
         ("password", "DB_PASSWORD={}", "Xy(7k!pQ"),
         ("password", "DB_PASSWORD={}", "my_secret_pass"),
+        ("password", "DB_PASSWORD_PROD={}", "пароль"),
+        ("password", "DB_PASSWORD='{}'", "Correct Horse 9!"),
+        ("url_password", "postgres://jürgen:{}@db/x", "hunter2"),
         ("secret", "DATADOG_API_KEY={}", noise(32, HEX)),
         ("secret", "X-Api-Key: {}\nAccept: */*", "0192f7a1-6c3e-7b11-8f00-3d2c1b0a9e77"),
         ("secret", "https://x.test/cb?access_token={}&state=1", noise(30)),
@@ -114,6 +117,7 @@ def test_other_secrets_are_replaced_whole(kind, frame, secret):
         "auth = base64.b64encode(pair.encode()).decode('ascii')", "user_pass = '%s:%s' % pair", "PWD: '/Users/ann'",
         "private_key: Ed25519PrivateKey", "password=Option(type='string'),", "password: SecureRandom.uuid\n",
         # Prose.
+        "Top secret: Apollo11", "password: 2FA-protected", "1Password: $5/month", f"Token: 0x{noise(40, HEX)}",
         "Password: must have 12 characters.", "Forgot your password: ask help@x.test", "Password: rotated\nBy: Ann",
         "Reset the password: https://x.test/reset", "Admin password: see the vault", "Password: 1Password, Ops vault",
         "Last change of password: 2026-01-05", "Password: 12-character minimum", "The secret: consistency.",
