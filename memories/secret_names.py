@@ -6,7 +6,6 @@ The same names fill code and prose. So the looser the name and its setting, the 
 import re
 import string
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import NamedTuple
 
 from memories import secret_values as values
@@ -96,7 +95,6 @@ def secret_in_field(name: str, value: str, at: int = 0) -> Secret | None:
     return Secret(at + start, at + len(value), kind) if is_secret else None
 
 
-@lru_cache(1024)
 def _kind_of(name: str) -> str:
     words = re.sub(r"(?<=[a-z\d])(?=[A-Z])|[-. ]", "_", name).lower()
     return next((kind for kind, ending in _KINDS.items() if ending.search(words)), "")
@@ -143,23 +141,20 @@ def _value_of(text: str, name: _Name, limit: int) -> Secret | None:
 
 def _is_meant_as_written(text: str, name: _Name, value: str, before: str) -> bool:
     """A value with no quotes may also be a variable, a type, or the next word of a sentence."""
-    end = name.value_start + len(value)
-    if name.sign == "=" and before.endswith(("?", "&", ";")):
-        return True
-    if values.is_variable(value.rstrip(")]}")) and not (
-        name.text.isupper() and name.sign == "=" and _LINE_END.match(text, end)
-    ):
-        return False
-    if values.is_strong(value):
-        return True
-    starts_line = bool(_LINE_START.search(before))
+    end, starts_line = name.value_start + len(value), bool(_LINE_START.search(before))
+    is_variable = values.is_variable(value.rstrip(")]}"))
     if name.sign == "=":
+        if before.endswith(("?", "&", ";")):
+            return True
         in_call = before.rfind("(") > before.rfind(")") or (starts_line and before.endswith(" "))
-        return name.text.isupper() or not (in_call and text[end : end + 1] in ("", ",", ")", "\n"))
+        if not in_call or text[end : end + 1] not in ("", ",", ")", "\n"):
+            return name.text.isupper() or not (is_variable and re.search("[_.]", value))
+        return not is_variable and (name.text.isupper() or values.is_strong(value))
     if name.sign == ">" or name.sign.endswith("value: ") or before.endswith("ENV "):
         return True
+    if is_variable or values.is_strong(value):
+        return not is_variable
     # A line of YAML, or a variable that is set as one would be.
-    is_setting = name.sign.strip() == ":" and (
-        name.text.isupper() or (starts_line and "\n" in before + text[end : end + 2])
-    )
+    is_listed = starts_line and "\n" in before + text[end : end + 2]
+    is_setting = name.sign.strip() == ":" and (name.text.isupper() or is_listed)
     return is_setting and bool(_LINE_END.match(text, end)) and not values.is_remark(value)

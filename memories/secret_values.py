@@ -44,7 +44,8 @@ _EXPRESSION = re.compile(
     re.VERBOSE,
 )
 _VARIABLE = re.compile(
-    r"[@:*&]{0,2}[A-Za-z_](?:[A-Za-z_.:]|->)*+\d?|[a-z]\w*+\.[A-Za-z_.]++|[\w.]+(?:Key|Token)(?:[A-Z][a-z]+)?"
+    r"(?![A-Z][a-z]\w*\d$)[@:*&]{0,2}[A-Za-z_](?:[A-Za-z_.:]|->)*+\d?|[a-z]\w*+\.[A-Za-z_.]++"
+    r"|[\w.]+(?:Key|Token)(?:[A-Z][a-z]+)?"
 )
 _SECRET_WORD = re.compile(r"pass(?:word|wd|phrase)?|pwd?|secrets?|token|key|cred(?:ential)?s?|hash(?:ed)?|auth|env")
 # A date, a ticket, an address, a measure or an algorithm.
