@@ -17,6 +17,7 @@ from django.utils import timezone
 from memories.actions import erase, review
 from memories.actions.commit import Draft, commit
 from memories.actions.health import settle, undo
+from memories.actions.health.report import Wanted, read_health
 from memories.actions.move import move
 from memories.actions.namespaces import change_namespace
 from memories.actions.recall import Question, recall
@@ -50,7 +51,8 @@ class Scene:
     def __init__(self, acme, own_workspace):
         self.acme, self.name = acme, f"scene-{next(self.numbers)}"
         self.workspace = self.name if own_workspace else "seo"
-        create_node(acme.admin, "workspace", self.workspace, "team:growth")
+        if own_workspace:
+            create_node(acme.admin, "workspace", self.workspace, "team:growth")
         self.home, self.agent, self.control = (
             f"workspace:{self.workspace}",
             acme.agent(self.workspace).caller,
@@ -115,6 +117,13 @@ def missing(it):
     return partial(recall, it.agent.rebuild(), Question(naming=it.at("team:growth"), query="New"))
 
 
+def answering(it):
+    missing(it)()
+    control = it.acme.control.caller
+    [question] = [question for question in read_health(control, Wanted()).questions if question.place.user == it.name]
+    return partial(settle.answer, control, question, "team:growth", OLD)
+
+
 WRITES = {
     "worker": lambda it: embed_all,  # first, while it has little to do
     "commit": lambda it: partial(it.commit, "team:growth", text="New"),
@@ -126,7 +135,6 @@ WRITES = {
     "move another's": lambda it: partial(
         move, it.agent, it.commit(it.home, by=it.control, text=f"{OLD} too").uuid, it.at("team:growth")
     ),
-    "propose": proposing,
     "approve": approving(lambda it: it.commit("team:growth")),
     "approve a move": approving(lambda it: move(it.agent, it.note.uuid, it.at("team:growth")).record),
     "promote": promoting,
@@ -136,6 +144,8 @@ WRITES = {
     "bring back": bringing_back,
     "import": importing,
     "missed query": missing,
+    "answer": answering,
+    "propose": proposing,  # last, since it leaves the workspace under review
 }
 ERASURES = {
     "user": lambda it: erase.erase_place(it.control, Naming.of(user=it.name), cross_scope=True),
@@ -146,7 +156,7 @@ ERASURES = {
 }
 
 
-def run(call, before_statement=lambda number: None):
+def run(call, before_statement=lambda number: None, outcomes=Refusal):
     """Says how many statements it sent. A refusal is an outcome like any other, and a deadlock is not."""
     numbers = itertools.count()
 
@@ -154,7 +164,7 @@ def run(call, before_statement=lambda number: None):
         before_statement(next(numbers))
         return execute(*statement)
 
-    with connection.execute_wrapper(watch), suppress(Refusal):
+    with connection.execute_wrapper(watch), suppress(outcomes):
         call()
     return next(numbers)
 
@@ -192,7 +202,8 @@ def test_an_erasure_comes_wholly_before_or_after_every_write(acme, superuser_sql
     seeded, wrong = random.Random(erasure), {}
 
     def play(write, how):
-        change_namespace(acme.admin, "workspace:seo", review=False)
+        if write == "propose":
+            change_namespace(acme.admin, "workspace:seo", review=False)
         scene = Scene(acme, own_workspace=erasure == "node")
         statements = how(WRITES[write](scene), partial(ERASURES[erasure], scene))
         rows = superuser_sql.execute(ROWS, {"name": scene.name}).fetchall()
@@ -208,7 +219,7 @@ def test_an_erasure_comes_wholly_before_or_after_every_write(acme, superuser_sql
     if erasure == "node":  # a write may also be refused, if its node goes while it runs
         otherwise.append(lambda writes, erases: run(erases))
     for write in WRITES:
-        written_first, (writing, erasing) = play(write, lambda writes, erases: (run(writes), run(erases)))
+        written_first, (writing, erasing) = play(write, lambda writes, erases: (run(writes, outcomes=()), run(erases)))
         anywhere = [*map(stopping_write, range(writing)), *map(stopping_erasure, range(erasing))]
         for race in (stopping_write(writing - 2), seeded.choice(anywhere)):  # the first, once its work is done
             left, _ = play(write, race)
