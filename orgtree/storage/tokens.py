@@ -60,7 +60,8 @@ _TOKEN = f"""
              WHEN t.expires_at <= now() THEN 'the token has expired'
              WHEN t.person_id IS NOT NULL AND NOT EXISTS (SELECT FROM auth_user WHERE id = t.person_id AND is_active)
                  THEN 'the account that connected the client has ended'
-             WHEN EXISTS (SELECT FROM lineage WHERE archived) THEN 'the token''s home, or a team above, is archived' END,
+             WHEN EXISTS (SELECT FROM lineage WHERE archived)
+                 THEN 'the token''s home, or a team above, is archived' END,
         t."user", t.project, t.require_user, t.inherit, t.cross_scope, t.read_only,
         tenant.memory_retention_days, tenant.event_retention_days, tenant.redact_secrets,
         tenant.max_memories, tenant.max_pending, tenant.keep_missed_queries, tenant.time_zone, tenant.rights_version

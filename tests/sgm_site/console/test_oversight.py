@@ -88,6 +88,20 @@ def test_the_trail_is_verified_against_a_saved_head(acme, auditor, superuser_sql
     assert "The trail is broken" in broken and f"audit/{edited}/" in broken and 'id="head"' not in broken
 
 
+def test_the_alarm_of_a_saved_head_stays_until_an_admin_dismisses_it(acme, admin, auditor):
+    auditor.submit("audit/verify/", head="9:" + "0" * 64)
+
+    assert "The trail is broken" in text_of(auditor.submit("audit/verify/"))
+    assert auditor.post("audit/dismiss/").status_code == 403
+    for path in ("", "audit/"):
+        assert all("found the audit trail broken" in text_of(visitor.page(path)) for visitor in (admin, auditor))
+        assert ["audit/dismiss/" in text_of(visitor.page(path)) for visitor in (admin, auditor)] == [True, False]
+
+    assert "found the audit trail broken" not in text_of(admin.submit("audit/dismiss/"))
+    assert "The trail is intact" in text_of(auditor.submit("audit/verify/"))
+    assert acme.events(action="audit.dismiss", outcome="allowed")[0].actor_name == admin.person.username
+
+
 def test_the_filter_offers_and_finds_every_recorded_action(acme, admin):
     acme.agent("seo").commit("A note")
     text_of(admin.submit("export/", whose="everybody"))
