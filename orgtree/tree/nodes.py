@@ -144,7 +144,7 @@ def place_nodes(caller: Caller, placed: Mapping[str, tuple[str, str]], **detail:
     action that has checked the caller and the places, and that sends `node_moved`. Returns the whole tree."""
     by_id = {node.pk: node for node in Node.objects.filter(tenant=caller.tenant_id)}
     for node in by_id.values():
-        node.parent = by_id.get(node.parent_id)
+        node.parent = by_id.get(node.parent_id or 0)
     tree = {node.address: node for node in by_id.values()}
     earlier = {address: _state(tree[address]) for address in placed if address in tree}
     for address, (parent, name) in placed.items():
