@@ -128,7 +128,7 @@ def _value_of(text: str, name: _Name, limit: int) -> Secret | None:
     start += text.startswith(("'", '"'), start) and name.sign == "="  # one that is never closed
     scheme = _SCHEME.match(text, start) if _kind_of(name.text) == "authorization" else None
     bare = _BARE.match(text, scheme.end() if scheme else start, limit)
-    if not bare or not values.is_literal(bare[0]) or values.is_expression(bare[0]):
+    if not bare or not values.is_literal(bare[0].rstrip("),")) or values.is_expression(bare[0]):
         return None
     before = text[max(name.start - 200, 0) : name.start]
     closing = "".join(

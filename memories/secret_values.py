@@ -38,6 +38,7 @@ _ELSEWHERE = re.compile(
 # A call or a subscript, as far as the first space.
 _EXPRESSION = re.compile(
     r"""[(\[@:*&]?[a-z_]\w*+(?:\.[A-Za-z_]\w*+)++[(\[].*
+    |[A-Za-z_][\w.]{5,}+\((?:[a-z_.=()]*[(),])?
     |[@:*&]?[A-Za-z_][A-Za-z_.:]++\d{0,3}
         (?:[(\[](?:(?:\w*+=|[bfr])?["'].*|[\w.,:=*"'()\[\]-]*[(\[)\]},;]|[A-Za-z_.]*+)|<[A-Z]\w*+>[,;]?)
     |[(\[{][A-Za-z_.(\[{]*+,?""",

@@ -118,6 +118,7 @@ def test_other_secrets_are_replaced_whole(kind, frame, secret):
         "first_pass=done1",
         "auth = base64.b64encode(pair.encode()).decode('ascii')", "user_pass = '%s:%s' % pair", "PWD: '/Users/ann'",
         "private_key: Ed25519PrivateKey", "password=Option(type='string'),", "password: SecureRandom.uuid\n",
+        "token = b64encode(pair).decode()", "private_key = Ed25519PrivateKey.from_bytes(d)", "a=b, password=password)",
         # Prose.
         "Top secret: Apollo11", "password: 2FA-protected", "1Password: $5/month", f"Token: 0x{noise(40, HEX)}",
         "Password: must have 12 characters.", "Forgot your password: ask help@x.test", "Password: rotated\nBy: Ann",
