@@ -20,7 +20,7 @@ from sgm_site.console.effects import Effect, of_places
 from sgm_site.console.forms import Checked, Form, Suggesting, selector
 from sgm_site.console.near_names import new_namespace_warning
 from sgm_site.console.page import FormPage, Preview
-from sgm_site.console.pages.memories import with_redactions
+from sgm_site.console.pages.memories import state_of, with_redactions
 from sgm_site.console.pages.namespaces import known_namespaces
 
 
@@ -32,9 +32,7 @@ class Curating(FormPage):
         self.memory = read_memory(self.caller, memory_id)
 
     def shown(self) -> dict[str, Any]:
-        retraction = self.memory.retraction
-        ended = f"retracted by {retraction.by.actor.name} at {retraction.at:%F %T} UTC" if retraction else "replaced"
-        return {"The memory": "current" if self.memory.current else ended, "Pinned": self.memory.pinned}
+        return state_of(self.memory)
 
     def context(self) -> dict[str, Any]:
         return {"memory": self.memory}

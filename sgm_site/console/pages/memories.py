@@ -23,6 +23,7 @@ from orgtree.core import audit
 from orgtree.core.addresses import CUSTOM, NODE_KINDS
 from orgtree.core.api import fields as api
 from orgtree.trail import events
+from sgm_site.console import stale
 from sgm_site.console.effects import Effect, of_places
 from sgm_site.console.forms import (
     Checked,
@@ -50,6 +51,13 @@ READ_VERSIONS = 10  # the newest, whose readers a memory's page lists beside its
 def with_redactions(message: str, committed: Committed) -> str:
     kinds = ", ".join(committed.redacted)
     return f"{message} Secrets in it were replaced: {kinds}." if kinds else message
+
+
+def state_of(memory: Record) -> dict[str, Any]:
+    """What the forms that change a memory rely on."""
+    retraction = memory.retraction
+    ended = f"retracted by {retraction.by.actor.name} at {retraction.at:%F %T} UTC" if retraction else "replaced"
+    return {"The memory": "current" if memory.current else ended, "Pinned": memory.pinned}
 
 
 class TagList(Tags):
@@ -108,6 +116,7 @@ class MemoryPage(Page):
         by_version = [(number, uuid, *events.readers_of(self.caller, uuid, READING)) for number, uuid in counted[::-1]]
         return {
             "memory": memory,
+            "state": stale.pack(state_of(memory)),
             "moved_to": copy_id and read.read_memory(self.caller, copy_id).place,
             "linked": read_links(self.caller, memory.uuid),
             "history": history,

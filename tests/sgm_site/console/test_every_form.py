@@ -255,5 +255,6 @@ def test_a_form_says_who_gains_or_loses_and_refuses_a_stale_view(acme, superuser
     response = tab.send(**typed)
 
     assert form.says.lower() in words_of(response).lower()
+    assert "was not shown" not in words_of(response)  # or it would be refused with no change too
     assert response.status_code in (400, 404, 409)
     assert stored() == before
