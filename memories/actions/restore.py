@@ -25,9 +25,8 @@ def restore(caller: Caller, versions: Sequence[Record]) -> int:
                 raise Forbidden("no write access to the place", namespaces=[version.place.namespace])
         if not (lacking := _lacking(caller.tenant_id, versions)):
             return 0
-        hold_off_erasures(
-            caller.tenant_id
-        )  # even for one shelf, since a dry run goes on to others with that one locked
+        # Even for one shelf, since a dry run goes on to others with that one locked.
+        hold_off_erasures(caller.tenant_id)
         shelf_ids = shelves.lock_to_commit(caller.tenant_id, (version.place for version in lacking))
         lacking = _lacking(caller.tenant_id, lacking)  # again, now that nobody else can add to these memories
         names = [(version.place, version.key) for version in lacking if version.current and version.key]
