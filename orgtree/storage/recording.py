@@ -51,8 +51,7 @@ def insert_event(
         lasting=lasting,
     )
     if hold_rights:
-        return fetch(f"{sql} RETURNING {HELD_VERSION}", token=actor_id if actor_kind == "token" else None, **values)[0][
-            0
-        ]
+        token = actor_id if actor_kind == "token" else None
+        return fetch(f"{sql} RETURNING {HELD_VERSION}", token=token, **values)[0][0]
     execute(sql, **values)
     return None
