@@ -13,11 +13,13 @@ from orgtree.core.addresses import CUSTOM, WORKSPACE, kind_of
 from orgtree.core.callers import Caller
 from orgtree.core.guards import inspecting, named_node
 from orgtree.people.roles import summarize_people
+from orgtree.tokens.actions import overseen_tokens
 from orgtree.tokens.snapshot import AccessSnapshot, PersonSummary
 from orgtree.tree.grants import overseen_grants
 from orgtree.tree.models import Grant
 from orgtree.tree.nodes import check_move, read_node
 
+OUTSIDERS = "agents outside your team, by an admin's grant"
 NONE, READ, WRITE = LEVELS = ("no access", "read", "read and write")
 
 Access = dict[str, str]  # one of LEVELS, by namespace
@@ -129,7 +131,38 @@ def writers_of(caller: Caller, namespace: str) -> list[str]:
     """The workspaces whose agents write there."""
     with inspecting(caller, "access.explain", leads=True):
         agents = _agents(caller, AccessSnapshot.now(caller), caller.home_id)
-        return [home for home, access in agents.items() if access.get(namespace) == WRITE]
+        writers = [home for home, access in agents.items() if access.get(namespace) == WRITE]
+        return writers + _outsiders(caller, namespace=namespace, access="write")
+
+
+def readers_at(caller: Caller, places: Iterable[Place]) -> dict[Place, set[str]]:
+    """The names of the tokens that can read each, and of the people, who are not for a lead to list."""
+    with inspecting(caller, "access.explain", leads=True):
+        snapshot = AccessSnapshot.now(caller)
+        named = [(token_name(token), token) for token in snapshot.live_tokens()]
+        for person in summarize_people(caller.tenant_id) if caller.sees_tenant else ():
+            if as_caller := snapshot.person_as_caller(person):
+                named.append((f"{person.name} ({person.role})", as_caller))
+        return {
+            place: {name for name, reader in named if policy.may_read(reader, place)}
+            | set(_outsiders(caller, namespace=place.namespace))
+            for place in set(places)
+        }
+
+
+def pinned_to(caller: Caller, user: str) -> list[str]:
+    """Tokens, but not people's clients."""
+    with inspecting(caller, "access.explain"):
+        tokens = overseen_tokens(caller).filter(user=user, person_id=None, revoked_at=None)
+        return [f"{token.name} ({token.home.address})" for token in tokens]
+
+
+def _outsiders(caller: Caller, namespace: str, **which: str) -> list[str]:
+    """A lead is told that an admin's grant lets others into a namespace of its own, but not whom."""
+    if not (caller.is_lead and caller.oversees(namespace)):
+        return []
+    grants = Grant.objects.filter(tenant=caller.tenant_id, namespace=namespace, **which)
+    return [OUTSIDERS] * grants.exclude(id__in=overseen_grants(caller).values("id")).exists()
 
 
 def leads_of(caller: Caller, team: str) -> list[str]:

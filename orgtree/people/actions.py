@@ -88,10 +88,12 @@ def read_member(caller: Caller, membership_id: UUID) -> Membership:
         return _member(caller, membership_id)
 
 
-def give_role(caller: Caller, person: User, role: str, nodes: Sequence[str] = (), user: str = "") -> None:
+def give_role(
+    caller: Caller, person: User, role: str, nodes: Sequence[str] = (), user: str = "", follow: bool = True
+) -> None:
     """For commands, which may name any account. One that is not saved yet is created."""
     with changing(caller, "person.add"):
-        set_role(caller, person, role, node_ids_for(caller, role, nodes), user or None, follow=True)
+        set_role(caller, person, role, node_ids_for(caller, role, nodes), user or None, follow=follow)
 
 
 def change_role(

@@ -12,7 +12,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from orgtree.core.errors import Conflict, NotFound
+from orgtree.core.errors import Conflict, Invalid, NotFound
 from orgtree.core.models import Tenant
 from orgtree.people.actions import SELF_NAMED, accept_invitation, read_invitation, tenants_of
 from orgtree.people.models import Membership
@@ -56,7 +56,7 @@ def arrive(claims: Claims, invitation: str, address: str) -> Arrival:
     known_in = list(tenants_of(identity.person).values_list("pk", flat=True))
     try:
         if invitation and identity.person.is_active:
-            with suppress(Conflict, NotFound):  # the invitation's own page says why
+            with suppress(Conflict, Invalid, NotFound):  # the invitation's own page says why
                 lapsed = has_lapsed(identity, read_invitation(invitation).tenant)
                 joined = accept_invitation(invitation, identity.person, replacing=lapsed)
         follow_groups(identity)

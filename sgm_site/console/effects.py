@@ -3,8 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from memories.actions.access import NONE, READ, WRITE, Change, token_name
-from memories.actions.readers import readers_now
+from memories.actions.access import NONE, READ, WRITE, Change, readers_at
 from memories.places import Place
 from orgtree.core.callers import Caller
 
@@ -42,9 +41,4 @@ def of_changes(changes: Iterable[Change]) -> list[Effect]:
 
 
 def readers_of(caller: Caller, places: Iterable[Place]) -> set[str]:
-    names = set()
-    for place in set(places):
-        readers = readers_now(caller, place)
-        names |= {token_name(token) for tokens in readers.tokens.values() for token in tokens}
-        names |= {f"{name} ({role})" for name, role in readers.people}
-    return names
+    return set[str]().union(*readers_at(caller, places).values())

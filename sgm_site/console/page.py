@@ -210,15 +210,18 @@ class FormPage(Page):
         return self.show_preview(form, preview, changes) if changes else None
 
     def changes_to(self, facts: stale.Facts, field: str = stale.FIELD) -> list[stale.Change]:
-        return stale.changes(self.request.POST.get(field, ""), facts, self.drifting)
+        return stale.changes(self.request.POST.get(field, ""), facts, self.drifts)
+
+    def drifts(self, name: str) -> bool:
+        """Whoever is about to lose something must not put that off for good by issuing tokens."""
+        return name in self.drifting or (self.dangerous and name.startswith("Who loses "))
 
     def as_shown(self, facts: stale.Facts, changes: list[stale.Change], field: str = stale.FIELD) -> dict[str, Any]:
         """The context of `parts/shown.html`."""
         changed_nothing(self.request)
-        told = self.drifting if any(change.name in self.drifting for change in changes) else ()
         labels = {field.name: str(field.label) for field in self.form_class()}
         return {
-            field: stale.pack({name: value for name, value in facts.items() if name not in told}),
+            field: stale.pack(facts, told=any(self.drifts(change.name) for change in changes)),
             "changes": [change._replace(name=labels.get(change.name, change.name)) for change in changes],
         }
 

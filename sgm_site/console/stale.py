@@ -1,6 +1,7 @@
 """What a page showed travels with its form, so that a change made since then can be told."""
 
-from collections.abc import Collection, Mapping
+import hashlib
+from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -11,7 +12,8 @@ from orgtree.core.errors import Conflict
 FIELD = "shown"  # the page as it was opened
 PREVIEW_FIELD = "previewed"  # what the change was said to do
 NOTHING = "none"
-_SALT = "what a form showed"
+LONGEST_LIST = 200  # a longer one travels as its length and a digest
+_SALT = "what a form showed, and whether it was told"
 
 Facts = Mapping[str, Any]  # by a field's name, or by words for people
 _Words = str | list[str]
@@ -23,21 +25,22 @@ class Change(NamedTuple):
     now: str
 
 
-def pack(facts: Facts) -> str:
-    return signing.dumps(_in_words(facts), salt=_SALT, compress=True)
+def pack(facts: Facts, *, told: bool = False) -> str:
+    """With `told`, the person has been stopped once by a fact that drifts."""
+    return signing.dumps([_in_words(facts), told], salt=_SALT, compress=True)
 
 
-def changes(packed: str, facts: Facts, optional: Collection[str] = ()) -> list[Change]:
-    """An `optional` fact counts only if it was packed. A form that packed nothing has seen nothing."""
+def changes(packed: str, facts: Facts, drifts: Callable[[str], bool]) -> list[Change]:
+    """A form that packed nothing has seen nothing."""
+    now = _in_words(facts)
     if not packed:
-        return [_change(name, "not shown", words) for name, words in _in_words(facts).items()]
+        return [_change(name, "not shown", words) for name, words in now.items()]
     try:
-        before: dict[str, _Words] = signing.loads(packed, salt=_SALT)
+        before, told = signing.loads(packed, salt=_SALT)
     except signing.BadSignature:
         raise Conflict("This form is damaged. Open it afresh.") from None
-    now = {name: words for name, words in _in_words(facts).items() if name in before or name not in optional}
     pairs = ((name, before.get(name) or "", now.get(name) or "") for name in before | now)
-    return [_change(name, old, new) for name, old, new in pairs if old != new]
+    return [_change(name, old, new) for name, old, new in pairs if old != new and not (told and drifts(name))]
 
 
 def exactly(moment: datetime) -> str:
@@ -55,9 +58,15 @@ def _change(name: str, old: _Words, new: _Words) -> Change:
 
 def _in_words(facts: Facts) -> dict[str, _Words]:
     return {
-        name: sorted(map(_words, value)) if isinstance(value, list | tuple | set) else _words(value)
-        for name, value in facts.items()
+        name: _list(value) if isinstance(value, list | tuple | set) else _words(value) for name, value in facts.items()
     }
+
+
+def _list(values: Iterable[Any]) -> _Words:
+    items = sorted(map(_words, values))
+    if len(items) <= LONGEST_LIST:
+        return items
+    return f"{len(items):,} (list {hashlib.sha256(ascii(items).encode()).hexdigest()[:12]})"
 
 
 def _words(value: Any) -> str:

@@ -70,8 +70,11 @@ def keep(caller: Caller, reach: policy.Reach, query: str) -> None:
     """A step of a recall. Secrets are replaced whatever the tenant's setting for memories."""
     if caller.settings.keep_missed_queries:
         text = redact(query).text[:CHARACTERS]
-        inherits = reach.place.namespace == caller.home and reach.covers(Place(caller.root), pinned=False)
-        misses.add(caller, reach.place, inherits, text, timezone.now())
+        place, at_home = reach.place, reach.place._replace(namespace=caller.home)
+        if place.namespace == caller.root and reach.covers(at_home, pinned=False):  # a sweep needs no GLOBAL answer
+            place = at_home
+        inherits = place == at_home and reach.covers(Place(caller.root), pinned=False)
+        misses.add(caller, place, inherits, text, timezone.now())
 
 
 def questions(caller: Caller, region: Region) -> list[Question]:

@@ -247,17 +247,19 @@ def place_to_answer(caller: Caller, question: misses.Question) -> str:
         return Tree(caller).shared_lineage(miss.place.namespace for miss in question.asked)[-1]
 
 
-def place_of_answer(question: misses.Question, namespace: str, for_all: bool) -> Place:
+def place_of_answer(caller: Caller, question: misses.Question, namespace: str, for_all: bool) -> Place:
     """It keeps the asker's user, project, session and task, unless it is `for_all`."""
     place = Place(namespace) if for_all else question.place._replace(namespace=namespace)
     if place != question.place and not question.inherits:
         raise Invalid(f"The recall looked only in {in_words(question.place)}, so the answer must go there.")
+    with audit.acting(caller, SETTLE):
+        policy.require_settle(caller, Tree(caller), [place])
     return place
 
 
 def answer(caller: Caller, question: misses.Question, namespace: str, content: str, *, for_all: bool = False) -> Record:
     """Writes the memory that was missing."""
-    place = place_of_answer(question, namespace, for_all)
+    place = place_of_answer(caller, question, namespace, for_all)
     with _settling(caller, "answered", [], [place]) as deed:
         [committed] = commit_settled(caller, [Draft(content, Naming(namespace, levels=levels_of(place)))])
         record = committed.record

@@ -28,6 +28,7 @@ class Command(ActionCommand):
             "--workspace", action="append", default=[], metavar="SLUG", help="one that a member may connect; repeatable"
         )
         add.add_argument("--user", default="", help="the user that agents know the person as")
+        add.add_argument("--leave-memories", action="store_true", help="their old user's memories do not follow them")
         add.add_argument("--existing", action="store_true", help="accept an account that chose its own name")
 
     def handle(self, *args: Any, name: str, tenant: str, role: str, **options: Any) -> None:
@@ -45,7 +46,7 @@ class Command(ActionCommand):
                 f"{', '.join(_tenants(existing))}. If it is the person you mean, add --existing."
             )
         person = existing or _new_person(name)
-        give_role(caller, person, role, nodes, options["user"].strip())
+        give_role(caller, person, role, nodes, options["user"].strip(), follow=not options["leave_memories"])
         self.stdout.write(f"{person.username} is {with_article(role)} of {tenant}.")
         if existing:
             tenants = ", ".join(_tenants(person))

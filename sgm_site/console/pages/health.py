@@ -5,6 +5,7 @@ from typing import Any
 from uuid import UUID
 
 from django import forms
+from django.utils.http import urlencode
 
 from memories import limits
 from memories.actions.health import report, undo
@@ -56,7 +57,7 @@ class Health(FilterPage):
             "parts": parts,
             "namespace": namespace,
             "only": only,
-            "view": self.request.GET.urlencode(),
+            "view": urlencode({name: it for name, it in self.request.GET.items() if name in HealthFilter.base_fields}),
             "days": days,
             "first_day": report.first_day_of(days),
             "recalls": sum(day.recalls for day in found.days),

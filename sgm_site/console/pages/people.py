@@ -7,6 +7,7 @@ from django.http import HttpResponse
 from django.template.defaultfilters import pluralize
 from django.urls import reverse
 
+from memories.actions.access import pinned_to
 from memories.actions.rename import count_under
 from orgtree.core.addresses import TEAM, WORKSPACE, kind_of
 from orgtree.core.api import fields as api
@@ -104,6 +105,15 @@ def _stored_under(user: str, count: int) -> str:
     return f"{count:,} memor{pluralize(count, 'y,ies')} under {quoted(user)}"
 
 
+def _renaming(old: str, new: str, moving: int, there: int, stay: bool) -> str:
+    words = f"The {_stored_under(old, moving)} will {'stay there' if stay else f'move to {quoted(new)}'}."
+    if there:
+        words += f" They get the {_stored_under(new, there)}."
+    if there and moving and not stay:
+        words += " The two cannot be parted again."
+    return words if stay else f"{words} Agents that name the old user will no longer find them."
+
+
 class Invite(FormPage):
     title, section, form_class, action = "Add a person", "people", InvitationForm, "person.invite"
     intro = "You get a link to pass on. With it they choose a name and password, or add the role to their account."
@@ -171,25 +181,20 @@ class ChangeRole(AtMember):
         old, new = known_as(person, member), user or default_user(person.pk)
         had, gets = role_in_words(member.role, self.nodes), role_in_words(role, nodes)
         effects = loss([person.username], had) + gain([person.username], gets) if had != gets else []
+        facts = {"user": new, "leave_memories": leave_memories}
         if new != old:
             people.require_free_user(self.caller, new, person)
             stay = leave_memories or people.shares_user(self.caller, person, old)
+            moving, there = count_under(self.caller, old), count_under(self.caller, new)
+            theirs = f"the memories under {quoted(old)}"
             effects += gain([person.username], f"the memories under {quoted(new)}")
-            effects += loss([person.username] if stay else [], f"the memories under {quoted(old)}")
-            warning = self.renaming(old, new, stay)
+            effects += loss([person.username] if stay else pinned_to(self.caller, old), theirs)
+            effects += gain([] if stay else pinned_to(self.caller, new), theirs)
+            facts["The new name holds memories"] = bool(there)
+            warning = _renaming(old, new, moving, there, stay)
         would_be = Membership(role=role, node_ids=node_ids_for(self.caller, role, nodes), user=user)
         effects += loss((token.name for token in lost_connections(self.caller, person, would_be)), "its connection")
-        facts = {"user": new, "leave_memories": leave_memories}
         return Preview(facts, warning, effects=effects) if effects else None
-
-    def renaming(self, old: str, new: str, stay: bool) -> str:
-        moving, there = count_under(self.caller, old), count_under(self.caller, new)
-        words = f"The {_stored_under(old, moving)} will {'stay there' if stay else f'move to {quoted(new)}'}."
-        if there:
-            words += f" They get the {_stored_under(new, there)}."
-        if there and moving and not stay:
-            words += " The two cannot be parted again."
-        return words if stay else f"{words} Agents that name the old user will no longer find them."
 
     def submit(self, role: str, nodes: list[str], user: str, leave_memories: bool) -> HttpResponse:
         people.change_role(self.caller, self.member.id, role, nodes, user, follow=not leave_memories)

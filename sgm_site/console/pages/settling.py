@@ -10,13 +10,14 @@ from django.template.defaultfilters import pluralize, truncatechars
 from rest_framework import serializers
 
 from memories import limits
+from memories.actions.access import readers_at
 from memories.actions.health import settle, undo
 from memories.actions.health.changes import Change, in_words, levels_of
 from memories.places import Place
 from orgtree.core.api import fields as api
 from orgtree.core.errors import Invalid, NotFound, Refusal
 from orgtree.trail.events import read_event
-from sgm_site.console.effects import Effect, of_places
+from sgm_site.console.effects import Effect, loss, of_places
 from sgm_site.console.forms import Checked, Form, Suggesting
 from sgm_site.console.page import FormPage, Preview
 from sgm_site.console.pages.namespaces import known_namespaces
@@ -127,8 +128,12 @@ class RetractUnused(OneClick):
 
     def preview(self, days: int) -> Preview:
         change = settle.preview_unused(self.caller, self.ids, days)
-        shelves = sorted({Place(*memory.place[:3]) for memory in change.going})
-        effects = [it for at in shelves for it in of_places(self.caller, f"those in {in_words(at)}", before=[at])]
+        readers = readers_at(self.caller, (Place(*memory.place[:3]) for memory in change.going))
+        # Those who read them all, such as admins, would otherwise be listed again for every place.
+        everywhere = set.intersection(*readers.values()) if len(readers) > 1 else set()
+        effects = loss(everywhere, "all of them")
+        for place in sorted(readers):
+            effects += loss(readers[place] - everywhere, f"those in {in_words(place)}")
         return self.confirming(change, "Retract", effects)
 
     def submit(self, days: int) -> HttpResponse:
@@ -260,7 +265,7 @@ class Answer(Settling):
         return of_places(self.caller, f"the answer in {in_words(place)}", after=[place])
 
     def preview(self, content: str, place: str = "", for_all: bool = False) -> Preview | None:
-        chosen = settle.place_of_answer(self.question, place or self.usual.namespace, for_all)
+        chosen = settle.place_of_answer(self.caller, self.question, place or self.usual.namespace, for_all)
         if chosen == self.usual:
             return None
         warning = f"It goes to {in_words(chosen)}, and was asked in {in_words(self.usual)}."

@@ -78,7 +78,6 @@ class NewTenant(OperatorPage):
 class Suspend(OperatorPage):
     title, action, button, dangerous = "Suspend tenant", "tenant.suspend", "Suspend", True
     intro = "Its tokens and people are refused from their next request. Nothing is erased, and you can resume it."
-    drifting = ("Who loses all access",)  # or the tenant could put this off for good by issuing tokens
 
     def effects(self) -> list[Effect]:
         return loss(working_now(self.caller), "all access")
@@ -102,7 +101,7 @@ class Resume(OperatorPage):
 
 class DeleteTenant(OperatorPage):
     title, action, button, dangerous = "Delete tenant", "tenant.delete", "Delete tenant", True
-    form_class, drifting = Confirmation, ("Memories", "Who loses all access")
+    form_class, drifting = Confirmation, ("Memories",)
 
     def handling(self) -> AbstractContextManager[None]:
         return nullcontext()  # deleting first suspends the tenant, which must commit before the erasing begins

@@ -165,7 +165,7 @@ def _groups(user_info: dict[str, Any], token: dict[str, Any]) -> list[str] | Non
 def _is_withheld(claim: str, answer: dict[str, Any]) -> bool:
     """OpenID Connect names a claim that is kept elsewhere in `_claim_names`. Entra has two more ways to say it."""
     elsewhere = answer.get("_claim_names") or {}
-    if claim in elsewhere:
+    if not isinstance(elsewhere, dict | list) or claim in elsewhere:
         return True
     # Entra can send the groups under another name, and still says that it is `groups` that it left out.
     return not answer.get(claim) and bool("groups" in elsewhere or answer.get("hasgroups") or "groups:src1" in answer)

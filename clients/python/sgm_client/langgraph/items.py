@@ -73,7 +73,7 @@ def expiry_after(minutes: float) -> datetime:
 
 
 def draft_of(put: PutOp, default_fields: Sequence[str]) -> Draft:
-    value = json.loads(json.dumps(put.value, default=json_value, allow_nan=False))
+    value = json.loads(json.dumps(put.value, default=json_value, allow_nan=False), object_pairs_hook=_distinct)
     if not isinstance(value, dict):
         raise TypeError("An item's value is a dictionary.")
     fields = default_fields if put.index is None else put.index or ()
@@ -102,6 +102,12 @@ def draft_of(put: PutOp, default_fields: Sequence[str]) -> Draft:
         "verbatim": True,
         "decoded": decoded,
     }
+
+
+def _distinct(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(fields := dict(pairs)) < len(pairs):
+        raise ValueError('Two keys of the value are the same in JSON, such as 1 and "1".')
+    return fields
 
 
 def is_item(memory: Memory) -> bool:
