@@ -24,6 +24,7 @@ from orgtree.core.callers import Caller
 from orgtree.core.errors import Conflict, Invalid
 from orgtree.core.keys import new_id
 from orgtree.core.pacing import paced
+from orgtree.storage.locks import join_writers
 from orgtree.tree.lookup import Tree
 
 
@@ -89,6 +90,8 @@ def commit_settled(caller: Caller, drafts: Sequence[Draft]) -> list[Committed]:
     """For a transaction that holds shelves' locks already, where settling would take others out of order."""
     about = [draft.supersedes for draft in drafts if draft.supersedes]
     with audit.acting(caller, "commit", about, lazily=True):
+        if about:
+            join_writers(caller.tenant_id)
         tree = Tree(caller)
         allowed = [_authorize(caller, tree, draft) for draft in paced(drafts)]
         # With the shelves locked, simultaneous repeats and replacements take turns.

@@ -16,7 +16,7 @@ from orgtree.core.callers import Caller
 from orgtree.core.errors import Conflict, NotFound
 from orgtree.core.guards import no_such
 from orgtree.models import Node
-from orgtree.storage.locks import begin_erasure
+from orgtree.storage.locks import begin_erasure, join_writers
 from orgtree.tokens.actions import overseen_tokens
 from orgtree.tree.lookup import Tree
 
@@ -36,6 +36,7 @@ class Receipt(NamedTuple):
 def erase_memory(caller: Caller, memory_id: UUID) -> Receipt:
     """Erases the memory with all its versions; for an agent, with those that its own workspace wrote."""
     with audit.acting(caller, "erase", about=[memory_id]):
+        join_writers(caller.tenant_id)
         record = readable(caller, memory_id)
         place = record.place
         policy.require_erase(caller, Tree(caller), place, record.author.node_id)

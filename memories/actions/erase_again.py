@@ -1,5 +1,6 @@
 """Erasing and retracting what a restore brought back. The ledger lists ids, so nothing later can be taken for it."""
 
+from dataclasses import replace
 from typing import Any
 from uuid import UUID
 
@@ -9,7 +10,7 @@ from memories.models import Memory
 from memories.storage import erasing, misses, proposals, shelves, writing
 from memories.storage.records import Author, Retraction
 from orgtree.core import audit
-from orgtree.core.callers import Caller
+from orgtree.core.callers import Actor, Caller
 from orgtree.core.endings import Outcome
 from orgtree.core.models import Ending, Node
 from orgtree.core.tenancy import tenant_transaction
@@ -32,7 +33,7 @@ def erase(caller: Caller, ending: Ending) -> Outcome:
     """Whichever versions, proposals and missed queries have the ids."""
     ids, tenant_id = list(map(UUID, ending.facts["ids"])), caller.tenant_id
     with audit.acting(caller, "erase"):
-        versions = _locked_versions(tenant_id, uuid__in=ids)
+        versions = _locked_versions(tenant_id, Q(uuid__in=ids))
         others = {"proposals": proposals.remove(tenant_id, ids), "missed_queries": misses.erase(tenant_id, ids)}
         if not (versions or any(others.values())):
             return Outcome(False)
@@ -44,22 +45,28 @@ def erase(caller: Caller, ending: Ending) -> Outcome:
 
 def retract(caller: Caller, ending: Ending) -> Outcome:
     """A move's copy is lost like any write since the backup, but its old readers must not get it back."""
+    facts = ending.facts
+    if facts.get("undone"):
+        return _undo_retraction(caller, ending)
     with audit.acting(caller, "retract"):
-        standing = {"first_version": ending.subject, "current": True, "created_at__lte": ending.at}
-        for version in _locked_versions(caller.tenant_id, **standing):
-            writing.retract(caller.tenant_id, version.id, Retraction(ending.at, Author.of(caller)))
+        standing = Q(first_version=ending.subject, current=True, created_at__lte=ending.at)
+        for version in _locked_versions(caller.tenant_id, standing):
+            # As the token's, so that erasing by that token still undoes it.
+            by = replace(caller, actor=Actor("token", facts["token"], caller.actor.name)) if facts["token"] else caller
+            writing.retract(caller.tenant_id, version.id, Retraction(ending.at, Author.of(by)))
             named: dict[str, Any] = {"namespaces": [version.namespace], "memory_ids": [version.uuid]}
             audit.record(caller, "retract", **named, lasting=True, cause=CAUSE)
             advice = f"memory {version.uuid}: retracted, because it had been moved. Bring it back and move it again."
-            return Outcome(True, advice if ending.facts["moved"] else "")
+            return Outcome(True, advice if facts["moved"] else "")
         return Outcome(False)
 
 
-def undo_retractions(caller: Caller, ending: Ending) -> Outcome:
+def _undo_retraction(caller: Caller, ending: Ending) -> Outcome:
+    which = Q(first_version=ending.subject) | Q(uuid__in=ending.facts.get("ids", ()))
     with audit.acting(caller, "restore"):
         restored = [
             writing.make_current(caller.tenant_id, version.id)
-            for version in _locked_versions(caller.tenant_id, uuid__in=ending.facts["ids"])
+            for version in _locked_versions(caller.tenant_id, which)
             if version.retraction and Retraction.from_column(version.retraction).at <= ending.at
         ]
         if restored:
@@ -67,9 +74,9 @@ def undo_retractions(caller: Caller, ending: Ending) -> Outcome:
         return Outcome(bool(restored))
 
 
-def _locked_versions(tenant_id: int, **which: Any) -> list[Any]:
+def _locked_versions(tenant_id: int, which: Q) -> list[Any]:
     begin_erasure(tenant_id)
-    versions = Memory.objects.filter(tenant=tenant_id, **which)
+    versions = Memory.objects.filter(which, tenant=tenant_id)
     shelves.lock_shelves(tenant_id, set(versions.values_list("shelf_id", flat=True)))
     placed = versions.annotate(namespace=F("shelf__namespace__address"))
     return list(placed.values_list("id", "uuid", "namespace", "retraction", named=True))

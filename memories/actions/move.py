@@ -19,6 +19,7 @@ from orgtree.core import audit
 from orgtree.core.callers import Caller
 from orgtree.core.errors import Conflict, Invalid
 from orgtree.core.keys import new_id
+from orgtree.storage.locks import join_writers
 from orgtree.tree.lookup import Tree
 
 
@@ -28,6 +29,7 @@ def move(caller: Caller, memory_id: UUID, naming: Naming) -> Committed:
         raise Invalid.field("scope", "Say where to move it: give a scope or a namespace.")
     settle_replacements(caller.tenant_id)
     with audit.acting(caller, "move", about=[memory_id]):
+        join_writers(caller.tenant_id)
         named_user = naming.levels.get("user", "")
         source = readable(caller, memory_id, named_user).place
         place = policy.place_to_move(caller, Tree(caller), naming, source)

@@ -14,6 +14,7 @@ from memories.storage.records import Author, Record, Retraction
 from orgtree.core import audit
 from orgtree.core.callers import Caller
 from orgtree.core.errors import Conflict
+from orgtree.storage.locks import join_writers
 from orgtree.tree.lookup import Tree
 
 
@@ -27,6 +28,7 @@ def retract_settled(caller: Caller, memory_id: UUID, reason: str) -> Committed:
     """For a transaction that holds shelves' locks already, where settling would take others out of order."""
     reason, redacted = redact(reason, limits.REASON) if caller.settings.redact_secrets else (reason, [])
     with audit.acting(caller, "retract", about=[memory_id]):
+        join_writers(caller.tenant_id)
         place = readable(caller, memory_id).place
         policy.require_retract(caller, Tree(caller), place)
         locked = shelves.lock_to_commit(caller.tenant_id, [place])

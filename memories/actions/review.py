@@ -17,6 +17,7 @@ from memories.redaction import Redactor
 from memories.storage import caps, proposals, records, shelves, writing
 from memories.storage.proposals import Action, Pending
 from memories.storage.records import Record, Retraction
+from memories.storage.selection import is_item
 from orgtree.core import audit
 from orgtree.core.callers import Caller
 from orgtree.core.errors import Conflict, NotFound
@@ -66,10 +67,10 @@ def approve(caller: Caller, proposal_id: UUID, replacing: Sequence[UUID] | None 
     """The new version, or the retracted one. `replacing` is what the reviewer saw it replace: one version or none."""
     settle_replacements(caller.tenant_id)
     with audit.acting(caller, "proposal.approve"):
+        hold_off_erasures(caller.tenant_id)
         places, tree = _decidable(caller, proposal_id).places, Tree(caller)
         for place in places:
             policy.require_live(tree, place)
-        hold_off_erasures(caller.tenant_id)
         locked = shelves.lock_to_commit(caller.tenant_id, places)
         pending = _take(caller, proposal_id)  # again, now that nobody else can change its target
         name = (pending.record.place, pending.record.key or "")
@@ -141,7 +142,10 @@ def _as_it_stands(caller: Caller, pending: Pending) -> Pending:
 
 
 def _may_see(caller: Caller, pending: Pending) -> bool:
-    return policy.may_see_proposal(caller, pending.places, pending.record.author.node_id)
+    record = pending.record
+    if caller.user and not record.place.user and is_item(record.key, record.metadata):  # it may be about another
+        return False
+    return policy.may_see_proposal(caller, pending.places, record.author.node_id)
 
 
 def _visible(caller: Caller, proposal_id: UUID) -> Pending:

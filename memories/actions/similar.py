@@ -95,6 +95,7 @@ def _hints(selection: Selection, note: Record, cosines: dict[int, float]) -> lis
     ids = sorted(cosines, key=lambda key: (cosines[key], key), reverse=True)[:CROWD_RANK]
     loaded = records.by_id(selection.tenant_id, ids)
     others = [loaded[key] for key in ids if key in loaded and loaded[key].current]
+    others = [other for other in others if not selection.late_share or selection.passes_filters(other.id)]
     verdicts = judge(note.content, [Earlier(other.content, cosines[other.id]) for other in others])
     return [
         other

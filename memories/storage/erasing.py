@@ -157,6 +157,8 @@ def _restore(tenant_id: int, replacements: list[_Ended], always: bool) -> list[U
             writing.retract(tenant_id, survivor_id, overwriting.as_retraction())
         else:
             restored.append(writing.make_current(tenant_id, survivor_id))
+            if stored:
+                endings.note(tenant_id, endings.Kind.RETRACTION, first_version, undone=True)
     return restored
 
 

@@ -25,6 +25,10 @@ IS_ITEM = """(given_key >= 'langgraph' AND given_key < 'langgrapi' AND given_key
     AND metadata ? 'langgraph')"""
 
 
+def is_item(key: str | None, metadata: dict[str, Any]) -> bool:
+    return bool(key and key.startswith(("langgraph/", "langgraph:")) and "langgraph" in metadata)
+
+
 @dataclass(frozen=True)
 class Filters:
     tags: list[str] = field(default_factory=list)

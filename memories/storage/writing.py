@@ -21,6 +21,7 @@ from memories.nudge import nudge_after_commit
 from memories.search.terms import FirstTerms, first_terms, fold_tags, memory_terms
 from memories.storage import findings, keys
 from memories.storage.records import Record, Retraction
+from memories.storage.selection import is_item
 from memories.storage.shelves import note_changed
 from orgtree.core import endings
 from orgtree.core.pacing import paced
@@ -107,9 +108,11 @@ def make_current(tenant_id: int, memory_id: int) -> UUID:
     if slot.key and (holder := keys.holders(tenant_id, [slot]).get(slot)):
         # With its old fingerprint, it would pass for a repeat of a commit that names the key.
         loser = Memory.objects.filter(tenant=tenant_id, id=holder.id if holder.expired else memory_id)
-        loser.update(given_key=None, fingerprint=F("uuid"))
+        # A store's item is known by its key, and with none it would reach every user.
+        unused = f"langgraph:{uuid}" if is_item(slot.key, stored.metadata) and not holder.expired else None
+        loser.update(given_key=unused, fingerprint=F("uuid"))
     if stored.retraction:
-        endings.note_ids(tenant_id, endings.Kind.RETRACTIONS_UNDONE, [uuid])
+        endings.note(tenant_id, endings.Kind.RETRACTION, stored.first_version, undone=True)
     terms = first_terms(content, tags)  # it may have been stored with an earlier release's
     execute(
         _MAKE_CURRENT,
@@ -274,7 +277,8 @@ def retract(tenant_id: int, memory_id: int, retraction: Retraction) -> None:
     version.update(retraction=retraction.as_column())
     # By its first version, since a backup may hold an earlier one than this.
     first_version = version.values_list("first_version", flat=True).get()
-    endings.note(tenant_id, endings.Kind.RETRACTED, first_version, moved=bool(retraction.moved_to))
+    token = retraction.by.actor.id if retraction.by.actor.kind == "token" else ""
+    endings.note(tenant_id, endings.Kind.RETRACTION, first_version, token=token, moved=bool(retraction.moved_to))
 
 
 def set_pinned(tenant_id: int, memory_id: int, pinned: bool) -> None:

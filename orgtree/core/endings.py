@@ -35,8 +35,7 @@ class Kind(StrEnum):
     CREDENTIAL_CHANGED = "credential.changed"
     ERASED = "erased"  # versions, proposals or missed queries
     UPLOADS_ERASED = "uploads.erased"  # one, or with no subject all that the tenant had
-    RETRACTED = "retracted"
-    RETRACTIONS_UNDONE = "retractions.undone"
+    RETRACTION = "retraction"  # of a memory, by its first version; or it is undone
 
 
 class Outcome(NamedTuple):

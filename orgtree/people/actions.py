@@ -240,13 +240,13 @@ def set_role(
         _withdraw_invitations_by(caller, person)
     if existing and existing.loses_by(role, node_ids):
         endings.note(caller.tenant_id, endings.Kind.ACCESS_NARROWED, member.id)
-    if existing and existing.user and user not in (None, existing.user):
-        endings.note(caller.tenant_id, endings.Kind.ACCESS_NARROWED, member.id, only_user=True)
     old, new = known_as(person, existing), user or default_user(person.pk)
     if user is not None and new != old:
         require_free_user(caller, new, person)
-        if follow and not shares_user(caller, person, old):
+        if follow := follow and not shares_user(caller, person, old):
             user_renamed.send(Membership, caller=caller, old=old, new=new)
+        if existing and existing.user:
+            endings.note(caller.tenant_id, endings.Kind.ACCESS_NARROWED, member.id, only_user=True, followed=follow)
     member.role, member.node_ids, member.by_group = role, node_ids, by_group
     member.user = member.user if user is None else user
     member.save()

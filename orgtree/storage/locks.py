@@ -15,7 +15,8 @@ def lock_until_commit(name: str) -> None:
 
 
 def join_writers(tenant_id: int) -> None:
-    """Before a write locks any row. Writers hold up only the tenant's deletion, and the renaming of a user."""
+    """Before a write locks any row, or reads a stored memory's place. Writers hold up only the tenant's deletion, and
+    the renaming of a user, which changes places."""
     execute(f"SELECT {AMONG_WRITERS}", tenant=tenant_id)
 
 

@@ -13,6 +13,7 @@ from django.urls import resolve, reverse
 from django.utils.http import urlencode
 from django.views import View
 
+from memories.actions.expire import settle_replacements
 from orgtree.core import audit
 from orgtree.core.callers import Caller
 from orgtree.core.errors import NotFound, RateLimited, Refusal
@@ -147,6 +148,8 @@ class FormPage(Page):
     @contextmanager
     def _transaction(self) -> Iterator[None]:
         """What was shown is read again, compared and changed in one."""
+        if self.action != "token.revoke":  # a read would otherwise do this, and lock shelves out of order
+            settle_replacements(self.caller.tenant_id)
         with audit.acting(self.caller, self.action):
             self.lock()
             yield

@@ -14,6 +14,8 @@ from orgtree.sign_in import codes, events, groups, second_factor
 from orgtree.tokens.actions import replace_digest, revoke_token
 from orgtree.tree.grants import delete_grant
 
+_GIVE_AGAIN = "left a member of no workspace, because the role had changed. Give it again as it should be."
+
 
 def end(caller: Caller, ending: Ending) -> Outcome:
     return Outcome(bool(_end(caller, ending)))
@@ -26,7 +28,10 @@ def narrow(caller: Caller, ending: Ending) -> Outcome:
             groups.set_mappable(caller, mapped)
             return Outcome(True, "it may map only the groups that it has mapped, because that list had been cut.")
         if member := Membership.objects.filter(tenant=caller.tenant_id, id=ending.subject).first():
-            return _narrow_person(caller, member, ending.facts.get("only_user", False))
+            return _narrow_person(caller, member, **ending.facts)
+        if mapping := GroupMapping.objects.filter(tenant=caller.tenant_id, id=ending.subject).first():
+            groups.map_group(caller, mapping.group, PersonRole.MEMBER, [])  # with no role, its accounts would go
+            return Outcome(True, f"the group {mapping.group}: {_GIVE_AGAIN}")
     ended = _end(caller, ending)
     return Outcome(bool(ended), ended and f"{ended}, because it had changed. Give it again as it should be.")
 
@@ -71,7 +76,7 @@ def _end(caller: Caller, ending: Ending) -> str:
         return f"the grant to {grant.node.address} on {grant.namespace} is withdrawn"
     if mapping := GroupMapping.objects.filter(**which).first():
         groups.unmap_group(caller, mapping.id)
-        return f"the role of the group {mapping.group} is ended"
+        return "a group is unmapped"
     if member := Membership.objects.filter(**which).first():
         people.remove_person(caller, member.id)
         return "a person is removed"
@@ -81,10 +86,10 @@ def _end(caller: Caller, ending: Ending) -> str:
     return ""
 
 
-def _narrow_person(caller: Caller, member: Membership, only_user: bool) -> Outcome:
+def _narrow_person(caller: Caller, member: Membership, only_user: bool = False, followed: bool = False) -> Outcome:
     name = member.person.username
     if only_user:
-        people.set_role(caller, member.person, member.role, member.node_ids, "", member.by_group)
+        people.set_role(caller, member.person, member.role, member.node_ids, "", member.by_group, follow=followed)
         return Outcome(True, f"{name}: the user that agents know them as had changed. Say again which it is.")
     people.set_role(caller, member.person, PersonRole.MEMBER, [], by_group=member.by_group)
-    return Outcome(True, f"{name}: left a member of no workspace, because their role had changed. Give it again.")
+    return Outcome(True, f"{name}: {_GIVE_AGAIN}")

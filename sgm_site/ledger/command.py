@@ -43,7 +43,7 @@ def replay_and_tell(path: Path) -> None:
     if report.failures:
         raise SetupError("\n  ".join(["these entries could not be replayed, so do not serve yet:", *report.failures]))
     try:
-        bring_up_to_date(own_folder())
+        bring_up_to_date(own_folder(after_replay=True))
     except (SetupError, OSError) as error:
         print(f"The replay is complete, but this machine's own ledger cannot be written: {error}")
 

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from django.conf import settings
+from filelock import FileLock
 
 from orgtree.storage.identity import database_identity
 from sgm_site.installation.home import SetupError, replace_file
@@ -12,39 +13,43 @@ from sgm_site.ledger.folder import Folder
 OWNER = "database"  # a file in the ledger's folder
 
 
-def own_folder() -> Path:
+def own_folder(*, after_replay: bool = False) -> Path:
     """SGM_LEDGER, unless it holds another database's ledger. A home with its own database then uses its own folder."""
     path, home = settings.SGM_LEDGER, settings.HOME
-    if os.environ.get("DATABASE_URL"):
-        if _is_anothers(Folder(path)):
-            raise SetupError(
-                f"the ledger in {path} is another database's, such as the one that this was restored from. "
-                "Replay it, and then give SGM_LEDGER an empty folder."
-            )
-        return path
-    return home.own_ledger if _is_anothers(Folder(path)) else path
+    if not os.environ.get("DATABASE_URL"):
+        return home.own_ledger if _is_anothers(Folder(path), "restored" in home.read_state("ledger")) else path
+    if _is_anothers(Folder(path), after_replay):
+        raise SetupError(
+            f"the ledger in {path} is another database's, such as the one that this was restored from. "
+            "Once it is replayed, give SGM_LEDGER an empty folder."
+        )
+    return path
 
 
 def claim(folder: Folder) -> None:
     if _owner(folder) != (identity := _identity()):
-        replace_file(folder.path / OWNER, identity.encode())
+        replace_file(folder.path / OWNER, "\n".join(identity).encode())
     state = settings.HOME.read_state("ledger")
     if state.get("folder") != str(folder.path) and not os.environ.get("DATABASE_URL"):
-        settings.HOME.write_state("ledger", state | {"folder": str(folder.path)})  # for `sgm backup`
+        with FileLock(settings.HOME.folder("run") / "ledger.lock"):
+            settings.HOME.write_state("ledger", state | {"folder": str(folder.path)})  # for `sgm backup`
 
 
-def _is_anothers(folder: Folder) -> bool:
-    """One that names no owner is an earlier release's, or a copy."""
+def _is_anothers(folder: Folder, is_restored: bool) -> bool:
     if not folder.exists():
         return False
-    owner = _owner(folder)
-    return owner != _identity() if owner else "restored" in settings.HOME.read_state("ledger")
+    (database, home), (our_database, our_home) = _owner(folder), _identity()
+    if not database:  # an earlier release's, or a copy
+        return is_restored
+    # A home that was copied has the same PostgreSQL, as has one that was moved.
+    return database != our_database or (home not in ("", our_home) and Path(home).exists())
 
 
-def _owner(folder: Folder) -> str:
-    return (folder.path / OWNER).read_text() if (folder.path / OWNER).exists() else ""
+def _owner(folder: Folder) -> tuple[str, str]:
+    path = folder.path / OWNER
+    database, _, home = (path.read_text() if path.exists() else "").partition("\n")
+    return database, home
 
 
-def _identity() -> str:
-    """A copy of a home's folder has the same PostgreSQL, so the place counts too."""
-    return database_identity() + ("" if os.environ.get("DATABASE_URL") else f" in {settings.HOME.path}")
+def _identity() -> tuple[str, str]:
+    return database_identity(), "" if os.environ.get("DATABASE_URL") else str(settings.HOME.path)

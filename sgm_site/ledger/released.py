@@ -26,5 +26,7 @@ def upgrade(ending: Ending) -> None:
         ending.kind, ending.facts = Kind.STOPPED, {"stopped": any(facts.values())}
     elif kind in ("memories.erased", "proposals.ended", "misses.erased"):
         ending.kind = Kind.ERASED
+    elif kind == "retractions.undone":
+        ending.kind, ending.subject, ending.facts = Kind.RETRACTION, str(ending.id), facts | {"undone": True}
     elif kind == "upload.discarded":
         ending.kind = Kind.UPLOADS_ERASED

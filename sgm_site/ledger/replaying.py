@@ -37,10 +37,10 @@ REPLAYERS: dict[str, Replayer] = {
     Kind.TOKEN_ROTATED: access.rotate,
     Kind.ERASED: erase_again.erase,
     Kind.UPLOADS_ERASED: uploads.erase_again,
-    Kind.RETRACTED: erase_again.retract,
-    Kind.RETRACTIONS_UNDONE: erase_again.undo_retractions,
+    Kind.RETRACTION: erase_again.retract,
 }
-STATES = (Kind.STOPPED, Kind.TOKEN_ROTATED)  # each says how its subject stood from then on, so only the last counts
+# Each says how its subject stood from then on, so only the last counts.
+STATES = (Kind.STOPPED, Kind.TOKEN_ROTATED, Kind.RETRACTION)
 PAGE = 500
 
 
@@ -104,7 +104,8 @@ def _replay_in(tenant: Tenant, actor: Actor, its_endings: list[Ending], report: 
     last, before = {(ending.kind, ending.subject): ending for ending in its_endings}, report.changed.copy()
     for upload_id in uploads.stop_restored_imports(tenant.pk, before=its_endings[-1].at):
         report.advice.append(f"{tenant.slug}: upload {upload_id}: its import is stopped. Upload it again if needed.")
-    for ending in its_endings:
+    # Retractions come last, since an erasure can bring an earlier version back.
+    for ending in sorted(its_endings, key=lambda ending: ending.kind == Kind.RETRACTION):
         is_outdated = ending.kind in STATES and last[ending.kind, ending.subject] is not ending
         try:
             report.add(ending, Outcome(False) if is_outdated else _replay_one(tenant, ending), tenant.slug)

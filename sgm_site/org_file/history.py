@@ -34,7 +34,7 @@ class ByHand:
             self._moved[after["id"]] = by_hand
         elif action.startswith("grant."):
             grant = after or before
-            self._narrowed[grant["namespace"], grant["node_id"]] = by_hand and before is not None
+            self._narrowed[grant["namespace"], grant["node_id"]] = by_hand
         elif action == "token.create" or (action == "token.change" and not by_hand):
             self._lifetimes[after["id"]] = after["expires_at"] and datetime.fromisoformat(after["expires_at"])
 

@@ -76,6 +76,8 @@ def test_what_cannot_be_stored_as_given_raises(memory):
         store.put(("m",), "k", {"blob": noise(30_000)}, index=False)
     with pytest.raises(Invalid, match="github_token"):
         store.put(("m",), GITHUB, {})
+    with pytest.raises(ValueError, match="same in JSON"):
+        store.put(("m",), "k", {1: "a", "1": "b"})
     for call in (
         lambda: store.put("notes", "k", {}),
         lambda: store.put(("m",), "k", {"text": "a"}, index="text"),

@@ -94,9 +94,8 @@ def test_a_link_to_health_cannot_add_a_memory_to_its_forms(scene):
     conflict(scene.bot, scene.bot)
     third = scene.bot.commit("Lunch is at noon")["id"]
 
-    [action, *_] = re.findall(
-        r'action="([^"]*keep-one[^"]*)"', text_of(scene.admin.page("health/", memory=third, days=9))
-    )
+    page = text_of(scene.admin.page("health/", memory=third, days=9))
+    [action, *_] = re.findall(r'action="([^"]*keep-one[^"]*)"', page)
 
     assert (third in action, "days=9" in action) == (False, True)
 

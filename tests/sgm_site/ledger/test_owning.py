@@ -41,3 +41,21 @@ def test_an_earlier_releases_ledger_is_taken_up_but_not_by_a_restored_home(writt
     settings.HOME.write_state("ledger", {"restored": True})
 
     assert own_folder() == settings.HOME.own_ledger
+
+
+def test_a_replay_does_not_take_an_earlier_releases_ledger_from_its_database(written, replay, monkeypatch):
+    monkeypatch.setenv("DATABASE_URL", "set")
+    (written / OWNER).unlink()
+
+    assert "give SGM_LEDGER an empty folder" in replay()
+
+    assert not (written / OWNER).exists()
+
+
+def test_a_moved_home_keeps_its_ledger_and_a_copied_one_does_not(written, settings, tmp_path):
+    (written / OWNER).write_text(f"{owning.database_identity()}\n{tmp_path / 'earlier'}")
+    assert own_folder() == written
+
+    (tmp_path / "earlier").mkdir()
+
+    assert own_folder() == settings.HOME.own_ledger

@@ -13,7 +13,8 @@ from tests.sgm_site.ledger.test_replay import count
 
 def test_they_take_away_what_they_did_and_nothing_where_they_gave(acme, globex, back_up, replay):
     seo = acme.agent("seo")
-    erased, _ = seo.commit_all(["erased", "kept"])
+    erased, kept = seo.commit_all(["erased", "kept"])
+    seo.retract(kept)
     acme.control.ok("PATCH", "/namespaces/team:growth", {"review": True})
     proposal = seo.commit("proposed", scope="TEAM")
     tokens = [acme.agent("seo").token_id for _ in range(6)]
@@ -27,6 +28,7 @@ def test_they_take_away_what_they_did_and_nothing_where_they_gave(acme, globex, 
     restore = back_up()
     for kind, subject, facts in [
         ("memories.erased", "", {"ids": [erased["id"]], "always_restore": False}),
+        ("retractions.undone", "", {"ids": [kept["id"]], "token": seo.token_id}),
         ("proposals.ended", "", {"ids": [proposal["id"]]}),
         ("misses.erased", "", {"ids": []}),
         ("upload.discarded", erased["id"], {}),
@@ -65,6 +67,10 @@ def test_they_take_away_what_they_did_and_nothing_where_they_gave(acme, globex, 
         ("promoted", "auditor", "promoted"),
         ("renamed", "auditor", ""),
     }
-    assert {mapping.group for mapping in GroupMapping.objects.all()} == {"promoted", "renamed"}
+    assert dict(GroupMapping.objects.values_list("group", "role")) == {
+        "demoted": "member",
+        "promoted": "auditor",
+        "renamed": "auditor",
+    }
     assert [node.slug for node in Node.objects.filter(archived=True)] == ["solo"]
     assert [tenant.slug for tenant in Tenant.objects.filter(suspended=True)] == ["globex"]

@@ -176,6 +176,40 @@ def test_a_retracted_or_moved_memory_is_not_recalled_unless_it_was_brought_back(
     assert seo.read(moved)["content"] == "moved out of the team"
 
 
+def test_a_memory_ends_as_it_last_stood_whichever_versions_the_backup_has(acme, back_up, replay):
+    seo, bad, later_bad = (acme.agent("seo") for _ in range(3))
+    back, unpoisoned, withdrawn, wronged = seo.commit_all(["back", "unpoisoned", "withdrawn", "wronged"])
+    poison = bad.commit("poison", supersedes=withdrawn["id"])
+    restore = back_up()
+    seo.retract(corrected := seo.commit("corrected", supersedes=back["id"]))
+    reinstate(acme.admin, UUID(corrected["id"]))
+    bad.retract(bad.commit("more poison", supersedes=unpoisoned["id"]))
+    seo.retract(seo.commit("mended", supersedes=poison["id"]))
+    acme.control.ok("POST", "/erase", {"token": bad.token_id})
+    later_bad.retract(wronged)
+    restore()
+
+    replay()
+
+    assert sorted(seo.contents()) == ["back", "unpoisoned"]
+    acme.control.ok("POST", "/erase", {"token": later_bad.token_id})
+    assert "wronged" in seo.contents()
+
+
+@pytest.mark.parametrize("follow", [True, False])
+def test_memories_follow_a_renamed_person_again_if_they_had(acme, back_up, replay, follow):
+    member, seo = person(acme, "al", "auditor", user="alice"), acme.agent("seo")
+    seo.commit("of alice", scope=ALICE)
+    restore = back_up()
+    people.change_role(acme.admin, member.id, "auditor", user="alice2", follow=follow)
+    restore()
+
+    replay()
+    people.change_role(acme.admin, member.id, "auditor", user="alice2")
+
+    assert [len(seo.contents(scope={"user": user})) for user in ("alice2", "alice")] == [follow, not follow]
+
+
 def test_a_correction_after_the_restore_is_not_retracted(acme, back_up, replay):
     seo = acme.agent("seo")
     wrong, restore = seo.commit("wrong"), back_up()
@@ -277,7 +311,7 @@ def test_people_invitations_and_groups_stay_ended(acme, back_up, replay):
     assert dict(Membership.objects.values_list("person__username", "user")) == {"ada": "", "mia": ""}
     assert not User.objects.filter(username="rae")
     assert [invitation.name for invitation in Invitation.objects.all()] == ["open"]
-    assert not GroupMapping.objects.all()
+    assert list(GroupMapping.objects.values_list("group", "role")) == [("demoted", "member")]
 
 
 def test_a_tenant_cannot_map_a_group_that_was_taken_from_it(acme, back_up, replay):

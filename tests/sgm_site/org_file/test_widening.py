@@ -88,6 +88,10 @@ def test_a_token_that_lived_as_long_as_the_file_said_gets_a_successor_that_is_no
 
 
 TAKEN_AWAY = {
+    "given again as read": lambda ok, grant: (
+        ok("DELETE", grant),
+        ok("POST", "/grants", {"namespace": "incident:1", "node": "team:growth", "access": "read"}),
+    ),
     "withdrawn": lambda ok, grant: ok("DELETE", grant),
     "narrowed": lambda ok, grant: ok("PATCH", grant, {"access": "read"}),
     "workspace moved": lambda ok, grant: ok("PATCH", "/nodes/workspace:writer", {"parent": "org:initech"}),
