@@ -64,6 +64,9 @@ class _Committer:
             with self.run.row(entry.where):
                 reason = entry.fields().pop(RETRACTED, "")
                 draft = self._wanted(self._draft(entry.fields()))
+            if draft and draft.key and not draft.idempotency_key:
+                # It may keep the holder's expiry, and a second run would not know it by its fingerprint then.
+                draft = replace(draft, idempotency_key=entry.where)
             if draft:
                 yield entry.where, _Row(draft, reason)
 

@@ -51,13 +51,14 @@ class Health(FilterPage):
         parts, limit = ([only], PAGE) if only else (report.PARTS, AT_A_GLANCE)
         found = report.read_health(self.caller, report.Wanted(namespace, parts, days, limit, offset, cursor))
         count = {"conflicts": found.conflict_count, "duplicates": found.duplicate_count, "misses": found.question_count}
+        query = self.request.GET
         following = offset + limit if offset + limit < count.get(only, 0) else None
         return {
             "report": found,
             "parts": parts,
             "namespace": namespace,
             "only": only,
-            "view": urlencode({name: it for name, it in self.request.GET.items() if name in HealthFilter.base_fields}),
+            "view": urlencode({name: str(query[name]) for name in HealthFilter.base_fields if name in query}),
             "days": days,
             "first_day": report.first_day_of(days),
             "recalls": sum(day.recalls for day in found.days),

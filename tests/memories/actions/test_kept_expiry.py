@@ -72,6 +72,16 @@ def test_a_blank_cell_lifts_the_expiry(acme, seo, run_import):  # noqa: F811
     assert expiries(seo) == {"New": None}
 
 
+def test_a_second_import_leaves_the_correction_of_a_row_that_kept_an_expiry(acme, seo, run_import):  # noqa: F811
+    seo.commit("Old", key="k", expires_at=OLD)
+    run_import(acme, "content,key\nImported,k\n", "--namespace", "workspace:seo")
+    seo.commit("Corrected", key="k")
+
+    run_import(acme, "content,key\nImported,k\n", "--namespace", "workspace:seo")
+
+    assert expiries(seo) == {"Corrected": OLD}
+
+
 def test_a_late_retry_is_a_repeat_though_the_expiry_has_changed(seo):
     seo.commit("First", key="k", expires_at=OLD)
     second = seo.commit("Second", key="k", idempotency_key="once")
