@@ -49,7 +49,7 @@ _SUMMARY = f"""
         SELECT * FROM everyone WHERE %(tokens)s::text[] IS NULL OR actor_id = ANY(%(tokens)s::text[])
     )
     SELECT day, NULL, {_SUMS}, sum(events)::bigint FROM counted
-    WHERE day BETWEEN %(first_day)s AND current_date + 1 GROUP BY day
+    WHERE day BETWEEN %(first_day)s AND %(first_day)s::date + 366 GROUP BY day
     UNION ALL
     (SELECT NULL, actor_id, {_SUMS}, 0 FROM counted WHERE actor_kind = 'token' AND commits + recalls + denials > 0
          AND actor_id ~ '^[0-9a-f]{{8}}(-[0-9a-f]{{4}}){{3}}-[0-9a-f]{{12}}$'

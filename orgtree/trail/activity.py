@@ -35,7 +35,8 @@ def summarize(caller: Caller) -> Summary:
         first_day, start, before = _days_until(timezone.now())
         own = list(overseen_tokens(caller).values_list("id", flat=True)) if caller.is_lead else None
         counted = totals(caller.tenant_id, first_day, start, before, own, limit=LIVE_EVENTS, busiest=BUSIEST)
-        days = {first_day + timedelta(days): Counts() for days in range(DAYS)} | counted.days
+        charted = (first_day + timedelta(days) for days in range(DAYS))
+        days = {day: counted.days.get(day, Counts()) for day in charted}
         tokens = Token.objects.filter(tenant=caller.tenant_id).select_related("home").in_bulk(counted.tokens)
         busiest = [(tokens[token_id], counts) for token_id, counts in counted.tokens.items() if token_id in tokens]
         return Summary(days, busiest, behind=counted.new_events == LIVE_EVENTS)

@@ -114,7 +114,7 @@ def test_each_step_is_in_the_trail_without_the_files_text(acme, admin):
     Sent.checked(admin, "content,occurred_at\nQuillmark,\nOther,quillmark", "quillmark.csv").run()
     events = acme.events(actor_name="ada")
     assert [event.detail.get("step", event.action) for event in events if event.action.startswith(("im", "com"))] == [
-        *("uploaded", "import.dry_run", "report read", "report read"),
+        *("uploaded", "import.dry_run", "report read", "report read", "report read"),
         *("import queued", "commit", "import", "report read"),
     ]
     assert "quillmark" not in str([vars(event) for event in events]).lower()
