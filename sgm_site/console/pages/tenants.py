@@ -52,10 +52,8 @@ class OperatorPage(FormPage):
         if not self.tenant:
             return {}
         tenant, _ = people.enter(self.person, self.tenant.slug)  # afresh, under the lock
-        return {
-            "Created": exactly(tenant.created_at),
-            "Suspended": tenant.suspended,
-        }  # its slug may be another's by now
+        # Its slug may be another's by now.
+        return {"Created": exactly(tenant.created_at), "Suspended": tenant.suspended}
 
     def back(self) -> str:
         return reverse("admin:tenants")

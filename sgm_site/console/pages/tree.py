@@ -70,10 +70,8 @@ class NodeFormPage(AtNode, FormPage):
     action = "node.change"
 
     def shown(self) -> dict[str, Any]:
-        return {
-            **super().shown(),
-            "Created": exactly(self.overview.node.created_at),
-        }  # its slug may be another's by now
+        # Its slug may be another's by now.
+        return {**super().shown(), "Created": exactly(self.overview.node.created_at)}
 
     def back(self) -> str:
         return self.url("node", self.address)

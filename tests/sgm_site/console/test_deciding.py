@@ -46,7 +46,9 @@ def test_each_action_says_what_stops_finding_a_memory_before_it_acts(acme, admin
     else:
         preview = admin.submit(f"health/{verb}/", memory=group, keeper=group[0], content=NEW, days=30)
     said = ["names workspace:seo, session s1 stops finding it", "The key guide in workspace:seo stops finding it"]
-    for words in [f"{named(seo)} loses those in workspace:seo"] if verb == "retract" else said:
+    if verb == "retract":
+        said = [f"{named(seo)} loses all of them", f"{named(lead)} loses those in team:growth"]
+    for words in said:
         assert words in words_of(preview).replace(", ada (admin)", "")
     assert stored() == before
 
