@@ -27,7 +27,7 @@ ERASE = """
 from memories.actions.erase import erase_place
 from memories.places import Naming
 from orgtree.tenants.actions import find_tenant
-from orgtree.core.callers import administrator, command_actor
+from orgtree.callers import administrator, command_actor
 caller = administrator(find_tenant({slug!r}), command_actor())
 print(erase_place(caller, Naming(caller.root), cross_scope=True, confirm={slug!r}).erased)
 """

@@ -22,7 +22,7 @@ NOTES = 100
 def milliseconds_a_note(admin: psycopg.Connection, tenant_id: int) -> float:
     """Of the newest notes. Their chores are queued in the transaction that does them, so that no worker takes any."""
     from memories.actions.upkeep import link_notes
-    from orgtree.core.tenancy import tenant_transaction
+    from orgtree.acting.tenancy import tenant_transaction
     from orgtree.storage.sql import execute
 
     [(ids,)] = admin.execute(

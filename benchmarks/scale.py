@@ -29,8 +29,8 @@ AGENT = "workspace:agent"
 def empty_shelf(slug: str) -> tuple[int, int]:
     """A new tenant's id, and that of the shelf of its one workspace."""
     from memories.storage.shelves import lock_to_commit
-    from orgtree.core.callers import administrator, command_actor
-    from orgtree.core.tenancy import tenant_transaction
+    from orgtree.acting.tenancy import tenant_transaction
+    from orgtree.callers import administrator, command_actor
     from orgtree.tenants.actions import create_tenant
     from orgtree.tree.nodes import create_node
 
@@ -45,15 +45,15 @@ def share_of_exact_top_ten(tenant_id: int, vectors: np.ndarray, probes: list[Pro
     """Of the vector search alone, before keywords add anything."""
     from memories.actions.recalling.by_meaning import ask_by_meaning
     from memories.actions.recalling.index_cache import cache
-    from memories.storage.evidence import Pending
+    from memories.storage.evidence import Unembedded
     from memories.storage.selection import Filters, select
-    from orgtree.core.tenancy import tenant_transaction
+    from orgtree.acting.tenancy import tenant_transaction
 
     shares, everything = [], vectors.astype(np.float32)
     for probe in probes:
         with tenant_transaction(tenant_id):
             selection = select(tenant_id, [Region(frozenset({AGENT}), None)], Filters())
-            nearest = ask_by_meaning(selection, cache.copies(selection), Pending(0, {}), list, lambda it=probe: it)
+            nearest = ask_by_meaning(selection, cache.copies(selection), Unembedded(0, {}), list, lambda it=probe: it)
             found = nearest(np.empty(0, np.int64))
         tenth = np.partition(everything @ probe.centred.astype(np.float16).astype(np.float32), -10)[-10]
         shares.append(min(int((found.products >= tenth - 1e-6).sum()), 10) / 10)

@@ -15,9 +15,9 @@ import django
 
 from memories import limits
 from memories.places import Naming
-from memories.redaction import Redactor, redact
+from memories.redaction.formats import _BY_SIGN
+from memories.redaction.redactor import Redactor, redact
 from memories.search.terms import memory_terms
-from memories.secret_formats import _BY_SIGN
 from sgm_site.commands.up import SGM
 from sgm_site.embedded.postgres import start_postgres
 from sgm_site.embedded.supervisor import Supervisor
@@ -93,7 +93,7 @@ def measure_terms() -> None:
 def measure_scripts(length: int = limits.CONTENT) -> None:
     """A commit of the longest text. The English is this manual; the other scripts' characters are drawn at random."""
     from memories.actions.commit import Draft, commit
-    from orgtree.core.callers import SYSTEM, administrator
+    from orgtree.callers import SYSTEM, administrator
     from orgtree.tenants.actions import create_tenant
 
     caller, draw = administrator(create_tenant(SYSTEM, "scripts"), SYSTEM), random.Random(0).choices
@@ -111,8 +111,8 @@ def measure_scripts(length: int = limits.CONTENT) -> None:
 
 def measure_database() -> None:
     from memories.tasks import erase_expired
-    from orgtree.core.callers import SYSTEM
-    from orgtree.core.tenancy import tenant_transaction
+    from orgtree.acting.tenancy import tenant_transaction
+    from orgtree.callers import SYSTEM
     from orgtree.storage.sql import execute
     from orgtree.tasks import drop_old_events, seal_events
     from orgtree.tenants.actions import create_tenant

@@ -16,7 +16,7 @@ class MemoriesConfig(AppConfig):
         from memories.actions.tenants import erase_with_tenant
         from memories.embedding.serving import choose_first_model
         from memories.uploads import erasing as uploads  # which also registers its models
-        from orgtree.core.rights import rechecking
+        from orgtree.acting.rights import rechecking
         from orgtree.people.actions import user_renamed
         from orgtree.tenants.actions import tenant_deleting
         from orgtree.tenants.settings import settings_changed

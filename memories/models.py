@@ -16,7 +16,7 @@ from pgvector.django import HalfVectorField
 
 from memories import limits
 from memories.migrations._frozen import VaryingBits
-from orgtree.core.addresses import MAX_NAME
+from orgtree.addresses import MAX_NAME
 from orgtree.models import Node, TenantRow
 
 SMALL_METADATA = 400  # characters of JSON, which always fit in an index

@@ -8,8 +8,8 @@ from functools import cache
 from celery import current_app
 from django.db import transaction
 
-from orgtree.core.optional_redis import try_redis
-from orgtree.core.task_queue import is_waiting
+from orgtree.optional_redis import try_redis
+from orgtree.task_queue import is_waiting
 
 logger = logging.getLogger(__name__)
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
-from orgtree.core.addresses import WORKSPACE, kind_of, slug_of
+from orgtree.addresses import WORKSPACE, kind_of, slug_of
 
 LEVELS = ("user", "organization", "workspace", "project", "session", "task")
 LOCAL, TEAM, GLOBAL = SHORTHANDS = ("LOCAL", "TEAM", "GLOBAL")

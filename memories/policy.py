@@ -6,9 +6,9 @@ from typing import NamedTuple, NoReturn
 from uuid import UUID
 
 from memories.places import GLOBAL, LOCAL, Naming, Place, Region
-from orgtree.core.addresses import CUSTOM, ORG, TEAM, WORKSPACE, kind_of
-from orgtree.core.callers import Caller
-from orgtree.core.errors import Forbidden, Invalid
+from orgtree.addresses import CUSTOM, ORG, TEAM, WORKSPACE, kind_of
+from orgtree.callers import Caller
+from orgtree.errors import Forbidden, Invalid
 from orgtree.models import Access, Role
 from orgtree.tree.lookup import Tree
 

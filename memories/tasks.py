@@ -8,7 +8,7 @@ from memories.actions.health import misses, report
 from memories.embedding.runtime import release_freed_memory
 from memories.storage import chores, due, proposals, uploads
 from memories.uploads import claims, presence, working
-from orgtree.core.sweeps import every_tenant, take_turns
+from orgtree.sweeps import every_tenant, sweep_tenants
 
 # A long backlog is worked in turns, so that other tasks get a thread too.
 TURN_SECONDS = 5
@@ -20,7 +20,7 @@ def embed_pending() -> None:
     """Then it links what it has embedded, for a shorter turn, since recalls need the vectors more."""
     nudge.nudge_received()
     more_to_embed = _embed_for_a_turn()
-    more_chores = take_turns(chores.tenants_with_chores(), upkeep.do_chores, CHORE_SECONDS)
+    more_chores = sweep_tenants(chores.tenants_with_chores(), upkeep.do_chores, CHORE_SECONDS)
     if more_to_embed or more_chores:
         nudge.nudge()
 
@@ -40,20 +40,20 @@ def _embed_for_a_turn() -> bool:
 
 @shared_task
 def erase_expired() -> None:
-    take_turns(due.tenants_with_due_memories(), expire.erase_due, TURN_SECONDS)
-    take_turns(proposals.tenants_with_due_proposals(), expire.erase_due_proposals, CHORE_SECONDS)
+    sweep_tenants(due.tenants_with_due_memories(), expire.erase_due, TURN_SECONDS)
+    sweep_tenants(proposals.tenants_with_due_proposals(), expire.erase_due_proposals, CHORE_SECONDS)
 
 
 @shared_task
 def tend_health() -> None:
     tenants = every_tenant()
-    take_turns(tenants, report.count_recalls, TURN_SECONDS)
-    take_turns(tenants, misses.tend, TURN_SECONDS)
+    sweep_tenants(tenants, report.count_recalls, TURN_SECONDS)
+    sweep_tenants(tenants, misses.tend, TURN_SECONDS)
 
 
 @shared_task
 def run_uploads() -> None:
     presence.note_worker()
     tenant_ids = uploads.tenants_with_due_uploads()
-    take_turns(tenant_ids, claims.sweep, TURN_SECONDS)
-    take_turns(tenant_ids, working.run_next, TURN_SECONDS)
+    sweep_tenants(tenant_ids, claims.sweep, TURN_SECONDS)
+    sweep_tenants(tenant_ids, working.run_next, TURN_SECONDS)

@@ -8,8 +8,8 @@ class OrgtreeConfig(AppConfig):
     name = "orgtree"
 
     def ready(self) -> None:
-        from orgtree.core.keys import refresh_keys
-        from orgtree.core.tenancy import refuse_unbound_role
+        from orgtree.acting.tenancy import refuse_unbound_role
+        from orgtree.digests import refresh_keys
         from orgtree.people.actions import end_with_team
         from orgtree.people.connections import end_lost_connections
         from orgtree.people.lockouts import lift_on_new_password

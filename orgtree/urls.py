@@ -1,4 +1,4 @@
-from orgtree.core.api.views import routes
+from orgtree.api.views import routes
 from orgtree.tenants import settings_api
 from orgtree.tokens.api import TokenDetail, TokenList, TokenRotation, WhoAmI
 from orgtree.trail import checks_api, events_api

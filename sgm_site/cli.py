@@ -74,7 +74,7 @@ def _run_django_command(name: str, arguments: list[str]) -> None:
     from django.core.management import execute_from_command_line
     from django.db import OperationalError
 
-    from orgtree.core.tenancy import Misconfigured
+    from orgtree.acting.tenancy import Misconfigured
     from sgm_site.database.liveness import Liveness
 
     Liveness.patient = True  # a migration or an import is better resumed than begun again

@@ -4,7 +4,7 @@ from django.contrib.auth import SESSION_KEY
 from django.contrib.auth.models import User
 from django.contrib.sessions.backends.db import SessionStore
 
-from orgtree.core.addresses import is_slug
+from orgtree.addresses import is_slug
 from orgtree.people.actions import tenants_of
 from sgm_site.oauth.bearer import tenant_of_bearer
 from sgm_site.web.tenant_hints import Credential

@@ -2,7 +2,7 @@ from typing import Any
 
 from celery import beat
 
-from orgtree.core.task_queue import is_waiting
+from orgtree.task_queue import is_waiting
 
 
 class Scheduler(beat.Scheduler):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import environ
 
-from orgtree.core.redis_address import RedisAddress
+from orgtree.redis_address import RedisAddress
 from sgm_site.installation import secret_keys
 from sgm_site.installation.home import Home, SetupError, cache_folder
 from sgm_site.oauth.settings import SILENCED_CHECKS, toolkit_settings
@@ -155,7 +155,7 @@ MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
-    "sgm_site.console.once.middleware.ActOnce",
+    "sgm_site.console.one_time_keys.ActOnce",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
@@ -221,12 +221,12 @@ FILE_UPLOAD_MAX_MEMORY_SIZE = DATA_UPLOAD_MAX_MEMORY_SIZE  # so that no upload i
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": ["orgtree.tokens.bearer.BearerAuthentication"],
     "DEFAULT_PERMISSION_CLASSES": [],  # authentication refuses strangers; the policy decides the rest
-    "DEFAULT_PARSER_CLASSES": ["orgtree.core.api.json.JSONParser"],
+    "DEFAULT_PARSER_CLASSES": ["orgtree.api.json.JSONParser"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
-    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "orgtree.core.api.json.AlwaysJSON",
+    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "orgtree.api.json.AlwaysJSON",
     "DEFAULT_METADATA_CLASS": None,
-    "DEFAULT_SCHEMA_CLASS": "orgtree.core.api.schema.Schema",
-    "EXCEPTION_HANDLER": "orgtree.core.api.errors.handle_exception",
+    "DEFAULT_SCHEMA_CLASS": "orgtree.api.schema.Schema",
+    "EXCEPTION_HANDLER": "orgtree.api.errors.handle_exception",
     "UNAUTHENTICATED_USER": None,
     "COMPACT_JSON": False,
 }

@@ -6,9 +6,9 @@ from django.urls import include, path
 from django.views.generic import RedirectView
 from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerSplitView
 
-from orgtree.core.api.errors import as_refusal, error_response, no_such_route
-from orgtree.core.api.views import routes
-from orgtree.core.errors import Invalid, Refusal
+from orgtree.api.errors import as_refusal, error_response, no_such_route
+from orgtree.api.views import routes
+from orgtree.errors import Invalid, Refusal
 from sgm_site.console.site import error_page
 from sgm_site.monitoring import health
 from sgm_site.monitoring.metrics import metrics

@@ -11,9 +11,9 @@ from django.test import Client
 from memories.actions.embed import embed_batches
 from memories.actions.upkeep import do_chores
 from memories.storage.chores import tenants_with_chores
-from orgtree.core.addresses import kind_of, slug_of
-from orgtree.core.callers import Actor, administrator
-from orgtree.core.tenancy import tenant_transaction
+from orgtree.acting.tenancy import tenant_transaction
+from orgtree.addresses import kind_of, slug_of
+from orgtree.callers import Actor, administrator
 from orgtree.models import Event
 from orgtree.tenants.actions import create_tenant
 from orgtree.tokens.actions import create_token

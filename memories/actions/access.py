@@ -9,14 +9,14 @@ from django.db.models import Q
 
 from memories import policy
 from memories.places import Place
-from orgtree.core.addresses import CUSTOM, WORKSPACE, kind_of
-from orgtree.core.callers import Caller
-from orgtree.core.guards import inspecting, named_node
+from orgtree.acting.guards import inspecting, named_node
+from orgtree.addresses import CUSTOM, WORKSPACE, kind_of
+from orgtree.callers import Caller
+from orgtree.models import Grant
 from orgtree.people.roles import summarize_people
 from orgtree.tokens.actions import overseen_tokens
 from orgtree.tokens.snapshot import AccessSnapshot, PersonSummary
 from orgtree.tree.grants import overseen_grants
-from orgtree.tree.models import Grant
 from orgtree.tree.nodes import check_move, read_node
 
 OUTSIDERS = "agents outside your team, by an admin's grant"

@@ -7,9 +7,9 @@ from memories import policy
 from memories.actions.access import who_can_read
 from memories.actions.read import readable, why_not_current
 from memories.places import Naming, Place
-from orgtree.core.callers import Caller
-from orgtree.core.errors import Conflict
-from orgtree.core.guards import inspecting
+from orgtree.acting.guards import inspecting
+from orgtree.callers import Caller
+from orgtree.errors import Conflict
 from orgtree.tree.lookup import Tree
 
 

@@ -9,8 +9,8 @@ from memories.actions.namespaces import list_namespaces
 from memories.places import Naming, Place
 from memories.storage.listing import count_by_shelf
 from memories.storage.selection import Filters, select
-from orgtree.core import audit
-from orgtree.core.callers import Caller
+from orgtree.acting import audit
+from orgtree.callers import Caller
 from orgtree.tree.lookup import Tree
 
 

@@ -18,11 +18,11 @@ from memories.search.ranking import rank
 from memories.storage import proposals
 from memories.storage.browsing import Traits, newest
 from memories.storage.evidence import count_pending
-from memories.storage.proposals import Pending
+from memories.storage.proposals import Proposed
 from memories.storage.selection import select
-from orgtree.core import audit
-from orgtree.core.addresses import kind_of
-from orgtree.core.callers import Caller
+from orgtree.acting import audit
+from orgtree.addresses import kind_of
+from orgtree.callers import Caller
 from orgtree.tree.lookup import Tree
 
 PAGE = 25
@@ -72,7 +72,7 @@ def browse(
         return browsed._replace(hits=hits)
 
 
-def browse_proposed(caller: Caller, user: str, cursor: UUID | None = None) -> tuple[list[Pending], UUID | None]:
+def browse_proposed(caller: Caller, user: str, cursor: UUID | None = None) -> tuple[list[Proposed], UUID | None]:
     """A page of what waits for review under one user, oldest first, and the cursor for the next."""
     with audit.acting(caller, "proposal.list"):
         [region] = policy.reach_to_survey(caller, Tree(caller), Naming.of(user=user)).regions
@@ -80,13 +80,13 @@ def browse_proposed(caller: Caller, user: str, cursor: UUID | None = None) -> tu
         return _shown(caller, found), following
 
 
-def find_proposed(caller: Caller, proposal_id: UUID) -> Pending | None:
+def find_proposed(caller: Caller, proposal_id: UUID) -> Proposed | None:
     """For an id that may be a memory's instead."""
     with audit.acting(caller, "proposal.list"):
         return next(iter(_shown(caller, proposals.by_id(caller.tenant_id, [proposal_id]))), None)
 
 
-def _shown(caller: Caller, found: list[Pending]) -> list[Pending]:
+def _shown(caller: Caller, found: list[Proposed]) -> list[Proposed]:
     if shown := [it for it in found if policy.may_see_proposal(caller, it.places, it.record.author.node_id)]:
         record_about(caller, "proposal.list", shown)
     return shown

@@ -15,15 +15,14 @@ from memories.actions.propose import propose, record_proposed
 from memories.actions.read import as_seen_by, readable, why_not_current
 from memories.actions.similar import find_similar
 from memories.places import Naming, Place
-from memories.redaction import Redactor
+from memories.redaction.redactor import Redactor
 from memories.storage import caps, records, shelves, writing
-from memories.storage.proposals import Action, Pending
+from memories.storage.proposals import Action, Proposed
 from memories.storage.records import Author, Record
-from orgtree.core import audit
-from orgtree.core.callers import Caller
-from orgtree.core.errors import Conflict, Invalid
-from orgtree.core.keys import new_id
-from orgtree.core.pacing import paced
+from orgtree.acting import audit
+from orgtree.callers import Caller
+from orgtree.errors import Conflict, Invalid
+from orgtree.ids import new_id
 from orgtree.storage.locks import join_writers
 from orgtree.tree.lookup import Tree
 
@@ -65,10 +64,10 @@ class Committed(NamedTuple):
     created: bool  # false for a repeat
     redacted: list[str]  # the kinds of secret that were replaced in the draft
     similar: list[Record] | None = None  # if the draft asked
-    proposal: Pending | None = None  # it waits for review, and nothing is stored
+    proposal: Proposed | None = None  # it waits for review, and nothing is stored
 
     @classmethod
-    def proposed(cls, proposal: Pending, redacted: list[str]) -> "Committed":
+    def proposed(cls, proposal: Proposed, redacted: list[str]) -> "Committed":
         return cls(proposal.record, False, redacted, proposal=proposal)
 
 
@@ -93,7 +92,7 @@ def commit_settled(caller: Caller, drafts: Sequence[Draft]) -> list[Committed]:
         if about:
             join_writers(caller.tenant_id)
         tree = Tree(caller)
-        allowed = [_authorize(caller, tree, draft) for draft in paced(drafts)]
+        allowed = [_authorize(caller, tree, draft) for draft in drafts]
         # With the shelves locked, simultaneous repeats and replacements take turns.
         shelf_ids = shelves.lock_to_commit(caller.tenant_id, (item.place for item in allowed))
         stored: dict[int, Committed] = {}
@@ -188,11 +187,11 @@ def _rounds(allowed: list[_Allowed]) -> list[list[int]]:
 def _store(caller: Caller, items: list[_Allowed], shelf_ids: shelves.Locked) -> list[Committed]:
     tenant_id, author = caller.tenant_id, Author.of(caller)
     holders = key_holders(tenant_id, shelf_ids, ((item.place, item.draft.key) for item in items))
-    attempts = [_attempt(author, item) for item in paced(items)]
+    attempts = [_attempt(author, item) for item in items]
     items = [_following(caller, item, holders) for item in items]
     marks = [
         writing.Marks(item.draft.fingerprint(item.place), attempt)
-        for item, attempt in zip(paced(items), attempts, strict=True)
+        for item, attempt in zip(items, attempts, strict=True)
     ]
     repeats = writing.find_repeats(tenant_id, caller.home_id, marks)
     repeated = records.by_id(tenant_id, repeats.values())
@@ -203,7 +202,7 @@ def _store(caller: Caller, items: list[_Allowed], shelf_ids: shelves.Locked) -> 
 
     now = timezone.now()
     new: dict[UUID, writing.NewVersion] = {}
-    waiting: dict[UUID, Pending] = {}
+    waiting: dict[UUID, Proposed] = {}
     for position, (item, mark) in enumerate(zip(items, marks, strict=True)):
         if mark.fingerprint in stored or mark.fingerprint in new:
             continue
@@ -225,11 +224,11 @@ def _store(caller: Caller, items: list[_Allowed], shelf_ids: shelves.Locked) -> 
     ]
 
 
-def _propose(caller: Caller, item: _Allowed, record: Record, marks: writing.Marks) -> Pending:
+def _propose(caller: Caller, item: _Allowed, record: Record, marks: writing.Marks) -> Proposed:
     if item.superseded and not item.superseded.current:
         raise Conflict.field("supersedes", why_not_current(item.superseded))
     follows_key = bool(item.draft.key) and not item.draft.supersedes
-    return propose(caller, Pending(Action.COMMIT, record._replace(current=False), marks, item.superseded, follows_key))
+    return propose(caller, Proposed(Action.COMMIT, record._replace(current=False), marks, item.superseded, follows_key))
 
 
 def _following(caller: Caller, item: _Allowed, holders: Mapping[Name, Record]) -> _Allowed:

@@ -10,8 +10,8 @@ from memories import policy
 from memories.models import Proposal, Shelf
 from memories.places import Naming, Region
 from memories.storage import backlog, tallies
-from orgtree.core.callers import Caller
-from orgtree.core.guards import inspecting
+from orgtree.acting.guards import inspecting
+from orgtree.callers import Caller
 from orgtree.tree.lookup import Tree
 
 

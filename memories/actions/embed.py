@@ -10,7 +10,7 @@ from memories.embedding import serving
 from memories.embedding.encoders import Chunk, Encoder
 from memories.models import EmbeddingModel
 from memories.storage import backlog, records
-from orgtree.core.tenancy import tenant_transaction
+from orgtree.acting.tenancy import tenant_transaction
 
 logger = logging.getLogger(__name__)
 

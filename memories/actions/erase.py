@@ -11,10 +11,10 @@ from memories.models import Namespace
 from memories.places import Naming, Place, Region
 from memories.storage import erasing, keys, misses, moves, proposals, records, shelves, writing
 from memories.storage.records import Record
-from orgtree.core import audit
-from orgtree.core.callers import Caller
-from orgtree.core.errors import Conflict, NotFound
-from orgtree.core.guards import no_such
+from orgtree.acting import audit
+from orgtree.acting.guards import no_such
+from orgtree.callers import Caller
+from orgtree.errors import Conflict, NotFound
 from orgtree.models import Node
 from orgtree.storage.locks import begin_erasure, join_writers
 from orgtree.tokens.actions import overseen_tokens

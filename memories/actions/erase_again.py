@@ -9,11 +9,11 @@ from django.db.models import F, Q
 from memories.models import Memory
 from memories.storage import erasing, misses, proposals, shelves, writing
 from memories.storage.records import Author, Retraction
-from orgtree.core import audit
-from orgtree.core.callers import Actor, Caller
-from orgtree.core.endings import Outcome
-from orgtree.core.models import Ending, Node
-from orgtree.core.tenancy import tenant_transaction
+from orgtree.acting import audit
+from orgtree.acting.endings import Outcome
+from orgtree.acting.tenancy import tenant_transaction
+from orgtree.callers import Actor, Caller
+from orgtree.models import Ending, Node
 from orgtree.storage.locks import begin_erasure
 
 CAUSE = "ledger replayed"

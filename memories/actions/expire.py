@@ -1,9 +1,9 @@
 """Erasing what has expired, which reads hide whether or not this has run, and what is past the tenant's retention."""
 
 from memories.storage import due, erasing, proposals
-from orgtree.core import audit
-from orgtree.core.callers import system_caller
-from orgtree.core.tenancy import tenant_transaction
+from orgtree.acting import audit
+from orgtree.acting.tenancy import tenant_transaction
+from orgtree.callers import system_caller
 
 
 def erase_due(tenant_id: int) -> bool:

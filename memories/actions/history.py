@@ -8,9 +8,9 @@ from memories.actions.expire import settle_replacements
 from memories.actions.read import as_seen_by, readable, record_read
 from memories.storage import records
 from memories.storage.records import Record
-from orgtree.core import audit
-from orgtree.core.callers import Caller
-from orgtree.core.errors import NotFound
+from orgtree.acting import audit
+from orgtree.callers import Caller
+from orgtree.errors import NotFound
 
 
 class History(NamedTuple):

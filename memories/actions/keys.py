@@ -9,8 +9,8 @@ from memories.storage import keys, records
 from memories.storage.records import Record
 from memories.storage.selection import Filters, select
 from memories.storage.shelves import ShelfKey
-from orgtree.core import audit
-from orgtree.core.callers import Caller
+from orgtree.acting import audit
+from orgtree.callers import Caller
 
 Name = tuple[Place, str]  # a key at a place
 

@@ -11,8 +11,8 @@ from memories.search.judging import LIKELY, Relation
 from memories.storage import records
 from memories.storage.links import OtherEnd, end_of, other_ends
 from memories.storage.records import Record
-from orgtree.core.callers import Caller
-from orgtree.core.guards import inspecting
+from orgtree.acting.guards import inspecting
+from orgtree.callers import Caller
 
 SHOWN = 20
 

@@ -11,14 +11,14 @@ from memories.actions.propose import propose_change
 from memories.actions.read import as_seen_by, moved_copy, readable, why_not_current
 from memories.actions.retract import is_retracted_by
 from memories.places import Naming, Place
-from memories.redaction import Redactor
+from memories.redaction.redactor import Redactor
 from memories.storage import caps, moves, shelves, writing
 from memories.storage.proposals import Action
 from memories.storage.records import Author, Record, Retraction
-from orgtree.core import audit
-from orgtree.core.callers import Caller
-from orgtree.core.errors import Conflict, Invalid
-from orgtree.core.keys import new_id
+from orgtree.acting import audit
+from orgtree.callers import Caller
+from orgtree.errors import Conflict, Invalid
+from orgtree.ids import new_id
 from orgtree.storage.locks import join_writers
 from orgtree.tree.lookup import Tree
 

@@ -6,12 +6,12 @@ from django.utils import timezone
 from memories import policy
 from memories.models import Namespace
 from memories.places import Place
-from memories.redaction import Redactor
+from memories.redaction.redactor import Redactor
 from memories.storage.shelves import ensure_namespace
-from orgtree.core import audit
-from orgtree.core.addresses import kind_of
-from orgtree.core.callers import Caller
-from orgtree.core.guards import inspecting, take_turn
+from orgtree.acting import audit
+from orgtree.acting.guards import inspecting, lock_tenant
+from orgtree.addresses import kind_of
+from orgtree.callers import Caller
 from orgtree.models import Grant, Node, Tenant
 from orgtree.tree.lookup import Tree
 
@@ -62,7 +62,7 @@ def change_namespace(caller: Caller, address: str, **changes: Any) -> Listed:
             caller.require_every_user()
         if "metadata" in changes:
             changes["metadata"] = Redactor(caller.settings.redact_secrets).metadata(changes["metadata"])
-        take_turn(caller)
+        lock_tenant(caller)
         rows = Namespace.objects.select_for_update(no_key=True).filter(tenant=caller.tenant_id)
         namespace = rows.get(pk=ensure_namespace(caller.tenant_id, address))
         before = {"expires_at": namespace.expires_at, "review": namespace.review}

@@ -5,9 +5,9 @@ from memories.actions.expire import settle_replacements
 from memories.actions.read import readable, why_not_current
 from memories.storage import shelves, writing
 from memories.storage.records import Record
-from orgtree.core import audit
-from orgtree.core.callers import Caller
-from orgtree.core.errors import Conflict
+from orgtree.acting import audit
+from orgtree.callers import Caller
+from orgtree.errors import Conflict
 
 
 def pin(caller: Caller, memory_id: UUID, pinned: bool) -> Record:

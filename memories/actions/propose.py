@@ -9,16 +9,16 @@ from django.utils import timezone
 from memories import limits
 from memories.places import Place
 from memories.storage import erasing, proposals, writing
-from memories.storage.proposals import Pending
+from memories.storage.proposals import Proposed
 from memories.storage.records import Author, Record
 from memories.storage.shelves import Locked
-from orgtree.core import audit
-from orgtree.core.callers import Caller
-from orgtree.core.errors import Conflict
-from orgtree.core.keys import new_id
+from orgtree.acting import audit
+from orgtree.callers import Caller
+from orgtree.errors import Conflict
+from orgtree.ids import new_id
 
 
-def propose(caller: Caller, pending: Pending) -> Pending:
+def propose(caller: Caller, pending: Proposed) -> Proposed:
     """A repeat gives the one that waits already. A workspace's latest word on a key takes its earlier one's place."""
     tenant_id, record = caller.tenant_id, pending.record
     if waiting := proposals.by_fingerprint(tenant_id, caller.home_id, pending.marks.fingerprint):
@@ -35,12 +35,12 @@ def propose(caller: Caller, pending: Pending) -> Pending:
 
 def propose_change(
     caller: Caller, locked: Locked, action: str, target: Record, place: Place, reason: str = ""
-) -> Pending:
+) -> Proposed:
     """A retraction or a move."""
     now = timezone.now()
     record = proposals.as_proposed(target, place, Author.of(caller), new_id(now), now)
     marks = writing.Marks(fingerprint_of_change(action, target, place), None)
-    pending = propose(caller, Pending(action, record, marks, target, reason=reason))
+    pending = propose(caller, Proposed(action, record, marks, target, reason=reason))
     record_proposed(caller, locked, [pending])
     return pending
 
@@ -49,14 +49,14 @@ def fingerprint_of_change(action: str, target: Record, place: Place) -> UUID:
     return writing.fingerprint(action, target.uuid, place)
 
 
-def record_proposed(caller: Caller, locked: Locked, proposed: Sequence[Pending]) -> None:
+def record_proposed(caller: Caller, locked: Locked, proposed: Sequence[Proposed]) -> None:
     erasing.drop_if_empty(caller.tenant_id, locked.values())
     withdrawn = [earlier for pending in proposed for earlier in pending.withdrawn]
     record_about(caller, "proposal.create", proposed, lasting=True, withdrawn=withdrawn)
 
 
 def record_about(
-    caller: Caller, action: str, about: Sequence[Pending], made: Sequence[UUID] = (), **detail: Any
+    caller: Caller, action: str, about: Sequence[Proposed], made: Sequence[UUID] = (), **detail: Any
 ) -> None:
     places = [place for pending in about for place in pending.places]
     audit.record(

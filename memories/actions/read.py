@@ -9,9 +9,9 @@ from memories.actions.expire import settle_replacements
 from memories.places import Place
 from memories.storage import records
 from memories.storage.records import Record
-from orgtree.core import audit
-from orgtree.core.callers import Caller
-from orgtree.core.errors import NotFound
+from orgtree.acting import audit
+from orgtree.callers import Caller
+from orgtree.errors import NotFound
 
 
 def read_memory(caller: Caller, memory_id: UUID) -> Record:

@@ -10,10 +10,10 @@ from memories.actions.access import people_who_read, readers_in
 from memories.actions.read import readable, record_read
 from memories.places import Place
 from memories.storage.records import Record
-from orgtree.core import audit
-from orgtree.core.callers import Caller
-from orgtree.core.errors import Invalid
-from orgtree.core.guards import inspecting
+from orgtree.acting import audit
+from orgtree.acting.guards import inspecting
+from orgtree.callers import Caller
+from orgtree.errors import Invalid
 from orgtree.people.roles import summarize_people
 from orgtree.tokens.snapshot import AccessSnapshot, PersonSummary
 from orgtree.trail.events import EventFilter, pages_of

@@ -19,9 +19,9 @@ from memories.search.relevance import Match, match_of
 from memories.storage.evidence import count_pending
 from memories.storage.listing import Position, newest
 from memories.storage.selection import Filters, Selection
-from orgtree.core import audit
-from orgtree.core.callers import Caller
-from orgtree.core.errors import Invalid
+from orgtree.acting import audit
+from orgtree.callers import Caller
+from orgtree.errors import Invalid
 from orgtree.storage.trips import last_step
 from orgtree.tree.lookup import Tree
 

@@ -1,8 +1,8 @@
 from uuid import UUID
 
 from memories.actions.recall import Question, Recalled, recall
-from orgtree.core.callers import Caller
-from orgtree.core.guards import inspecting
+from orgtree.acting.guards import inspecting
+from orgtree.callers import Caller
 from orgtree.tokens.authentication import caller_of_token, with_context
 
 

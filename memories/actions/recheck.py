@@ -5,7 +5,7 @@ from typing import Any
 from memories import policy
 from memories.models import Namespace
 from memories.places import Place
-from orgtree.core.callers import Caller
+from orgtree.callers import Caller
 from orgtree.tree.lookup import Tree
 
 # The events of actions that an archived node refuses. The others take away, or leave the memories as they are.

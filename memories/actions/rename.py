@@ -6,9 +6,9 @@ from memories.actions.commit import fingerprint_of
 from memories.actions.propose import fingerprint_of_change
 from memories.places import Region
 from memories.storage import erasing, proposals, records, renaming, shelves, tallies
-from orgtree.core import audit
-from orgtree.core.callers import Caller
-from orgtree.core.guards import inspecting
+from orgtree.acting import audit
+from orgtree.acting.guards import inspecting
+from orgtree.callers import Caller
 from orgtree.storage.locks import shut_out_writers
 
 

@@ -5,9 +5,9 @@ from memories import policy
 from memories.actions.read import readable, record_read, why_not_current
 from memories.storage import shelves, writing
 from memories.storage.records import Record
-from orgtree.core import audit
-from orgtree.core.callers import Caller
-from orgtree.core.errors import Conflict, NotFound
+from orgtree.acting import audit
+from orgtree.callers import Caller
+from orgtree.errors import Conflict, NotFound
 from orgtree.tree.lookup import Tree
 
 

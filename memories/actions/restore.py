@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from memories import policy
 from memories.actions.commit import fingerprint_of
 from memories.actions.keys import key_holders
-from memories.redaction import redact
+from memories.redaction.redactor import redact
 from memories.storage import caps, erasing, history, moves, shelves, writing
 from memories.storage.records import Record
-from orgtree.core import audit, rights
-from orgtree.core.callers import Caller
-from orgtree.core.errors import Conflict, Forbidden
-from orgtree.core.keys import new_id
+from orgtree.acting import audit, rights
+from orgtree.callers import Caller
+from orgtree.errors import Conflict, Forbidden
+from orgtree.ids import new_id
 from orgtree.storage.locks import hold_off_erasures
 
 

@@ -7,13 +7,13 @@ from memories.actions.commit import Committed
 from memories.actions.expire import settle_replacements
 from memories.actions.propose import propose_change
 from memories.actions.read import as_seen_by, moved_copy, readable, why_not_current
-from memories.redaction import redact
+from memories.redaction.redactor import redact
 from memories.storage import shelves, writing
 from memories.storage.proposals import Action
 from memories.storage.records import Author, Record, Retraction
-from orgtree.core import audit
-from orgtree.core.callers import Caller
-from orgtree.core.errors import Conflict
+from orgtree.acting import audit
+from orgtree.callers import Caller
+from orgtree.errors import Conflict
 from orgtree.storage.locks import join_writers
 from orgtree.tree.lookup import Tree
 

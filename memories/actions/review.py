@@ -13,15 +13,15 @@ from memories.actions.keys import key_holders
 from memories.actions.move import carry_over
 from memories.actions.propose import record_about
 from memories.actions.read import as_seen_by, readable, why_not_current
-from memories.redaction import Redactor
+from memories.redaction.redactor import Redactor
 from memories.storage import caps, proposals, records, shelves, writing
-from memories.storage.proposals import Action, Pending
+from memories.storage.proposals import Action, Proposed
 from memories.storage.records import Record, Retraction
 from memories.storage.selection import is_item
-from orgtree.core import audit
-from orgtree.core.callers import Caller
-from orgtree.core.errors import Conflict, NotFound
-from orgtree.core.keys import new_id
+from orgtree.acting import audit
+from orgtree.callers import Caller
+from orgtree.errors import Conflict, NotFound
+from orgtree.ids import new_id
 from orgtree.models import Event
 from orgtree.storage.locks import hold_off_erasures
 from orgtree.trail.events import EventFilter, list_events
@@ -32,7 +32,7 @@ DECISIONS = 500
 
 
 class Queue(NamedTuple):
-    proposals: list[Pending]  # oldest first
+    proposals: list[Proposed]  # oldest first
     next: UUID | None
 
 
@@ -47,7 +47,7 @@ def list_proposals(caller: Caller, namespace: str = "", cursor: UUID | None = No
         return Queue(shown, following)
 
 
-def read_proposal(caller: Caller, proposal_id: UUID) -> Pending:
+def read_proposal(caller: Caller, proposal_id: UUID) -> Proposed:
     with audit.acting(caller, "proposal.list"):
         pending = _as_it_stands(caller, _visible(caller, proposal_id))
         record_about(caller, "proposal.list", [pending])
@@ -91,7 +91,7 @@ def reject(caller: Caller, proposal_id: UUID) -> None:
         _record_decision(caller, "proposal.reject", _take(caller, proposal_id))
 
 
-def obstacle(pending: Pending) -> str:
+def obstacle(pending: Proposed) -> str:
     """Why it can no longer be approved, if so."""
     if pending.target and not pending.target.current:
         return f"{why_not_current(pending.target)} Reject this proposal."
@@ -100,7 +100,7 @@ def obstacle(pending: Pending) -> str:
     return ""
 
 
-def _carry_out(caller: Caller, pending: Pending, holder: Record | None, locked: shelves.Locked) -> Record:
+def _carry_out(caller: Caller, pending: Proposed, holder: Record | None, locked: shelves.Locked) -> Record:
     redactor = Redactor(caller.settings.redact_secrets)  # the setting may be newer than the proposal
     proposed, target = pending.record, pending.target
     if target and pending.action == Action.MOVE:
@@ -121,7 +121,7 @@ def _carry_out(caller: Caller, pending: Pending, holder: Record | None, locked: 
     return writing.insert(caller.tenant_id, [version])[0]
 
 
-def _as_version(pending: Pending) -> Record:
+def _as_version(pending: Proposed) -> Record:
     """It is committed now. It occurred when the agent said, or else when it was proposed."""
     now, old = timezone.now(), pending.target
     uuid = new_id(now)
@@ -134,35 +134,35 @@ def _as_version(pending: Pending) -> Record:
     )
 
 
-def _as_it_stands(caller: Caller, pending: Pending) -> Pending:
+def _as_it_stands(caller: Caller, pending: Proposed) -> Proposed:
     if not pending.follows_key:
         return pending._replace(target=pending.target and as_seen_by(caller, pending.target))
     holder = records.holding_key(caller.tenant_id, pending.record.place, pending.record.key or "")
     return pending._replace(target=holder, record=pending.record._replace(supersedes=holder.uuid if holder else None))
 
 
-def _may_see(caller: Caller, pending: Pending) -> bool:
+def _may_see(caller: Caller, pending: Proposed) -> bool:
     record = pending.record
     if caller.user and not record.place.user and is_item(record.key, record.metadata):  # it may be about another
         return False
     return policy.may_see_proposal(caller, pending.places, record.author.node_id)
 
 
-def _visible(caller: Caller, proposal_id: UUID) -> Pending:
+def _visible(caller: Caller, proposal_id: UUID) -> Proposed:
     pending = next(iter(proposals.by_id(caller.tenant_id, [proposal_id])), None)
     if pending is None or not _may_see(caller, pending):
         raise NotFound("no such proposal waits for the caller", proposals=[proposal_id])
     return pending
 
 
-def _decidable(caller: Caller, proposal_id: UUID) -> Pending:
+def _decidable(caller: Caller, proposal_id: UUID) -> Proposed:
     caller.require_manager()  # before the look-up, so that an agent learns nothing from it
     pending = _visible(caller, proposal_id)
     policy.require_decide(caller, pending.places)
     return pending
 
 
-def _take(caller: Caller, proposal_id: UUID) -> Pending:
+def _take(caller: Caller, proposal_id: UUID) -> Proposed:
     """Of two who decide at once, one gets it."""
     pending = _decidable(caller, proposal_id)
     if not proposals.remove(caller.tenant_id, [proposal_id]):
@@ -170,6 +170,6 @@ def _take(caller: Caller, proposal_id: UUID) -> Pending:
     return pending
 
 
-def _record_decision(caller: Caller, action: str, pending: Pending, *made: UUID) -> None:
+def _record_decision(caller: Caller, action: str, pending: Proposed, *made: UUID) -> None:
     author = pending.record.author.actor
     record_about(caller, action, [pending], made, lasting=True, to=pending.action, proposed_by=author._asdict())

@@ -20,9 +20,9 @@ from memories.storage import backlog, records
 from memories.storage.evidence import count_pending
 from memories.storage.records import Record
 from memories.storage.selection import Filters, Selection, select
-from orgtree.core import audit
-from orgtree.core.callers import Caller
-from orgtree.core.tenancy import tenant_transaction
+from orgtree.acting import audit
+from orgtree.acting.tenancy import tenant_transaction
+from orgtree.callers import Caller
 from orgtree.tree.lookup import Tree
 
 logger = logging.getLogger(__name__)

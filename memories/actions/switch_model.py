@@ -14,9 +14,9 @@ from memories import nudge
 from memories.actions import embed
 from memories.models import Chunk, EmbeddingModel, PendingEmbedding, Shelf
 from memories.storage import backlog, shelves
-from orgtree.core import audit
-from orgtree.core.callers import Actor, administrator
-from orgtree.core.tenancy import tenant_transaction
+from orgtree.acting import audit
+from orgtree.acting.tenancy import tenant_transaction
+from orgtree.callers import Actor, administrator
 from orgtree.models import Tenant
 
 State = EmbeddingModel.State
@@ -36,7 +36,7 @@ class SomeFailed(Exception):
 def begin(name: str) -> EmbeddingModel | None:
     """The model to fill, with every memory queued for it, failed ones too; None if it is in use already."""
     with transaction.atomic():
-        backlog.take_turn_to_switch()
+        backlog.lock_model_switch()
         EmbeddingModel.objects.filter(state=State.NEXT).exclude(name=name).update(state=State.RETIRED)
         if EmbeddingModel.objects.filter(state=State.ACTIVE, name=name).exists():
             return None
@@ -87,7 +87,7 @@ def fill(model: EmbeddingModel) -> Iterator[int]:
 def activate(model: EmbeddingModel, actor: Actor, allow_failed: bool = False) -> bool:
     """False if another change has overtaken this one."""
     with transaction.atomic():
-        backlog.take_turn_to_switch()
+        backlog.lock_model_switch()
         if not EmbeddingModel.objects.filter(pk=model.pk, state=State.NEXT).exists():
             return False
         if not allow_failed and (failures := Counter(backlog.failed(model.pk).values_list("failure", flat=True))):

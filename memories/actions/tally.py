@@ -8,9 +8,9 @@ from memories.places import Naming, Place
 from memories.storage import proposals, tallies
 from memories.storage.tallies import Tally
 from memories.storage.where import FieldPath
-from orgtree.core import audit
-from orgtree.core.callers import Caller
-from orgtree.core.guards import PAGE_SIZE, inspecting
+from orgtree.acting import audit
+from orgtree.acting.guards import PAGE_SIZE, inspecting
+from orgtree.callers import Caller
 from orgtree.tree.lookup import Tree
 
 VALUES_PAGE = 500

@@ -3,7 +3,7 @@ from typing import Any
 from memories.models import Namespace, RecallCount
 from memories.places import Region
 from memories.storage import erasing, shelves
-from orgtree.core.callers import Caller
+from orgtree.callers import Caller
 
 
 def erase_with_tenant(caller: Caller, **kwargs: Any) -> None:

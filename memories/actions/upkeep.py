@@ -13,8 +13,8 @@ from memories.search.terms import fold_tags, query_terms
 from memories.search.wording import bare_words
 from memories.storage import chores, later_terms, links, records, writing
 from memories.storage.records import Record
-from orgtree.core.callers import system_caller
-from orgtree.core.tenancy import tenant_transaction
+from orgtree.acting.tenancy import tenant_transaction
+from orgtree.callers import system_caller
 from orgtree.tree.lookup import Tree
 
 logger = logging.getLogger(__name__)

@@ -10,8 +10,8 @@ from memories import limits
 from memories.embedding.names import ModelName
 from memories.embedding.serving import active_model
 from memories.places import LEVELS, SHORTHANDS
-from orgtree.core.addresses import MAX_NAME
-from orgtree.core.api.views import View
+from orgtree.addresses import MAX_NAME
+from orgtree.api.views import View
 from orgtree.tree.lookup import MAX_DEPTH
 
 FEATURES = [

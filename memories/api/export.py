@@ -3,10 +3,10 @@ from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 
-from memories.shapes.requests import Whose
+from memories.serializers.requests import Whose
 from memories.transfer.exporting import export
-from orgtree.core.api.views import View
-from orgtree.core.callers import Caller
+from orgtree.api.views import View
+from orgtree.callers import Caller
 from orgtree.long_requests.turns import attachment
 
 JSON_LINES = "application/x-ndjson"

@@ -8,10 +8,10 @@ from rest_framework.response import Response
 from memories import limits
 from memories.actions.health.misses import Question
 from memories.actions.health.report import UNUSED_DAYS, Wanted, read_health
-from memories.shapes import answers
+from memories.serializers import answers
 from memories.storage.records import Record
-from orgtree.core.api.fields import Address, Id, Input
-from orgtree.core.api.views import View
+from orgtree.api.fields import Address, Id, Input
+from orgtree.api.views import View
 
 WORDINGS = 5
 

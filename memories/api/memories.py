@@ -14,12 +14,12 @@ from memories.actions.move import move
 from memories.actions.recall import recall
 from memories.actions.renew import renew
 from memories.actions.retract import retract
-from memories.shapes import answers, requests
+from memories.serializers import answers, requests
 from memories.storage.records import Record
-from orgtree.core.api.fields import Id, Input, Text
-from orgtree.core.api.views import View, created_or_existing, id_in_url
-from orgtree.core.callers import Caller
-from orgtree.core.errors import Invalid
+from orgtree.api.fields import Id, Input, Text
+from orgtree.api.views import View, created_or_existing, id_in_url
+from orgtree.callers import Caller
+from orgtree.errors import Invalid
 
 
 class Erase(requests.Placed):

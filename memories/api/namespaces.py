@@ -4,11 +4,11 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from memories.actions.namespaces import change_namespace, list_namespaces
-from memories.shapes.metadata import Metadata
-from orgtree.core.addresses import CUSTOM, NODE_KINDS
-from orgtree.core.api.fields import Input, Time
-from orgtree.core.api.views import View, address_in_url
-from orgtree.core.errors import Invalid
+from memories.serializers.metadata import Metadata
+from orgtree.addresses import CUSTOM, NODE_KINDS
+from orgtree.api.fields import Input, Time
+from orgtree.api.views import View, address_in_url
+from orgtree.errors import Invalid
 
 
 class NamespaceChange(Input):

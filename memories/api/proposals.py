@@ -4,10 +4,10 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from memories.actions import review
-from memories.shapes import answers
-from orgtree.core.api.fields import Address, Id, Input
-from orgtree.core.api.schema import page_of
-from orgtree.core.api.views import View, id_in_url
+from memories.serializers import answers
+from orgtree.api.fields import Address, Id, Input
+from orgtree.api.schema import page_of
+from orgtree.api.views import View, id_in_url
 
 APPROVED, REJECTED = "approved", "rejected"
 

@@ -4,8 +4,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from memories.actions.readers import who_could_read
-from orgtree.core.api.fields import Input, Time
-from orgtree.core.api.views import View, id_in_url
+from orgtree.api.fields import Input, Time
+from orgtree.api.views import View, id_in_url
 
 
 class Moment(Input):

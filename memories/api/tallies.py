@@ -8,11 +8,11 @@ from rest_framework.response import Response
 from memories import limits
 from memories.actions.recalling.deciding import Wanted
 from memories.actions.tally import list_names, list_values
-from memories.shapes import requests
-from memories.shapes.metadata import FieldName
-from orgtree.core.api.fields import Address, Input, Text
-from orgtree.core.api.schema import page_of
-from orgtree.core.api.views import View, page_response
+from memories.serializers import requests
+from memories.serializers.metadata import FieldName
+from orgtree.api.fields import Address, Input, Text
+from orgtree.api.schema import page_of
+from orgtree.api.views import View, page_response
 
 
 class NamesWanted(Input):

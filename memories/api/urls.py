@@ -1,5 +1,5 @@
 from memories.api import capabilities, export, insights, memories, namespaces, proposals, readers, tallies
-from orgtree.core.api.views import routes
+from orgtree.api.views import routes
 
 urlpatterns = routes(
     {

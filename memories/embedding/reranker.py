@@ -9,7 +9,6 @@ from tokenizers import Tokenizer
 from memories.embedding import runtime
 from memories.embedding.manifest import TOKENIZER_FILE, Manifest
 from memories.embedding.store import ModelUnavailable, model_folder, prepare
-from orgtree.core.pacing import paced
 
 # The query is read again with every passage, and must leave room for it in the window.
 MAX_QUERY_CHARACTERS = 400
@@ -29,7 +28,7 @@ class Reranker:
     def score(self, query: str, passages: Sequence[str]) -> np.ndarray:
         """One logit a passage; higher is more relevant."""
         query = runtime.tokenizable(query[:MAX_QUERY_CHARACTERS])
-        return np.array([self._score(query, runtime.tokenizable(text)) for text in paced(passages)], dtype=np.float32)
+        return np.array([self._score(query, runtime.tokenizable(text)) for text in passages], dtype=np.float32)
 
 
 def load_reranker(name: str, cache: Path) -> Reranker:

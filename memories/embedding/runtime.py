@@ -12,7 +12,6 @@ import onnxruntime
 from tokenizers import Tokenizer
 
 from memories.embedding.manifest import GRAPH_FILE, ORIGINAL_FOLDER
-from orgtree.core.pacing import give_way
 
 Task = Literal["query", "document"]
 Embed = Callable[[Task, str, str], np.ndarray]  # of a prefix and a text
@@ -51,7 +50,6 @@ class Graph:
         self._reads_types = any(node.name == "token_type_ids" for node in self._session.get_inputs())
 
     def run(self, ids: list[int], type_ids: list[int]) -> np.ndarray:
-        give_way()
         inputs = {"input_ids": np.array([ids], dtype=np.int64)}
         if self._reads_types:
             inputs["token_type_ids"] = np.array([type_ids], dtype=np.int64)
@@ -90,7 +88,6 @@ def original_embedder(folder: Path) -> Embed:
     lock = threading.Lock()  # transformers reconfigures its tokenizer on each call
 
     def embed(task: Task, prefix: str, text: str) -> np.ndarray:
-        give_way()
         with lock:
             return by_library(model, task, prefix, text)
 

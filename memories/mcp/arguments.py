@@ -11,10 +11,10 @@ from rest_framework.exceptions import ValidationError
 
 from memories import limits
 from memories.mcp import tools
-from memories.shapes import requests
-from orgtree.core.api.fields import Id, Text, Time
-from orgtree.core.errors import Invalid
-from orgtree.core.json_values import TOO_MANY, find_excess
+from memories.serializers import requests
+from orgtree.api.fields import Id, Text, Time
+from orgtree.api.json_values import TOO_MANY, find_excess
+from orgtree.errors import Invalid
 
 CLIENTS_OWN = ("toolCallId", "tool_call_id")  # some clients add these to what the model wrote
 _OPENINGS = {"tags": "[", "scope": "{", "metadata": "{", "where": "{"}

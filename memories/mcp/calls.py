@@ -15,11 +15,11 @@ from memories.mcp import results, tools
 from memories.mcp.arguments import CommitArguments, RecallArguments
 from memories.places import Naming
 from memories.search.relevance import WEAK
-from memories.shapes import requests
-from memories.shapes.answers import PROPOSED, similar_json
-from orgtree.core.api.errors import as_refusal
-from orgtree.core.callers import Caller
-from orgtree.core.errors import Invalid
+from memories.serializers import requests
+from memories.serializers.answers import PROPOSED, similar_json
+from orgtree.api.errors import as_refusal
+from orgtree.callers import Caller
+from orgtree.errors import Invalid
 from orgtree.tokens.authentication import with_context_headers
 
 AWAITS_REVIEW = {"status": PROPOSED, "note": "Nothing has changed yet: it waits for a person's review. Do not resend."}

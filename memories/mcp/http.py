@@ -15,11 +15,11 @@ from starlette.types import Receive, Scope, Send
 
 from memories.mcp.calls import call_tool
 from memories.mcp.tools import build_server
-from orgtree.core.api.asgi import asgi_error, replay
-from orgtree.core.api.errors import as_refusal
-from orgtree.core.callers import Caller
-from orgtree.core.errors import Forbidden, TooLarge
-from orgtree.core.json_values import find_excess
+from orgtree.api.asgi import asgi_error, replay
+from orgtree.api.errors import as_refusal
+from orgtree.api.json_values import find_excess
+from orgtree.callers import Caller
+from orgtree.errors import Forbidden, TooLarge
 from sgm_client.surrogates import surrogates_as_nul
 
 

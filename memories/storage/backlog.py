@@ -130,7 +130,7 @@ _INSERT_CHUNK = """
 """
 
 
-def take_turn_to_switch() -> None:
+def lock_model_switch() -> None:
     """One change of the models' states at a time. Commits and recalls only read them, and do not wait."""
     execute("LOCK TABLE memories_embeddingmodel IN SHARE ROW EXCLUSIVE MODE")
 

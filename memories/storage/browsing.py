@@ -9,7 +9,7 @@ from memories.storage import records
 from memories.storage.records import WHOLE_TENANT, Record
 from memories.storage.selection import Filters
 from memories.storage.shelves import shelves_near
-from orgtree.core.keys import LAST_ID
+from orgtree.ids import LAST_ID
 from orgtree.storage.planning import IN_TENANT, PER_ROW, hashed
 from orgtree.storage.sql import fetch
 

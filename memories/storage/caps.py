@@ -2,9 +2,9 @@
 
 import logging
 
-from orgtree.core.callers import Caller
-from orgtree.core.errors import Conflict, RateLimited, Refusal
-from orgtree.core.tenant_settings import AT_CAP
+from orgtree.callers import Caller
+from orgtree.errors import Conflict, RateLimited, Refusal
+from orgtree.models.tenant_settings import AT_CAP
 from orgtree.storage.locks import lock_until_commit
 from orgtree.storage.sql import fetch
 

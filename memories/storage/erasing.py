@@ -12,8 +12,8 @@ from memories.storage import moves, writing
 from memories.storage.records import IN_HISTORY, Author, Identity, Retraction
 from memories.storage.selection import IS_ITEM
 from memories.storage.shelves import Extent, memories_in_extent, note_changed
-from orgtree.core import audit, endings
-from orgtree.core.callers import Actor, Caller
+from orgtree.acting import audit, endings
+from orgtree.callers import Actor, Caller
 from orgtree.storage.planning import PER_ROW
 from orgtree.storage.sql import execute, fetch, number_array, unpack
 

@@ -33,14 +33,14 @@ PACKED_POSTING = f"""(memory_id << {keywords.ID_SHIFT}) | least(length, {keyword
     | (least(frequency, {keywords.MAX_FREQUENCY}) << {keywords.FREQUENCY_SHIFT})"""
 
 
-class Pending(NamedTuple):
+class Unembedded(NamedTuple):
     count: int  # type: ignore[assignment]
     few: dict[int, int]  # characters by id, newest first; empty if there are more than FEW_PENDING
 
 
-def count_pending(selection: Selection) -> Pending:
+def count_pending(selection: Selection) -> Unembedded:
     if not selection.has_pending:
-        return Pending(0, {})
+        return Unembedded(0, {})
     [(count, few)] = fetch(
         f"""
         SELECT count(*), CASE WHEN count(*) <= {FEW_PENDING} THEN array_agg(ARRAY[memory_id, characters]) END
@@ -50,7 +50,7 @@ def count_pending(selection: Selection) -> Pending:
         """,
         **selection.parameters,
     )
-    return Pending(count, dict(sorted(few or (), reverse=True)))
+    return Unembedded(count, dict(sorted(few or (), reverse=True)))
 
 
 def postings(selection: Selection, terms: list[int], shelves: Collection[int]) -> Callable[[], list[np.ndarray]]:

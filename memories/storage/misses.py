@@ -10,9 +10,9 @@ from django.db.models import QuerySet
 
 from memories.models import Miss
 from memories.places import Place, Region
-from orgtree.core import endings
-from orgtree.core.callers import Caller
-from orgtree.core.keys import id_before, new_id
+from orgtree.acting import endings
+from orgtree.callers import Caller
+from orgtree.ids import id_before, new_id
 from orgtree.storage.rights import HELD_VERSION
 from orgtree.storage.sql import execute
 

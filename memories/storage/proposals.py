@@ -15,15 +15,15 @@ from memories.storage import records
 from memories.storage.erasing import BATCH
 from memories.storage.records import Author, Record
 from memories.storage.writing import Marks
-from orgtree.core import endings
-from orgtree.core.callers import Actor
+from orgtree.acting import endings
+from orgtree.callers import Actor
 from orgtree.storage.sql import fetch
 
 Action = Proposal.Action
 _STORED_FIELDS = ("content", "tags", "metadata", "pinned")
 
 
-class Pending(NamedTuple):
+class Proposed(NamedTuple):
     action: str
     record: Record  # as it would be, with the proposal's id, author and time
     marks: Marks
@@ -37,7 +37,7 @@ class Pending(NamedTuple):
         return [self.record.place, *([self.target.place] if self.target else [])]
 
 
-def add(tenant_id: int, pending: Pending) -> None:
+def add(tenant_id: int, pending: Proposed) -> None:
     record, author = pending.record, pending.record.author
     is_commit = pending.action == Action.COMMIT
     # An equal one that has expired may be waiting for the sweep.
@@ -62,18 +62,18 @@ def add(tenant_id: int, pending: Pending) -> None:
     )
 
 
-def by_id(tenant_id: int, ids: Collection[UUID]) -> list[Pending]:
+def by_id(tenant_id: int, ids: Collection[UUID]) -> list[Proposed]:
     return _loaded(tenant_id, _of(tenant_id).filter(id__in=ids))
 
 
-def by_fingerprint(tenant_id: int, author_node_id: int, fingerprint: UUID) -> Pending | None:
+def by_fingerprint(tenant_id: int, author_node_id: int, fingerprint: UUID) -> Proposed | None:
     rows = _of(tenant_id).filter(author_node_id=author_node_id, fingerprint=fingerprint)
     return next(iter(_loaded(tenant_id, rows)), None)
 
 
 def oldest(
     tenant_id: int, region: Region, author_node_id: int | None, after: UUID | None, limit: int
-) -> tuple[list[Pending], UUID | None]:
+) -> tuple[list[Proposed], UUID | None]:
     """A page of those in the region's namespaces and of its users, and the id to go on from."""
     rows = _near(tenant_id, region, author_node_id).order_by("id")
     page = list((rows.filter(id__gt=after) if after else rows)[: limit + 1])
@@ -127,7 +127,7 @@ def _near(tenant_id: int, region: Region, author_node_id: int | None) -> QuerySe
     return _of(tenant_id).filter(**{test: value for test, value in wanted.items() if value is not None})
 
 
-def _loaded(tenant_id: int, rows: Iterable[Proposal]) -> list[Pending]:
+def _loaded(tenant_id: int, rows: Iterable[Proposal]) -> list[Proposed]:
     """Without those that have expired, or whose target has."""
     now = timezone.now()
     rows = [row for row in rows if all(not at or at > now for at in (row.expires_at, row.namespace.expires_at))]
@@ -137,13 +137,13 @@ def _loaded(tenant_id: int, rows: Iterable[Proposal]) -> list[Pending]:
     ]
 
 
-def _pending(row: Proposal, target: Record | None) -> Pending:
+def _pending(row: Proposal, target: Record | None) -> Proposed:
     place = Place(row.namespace.address, row.user, row.project, row.session, row.task)
     author = Author(Actor(row.author_kind, row.author_id, row.author_name), row.author_node_id, row.author_home)
     marks = Marks(row.fingerprint, row.attempt)
     if target and row.action != Action.COMMIT:
         record = as_proposed(target, place, author, row.id, row.created_at)
-        return Pending(row.action, record, marks, target, reason=row.fields["reason"])
+        return Proposed(row.action, record, marks, target, reason=row.fields["reason"])
     record = Record(
         place=place,
         author=author,
@@ -159,7 +159,7 @@ def _pending(row: Proposal, target: Record | None) -> Pending:
         key=row.key or None,
         **row.fields,
     )
-    return Pending(row.action, record, marks, target, row.follows_key)
+    return Proposed(row.action, record, marks, target, row.follows_key)
 
 
 def as_proposed(target: Record, place: Place, author: Author, uuid: UUID, at: datetime) -> Record:

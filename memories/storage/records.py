@@ -10,7 +10,7 @@ from django.db.models.functions import Now
 from memories.models import Memory, Shelf
 from memories.places import Place
 from memories.policy import authority_of
-from orgtree.core.callers import Actor, Caller
+from orgtree.callers import Actor, Caller
 from orgtree.storage.planning import PER_ROW
 from orgtree.storage.sql import fetch, number_array
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from memories.places import Place, Region
-from orgtree.core.addresses import CUSTOM, kind_of, slug_of
-from orgtree.core.errors import Conflict, Forbidden
+from orgtree.addresses import CUSTOM, kind_of, slug_of
+from orgtree.errors import Conflict, Forbidden
 from orgtree.storage.locks import AMONG_WRITERS, hold_off_erasures
 from orgtree.storage.planning import PER_ROW
 from orgtree.storage.sql import execute, fetch, number_array

@@ -7,7 +7,7 @@ from uuid import UUID
 
 from memories.models import RecallCount
 from memories.storage.records import WHOLE_TENANT
-from orgtree.core.keys import LAST_ID
+from orgtree.ids import LAST_ID
 from orgtree.storage.locks import lock_until_commit
 from orgtree.storage.planning import IN_TENANT, PER_ROW, hashed, row_by_id
 from orgtree.storage.sql import execute, fetch, number_array

@@ -23,8 +23,7 @@ from memories.storage import findings, keys
 from memories.storage.records import Record, Retraction
 from memories.storage.selection import is_item
 from memories.storage.shelves import note_changed
-from orgtree.core import endings
-from orgtree.core.pacing import paced
+from orgtree.acting import endings
 from orgtree.storage.planning import IN_TENANT, PER_ROW
 from orgtree.storage.sql import execute, fetch, number_array
 
@@ -90,8 +89,8 @@ def insert(tenant_id: int, versions: Sequence[NewVersion]) -> list[Record]:
     rows = fetch(
         _INSERT,
         tenant=tenant_id,
-        rows=json.dumps(list(map(_row, paced(versions))), default=str),
-        entries=json.dumps([_entry(new.record.uuid, new.terms) for new in paced(current)]),
+        rows=json.dumps(list(map(_row, versions)), default=str),
+        entries=json.dumps([_entry(new.record.uuid, new.terms) for new in current]),
         shelves=number_array({new.shelf_id for new in current}),
     )
     nudge_after_commit()

@@ -12,14 +12,14 @@ from memories import policy
 from memories.actions.browse import browse_proposed
 from memories.actions.expire import settle_replacements
 from memories.places import Naming, Place
-from memories.shapes.answers import time_json
+from memories.serializers.answers import time_json
 from memories.storage import records
-from memories.storage.proposals import Pending
+from memories.storage.proposals import Proposed
 from memories.storage.records import Retraction
 from memories.storage.snapshot import open_snapshot
 from memories.transfer.lines import FORMAT, SCOPE_LEVELS, VERSION
-from orgtree.core import audit
-from orgtree.core.callers import Caller
+from orgtree.acting import audit
+from orgtree.callers import Caller
 from orgtree.tree.lookup import Tree
 
 _LINE_BREAKS = re.compile("[\x85\u2028\u2029]")  # JSON allows them bare, but some programs end a line there
@@ -67,7 +67,7 @@ def _chunks(caller: Caller, user: str, namespaces: frozenset[str] | None, event:
     yield _encode([{"type": "end", "counts": counts}])
 
 
-def _proposals(caller: Caller, user: str) -> Iterator[list[Pending]]:
+def _proposals(caller: Caller, user: str) -> Iterator[list[Proposed]]:
     """One user's export holds all the text that is theirs."""
     cursor = None
     while True:
@@ -78,7 +78,7 @@ def _proposals(caller: Caller, user: str) -> Iterator[list[Pending]]:
             return
 
 
-def _proposal_line(pending: Pending) -> Line:
+def _proposal_line(pending: Proposed) -> Line:
     record = pending.record
     scope = {level: name for level in SCOPE_LEVELS if (name := getattr(record.place, level))}
     line = {"type": "proposal", "id": record.uuid, "namespace": record.place.namespace, "scope": scope}

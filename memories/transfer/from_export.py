@@ -17,11 +17,11 @@ from memories.storage.records import Author, Record, Retraction
 from memories.transfer import lines
 from memories.transfer.readers.entries import Entry
 from memories.transfer.run import Run
-from orgtree.core import audit
-from orgtree.core.addresses import ORG, kind_of, slug_of
-from orgtree.core.callers import Actor
-from orgtree.core.errors import Conflict, Invalid
-from orgtree.core.tenancy import tenant_transaction
+from orgtree.acting import audit
+from orgtree.acting.tenancy import tenant_transaction
+from orgtree.addresses import ORG, kind_of, slug_of
+from orgtree.callers import Actor
+from orgtree.errors import Conflict, Invalid
 from orgtree.models import Node
 from orgtree.tree.grants import create_grant
 from orgtree.tree.lookup import nodes_at

@@ -13,13 +13,13 @@ from memories.actions.commit import Draft
 from memories.actions.keys import list_keys
 from memories.actions.retract import retract
 from memories.places import MARKDOWN_KEY, Naming, Place
-from memories.shapes.requests import Commit
+from memories.serializers.requests import Commit
 from memories.storage.keys import Keyed
 from memories.transfer.ignored import Ignored
 from memories.transfer.readers import folders, markdown
 from memories.transfer.readers.doubts import Doubt, Unsettled, wrong_encoding
 from memories.transfer.run import Run
-from orgtree.core.errors import Invalid
+from orgtree.errors import Invalid
 
 FILE_BYTES = 16 * 2**20
 DIGEST_CHARACTERS = 16

@@ -11,14 +11,14 @@ from memories import policy
 from memories.actions.commit import Draft
 from memories.actions.retract import retract_settled
 from memories.places import LEVELS, Naming
-from memories.shapes.requests import Commit
+from memories.serializers.requests import Commit
 from memories.storage import history
 from memories.transfer.readers.doubts import Unsettled
 from memories.transfer.readers.entries import RETRACTED, Entry, Fields, Note, Options
 from memories.transfer.run import Run
-from orgtree.core import audit
-from orgtree.core.errors import Invalid
-from orgtree.core.tenancy import tenant_transaction
+from orgtree.acting import audit
+from orgtree.acting.tenancy import tenant_transaction
+from orgtree.errors import Invalid
 from orgtree.tree.lookup import Tree
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
-from orgtree.core.errors import Invalid
+from orgtree.errors import Invalid
 
 
 class Ignored:

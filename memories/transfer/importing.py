@@ -11,8 +11,8 @@ from memories.transfer.readers import json_files, records, tables
 from memories.transfer.readers.doubts import Unsettled, wrong_encoding
 from memories.transfer.readers.entries import Entry, Note, Options
 from memories.transfer.run import Run
-from orgtree.core import audit
-from orgtree.core.errors import Invalid
+from orgtree.acting import audit
+from orgtree.errors import Invalid
 
 
 @contextmanager

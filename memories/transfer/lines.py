@@ -7,10 +7,10 @@ from rest_framework import serializers
 from rest_framework.exceptions import ValidationError
 
 from memories import limits
-from memories.shapes.metadata import ExportedMetadata
-from memories.shapes.requests import Tags
-from orgtree.core.addresses import TEAM, WORKSPACE, is_slug, kind_of, slug_of
-from orgtree.core.api.fields import Address, Choice, Id, Input, Selector, Slug, Text, Time
+from memories.serializers.metadata import ExportedMetadata
+from memories.serializers.requests import Tags
+from orgtree.addresses import TEAM, WORKSPACE, is_slug, kind_of, slug_of
+from orgtree.api.fields import Address, Choice, Id, Input, Selector, Slug, Text, Time
 from orgtree.models import Access
 
 FORMAT, VERSION = "sgm", 3

@@ -13,14 +13,14 @@ from django.db import transaction
 from memories import limits, policy
 from memories.actions.commit import Committed, Draft, commit
 from memories.places import Naming, Place
-from memories.redaction import Redactor
+from memories.redaction.redactor import Redactor
 from memories.storage import caps
 from memories.transfer.readers.doubts import Doubt, Unsettled
-from orgtree.core import rights
-from orgtree.core.callers import Caller
-from orgtree.core.errors import Conflict, Denial, NotFound, RateLimited, Refusal
-from orgtree.core.guards import no_such
-from orgtree.core.tenancy import tenant_transaction
+from orgtree.acting import rights
+from orgtree.acting.guards import no_such
+from orgtree.acting.tenancy import tenant_transaction
+from orgtree.callers import Caller
+from orgtree.errors import Conflict, Denial, NotFound, RateLimited, Refusal
 from orgtree.tree.lookup import Tree
 
 BATCH_CHARACTERS = 2_000_000

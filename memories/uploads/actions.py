@@ -12,10 +12,10 @@ from memories import policy
 from memories.uploads.choices import Choices
 from memories.uploads.models import FILE_BYTES, UNDER_WAY, State, Upload, UploadedFile
 from memories.uploads.presence import wake_workers
-from orgtree.core import audit, endings
-from orgtree.core.callers import Caller
-from orgtree.core.errors import Conflict, NotFound, TooLarge
-from orgtree.core.guards import changing, no_such
+from orgtree.acting import audit, endings
+from orgtree.acting.guards import changing, no_such
+from orgtree.callers import Caller
+from orgtree.errors import Conflict, NotFound, TooLarge
 
 OPEN_UPLOADS = 5  # of one person
 TOO_LARGE = f"The file is over {FILE_BYTES // 10**6} MB. Split it, or import it on the server with ./sgm import."

@@ -10,9 +10,9 @@ from django.db.models.functions import Now
 
 from memories.uploads.models import KEPT, UNDER_WAY, State, Upload, UploadedFile, from_now
 from memories.uploads.report import Report
-from orgtree.core import audit
-from orgtree.core.callers import system_caller
-from orgtree.core.tenancy import tenant_transaction
+from orgtree.acting import audit
+from orgtree.acting.tenancy import tenant_transaction
+from orgtree.callers import system_caller
 
 LEASE = timedelta(seconds=30)
 ATTEMPTS = 3  # since the file may be what kills its workers

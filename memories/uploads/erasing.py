@@ -7,11 +7,11 @@ from uuid import UUID
 from memories.uploads import claims
 from memories.uploads.models import UNDER_WAY, State, Upload
 from memories.uploads.report import Report
-from orgtree.core import audit, endings
-from orgtree.core.callers import Caller
-from orgtree.core.keys import id_after
-from orgtree.core.models import Ending
-from orgtree.core.tenancy import tenant_transaction
+from orgtree.acting import audit, endings
+from orgtree.acting.tenancy import tenant_transaction
+from orgtree.callers import Caller
+from orgtree.ids import id_after
+from orgtree.models import Ending
 from orgtree.storage.locks import begin_erasure
 
 ERASED = "The file and its report were deleted, because memories that they may have held were erased."

@@ -7,7 +7,7 @@ from django.db import models
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from orgtree.core.keys import new_id
+from orgtree.ids import new_id
 from orgtree.models import TenantRow
 
 FILE_BYTES = 8_000_000  # leaves room for the rest of the form within a request's limit

@@ -1,7 +1,7 @@
 """Whether any worker takes uploads, so that a page can tell a busy one from none."""
 
 from memories import nudge
-from orgtree.core.optional_redis import try_redis
+from orgtree.optional_redis import try_redis
 
 TASK = "memories.tasks.run_uploads"
 SEEN_KEY = "sgm:upload-worker"

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from memories.transfer.run import Remark
-from orgtree.core.addresses import MAX_NAME
+from orgtree.addresses import MAX_NAME
 from orgtree.management.base import printable
 
 LISTED = 200  # bad rows, and likewise warnings

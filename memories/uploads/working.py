@@ -17,9 +17,9 @@ from memories.uploads.choices import Choices, import_as_chosen
 from memories.uploads.claims import Claim, claim_next
 from memories.uploads.models import State, Upload
 from memories.uploads.report import Report
-from orgtree.core import audit
-from orgtree.core.callers import Actor, Caller, administrator
-from orgtree.core.errors import Forbidden, Refusal
+from orgtree.acting import audit
+from orgtree.callers import Actor, Caller, administrator
+from orgtree.errors import Forbidden, Refusal
 from orgtree.models import Role, Tenant
 from orgtree.people import actions as people
 from orgtree.storage.locks import hold_off_erasures

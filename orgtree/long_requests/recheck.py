@@ -5,14 +5,12 @@ from uuid import UUID
 
 from django.contrib.auth.models import User
 
-from orgtree.core import audit
-from orgtree.core.callers import Caller, system_caller
-from orgtree.core.errors import Forbidden
-from orgtree.core.models import Tenant
-from orgtree.people.models import Membership
+from orgtree.acting import audit
+from orgtree.callers import Caller, system_caller
+from orgtree.errors import Forbidden
+from orgtree.models import Membership, Tenant, Token
 from orgtree.people.roles import caller_of
 from orgtree.tokens.authentication import caller_of_token
-from orgtree.tokens.models import Token
 
 
 def access_recheck(overseer: Caller, action: str) -> Callable[[], None]:

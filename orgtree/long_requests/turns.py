@@ -7,9 +7,9 @@ from contextlib import closing, contextmanager
 
 from django.http import StreamingHttpResponse
 
-from orgtree.core import audit
-from orgtree.core.callers import Caller
-from orgtree.core.errors import RateLimited
+from orgtree.acting import audit
+from orgtree.callers import Caller
+from orgtree.errors import RateLimited
 from orgtree.long_requests.recheck import access_recheck
 
 PER_PROCESS = 4  # half of its request threads

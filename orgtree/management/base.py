@@ -2,8 +2,8 @@ from typing import Any
 
 from django.core.management import BaseCommand, CommandError
 
-from orgtree.core.callers import Caller, administrator, command_actor
-from orgtree.core.errors import Denial, Refusal
+from orgtree.callers import Caller, administrator, command_actor
+from orgtree.errors import Denial, Refusal
 from orgtree.tenants.actions import find_tenant
 
 

@@ -15,17 +15,16 @@ from django.db.models import OuterRef, QuerySet, Subquery
 from django.dispatch import Signal
 from django.utils import timezone
 
-from orgtree.core import audit, endings
-from orgtree.core.addresses import ORG, is_slug
-from orgtree.core.callers import Actor, Caller, administrator
-from orgtree.core.errors import Conflict, Forbidden, Invalid, NotFound
-from orgtree.core.guards import changing, inspecting
-from orgtree.core.keys import keyed_digest
-from orgtree.core.lookups import possible_digests
-from orgtree.core.models import Node, Tenant
+from orgtree.acting import audit, endings
+from orgtree.acting.guards import changing, inspecting
+from orgtree.addresses import ORG, is_slug
+from orgtree.callers import Actor, Caller, administrator
+from orgtree.digests import keyed_digest
+from orgtree.errors import Conflict, Forbidden, Invalid, NotFound
+from orgtree.models import Invitation, Membership, Node, PersonRole, Tenant
 from orgtree.people.connections import end_lost_connections
-from orgtree.people.models import Invitation, Membership, PersonRole
 from orgtree.people.roles import actor_of, addresses_of, caller_of, default_user, known_as, node_ids_for
+from orgtree.retired_keys import possible_digests
 
 INVITATION_LIFE = timedelta(days=7)
 SELF_NAMED = "joined by invitation"  # a group with no rights

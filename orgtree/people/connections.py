@@ -6,16 +6,14 @@ from uuid import UUID
 from django.contrib.auth.models import User
 from django.db.models import QuerySet
 
-from orgtree.core import audit
-from orgtree.core.addresses import WORKSPACE
-from orgtree.core.callers import Caller
-from orgtree.core.errors import Forbidden, NotFound
-from orgtree.core.guards import take_turn
-from orgtree.core.models import Node, Role
-from orgtree.people.models import Membership, PersonRole
+from orgtree.acting import audit
+from orgtree.acting.guards import lock_tenant
+from orgtree.addresses import WORKSPACE
+from orgtree.callers import Caller
+from orgtree.errors import Forbidden, NotFound
+from orgtree.models import Membership, Node, PersonRole, Role, Token
 from orgtree.people.roles import known_as
 from orgtree.tokens.actions import add_token, end_token
-from orgtree.tokens.models import Token
 from orgtree.tree.lookup import Tree
 
 CLIENT_NAME_SHOWN = 30
@@ -31,7 +29,7 @@ def workspaces_to_connect(caller: Caller) -> list[Node]:
 
 def connect(caller: Caller, workspace: str, client_name: str, read_only: bool) -> Token:
     with audit.acting(caller, "token.create"):
-        take_turn(caller)
+        lock_tenant(caller)
         home = next((node for node in workspaces_to_connect(caller) if node.address == workspace), None)
         if home is None:
             raise Forbidden("the person may connect no such workspace", namespaces=[workspace])

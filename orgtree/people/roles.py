@@ -6,12 +6,11 @@ from typing import Any
 
 from django.contrib.auth.models import User
 
-from orgtree.core.addresses import TEAM, WORKSPACE
-from orgtree.core.callers import Actor, Caller, administrator
-from orgtree.core.errors import Forbidden, Invalid
-from orgtree.core.guards import named_node
-from orgtree.core.models import Node, Role, Tenant
-from orgtree.people.models import Membership, PersonRole
+from orgtree.acting.guards import named_node
+from orgtree.addresses import TEAM, WORKSPACE
+from orgtree.callers import Actor, Caller, administrator
+from orgtree.errors import Forbidden, Invalid
+from orgtree.models import Membership, Node, PersonRole, Role, Tenant
 from orgtree.tokens.snapshot import PersonSummary
 from orgtree.tree.lookup import Tree
 

@@ -1,6 +1,6 @@
 """For secrets that must be read back, and so cannot be kept as digests. The key is never in the database."""
 
-from orgtree.core.keys import cipher
+from orgtree.digests import cipher
 
 _PURPOSE = "sign-in secrets"
 

@@ -7,11 +7,11 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils.crypto import get_random_string
 
-from orgtree.core import endings
-from orgtree.core.keys import keyed_digest
-from orgtree.core.lookups import possible_digests
+from orgtree.acting import endings
+from orgtree.digests import keyed_digest
+from orgtree.models import RecoverySecret
+from orgtree.retired_keys import possible_digests
 from orgtree.sign_in import events
-from orgtree.sign_in.models import RecoverySecret
 
 COUNT = 8
 LETTERS = "abcdefghjkmnpqrstuvwxyz23456789"  # none that looks like another; 16 of them make 79 bits

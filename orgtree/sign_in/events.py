@@ -10,15 +10,14 @@ from django.contrib.auth.models import User
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from orgtree.core import audit
-from orgtree.core.callers import Actor, administrator
-from orgtree.core.keys import id_before
-from orgtree.core.models import Tenant
-from orgtree.core.tenancy import tenant_transaction
+from orgtree.acting import audit
+from orgtree.acting.tenancy import tenant_transaction
+from orgtree.callers import Actor, administrator
+from orgtree.ids import id_before
+from orgtree.models import Event, Tenant
 from orgtree.people.actions import tenants_of
 from orgtree.people.roles import actor_of
 from orgtree.storage.locks import lock_until_commit
-from orgtree.trail.models import Event
 
 FAILURES_AN_HOUR = 10  # for one account and reason, so that a flood of one kind cannot hide another
 

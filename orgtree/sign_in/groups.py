@@ -7,16 +7,14 @@ from uuid import UUID
 
 from django.db.models import Q, QuerySet
 
-from orgtree.core import audit, endings
-from orgtree.core.callers import SYSTEM, Caller, administrator
-from orgtree.core.errors import Conflict, Forbidden, NotFound
-from orgtree.core.guards import changing, inspecting
-from orgtree.core.models import Node, Tenant
+from orgtree.acting import audit, endings
+from orgtree.acting.guards import changing, inspecting
+from orgtree.callers import SYSTEM, Caller, administrator
+from orgtree.errors import Conflict, Forbidden, NotFound
+from orgtree.models import GroupMapping, Identity, Membership, Node, PersonRole, Tenant
 from orgtree.people.actions import remove_member, set_role
 from orgtree.people.connections import lost_connections
-from orgtree.people.models import Membership, PersonRole
 from orgtree.people.roles import actor_of, addresses_of, is_operator, node_ids_for, require_operator
-from orgtree.sign_in.models import GroupMapping, Identity
 
 STRONGEST_FIRST = [PersonRole.ADMIN, PersonRole.AUDITOR, PersonRole.LEAD, PersonRole.MEMBER]
 

@@ -12,14 +12,12 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from orgtree.core.errors import Conflict, Invalid, NotFound
-from orgtree.core.models import Tenant
+from orgtree.errors import Conflict, Invalid, NotFound
+from orgtree.models import Identity, Membership, Tenant
 from orgtree.people.actions import SELF_NAMED, accept_invitation, read_invitation, tenants_of
-from orgtree.people.models import Membership
 from orgtree.people.roles import actor_of
 from orgtree.sign_in import events
 from orgtree.sign_in.groups import follow_groups, has_lapsed
-from orgtree.sign_in.models import Identity
 from orgtree.storage.locks import lock_until_commit
 
 PREFIX = "sso:"  # no other account's name can hold a colon, so neither kind can pass for the other

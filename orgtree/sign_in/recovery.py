@@ -14,17 +14,17 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from orgtree.core import endings
-from orgtree.core.callers import SYSTEM, administrator
-from orgtree.core.errors import Conflict, Invalid, NotFound
-from orgtree.core.keys import keyed_digest
-from orgtree.core.lookups import possible_digests
+from orgtree.acting import endings
+from orgtree.callers import SYSTEM, administrator
+from orgtree.digests import keyed_digest
+from orgtree.errors import Conflict, Invalid, NotFound
+from orgtree.models import RecoverySecret
 from orgtree.people.actions import operator, tenants_of
 from orgtree.people.connections import disconnect_all
 from orgtree.people.lockouts import has_new_password
+from orgtree.retired_keys import possible_digests
 from orgtree.sign_in import codes, events, second_factor
 from orgtree.sign_in.identities import uses_provider
-from orgtree.sign_in.models import RecoverySecret
 
 LINK_LIFE = timedelta(hours=1)
 NO_MATCH = (

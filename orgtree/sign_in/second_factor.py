@@ -16,9 +16,9 @@ from django.contrib.auth.models import User
 from django.db import IntegrityError, transaction
 from django.db.models import Max, QuerySet
 
-from orgtree.core import endings
-from orgtree.core.callers import Actor
-from orgtree.core.errors import Conflict, Invalid, RateLimited, Refusal
+from orgtree.acting import endings
+from orgtree.callers import Actor
+from orgtree.errors import Conflict, Invalid, RateLimited, Refusal
 from orgtree.sign_in import cipher, codes, events
 
 GUESSES = 5  # wrong codes in a row, from any address; after them there is one for each wait

@@ -1,4 +1,4 @@
-"""The gate that writes and changes of rights pass on their way to COMMIT. `orgtree.core.rights` says why."""
+"""The gate that writes and changes of rights pass on their way to COMMIT. `orgtree.acting.rights` says why."""
 
 from orgtree.storage.sql import execute, fetch
 

@@ -6,21 +6,16 @@ from django.db import IntegrityError
 from django.dispatch import Signal
 from django.utils import timezone
 
-from orgtree.core import audit, endings, rights
-from orgtree.core.addresses import ORG, SLUG_RULE, is_slug
-from orgtree.core.callers import Actor, administrator
-from orgtree.core.errors import Conflict, Invalid
-from orgtree.core.guards import changing
-from orgtree.core.models import Node, Tenant
-from orgtree.core.tenancy import tenant_transaction
+from orgtree.acting import audit, endings, rights
+from orgtree.acting.guards import changing
+from orgtree.acting.tenancy import tenant_transaction
+from orgtree.addresses import ORG, SLUG_RULE, is_slug
+from orgtree.callers import Actor, administrator
+from orgtree.errors import Conflict, Invalid
+from orgtree.models import Activity, Grant, GroupMapping, Invitation, Membership, Node, Tenant, Token
 from orgtree.people.actions import remove_member
-from orgtree.people.models import Invitation, Membership
-from orgtree.sign_in.models import GroupMapping
 from orgtree.storage.locks import shut_out_writers
 from orgtree.storage.tenants import next_tenant_id
-from orgtree.tokens.models import Token
-from orgtree.trail.models import Activity
-from orgtree.tree.models import Grant
 
 # Sent inside the deleting transaction with `caller`. A receiver erases all that it keeps for the tenant.
 tenant_deleting = Signal()

@@ -4,12 +4,12 @@ from typing import Any
 
 from django.dispatch import Signal
 
-from orgtree.core import audit
-from orgtree.core.callers import Caller
-from orgtree.core.errors import Forbidden, Invalid
-from orgtree.core.guards import changing, inspecting
-from orgtree.core.models import Tenant
-from orgtree.core.tenant_settings import TenantSettings
+from orgtree.acting import audit
+from orgtree.acting.guards import changing, inspecting
+from orgtree.callers import Caller
+from orgtree.errors import Forbidden, Invalid
+from orgtree.models import Tenant
+from orgtree.models.tenant_settings import TenantSettings
 from orgtree.people.roles import require_operator
 from orgtree.trail.period import sign_period
 

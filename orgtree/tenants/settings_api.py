@@ -3,8 +3,8 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from orgtree.core.api.fields import Input, Zone
-from orgtree.core.api.views import View
+from orgtree.api.fields import Input, Zone
+from orgtree.api.views import View
 from orgtree.tenants.settings import MAX_DAYS, change_settings, read_settings
 
 

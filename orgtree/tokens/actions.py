@@ -8,14 +8,13 @@ from uuid import UUID
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from orgtree.core import audit, endings, rights
-from orgtree.core.addresses import ORG, TEAM, WORKSPACE
-from orgtree.core.callers import Caller
-from orgtree.core.errors import Conflict, Forbidden, Invalid, NotFound
-from orgtree.core.guards import changing, first_page, inspecting, named_node, no_such, overseen, require_same
-from orgtree.core.models import Node, Role
+from orgtree.acting import audit, endings, rights
+from orgtree.acting.guards import changing, first_page, inspecting, named_node, no_such, overseen, require_same
+from orgtree.addresses import ORG, TEAM, WORKSPACE
+from orgtree.callers import Caller
+from orgtree.errors import Conflict, Forbidden, Invalid, NotFound
+from orgtree.models import Node, Role, Token
 from orgtree.tokens.authentication import token_digest
-from orgtree.tokens.models import Token
 
 _SWITCHES = ("require_user", "inherit", "cross_scope", "read_only")
 SETTINGS = ("user", "project", *_SWITCHES, "expires_at")

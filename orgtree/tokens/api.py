@@ -5,10 +5,10 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from orgtree.core.api.fields import Address, Choice, Id, IdCursor, Input, Selector, Text, Time
-from orgtree.core.api.schema import page_of
-from orgtree.core.api.views import View, created_or_existing, id_in_url, page_response
-from orgtree.core.models import TOKEN_ROLES
+from orgtree.api.fields import Address, Choice, Id, IdCursor, Input, Selector, Text, Time
+from orgtree.api.schema import page_of
+from orgtree.api.views import View, created_or_existing, id_in_url, page_response
+from orgtree.models import TOKEN_ROLES
 from orgtree.tokens import actions
 
 LONGEST_GRACE_SECONDS = 30 * 24 * 3600

@@ -10,17 +10,16 @@ from uuid import UUID
 from django.db import transaction
 from django.utils import timezone
 
-from orgtree.core import audit
-from orgtree.core.addresses import MAX_NAME
-from orgtree.core.callers import Actor, Caller
-from orgtree.core.errors import Forbidden, Invalid, NotFound, Unauthenticated
-from orgtree.core.keys import keyed_digest
-from orgtree.core.lookups import possible_digests
-from orgtree.core.models import Role
-from orgtree.core.tenant_settings import TenantSettings
+from orgtree.acting import audit
+from orgtree.addresses import MAX_NAME
+from orgtree.callers import Actor, Caller
+from orgtree.digests import keyed_digest
+from orgtree.errors import Forbidden, Invalid, NotFound, Unauthenticated
+from orgtree.models import Role, Token
+from orgtree.models.tenant_settings import TenantSettings
+from orgtree.retired_keys import possible_digests
 from orgtree.storage.tokens import TokenRow, token_by_digest, token_by_id
 from orgtree.tokens import rate_limit
-from orgtree.tokens.models import Token
 
 LAST_USE_PRECISION = timedelta(minutes=1)
 _CREDENTIAL = re.compile(r"(?i:bearer|token) +(sgm_[A-Za-z0-9_-]{1,100}) *")

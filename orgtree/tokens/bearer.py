@@ -4,7 +4,7 @@ from uuid import UUID
 from rest_framework.authentication import BaseAuthentication
 from rest_framework.request import Request
 
-from orgtree.core.callers import Caller
+from orgtree.callers import Caller
 from orgtree.tokens.authentication import authenticate, with_context_headers
 
 

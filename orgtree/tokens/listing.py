@@ -7,14 +7,13 @@ from django.contrib.auth.models import User
 from django.db.models import Case, Exists, OuterRef, Q, QuerySet, Subquery, TextField, Value, When
 from django.db.models.functions import Concat
 
-from orgtree.core.addresses import TEAM
-from orgtree.core.callers import Caller
-from orgtree.core.errors import NotFound
-from orgtree.core.guards import inspecting, no_such, overseen_nodes
-from orgtree.core.lookups import possible_digests
-from orgtree.core.models import Node
+from orgtree.acting.guards import inspecting, no_such, overseen_nodes
+from orgtree.addresses import TEAM
+from orgtree.callers import Caller
+from orgtree.errors import NotFound
+from orgtree.models import Node, Token
+from orgtree.retired_keys import possible_digests
 from orgtree.tokens.actions import overseen_tokens
-from orgtree.tokens.models import Token
 
 PAGE = 50
 SECRET = re.compile(r"sgm_[A-Za-z0-9_-]{32,100}")

@@ -14,8 +14,8 @@ from limits import RateLimitItemPerMinute
 from limits.storage import RedisStorage
 from redis import Redis
 
-from orgtree.core.errors import RateLimited
-from orgtree.core.optional_redis import try_redis
+from orgtree.errors import RateLimited
+from orgtree.optional_redis import try_redis
 
 LEASES = 1000  # in a limit
 LARGEST_LEASE = 100

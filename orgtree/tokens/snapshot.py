@@ -8,11 +8,9 @@ from typing import Any, NamedTuple, Self
 from django.contrib.postgres.functions import TransactionNow
 from django.db.models import Q
 
-from orgtree.core.callers import Actor, Caller
-from orgtree.core.models import Role
-from orgtree.tokens.models import Token
+from orgtree.callers import Actor, Caller
+from orgtree.models import Access, Grant, Role, Token
 from orgtree.tree.lookup import NodeSummary, all_nodes
-from orgtree.tree.models import Access, Grant
 
 
 class TokenSummary(NamedTuple):

@@ -6,15 +6,14 @@ from uuid import UUID
 
 from django.utils import timezone
 
-from orgtree.core.callers import Caller
-from orgtree.core.guards import inspecting
-from orgtree.core.keys import id_before
-from orgtree.core.tenancy import tenant_transaction
+from orgtree.acting.guards import inspecting
+from orgtree.acting.tenancy import tenant_transaction
+from orgtree.callers import Caller
+from orgtree.ids import id_before
+from orgtree.models import Activity, Token
 from orgtree.storage.activity import Counts, count_new_events, totals
 from orgtree.storage.locks import lock_until_commit
 from orgtree.tokens.actions import overseen_tokens
-from orgtree.tokens.models import Token
-from orgtree.trail.models import Activity
 
 DAYS = 14
 BUSIEST = 8

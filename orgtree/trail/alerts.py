@@ -7,14 +7,14 @@ from uuid import UUID
 
 from django.utils import timezone
 
-from orgtree.core.callers import Caller
-from orgtree.core.guards import inspecting
-from orgtree.core.keys import id_before
-from orgtree.core.tenant_settings import AT_CAP
+from orgtree.acting.guards import inspecting
+from orgtree.callers import Caller
+from orgtree.ids import id_before
+from orgtree.models import Event
+from orgtree.models.tenant_settings import AT_CAP
 from orgtree.storage.events import latest_allowed
 from orgtree.trail import chain
 from orgtree.trail.altered import mark_altered
-from orgtree.trail.models import Event
 
 RECENT = timedelta(days=1)
 

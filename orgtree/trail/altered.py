@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from orgtree.models import Event, Seal
 from orgtree.storage.seals import fingerprints
 from orgtree.trail import chain
-from orgtree.trail.models import Event, Seal
 from orgtree.trail.vocabulary import ACTIONS
 
 # What reading an event raises if its details do not fit its action.

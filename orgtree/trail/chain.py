@@ -7,10 +7,11 @@ from collections.abc import Iterable
 from datetime import datetime, timedelta
 from uuid import UUID
 
-from orgtree.core.keys import EPOCH, is_signature, keyed_digest
-from orgtree.core.tenant_settings import EVENT_RETENTION_DAYS
+from orgtree.digests import is_signature, keyed_digest
+from orgtree.ids import EPOCH
+from orgtree.models import Seal
+from orgtree.models.tenant_settings import EVENT_RETENTION_DAYS
 from orgtree.storage.seals import Fingerprint
-from orgtree.trail.models import Seal
 
 SEAL_EVENTS = 1000  # at most, in one seal
 HEAD = r"[1-9][0-9]{0,18}:[0-9a-f]{64}"  # a seal as text

@@ -3,14 +3,14 @@
 import re
 from typing import Any
 
-from orgtree.core import audit
-from orgtree.core.callers import Caller
-from orgtree.core.errors import Conflict, Invalid
-from orgtree.core.guards import inspecting
+from orgtree.acting import audit
+from orgtree.acting.guards import inspecting
+from orgtree.callers import Caller
+from orgtree.errors import Conflict, Invalid
+from orgtree.models import Seal
 from orgtree.storage.locks import lock_until_commit
 from orgtree.trail import chain, verifying
 from orgtree.trail.alerts import Alarm, read_alarm
-from orgtree.trail.models import Seal
 from orgtree.trail.verifying import Verdict
 
 MOST_HEADS = 20  # that an alarm remembers

@@ -3,8 +3,8 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from orgtree.core.api.fields import Input, Text
-from orgtree.core.api.views import View
+from orgtree.api.fields import Input, Text
+from orgtree.api.views import View
 from orgtree.long_requests.turns import long_request
 from orgtree.trail.checks import dismiss_alarm, verify
 

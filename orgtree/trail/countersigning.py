@@ -1,8 +1,8 @@
 """Before a key is retired, the current one vouches for its seals. Their digests stay, so saved heads still hold."""
 
-from orgtree.core.tenancy import tenant_transaction
+from orgtree.acting.tenancy import tenant_transaction
+from orgtree.models import Seal
 from orgtree.trail import chain, sealing
-from orgtree.trail.models import Seal
 
 PAGE_SEALS = 500
 

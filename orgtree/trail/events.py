@@ -7,16 +7,16 @@ from datetime import datetime
 from typing import NamedTuple
 from uuid import UUID
 
-from orgtree.core import audit
-from orgtree.core.callers import Caller
-from orgtree.core.errors import Forbidden, Invalid, NotFound
-from orgtree.core.guards import inspecting
-from orgtree.core.keys import EPOCH, LAST_ID, id_after, id_before
-from orgtree.core.lookups import possible_user_digests
+from orgtree.acting import audit
+from orgtree.acting.guards import inspecting
+from orgtree.callers import Caller
+from orgtree.errors import Forbidden, Invalid, NotFound
+from orgtree.ids import EPOCH, LAST_ID, id_after, id_before
+from orgtree.models import Event
+from orgtree.retired_keys import possible_user_digests
 from orgtree.storage.events import ROUTINE, Matching, Reader, other_actions, readers, search_events
 from orgtree.trail.alerts import read_alarm
 from orgtree.trail.altered import mark_altered
-from orgtree.trail.models import Event
 from orgtree.trail.subtree import SubtreeView
 from orgtree.trail.vocabulary import ACTIONS
 

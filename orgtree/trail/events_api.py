@@ -8,12 +8,12 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from orgtree.core.api.fields import Address, Choice, Id, IdCursor, Selector, Text, Time
-from orgtree.core.api.schema import page_of
-from orgtree.core.api.views import View
-from orgtree.core.errors import Invalid
+from orgtree import models
+from orgtree.api.fields import Address, Choice, Id, IdCursor, Selector, Text, Time
+from orgtree.api.schema import page_of
+from orgtree.api.views import View
+from orgtree.errors import Invalid
 from orgtree.storage.events import START, Position
-from orgtree.trail import models
 from orgtree.trail.events import EventFilter, list_events
 from orgtree.trail.feed import read_feed
 

@@ -6,13 +6,13 @@ tenant's are made one at a time, and a late event lands in a later one. So the f
 
 from typing import NamedTuple
 
-from orgtree.core.callers import Caller
-from orgtree.core.errors import Conflict
-from orgtree.core.guards import inspecting
+from orgtree.acting.guards import inspecting
+from orgtree.callers import Caller
+from orgtree.errors import Conflict
+from orgtree.models import Event
 from orgtree.storage.events import Position, follow_events
 from orgtree.trail import chain, sealing
 from orgtree.trail.events import EventFilter, as_matching, marked
-from orgtree.trail.models import Event
 
 WINDOW = 20_000  # the most events that one page looks at
 

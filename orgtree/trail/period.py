@@ -3,8 +3,8 @@
 from django.db import transaction
 from django.utils import timezone
 
-from orgtree.core.keys import is_signature, keyed_digest
-from orgtree.core.models import Tenant
+from orgtree.digests import is_signature, keyed_digest
+from orgtree.models import Tenant
 
 _PURPOSE = "event retention"
 

@@ -6,17 +6,16 @@ from contextlib import contextmanager
 from datetime import datetime
 from typing import Any
 
-from orgtree.core.audit import user_digest
-from orgtree.core.callers import Caller
-from orgtree.core.errors import Conflict
-from orgtree.core.keys import id_after
-from orgtree.core.lookups import possible_user_digests
-from orgtree.core.models import Role
+from orgtree.acting.audit import user_digest
+from orgtree.callers import Caller
+from orgtree.errors import Conflict
+from orgtree.ids import id_after
+from orgtree.models import Event, Role
 from orgtree.people.roles import default_user
+from orgtree.retired_keys import possible_user_digests
 from orgtree.storage.events import ROUTINE
 from orgtree.tokens.snapshot import AccessSnapshot, PersonSummary, TokenSummary
 from orgtree.trail.altered import MISSHAPEN
-from orgtree.trail.models import Event
 from orgtree.trail.vocabulary import ACTIONS
 from orgtree.tree.lookup import NodeSummary
 

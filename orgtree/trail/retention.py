@@ -4,12 +4,11 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from orgtree.core import audit
-from orgtree.core.callers import SYSTEM, administrator
-from orgtree.core.models import Tenant
-from orgtree.core.tenancy import tenant_transaction
+from orgtree.acting import audit
+from orgtree.acting.tenancy import tenant_transaction
+from orgtree.callers import SYSTEM, administrator
+from orgtree.models import Event, Seal, Tenant
 from orgtree.trail import sealing
-from orgtree.trail.models import Event, Seal
 
 BATCH_SEALS = 20
 

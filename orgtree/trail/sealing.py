@@ -6,13 +6,12 @@ from datetime import datetime, timedelta
 from django.dispatch import Signal
 from django.utils import timezone
 
-from orgtree.core.keys import EPOCH
-from orgtree.core.models import Tenant
-from orgtree.core.tenancy import tenant_transaction
+from orgtree.acting.tenancy import tenant_transaction
+from orgtree.ids import EPOCH
+from orgtree.models import Seal, Tenant
 from orgtree.storage.locks import lock_until_commit
 from orgtree.storage.seals import mark_sealed, oldest_transaction_start
 from orgtree.trail import chain
-from orgtree.trail.models import Seal
 from orgtree.trail.period import period_is_signed
 
 logger = logging.getLogger(__name__)

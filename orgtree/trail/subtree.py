@@ -3,10 +3,10 @@
 import json
 from typing import Any
 
-from orgtree.core.callers import Caller
-from orgtree.core.guards import overseen_nodes
+from orgtree.acting.guards import overseen_nodes
+from orgtree.callers import Caller
+from orgtree.models import Event
 from orgtree.storage.events import Matching
-from orgtree.trail.models import Event
 
 ELSEWHERE = "elsewhere"
 UNTOLD_REASON = "it lies outside the subtree, or does not exist"

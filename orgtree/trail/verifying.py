@@ -9,11 +9,11 @@ from uuid import UUID
 from django.db.models import Q, Subquery
 from django.db.models.functions import Coalesce
 
-from orgtree.core.keys import EPOCH
-from orgtree.core.tenancy import tenant_transaction
+from orgtree.acting.tenancy import tenant_transaction
+from orgtree.ids import EPOCH
+from orgtree.models import Event, Seal
 from orgtree.storage.seals import Fingerprint, sealed_by
 from orgtree.trail import chain
-from orgtree.trail.models import Event, Seal
 
 PAGE_SEALS = 50
 

@@ -3,13 +3,12 @@ from uuid import UUID
 
 from django.db.models import QuerySet
 
-from orgtree.core import audit, endings
-from orgtree.core.addresses import CUSTOM, WORKSPACE, kind_of
-from orgtree.core.callers import Caller
-from orgtree.core.errors import Invalid, NotFound
-from orgtree.core.guards import changing, first_page, inspecting, named_node, no_such, overseen, require_same
-from orgtree.core.models import Node
-from orgtree.tree.models import Access, Grant
+from orgtree.acting import audit, endings
+from orgtree.acting.guards import changing, first_page, inspecting, named_node, no_such, overseen, require_same
+from orgtree.addresses import CUSTOM, WORKSPACE, kind_of
+from orgtree.callers import Caller
+from orgtree.errors import Invalid, NotFound
+from orgtree.models import Access, Grant, Node
 
 
 def list_grants(caller: Caller, after: UUID | None = None) -> tuple[list[Grant], bool]:

@@ -3,11 +3,11 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from orgtree.core.api.fields import Address, Choice, IdCursor, Input
-from orgtree.core.api.schema import page_of
-from orgtree.core.api.views import View, created_or_existing, id_in_url, page_response
+from orgtree.api.fields import Address, Choice, IdCursor, Input
+from orgtree.api.schema import page_of
+from orgtree.api.views import View, created_or_existing, id_in_url, page_response
+from orgtree.models import Access
 from orgtree.tree import grants
-from orgtree.tree.models import Access
 
 
 class GrantChange(Input):

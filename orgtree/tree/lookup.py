@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from django.db.models import Exists, OuterRef, QuerySet, Subquery
 
-from orgtree.core.callers import Caller
-from orgtree.core.guards import nodes_at
-from orgtree.core.models import Node
+from orgtree.acting.guards import nodes_at
+from orgtree.callers import Caller
+from orgtree.models import Node
 
 MAX_DEPTH = 32  # levels below the organization
 

@@ -4,11 +4,8 @@ from typing import Any, NamedTuple
 from django.db.models import Max, Q, QuerySet
 from django.dispatch import Signal
 
-from orgtree.core import audit, endings
-from orgtree.core.addresses import ORG, WORKSPACE, kind_of, slug_of
-from orgtree.core.callers import Caller
-from orgtree.core.errors import Conflict, Forbidden, Invalid, NotFound
-from orgtree.core.guards import (
+from orgtree.acting import audit, endings
+from orgtree.acting.guards import (
     changing,
     first_page,
     inspecting,
@@ -19,10 +16,12 @@ from orgtree.core.guards import (
     overseen_nodes,
     require_same,
 )
-from orgtree.core.models import Node
+from orgtree.addresses import ORG, WORKSPACE, kind_of, slug_of
+from orgtree.callers import Caller
+from orgtree.errors import Conflict, Forbidden, Invalid, NotFound
+from orgtree.models import Grant, Node
 from orgtree.tree.grants import overseen_grants, remove_grant
 from orgtree.tree.lookup import MAX_DEPTH, NodeSummary, all_nodes
-from orgtree.tree.models import Grant
 from orgtree.tree.numbering import save_tree
 
 # Sent inside the deleting transaction with `caller`, `node` and `confirmed`. A receiver erases what it keeps for the

@@ -3,10 +3,10 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from orgtree.core.addresses import NODE_KINDS, TEAM, WORKSPACE
-from orgtree.core.api.fields import Address, Choice, Input, Slug, Text
-from orgtree.core.api.schema import page_of
-from orgtree.core.api.views import View, address_in_url, created_or_existing, page_response
+from orgtree.addresses import NODE_KINDS, TEAM, WORKSPACE
+from orgtree.api.fields import Address, Choice, Input, Slug, Text
+from orgtree.api.schema import page_of
+from orgtree.api.views import View, address_in_url, created_or_existing, page_response
 from orgtree.tree import nodes
 
 

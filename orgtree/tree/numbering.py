@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from itertools import count
 
-from orgtree.core.models import Node
+from orgtree.models import Node
 
 
 def save_tree(nodes: Sequence[Node], changed: Collection[str] = ()) -> None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from memories.actions.access import NONE, READ, WRITE, Change, readers_at
 from memories.places import Place
-from orgtree.core.callers import Caller
+from orgtree.callers import Caller
 
 
 class Effect(NamedTuple):

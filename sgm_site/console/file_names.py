@@ -2,8 +2,8 @@
 
 from django.utils import timezone
 
-from orgtree.core.audit import user_digest
-from orgtree.core.callers import Caller
+from orgtree.acting.audit import user_digest
+from orgtree.callers import Caller
 
 FINGERPRINT = 8  # characters of a user's digest
 

@@ -12,8 +12,8 @@ from django.utils.text import capfirst
 from rest_framework import serializers
 
 from memories import limits
-from orgtree.core.api import fields as api
-from orgtree.core.errors import Denial, Refusal
+from orgtree.api import fields as api
+from orgtree.errors import Denial, Refusal
 
 QUERY_CHARACTERS = 1000  # it must fit in a URL once encrypted
 

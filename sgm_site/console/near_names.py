@@ -5,9 +5,9 @@ from difflib import get_close_matches
 
 from memories.actions.namespaces import list_namespaces
 from memories.actions.tally import users_like
-from orgtree.core.addresses import CUSTOM, kind_of
-from orgtree.core.callers import Caller
-from orgtree.core.errors import Invalid
+from orgtree.addresses import CUSTOM, kind_of
+from orgtree.callers import Caller
+from orgtree.errors import Invalid
 from sgm_site.console.page import Preview
 
 OFFERED = 5

@@ -14,17 +14,17 @@ from django.utils.http import urlencode
 from django.views import View
 
 from memories.actions.expire import settle_replacements
-from orgtree.core import audit
-from orgtree.core.callers import Caller
-from orgtree.core.errors import NotFound, RateLimited, Refusal
-from orgtree.core.guards import take_turn
-from orgtree.core.tenancy import tenant_transaction
+from orgtree.acting import audit
+from orgtree.acting.guards import lock_tenant
+from orgtree.acting.tenancy import tenant_transaction
+from orgtree.callers import Caller
+from orgtree.errors import NotFound, RateLimited, Refusal
 from orgtree.people import actions as people
 from sgm_site.console import private_filters, stale
 from sgm_site.console.effects import Effect
 from sgm_site.console.forms import Form, in_words
 from sgm_site.console.navigation import navigation
-from sgm_site.console.once.middleware import changed_nothing
+from sgm_site.console.one_time_keys import changed_nothing
 from sgm_site.console.site import bare_page, site
 
 LINKABLE = ("kind", "parent", "home", "node", "namespace")  # a link may fill these in, but no right or confirmation
@@ -157,7 +157,7 @@ class FormPage(Page):
     def lock(self) -> None:
         """Keeps others from changing what was shown. A revocation waits for nobody."""
         if self.action != "token.revoke":
-            take_turn(self.caller)
+            lock_tenant(self.caller)
 
     def initial(self) -> dict[str, Any]:
         return {}

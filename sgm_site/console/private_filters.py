@@ -8,8 +8,8 @@ from cryptography.fernet import InvalidToken, MultiFernet
 from django.http import HttpRequest
 from django.utils.http import urlencode
 
-from orgtree.core.errors import Invalid
-from orgtree.core.keys import cipher
+from orgtree.digests import cipher
+from orgtree.errors import Invalid
 
 _SIGN_IN = "sgm.sign_in"
 PRIVATE = ("query", "user")

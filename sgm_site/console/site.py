@@ -11,8 +11,8 @@ from django.template.response import SimpleTemplateResponse
 from django.utils.cache import add_never_cache_headers
 from unfold.sites import UnfoldAdminSite
 
-from orgtree.core.api.errors import as_refusal
-from orgtree.core.errors import Refusal
+from orgtree.api.errors import as_refusal
+from orgtree.errors import Refusal
 
 
 class ConsoleSite(UnfoldAdminSite):

@@ -9,7 +9,7 @@ from itertools import chain
 
 from django.http import StreamingHttpResponse
 
-from orgtree.core.callers import Caller
+from orgtree.callers import Caller
 from orgtree.long_requests.turns import attachment
 from orgtree.models import Event
 from orgtree.trail.events import EventFilter, export_events

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from django.core import signing
 
-from orgtree.core.errors import Conflict
+from orgtree.errors import Conflict
 
 FIELD = "shown"  # the page as it was opened
 PREVIEW_FIELD = "previewed"  # what the change was said to do

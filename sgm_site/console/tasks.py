@@ -1,6 +1,6 @@
 from celery import shared_task
 
-from sgm_site.console.once.middleware import forget_old
+from sgm_site.console.one_time_keys import forget_old
 
 
 @shared_task

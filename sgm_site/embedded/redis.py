@@ -2,7 +2,7 @@
 
 import redis
 
-from orgtree.core.redis_address import RedisAddress
+from orgtree.redis_address import RedisAddress
 from sgm_site.embedded.programs import program
 from sgm_site.embedded.supervisor import Service, Supervisor, assign_port
 

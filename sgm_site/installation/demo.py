@@ -6,10 +6,10 @@ from memories.actions.commit import commit
 from memories.actions.embed import embed_batches
 from memories.actions.namespaces import change_namespace
 from memories.actions.recall import Question, recall
-from orgtree.core.addresses import TEAM, WORKSPACE, kind_of, slug_of
-from orgtree.core.callers import Actor, Caller, administrator
-from orgtree.core.lookups import possible_digests
+from orgtree.addresses import TEAM, WORKSPACE, kind_of, slug_of
+from orgtree.callers import Actor, Caller, administrator
 from orgtree.models import Role, Token
+from orgtree.retired_keys import possible_digests
 from orgtree.tenants.actions import create_tenant, find_tenant
 from orgtree.tenants.settings import change_settings
 from orgtree.tokens.actions import create_token

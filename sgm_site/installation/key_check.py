@@ -5,8 +5,8 @@ from typing import Any
 from django.conf import settings
 from django.db.backends.base.base import BaseDatabaseWrapper
 
-from orgtree.core.keys import key_id, secret_keys
-from orgtree.core.tenancy import Misconfigured
+from orgtree.acting.tenancy import Misconfigured
+from orgtree.digests import key_id, secret_keys
 from orgtree.models import RetiredKey
 from sgm_site.models import KeyCheck
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import redis
 from redis.exceptions import AskError, ClusterCrossSlotError, ClusterDownError
 
-from orgtree.core.redis_address import RedisAddress
+from orgtree.redis_address import RedisAddress
 from sgm_site.installation.home import SetupError
 
 CLUSTER = "REDIS_URL names a Redis in cluster mode, which Celery's queue cannot use. Give one server, or sentinels."

@@ -1,11 +1,11 @@
 """Making old secret keys unnecessary. Each step is safe to repeat, and the keys are required until the last."""
 
-from orgtree.core import audit
-from orgtree.core.callers import Actor, administrator
-from orgtree.core.keys import key_id
-from orgtree.core.lookups import keep_lookups
-from orgtree.core.tenancy import tenant_transaction
+from orgtree.acting import audit
+from orgtree.acting.tenancy import tenant_transaction
+from orgtree.callers import Actor, administrator
+from orgtree.digests import key_id
 from orgtree.models import Tenant
+from orgtree.retired_keys import keep_lookups
 from orgtree.sign_in import second_factor
 from orgtree.trail import countersigning, period
 from sgm_site.models import KeyCheck

@@ -6,7 +6,7 @@ import django
 from django.conf import settings
 from django.db import OperationalError, connection
 
-from orgtree.core.tenancy import Misconfigured
+from orgtree.acting.tenancy import Misconfigured
 from sgm_site.installation.home import SetupError
 from sgm_site.installation.redis_checks import refuse_cluster
 

@@ -4,12 +4,11 @@ from datetime import datetime
 
 from django.contrib.auth.models import User
 
-from orgtree.core.callers import Actor, Caller
-from orgtree.core.endings import Outcome
-from orgtree.core.guards import changing
-from orgtree.models import Ending, Grant, GroupMapping, Invitation, Membership, Token
+from orgtree.acting.endings import Outcome
+from orgtree.acting.guards import changing
+from orgtree.callers import Actor, Caller
+from orgtree.models import Ending, Grant, GroupMapping, Invitation, Membership, PersonRole, Token
 from orgtree.people import actions as people
-from orgtree.people.models import PersonRole
 from orgtree.sign_in import codes, events, groups, second_factor
 from orgtree.tokens.actions import replace_digest, revoke_token
 from orgtree.tree.grants import delete_grant

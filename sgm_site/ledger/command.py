@@ -8,7 +8,7 @@ from django.conf import settings
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 
-from orgtree.core.callers import command_actor
+from orgtree.callers import command_actor
 from sgm_site.installation import secret_keys
 from sgm_site.installation.home import SetupError
 from sgm_site.installation.key_check import register_key

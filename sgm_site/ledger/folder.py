@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 from uuid import UUID
 
-from orgtree.core.keys import secret_keys
-from orgtree.core.models import Ending
+from orgtree.digests import secret_keys
+from orgtree.models import Ending
 from sgm_site.installation.home import LEDGER_ENTRIES, LEDGER_HEAD, SetupError, holds_ledger, private, replace_file
 from sgm_site.ledger.signing import Endorsement, Signer, is_signed, trusted_by
 

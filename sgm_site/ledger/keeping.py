@@ -13,8 +13,8 @@ from django.db import connection, transaction
 from django.db.models import Max
 from filelock import FileLock
 
-from orgtree.core.keys import key_id
-from orgtree.core.models import Ending, RetiredKey
+from orgtree.digests import key_id
+from orgtree.models import Ending, RetiredKey
 from orgtree.storage.locks import lock_until_commit
 from sgm_site.installation import secret_keys
 from sgm_site.installation.home import SetupError

@@ -1,7 +1,7 @@
 """Reading the entries that earlier releases wrote."""
 
-from orgtree.core.endings import Kind
-from orgtree.core.models import Ending
+from orgtree.acting.endings import Kind
+from orgtree.models import Ending
 
 _ENDED = ("token.revoked", "grant.withdrawn", "person.removed", "invitation.ended", "group.unmapped")
 _CHANGED = ("token.rights", "token.pinned", "grant.access", "person.role", "group.role")

@@ -15,11 +15,11 @@ from django.contrib.sessions.models import Session
 
 from memories.actions import erase_again
 from memories.uploads import erasing as uploads
-from orgtree.core import audit, endings
-from orgtree.core.callers import Actor, administrator
-from orgtree.core.endings import Kind, Outcome, Replayer
-from orgtree.core.errors import Refusal
-from orgtree.core.tenancy import tenant_transaction
+from orgtree.acting import audit, endings
+from orgtree.acting.endings import Kind, Outcome, Replayer
+from orgtree.acting.tenancy import tenant_transaction
+from orgtree.callers import Actor, administrator
+from orgtree.errors import Refusal
 from orgtree.models import Ending, RecoverySecret, Tenant
 from sgm_site.installation.home import SetupError
 from sgm_site.ledger import access, tree

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
-from orgtree.core.keys import derived_key
+from orgtree.digests import derived_key
 
 
 class Signer:

@@ -3,9 +3,9 @@
 from contextlib import suppress
 
 from memories.actions.erase_again import was_used_since
-from orgtree.core.callers import Caller
-from orgtree.core.endings import Outcome, marked_node
-from orgtree.core.errors import Invalid
+from orgtree.acting.endings import Outcome, marked_node
+from orgtree.callers import Caller
+from orgtree.errors import Invalid
 from orgtree.models import Ending, Node, Tenant
 from orgtree.tenants import actions as tenants
 from orgtree.tree import nodes

@@ -7,7 +7,7 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from memories.embedding.serving import active_model
-from orgtree.core.errors import Unavailable
+from orgtree.errors import Unavailable
 from sgm_site.monitoring.database import why_not_writable
 
 logger = logging.getLogger(__name__)

@@ -18,10 +18,10 @@ from prometheus_client.registry import Collector
 
 from memories.storage.backlog import backlog_summary
 from memories.storage.chores import count_by_kind
-from orgtree.core.api.errors import error_response
-from orgtree.core.audit import denial_recorded
-from orgtree.core.endings import seconds_unwritten
-from orgtree.core.errors import Unauthenticated
+from orgtree.acting.audit import denial_recorded
+from orgtree.acting.endings import seconds_unwritten
+from orgtree.api.errors import error_response
+from orgtree.errors import Unauthenticated
 from sgm_site.monitoring.database import why_not_writable
 
 METHODS = {"GET", "HEAD", "POST", "PATCH", "DELETE"}

@@ -4,7 +4,7 @@ from django.conf import settings
 from django.http import HttpRequest, QueryDict
 from oauth2_provider.oauth2_validators import validate_resource_as_url_prefix
 
-from orgtree.core.errors import Invalid
+from orgtree.errors import Invalid
 
 
 class InvalidTarget(Invalid):

@@ -11,8 +11,8 @@ from oauth2_provider.models import AccessToken
 from oauth2_provider.www_authenticate import build_bearer_challenge
 from starlette.datastructures import Headers
 
-from orgtree.core.callers import Caller
-from orgtree.core.errors import Unauthenticated
+from orgtree.callers import Caller
+from orgtree.errors import Unauthenticated
 from orgtree.sign_in.identities import overdue
 from orgtree.storage.tokens import token_by_id
 from orgtree.tokens.authentication import authenticate, authenticate_connection, find_token

@@ -11,9 +11,9 @@ from django.utils.crypto import constant_time_compare
 from oauth2_provider.models import Application
 from oauth2_provider.settings import oauth2_settings
 
-from orgtree.core.errors import Invalid
-from orgtree.core.keys import keyed_digest
-from orgtree.core.lookups import possible_digests
+from orgtree.digests import keyed_digest
+from orgtree.errors import Invalid
+from orgtree.retired_keys import possible_digests
 from sgm_site.oauth.models import Connection
 
 MAX_NAME = 200

@@ -10,9 +10,9 @@ from django.utils import timezone
 from oauth2_provider.models import AccessToken, Application, RefreshToken
 from oauth2_provider.settings import oauth2_settings
 
-from orgtree.core import audit
-from orgtree.core.callers import system_caller
-from orgtree.core.errors import Forbidden
+from orgtree.acting import audit
+from orgtree.callers import system_caller
+from orgtree.errors import Forbidden
 from orgtree.models import Token
 from orgtree.sign_in.identities import overdue
 from orgtree.storage.tokens import token_by_id

@@ -16,8 +16,8 @@ from oauth2_provider.views.base import BaseAuthorizationView
 from oauthlib.common import add_params_to_uri
 from oauthlib.oauth2.rfc6749 import errors
 
-from orgtree.core import audit
-from orgtree.core.errors import Denial, Forbidden, Refusal
+from orgtree.acting import audit
+from orgtree.errors import Denial, Forbidden, Refusal
 from orgtree.people import actions as people
 from orgtree.people.connections import connect, workspaces_to_connect
 from orgtree.sign_in.identities import uses_provider

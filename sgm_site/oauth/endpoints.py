@@ -12,7 +12,7 @@ from django.views import View
 from django.views.decorators.csrf import csrf_exempt
 from oauth2_provider import views
 
-from orgtree.core.errors import Invalid, RateLimited, Refusal, TooLarge
+from orgtree.errors import Invalid, RateLimited, Refusal, TooLarge
 from orgtree.tokens import rate_limit
 from sgm_site.oauth import audience, clients
 from sgm_site.oauth.parameters import FORM, check_request

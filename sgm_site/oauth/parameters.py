@@ -6,7 +6,7 @@ from django.core.exceptions import BadRequest, SuspiciousOperation
 from django.http import HttpRequest, QueryDict
 from oauth2_provider.oauth2_backends import OAuthLibCore
 
-from orgtree.core.errors import Invalid, TooLarge
+from orgtree.errors import Invalid, TooLarge
 
 MAX_BYTES = 16 * 1024
 FORM = "application/x-www-form-urlencoded"

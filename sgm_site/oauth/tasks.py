@@ -1,7 +1,7 @@
 from celery import shared_task
 from oauth2_provider.models import clear_expired
 
-from orgtree.core.sweeps import take_turns
+from orgtree.sweeps import sweep_tenants
 from sgm_site.oauth import clients, connections
 
 BATCH = 100
@@ -10,7 +10,7 @@ BATCH = 100
 @shared_task
 def sweep() -> None:
     clear_expired()
-    take_turns(list(connections.lapsed().values_list("tenant", flat=True).distinct()), end_lapsed, seconds=20)
+    sweep_tenants(list(connections.lapsed().values_list("tenant", flat=True).distinct()), end_lapsed, seconds=20)
     connections.forget_ended_tokens()
     clients.forget_unused()
     clients.forget_surplus()

@@ -10,7 +10,7 @@ from oauth2_provider.oauth2_validators import OAuth2Validator
 from oauth2_provider.settings import oauth2_settings
 from oauthlib.common import Request
 
-from orgtree.core import endings
+from orgtree.acting import endings
 from orgtree.tokens import rate_limit
 from sgm_site.oauth import clients, connections
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Collection
 
-from orgtree.core import audit
-from orgtree.core.callers import Caller
-from orgtree.core.errors import Conflict
-from orgtree.core.guards import changing
+from orgtree.acting import audit
+from orgtree.acting.guards import changing
+from orgtree.callers import Caller
+from orgtree.errors import Conflict
 from orgtree.models import Node, Token
 from orgtree.tokens import actions as tokens
 from orgtree.tree import grants, nodes

@@ -4,8 +4,8 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
-from orgtree.core.callers import Caller
-from orgtree.core.guards import inspecting
+from orgtree.acting.guards import inspecting
+from orgtree.callers import Caller
 from orgtree.models import Event, Token
 from orgtree.storage.events import ROUTINE
 from orgtree.trail.altered import MISSHAPEN

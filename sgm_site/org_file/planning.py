@@ -10,9 +10,9 @@ from django.utils import timezone
 
 from memories.actions.access import Access, Change, access_by_workspace, changes_between
 from memories.actions.counts import count_with_nodes
-from orgtree.core.addresses import CUSTOM, WORKSPACE, kind_of, slug_of
-from orgtree.core.callers import Caller
-from orgtree.core.errors import Conflict, Invalid
+from orgtree.addresses import CUSTOM, WORKSPACE, kind_of, slug_of
+from orgtree.callers import Caller
+from orgtree.errors import Conflict, Invalid
 from orgtree.models import Grant, Node, Role, Token
 from orgtree.tokens import actions as tokens
 from orgtree.tokens.listing import every_token

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 from ruamel.yaml import YAML, MappingNode, Node, ScalarNode, SequenceNode
 
-from orgtree.core.api.fields import Input
-from orgtree.core.errors import Denial, Invalid, Refusal
-from orgtree.core.yaml_errors import naming_yaml_errors
+from orgtree.api.fields import Input
+from orgtree.errors import Denial, Invalid, Refusal
 from orgtree.tokens.api import NewToken
 from orgtree.tree.grants_api import NewGrant
 from orgtree.tree.nodes_api import NewNode
+from orgtree.yaml_errors import naming_yaml_errors
 
 SHAPES: dict[str, type[Input]] = {"nodes": NewNode, "grants": NewGrant, "tokens": NewToken}
 NAMED_PROBLEMS = 50

@@ -9,9 +9,9 @@ from typing import Any
 from django.conf import settings
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from orgtree.core.api.asgi import replay
-from orgtree.core.api.errors import as_refusal
-from orgtree.core.errors import Abandoned, Busy, RateLimited
+from orgtree.api.asgi import replay
+from orgtree.api.errors import as_refusal
+from orgtree.errors import Abandoned, Busy, RateLimited
 from sgm_site.web.activity import Activity
 from sgm_site.web.bodies import SMALL_BYTES, Bodies, declared_size
 from sgm_site.web.scheduler import BRIEF_SECONDS, CHANGE, REVOCATION, Name, Scheduler, Turn

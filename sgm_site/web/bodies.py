@@ -6,7 +6,7 @@ from collections import Counter
 from django.conf import settings
 from starlette.types import Receive, Scope
 
-from orgtree.core.errors import Abandoned, Busy, TooLarge
+from orgtree.errors import Abandoned, Busy, TooLarge
 
 SMALL_BYTES = 64 * 1024  # the HTTP server buffers as much for any connection, so the length of a queue bounds these
 ROOM_BYTES = 96 * 2**20  # for all larger ones

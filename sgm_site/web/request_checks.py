@@ -11,8 +11,8 @@ from django.template.loader import render_to_string
 from starlette.responses import HTMLResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from orgtree.core.api.asgi import asgi_error
-from orgtree.core.errors import Invalid, Refusal
+from orgtree.api.asgi import asgi_error
+from orgtree.errors import Invalid, Refusal
 from sgm_site.monitoring.logs import request_id
 from sgm_site.monitoring.metrics import observe_request
 from sgm_site.web.bodies import check_size, declared_size

@@ -6,7 +6,7 @@ from time import monotonic
 
 from django.conf import settings
 
-from orgtree.core.errors import RateLimited
+from orgtree.errors import RateLimited
 
 A_MINUTE = 600
 ADDRESSES = 50_000  # any more in one minute share a count

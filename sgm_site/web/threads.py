@@ -16,7 +16,7 @@ from django.core.handlers.wsgi import WSGIHandler
 from django.db import close_old_connections, connection
 from starlette.types import Message, Receive, Scope, Send
 
-from orgtree.core.pacing import give_way, pacer
+from orgtree.pacing import give_way, pacer
 from sgm_site.web.scheduler import Turn
 
 THREADS = 8

@@ -16,7 +16,7 @@ from memories.actions.health import report
 from memories.places import Place, Region
 from memories.uploads.actions import upload_file
 from memories.uploads.choices import Choices
-from orgtree.core.tenancy import tenant_transaction
+from orgtree.acting.tenancy import tenant_transaction
 from orgtree.storage.sql import execute, fetch
 from sgm_site.embedded.postgres import OWNER, SUPERUSER
 from sgm_site.installation.home import Home

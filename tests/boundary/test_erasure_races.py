@@ -26,8 +26,8 @@ from memories.actions.restore import restore
 from memories.actions.retract import retract
 from memories.places import Naming
 from memories.storage.records import Retraction
-from orgtree.core.errors import Refusal
-from orgtree.core.keys import new_id
+from orgtree.errors import Refusal
+from orgtree.ids import new_id
 from orgtree.tree.nodes import create_node, delete_node
 from tests.cast import embed_all
 from tests.races import PATIENCE

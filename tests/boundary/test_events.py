@@ -5,7 +5,7 @@ from uuid import UUID
 
 import pytest
 
-from orgtree.core.audit import user_digest
+from orgtree.acting.audit import user_digest
 from sgm_site.monitoring.logs import ScrubbedFormatter
 
 
@@ -92,7 +92,7 @@ def test_a_revoked_token_is_recorded(acme):
 def test_nothing_happens_without_its_event(acme, stored, monkeypatch, asked):
     acme.control.commit("quillfern")
     before = stored()
-    monkeypatch.setattr("orgtree.core.audit.record", lambda *arguments, **keywords: 1 / 0)
+    monkeypatch.setattr("orgtree.acting.audit.record", lambda *arguments, **keywords: 1 / 0)
 
     response = acme.control.request(*asked)
 

@@ -7,7 +7,7 @@ import pytest
 from memories.actions.commit import Draft, commit
 from memories.actions.namespaces import change_namespace
 from memories.places import Naming
-from orgtree.core.errors import Denial, Forbidden
+from orgtree.errors import Denial, Forbidden
 from orgtree.long_requests import turns as long_requests
 from orgtree.models import Membership
 from orgtree.people import actions as people

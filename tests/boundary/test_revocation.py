@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from memories.actions.commit import Draft, commit
 from memories.tasks import run_uploads
-from orgtree.core.errors import Forbidden
+from orgtree.errors import Forbidden
 from orgtree.models import Membership
 from orgtree.people import actions as people
 from orgtree.people.connections import connect, disconnect

@@ -11,8 +11,8 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from memories.tasks import run_uploads
-from orgtree.core.callers import administrator
-from orgtree.core.tenancy import tenant_transaction
+from orgtree.acting.tenancy import tenant_transaction
+from orgtree.callers import administrator
 from orgtree.models import Token
 from orgtree.people import actions as people
 from orgtree.people.connections import connect

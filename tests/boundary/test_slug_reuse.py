@@ -2,7 +2,7 @@ import pytest
 
 from memories.actions.commit import Draft, commit
 from memories.actions.recall import Question, recall
-from orgtree.core.errors import Forbidden
+from orgtree.errors import Forbidden
 
 
 def test_a_request_that_waited_does_not_reach_a_new_workspace_with_its_slug(acme):

@@ -4,7 +4,7 @@ import pytest
 
 from memories import policy
 from memories.places import Place, Region
-from orgtree.core.callers import Actor, Caller
+from orgtree.callers import Actor, Caller
 
 pytestmark = pytest.mark.pure
 

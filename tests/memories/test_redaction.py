@@ -12,8 +12,8 @@ import pytest
 from memories import limits
 from memories.json_size import stored_size
 from memories.mcp.calls import call_tool
-from memories.redaction import Redactor, redact
-from orgtree.core.errors import Invalid
+from memories.redaction.redactor import Redactor, redact
+from orgtree.errors import Invalid
 
 _random = random.Random(5)
 

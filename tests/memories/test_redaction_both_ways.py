@@ -2,7 +2,7 @@
 
 import pytest
 
-from memories.redaction import Redactor, redact
+from memories.redaction.redactor import Redactor, redact
 from tests.memories.test_redaction import HEX, KEY_BODY, UPPER, key_line, noise
 
 STRONG = [

@@ -4,7 +4,7 @@ import json
 
 from django.contrib.auth.models import User
 
-from orgtree.core.callers import system_caller
+from orgtree.callers import system_caller
 from orgtree.models import Membership
 from orgtree.people import actions as people
 from orgtree.people.connections import connect

@@ -7,7 +7,7 @@ import pytest
 
 from memories import policy
 from memories.places import Region
-from orgtree.core.callers import Caller
+from orgtree.callers import Caller
 from orgtree.tree.lookup import Tree
 from tests.model.simulation import Disagreement, play
 

@@ -4,7 +4,7 @@ import pytest
 @pytest.fixture
 def own_keys(settings, tmp_path):
     """The test may rotate and retire the home's keys, and has a ledger of its own."""
-    from orgtree.core.keys import refresh_keys
+    from orgtree.digests import refresh_keys
     from sgm_site.installation import secret_keys
 
     settings.SGM_LEDGER = tmp_path / "ledger"

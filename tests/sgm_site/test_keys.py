@@ -9,8 +9,8 @@ from django.db import ProgrammingError, connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from orgtree.core.keys import secret_keys as held_keys
-from orgtree.core.tenancy import Misconfigured, tenant_transaction
+from orgtree.acting.tenancy import Misconfigured, tenant_transaction
+from orgtree.digests import secret_keys as held_keys
 from orgtree.models import Seal, Tenant
 from orgtree.people.actions import invite, read_invitation
 from orgtree.people.roles import caller_of

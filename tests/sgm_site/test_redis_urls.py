@@ -12,8 +12,8 @@ import trustme
 from celery import Celery
 from kombu.exceptions import OperationalError
 
-from orgtree.core.errors import RateLimited
-from orgtree.core.redis_address import RedisAddress
+from orgtree.errors import RateLimited
+from orgtree.redis_address import RedisAddress
 from orgtree.tokens import rate_limit
 from sgm_site.embedded.programs import program
 from sgm_site.embedded.redis import redis_answers

@@ -13,7 +13,7 @@ from sgm_site.scheduler import Scheduler
 def queue(monkeypatch):
     """Redis, with an empty queue. An earlier test's nudge may still arrive, under another name."""
     monkeypatch.setattr(nudge, "TASK", "a late nudge")
-    monkeypatch.setattr("orgtree.core.optional_redis.PAUSE_SECONDS", 0)
+    monkeypatch.setattr("orgtree.optional_redis.PAUSE_SECONDS", 0)
     with redis.Redis.from_url(settings.REDIS_URL) as client:
         client.delete("celery")
         yield client

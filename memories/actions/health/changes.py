@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from memories.places import Place, Region
 from memories.storage.records import Record
-from orgtree.core.callers import Caller
+from orgtree.callers import Caller
 from orgtree.tree.lookup import Tree
 
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from memories.places import Place
 from memories.storage.findings import Pair
 from memories.storage.records import Record
-from orgtree.core.addresses import TEAM, WORKSPACE, kind_of
-from orgtree.core.callers import Caller
+from orgtree.addresses import TEAM, WORKSPACE, kind_of
+from orgtree.callers import Caller
 from orgtree.tree.lookup import Tree
 
 LARGEST = 50  # the rest of a larger group shows once these are merged

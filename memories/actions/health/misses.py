@@ -12,12 +12,12 @@ from django.utils import timezone
 from memories import policy
 from memories.embedding import serving
 from memories.places import Place, Region
-from memories.redaction import redact
+from memories.redaction.redactor import redact
 from memories.storage import misses
 from memories.storage.misses import Missed
-from orgtree.core.callers import Caller, system_caller
-from orgtree.core.tenancy import tenant_transaction
-from orgtree.core.tenant_settings import TenantSettings
+from orgtree.acting.tenancy import tenant_transaction
+from orgtree.callers import Caller, system_caller
+from orgtree.models.tenant_settings import TenantSettings
 
 KEPT_FOR = timedelta(days=30)
 CHARACTERS = 500

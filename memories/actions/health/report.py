@@ -16,10 +16,10 @@ from memories.places import Region
 from memories.storage import findings, records, usage
 from memories.storage.findings import Bounds
 from memories.storage.records import Record
-from orgtree.core import audit
-from orgtree.core.callers import Caller
-from orgtree.core.keys import id_before
-from orgtree.core.tenancy import tenant_transaction
+from orgtree.acting import audit
+from orgtree.acting.tenancy import tenant_transaction
+from orgtree.callers import Caller
+from orgtree.ids import id_before
 from orgtree.tree.lookup import Tree, all_nodes
 
 PARTS = ("conflicts", "duplicates", "unused", "misses")
@@ -29,7 +29,7 @@ RESTATEMENTS = 1000  # the newest, from which groups are made
 SETTLING = timedelta(seconds=15)  # an event has its id a little before its transaction commits
 
 
-class Conflict(NamedTuple):
+class Contradiction(NamedTuple):
     older: Record
     newer: Record
 
@@ -45,7 +45,7 @@ class Wanted(NamedTuple):
 
 class Report(NamedTuple):
     namespace: str
-    conflicts: list[Conflict]
+    conflicts: list[Contradiction]
     conflict_count: int
     duplicates: list[duplicates.Group]
     duplicate_count: int
@@ -74,7 +74,9 @@ def read_health(caller: Caller, wanted: Wanted) -> Report:
         if "conflicts" in wanted.parts:
             pairs = findings.newest(tenant_id, bounds, "changes", wanted.limit, wanted.offset)
             ends = _current(caller, {end for pair in pairs for end in pair})
-            conflicts = [Conflict(ends[older], ends[newer]) for older, newer in pairs if {older, newer} <= ends.keys()]
+            conflicts = [
+                Contradiction(ends[older], ends[newer]) for older, newer in pairs if {older, newer} <= ends.keys()
+            ]
             report = report._replace(conflicts=conflicts, conflict_count=findings.count_conflicts(tenant_id, bounds))
         if "duplicates" in wanted.parts:
             groups = duplicates.connected(findings.newest(tenant_id, bounds, "restates", RESTATEMENTS))

@@ -19,10 +19,10 @@ from memories.places import Naming, Place
 from memories.storage import findings, records, shelves, usage, writing
 from memories.storage import misses as stored_misses
 from memories.storage.records import Author, Record, Retraction
-from orgtree.core import audit
-from orgtree.core.addresses import CUSTOM, ORG, TEAM, WORKSPACE, kind_of
-from orgtree.core.callers import Caller
-from orgtree.core.errors import Conflict, Invalid, NotFound
+from orgtree.acting import audit
+from orgtree.addresses import CUSTOM, ORG, TEAM, WORKSPACE, kind_of
+from orgtree.callers import Caller
+from orgtree.errors import Conflict, Invalid, NotFound
 from orgtree.storage.locks import hold_off_erasures
 from orgtree.tree.lookup import Tree
 

@@ -13,9 +13,9 @@ from memories.actions.keys import key_holders
 from memories.actions.read import readable, record_read
 from memories.storage import erasing, findings, misses, records, shelves, writing
 from memories.storage.records import Author, Record, Retraction
-from orgtree.core import audit
-from orgtree.core.callers import Caller
-from orgtree.core.errors import Conflict, NotFound
+from orgtree.acting import audit
+from orgtree.callers import Caller
+from orgtree.errors import Conflict, NotFound
 from orgtree.models import Event
 from orgtree.storage.locks import hold_off_erasures
 from orgtree.trail.events import EventFilter, list_events, read_event

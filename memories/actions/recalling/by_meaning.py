@@ -13,7 +13,7 @@ from memories.search import signatures
 from memories.search.ranking import Chunks
 from memories.search.terms import memory_terms
 from memories.storage import evidence, records
-from memories.storage.evidence import Likely, Pending
+from memories.storage.evidence import Likely, Unembedded
 from memories.storage.selection import Selection
 
 logger = logging.getLogger(__name__)
@@ -29,7 +29,7 @@ Nearest = Callable[[np.ndarray], Chunks]
 def ask_by_meaning(
     selection: Selection,
     copies: Mapping[int, Copy],
-    pending: Pending,
+    pending: Unembedded,
     embed: Embed,
     make_probe: Callable[[], Probe],
 ) -> Nearest | None:
@@ -80,7 +80,7 @@ def _likely(selection: Selection, copies: Mapping[int, Copy], probe: Probe) -> L
     return Likely(copies.keys(), ids, wanted)
 
 
-def _affordable(pending: Pending) -> list[int]:
+def _affordable(pending: Unembedded) -> list[int]:
     ids, budget = [], PENDING_CHARACTERS
     for memory_id, characters in pending.few.items():
         if characters <= budget:

@@ -7,7 +7,7 @@ from memories import policy
 from memories.actions.expire import settle_replacements
 from memories.places import Naming
 from memories.storage.selection import Filters, Selection, select
-from orgtree.core.callers import Caller
+from orgtree.callers import Caller
 from orgtree.tree.lookup import Tree
 
 

@@ -8,7 +8,7 @@ from memories.actions.recalling.loading import Hit
 from memories.search.ranking import Ranked
 from memories.storage.records import Record
 from memories.storage.selection import Selection
-from orgtree.core.callers import Caller
+from orgtree.callers import Caller
 
 Outcome = Literal["returned", "not_readable", "not_covered", "not_current", "filtered_out", "ranked_lower"]
 

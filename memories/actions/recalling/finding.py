@@ -15,13 +15,13 @@ from memories.search import fusion, spelling
 from memories.search.dates import read_time
 from memories.search.ranking import Evidence
 from memories.storage import evidence, sessions
-from memories.storage.evidence import Pending
+from memories.storage.evidence import Unembedded
 from memories.storage.selection import Selection
 from orgtree.storage.trips import one_trip
 
 
 def find(
-    selection: Selection, pending: Pending, vector: QueryVector, zone: tzinfo, depth: int = 0, mend: bool = True
+    selection: Selection, pending: Unembedded, vector: QueryVector, zone: tzinfo, depth: int = 0, mend: bool = True
 ) -> Evidence:
     """`depth` is how far down the ranking the caller will read."""
     query, encoder = vector.query, serving.ready_encoder(selection.model_name)

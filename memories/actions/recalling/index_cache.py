@@ -22,7 +22,7 @@ from memories.storage import shelf_indexes
 from memories.storage.evidence import chunks_in
 from memories.storage.selection import Selection
 from memories.storage.shelf_indexes import News, Progress
-from orgtree.core.tenancy import tenant_transaction
+from orgtree.acting.tenancy import tenant_transaction
 
 logger = logging.getLogger(__name__)
 

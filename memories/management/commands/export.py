@@ -5,7 +5,7 @@ from typing import Any
 
 from django.core.management import CommandError, CommandParser
 
-from memories.shapes.requests import Whose
+from memories.serializers.requests import Whose
 from memories.transfer.exporting import export
 from orgtree.management.base import ActionCommand
 

@@ -18,7 +18,7 @@ from memories.transfer.readers.dates import ORDERS
 from memories.transfer.readers.entries import Options, spelling
 from memories.transfer.readers.folders import is_markdown
 from memories.transfer.run import Remark, Run, Step
-from orgtree.core.api.fields import Address, Input, Selector
+from orgtree.api.fields import Address, Input, Selector
 from orgtree.management.base import ActionCommand, printable
 
 FOR_MARKDOWN = ("sync", "source", "force", "user", "project")

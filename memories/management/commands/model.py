@@ -10,7 +10,7 @@ from memories.embedding import serving
 from memories.embedding.encoders import ModelUnavailable, load_encoder, prepare
 from memories.embedding.names import PREFIXES, ModelName
 from memories.models import EmbeddingModel, PendingEmbedding
-from orgtree.core.callers import command_actor
+from orgtree.callers import command_actor
 from orgtree.management.base import ActionCommand
 
 

@@ -9,7 +9,7 @@ from dateutil import parser
 
 from memories.transfer.readers.doubts import Unsettled
 from memories.transfer.readers.entries import shown
-from orgtree.core.errors import Invalid
+from orgtree.errors import Invalid
 
 ORDERS = ("dmy", "mdy", "ymd")
 _NUMERIC = re.compile(r"(\d{1,4})[./-] ?(\d{1,2})[./-] ?(\d{1,4})\.?(?=$|[ ,T])")

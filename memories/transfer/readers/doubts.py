@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Literal, NamedTuple, Self
 
-from orgtree.core.errors import Invalid
+from orgtree.errors import Invalid
 
 Option = Literal["namespace", "allow_blank_user", "date_order", "null_words", "renamed", "encoding", "sync"]
 

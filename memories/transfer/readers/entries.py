@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from memories.transfer.readers.doubts import Doubt, wrong_encoding
-from orgtree.core.errors import Invalid
+from orgtree.errors import Invalid
 
 Fields = dict[str, Any]
 RETRACTED = "retracted because"  # the field of a row that is for history alone

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple, TextIO
 
 from memories.transfer.readers.entries import Entry, Fields, Note, Wrapper, require_decoded, shown, spelling
-from orgtree.core.errors import Invalid
+from orgtree.errors import Invalid
 
 LOOK_AHEAD = 5  # lines; the first may be the broken one
 LISTS = ("results", "memories")

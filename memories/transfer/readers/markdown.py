@@ -13,8 +13,8 @@ from memories import limits
 from memories.transfer.readers.doubts import on_line
 from memories.transfer.readers.entries import Fields, require_decoded
 from memories.transfer.readers.plain import split_tags
-from orgtree.core.errors import Invalid
-from orgtree.core.yaml_errors import naming_yaml_errors
+from orgtree.errors import Invalid
+from orgtree.yaml_errors import naming_yaml_errors
 
 HEADING_CHARACTERS = 1000
 

@@ -8,7 +8,7 @@ from memories.transfer.readers import plain
 from memories.transfer.readers.dates import iso_time
 from memories.transfer.readers.doubts import Unsettled
 from memories.transfer.readers.entries import RETRACTED, Fields, Options, shown, spelling
-from orgtree.core.errors import Invalid
+from orgtree.errors import Invalid
 
 MEM0_FIELDS = {
     "memory": "content",

@@ -10,8 +10,8 @@ from memories.places import LEVELS
 from memories.transfer.readers.dates import iso_time
 from memories.transfer.readers.doubts import Unsettled
 from memories.transfer.readers.entries import Fields, Options, shown, spelling
-from orgtree.core.errors import Invalid
-from orgtree.core.json_values import TOO_MANY, find_excess
+from orgtree.api.json_values import TOO_MANY, find_excess
+from orgtree.errors import Invalid
 
 FIELDS = (
     "content",

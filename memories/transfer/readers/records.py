@@ -6,7 +6,7 @@ from memories.transfer.readers import plain
 from memories.transfer.readers.doubts import Doubt, Unsettled
 from memories.transfer.readers.entries import Entry, Fields, Note, Options, Wrapper, shown, spelling
 from memories.transfer.readers.peers import NamesOwner, PeerReader, refuse_owner
-from orgtree.core.errors import Invalid
+from orgtree.errors import Invalid
 
 NAMED_FIELDS = 30
 

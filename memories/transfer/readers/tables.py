@@ -9,7 +9,7 @@ from memories.transfer.readers import plain
 from memories.transfer.readers.doubts import Unsettled, on_line, wrong_encoding
 from memories.transfer.readers.entries import Entry, Fields, Note, Options, require_decoded, shown
 from memories.transfer.readers.quoting import Row, doubted_lines, split_rows
-from orgtree.core.errors import Invalid
+from orgtree.errors import Invalid
 
 # The first is none at all: in a file of one column, a comma is part of the text.
 SEPARATORS = ("\x1f", ",", ";", "\t", "|")

@@ -3,10 +3,10 @@ from typing import Any
 from django.core.management import CommandError, CommandParser
 from django.db.models import F
 
-from orgtree.core.addresses import is_slug
-from orgtree.core.callers import administrator, command_actor
-from orgtree.core.models import Tenant
+from orgtree.addresses import is_slug
+from orgtree.callers import administrator, command_actor
 from orgtree.management.base import ActionCommand
+from orgtree.models import Tenant
 from orgtree.storage.seals import tenants_with_unsealed_events
 from orgtree.trail.checks import dismiss_alarm, read_head, verify
 from orgtree.trail.sealing import seal_all

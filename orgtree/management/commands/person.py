@@ -7,11 +7,11 @@ from django.contrib.auth.forms import UserCreationForm
 from django.contrib.auth.models import User
 from django.core.management import CommandError, CommandParser
 
-from orgtree.core.addresses import MAX_NAME, WORKSPACE
-from orgtree.core.api.fields import UNSTORABLE, UNSTORABLE_RULE
+from orgtree.addresses import MAX_NAME, WORKSPACE
+from orgtree.api.fields import UNSTORABLE, UNSTORABLE_RULE
 from orgtree.management.base import ActionCommand
+from orgtree.models import PersonRole
 from orgtree.people.actions import give_role, is_self_named, tenants_of
-from orgtree.people.models import PersonRole
 from orgtree.people.roles import with_article
 
 

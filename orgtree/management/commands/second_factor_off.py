@@ -3,8 +3,8 @@ from typing import Any
 from django.contrib.auth.models import User
 from django.core.management import CommandError, CommandParser
 
-from orgtree.core.api.fields import UNSTORABLE
-from orgtree.core.callers import command_actor
+from orgtree.api.fields import UNSTORABLE
+from orgtree.callers import command_actor
 from orgtree.management.base import ActionCommand
 from orgtree.sign_in.second_factor import turn_off
 

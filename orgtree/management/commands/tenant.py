@@ -2,12 +2,12 @@ from typing import Any
 
 from django.core.management import CommandError, CommandParser
 
-from orgtree.core.api.fields import Input, Text
-from orgtree.core.callers import Caller, command_actor
-from orgtree.core.errors import Conflict
-from orgtree.core.guards import changing
-from orgtree.core.models import Role, Tenant
+from orgtree.acting.guards import changing
+from orgtree.api.fields import Input, Text
+from orgtree.callers import Caller, command_actor
+from orgtree.errors import Conflict
 from orgtree.management.base import ActionCommand, printable
+from orgtree.models import Role, Tenant
 from orgtree.sign_in.groups import allow_groups, mappable_groups
 from orgtree.tenants.actions import create_tenant, delete_tenant, set_suspended
 from orgtree.tokens.actions import TENANTS_OWN, create_token, rotate_token

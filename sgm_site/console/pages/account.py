@@ -9,7 +9,7 @@ from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.urls import reverse
 
-from orgtree.core.errors import Conflict, NotFound
+from orgtree.errors import Conflict, NotFound
 from orgtree.people import actions as people
 from orgtree.people.roles import with_article
 from orgtree.sign_in import codes, events, recovery, second_factor

@@ -3,7 +3,7 @@ from uuid import UUID
 
 from django.http import HttpResponse, HttpResponseBase
 
-from orgtree.core.api import fields as api
+from orgtree.api import fields as api
 from orgtree.long_requests.turns import long_request
 from orgtree.models import Event
 from orgtree.trail.alerts import failed_check

@@ -15,7 +15,7 @@ from memories.actions.pin import pin
 from memories.actions.read import read_memory
 from memories.actions.retract import retract
 from memories.places import Naming
-from orgtree.core.api import fields as api
+from orgtree.api import fields as api
 from sgm_site.console.effects import Effect, of_places
 from sgm_site.console.forms import Checked, Form, Suggesting, selector
 from sgm_site.console.near_names import new_namespace_warning

@@ -8,9 +8,9 @@ from django.template.defaultfilters import pluralize
 
 from memories.actions.erase import Receipt, erase_by_token, erase_place
 from memories.places import Naming
-from orgtree.core.addresses import WORKSPACE, kind_of
-from orgtree.core.api import fields as api
-from orgtree.core.errors import Conflict, NotFound
+from orgtree.addresses import WORKSPACE, kind_of
+from orgtree.api import fields as api
+from orgtree.errors import Conflict, NotFound
 from orgtree.tokens.actions import read_token
 from sgm_site.console.forms import Checked, Confirmation, Form, Suggesting, one_of, selector
 from sgm_site.console.near_names import quoted, require_known_user

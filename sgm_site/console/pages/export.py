@@ -1,7 +1,7 @@
 from django.http import HttpResponseBase
 
 from memories.api.export import download
-from orgtree.core.callers import Caller
+from orgtree.callers import Caller
 from sgm_site.console.file_names import file_name
 from sgm_site.console.forms import Form, one_of, selector
 from sgm_site.console.near_names import require_known_user

@@ -6,10 +6,10 @@ from django.http import HttpResponse
 
 from memories.actions.access import preview_grant
 from memories.actions.counts import count_memories
-from orgtree.core.addresses import CUSTOM, WORKSPACE, kind_of
-from orgtree.core.api import fields as api
-from orgtree.core.callers import Caller
-from orgtree.core.errors import Conflict
+from orgtree.addresses import CUSTOM, WORKSPACE, kind_of
+from orgtree.api import fields as api
+from orgtree.callers import Caller
+from orgtree.errors import Conflict
 from orgtree.models import Access
 from orgtree.tree import grants, nodes
 from sgm_site.console.effects import Effect, of_changes

@@ -9,7 +9,7 @@ from django.utils.http import urlencode
 
 from memories import limits
 from memories.actions.health import report, undo
-from orgtree.core.api import fields as api
+from orgtree.api import fields as api
 from sgm_site.console.charts import bar_chart
 from sgm_site.console.forms import Checked, Paged, hinted
 from sgm_site.console.page import FilterPage

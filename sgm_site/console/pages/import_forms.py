@@ -12,7 +12,7 @@ from memories.uploads.actions import TOO_LARGE
 from memories.uploads.choices import Choices
 from memories.uploads.models import FILE_BYTES, NAME_CHARACTERS
 from memories.uploads.report import Report
-from orgtree.core.api import fields as api
+from orgtree.api import fields as api
 from sgm_site.console.forms import Checked, Form, Suggesting, selector
 
 ENCODINGS = {

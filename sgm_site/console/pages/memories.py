@@ -18,10 +18,10 @@ from memories.actions.linked import read_links
 from memories.actions.read import Record
 from memories.actions.readers import readers_now
 from memories.places import Naming
-from memories.shapes.requests import Tags
-from orgtree.core import audit
-from orgtree.core.addresses import CUSTOM, NODE_KINDS
-from orgtree.core.api import fields as api
+from memories.serializers.requests import Tags
+from orgtree.acting import audit
+from orgtree.addresses import CUSTOM, NODE_KINDS
+from orgtree.api import fields as api
 from orgtree.trail import events
 from sgm_site.console import stale
 from sgm_site.console.effects import Effect, of_places

@@ -10,9 +10,9 @@ from memories.actions.access import writers_of
 from memories.actions.counts import count_memories, count_versions
 from memories.actions.namespaces import change_namespace, list_namespaces
 from memories.places import Place
-from orgtree.core.api import fields as api
-from orgtree.core.callers import Caller
-from orgtree.core.errors import Invalid
+from orgtree.api import fields as api
+from orgtree.callers import Caller
+from orgtree.errors import Invalid
 from sgm_site.console import stale
 from sgm_site.console.effects import gain, loss, readers_of
 from sgm_site.console.forms import Checked, Form, Suggesting, expiry_field, hinted, one_of, optional_text

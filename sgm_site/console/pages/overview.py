@@ -5,7 +5,7 @@ from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import redirect
 
 from memories.actions.counts import count_memories, read_backlog
-from orgtree.core.addresses import CUSTOM, ORG, TEAM, WORKSPACE, kind_of
+from orgtree.addresses import CUSTOM, ORG, TEAM, WORKSPACE, kind_of
 from orgtree.tokens.listing import token_names
 from orgtree.trail.activity import DAYS, Counts, Summary, summarize
 from orgtree.trail.alerts import failed_check, recent_cap_refusal

@@ -9,8 +9,8 @@ from memories.actions.browse import Traits, browse, browse_proposed, find_propos
 from memories.actions.erase import Receipt, erase_place, erase_proposal
 from memories.actions.tally import users_like
 from memories.places import Naming
-from orgtree.core.callers import Caller
-from orgtree.core.errors import Conflict, Forbidden
+from orgtree.callers import Caller
+from orgtree.errors import Conflict, Forbidden
 from orgtree.people import connections
 from sgm_site.console.effects import Effect, loss
 from sgm_site.console.forms import Searched, query_field

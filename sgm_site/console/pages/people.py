@@ -9,9 +9,9 @@ from django.urls import reverse
 
 from memories.actions.access import pinned_to
 from memories.actions.rename import count_under
-from orgtree.core.addresses import TEAM, WORKSPACE, kind_of
-from orgtree.core.api import fields as api
-from orgtree.core.callers import Caller
+from orgtree.addresses import TEAM, WORKSPACE, kind_of
+from orgtree.api import fields as api
+from orgtree.callers import Caller
 from orgtree.models import Membership, PersonRole
 from orgtree.people import actions as people
 from orgtree.people.connections import lost_connections

@@ -9,9 +9,9 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase
 
 from memories.actions import review
 from memories.actions.history import read_newest
-from orgtree.core.api import fields as api
-from orgtree.core.callers import Caller
-from orgtree.core.errors import NotFound
+from orgtree.api import fields as api
+from orgtree.callers import Caller
+from orgtree.errors import NotFound
 from sgm_site.console.effects import of_places
 from sgm_site.console.forms import Checked, Form, Paged, hinted
 from sgm_site.console.page import FilterPage, FormPage, Preview

@@ -7,9 +7,9 @@ from memories import limits
 from memories.actions.recall import Question
 from memories.actions.recall_as import recall_as
 from memories.places import Naming
-from memories.shapes.requests import question_of
-from orgtree.core.api import fields as api
-from orgtree.core.errors import Invalid, NotFound
+from memories.serializers.requests import question_of
+from orgtree.api import fields as api
+from orgtree.errors import Invalid, NotFound
 from orgtree.tokens.listing import token_names
 from sgm_site.console.forms import (
     Checked,

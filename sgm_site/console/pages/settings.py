@@ -4,8 +4,8 @@ from typing import Any
 from django import forms
 from django.http import HttpResponse
 
-from orgtree.core.api import fields as api
-from orgtree.core.errors import Invalid
+from orgtree.api import fields as api
+from orgtree.errors import Invalid
 from orgtree.tenants import settings
 from sgm_site.console.forms import Checked, Form, Suggesting, hinted, optional_text
 from sgm_site.console.page import FormPage, Page

@@ -14,8 +14,8 @@ from memories.actions.access import readers_at
 from memories.actions.health import settle, undo
 from memories.actions.health.changes import Change, in_words, levels_of
 from memories.places import Place
-from orgtree.core.api import fields as api
-from orgtree.core.errors import Invalid, NotFound, Refusal
+from orgtree.api import fields as api
+from orgtree.errors import Invalid, NotFound, Refusal
 from orgtree.trail.events import read_event
 from sgm_site.console.effects import Effect, loss, of_places
 from sgm_site.console.forms import Checked, Form, Suggesting

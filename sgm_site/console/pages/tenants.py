@@ -7,12 +7,11 @@ from django.urls import reverse
 
 from memories.actions.access import working_now
 from memories.actions.counts import count_memories
-from orgtree.core.api import fields as api
-from orgtree.core.callers import administrator
-from orgtree.core.errors import NotFound
-from orgtree.models import Role
+from orgtree.api import fields as api
+from orgtree.callers import administrator
+from orgtree.errors import NotFound
+from orgtree.models import Membership, Role
 from orgtree.people import actions as people
-from orgtree.people.models import Membership
 from orgtree.tenants import actions as tenants
 from orgtree.trail.events import EventFilter
 from sgm_site.console.effects import Effect, gain, loss

@@ -6,9 +6,9 @@ from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 
-from orgtree.core.addresses import TEAM, kind_of
-from orgtree.core.api import fields as api
-from orgtree.core.errors import Conflict, Invalid
+from orgtree.addresses import TEAM, kind_of
+from orgtree.api import fields as api
+from orgtree.errors import Conflict, Invalid
 from orgtree.models import Role, Token
 from orgtree.tokens import actions as tokens
 from orgtree.tokens.listing import SECRET, describe_token, find_tokens, token_with_secret

@@ -7,11 +7,11 @@ from memories.actions.access import count_unseen_grants, leads_of, preview_archi
 from memories.actions.counts import count_memories, count_versions
 from memories.actions.health.report import conflicts_by_node
 from memories.actions.namespaces import read_rules
-from orgtree.core.addresses import TEAM, WORKSPACE, kind_of
-from orgtree.core.api import fields as api
-from orgtree.core.api.views import address_in_url
-from orgtree.core.callers import Caller
-from orgtree.core.errors import Refusal
+from orgtree.addresses import TEAM, WORKSPACE, kind_of
+from orgtree.api import fields as api
+from orgtree.api.views import address_in_url
+from orgtree.callers import Caller
+from orgtree.errors import Refusal
 from orgtree.tokens.listing import tokens_at
 from orgtree.tree import nodes
 from sgm_site.console.effects import Effect, gain, loss, of_changes

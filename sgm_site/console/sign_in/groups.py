@@ -8,7 +8,7 @@ from django import forms
 from django.conf import settings
 from django.http import HttpResponse
 
-from orgtree.core.api import fields as api
+from orgtree.api import fields as api
 from orgtree.models import PersonRole
 from orgtree.people.roles import require_operator, with_article
 from orgtree.sign_in import groups

@@ -9,7 +9,7 @@ from django.contrib.auth import update_session_auth_hash
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.urls import reverse
 
-from orgtree.core.errors import Conflict, Refusal
+from orgtree.errors import Conflict, Refusal
 from orgtree.sign_in import cipher, codes, recovery, second_factor
 from orgtree.sign_in.identities import uses_provider
 from sgm_site.console.forms import Form

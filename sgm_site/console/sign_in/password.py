@@ -10,7 +10,7 @@ from django.contrib.auth.views import LoginView, LogoutView
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.utils.crypto import constant_time_compare
 
-from orgtree.core.errors import Refusal
+from orgtree.errors import Refusal
 from orgtree.sign_in import events, second_factor
 from orgtree.sign_in.identities import uses_provider
 from sgm_site.console.forms import Form

@@ -17,11 +17,11 @@ from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 
-from orgtree.core.addresses import MAX_NAME
-from orgtree.core.api.fields import UNSTORABLE
+from orgtree.addresses import MAX_NAME
+from orgtree.api.fields import UNSTORABLE
+from orgtree.models import MAX_SUBJECT
 from orgtree.sign_in import cipher
 from orgtree.sign_in.identities import Claims
-from orgtree.sign_in.models import MAX_SUBJECT
 from sgm_site.console.site import public_url
 from sgm_site.web.scheduler import MOST_IN_COMPANY
 

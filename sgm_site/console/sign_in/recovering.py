@@ -7,8 +7,8 @@ from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.urls import reverse
 
-from orgtree.core.api import fields as api
-from orgtree.core.errors import NotFound, Refusal
+from orgtree.api import fields as api
+from orgtree.errors import NotFound, Refusal
 from orgtree.people.actions import operator
 from orgtree.sign_in import recovery, second_factor
 from sgm_site.console.forms import Checked, hinted, one_of

@@ -11,7 +11,7 @@ from django.utils.http import urlencode
 from django.utils.timesince import timesince
 
 from memories.actions.recalling.loading import Hit
-from orgtree.core.addresses import kind_of
+from orgtree.addresses import kind_of
 from orgtree.models import Token
 from orgtree.people.roles import with_article
 

@@ -6,7 +6,7 @@ from typing import Any
 from django.core.management import CommandError, CommandParser
 
 from memories.actions.access import NONE, Change
-from orgtree.core.errors import Refusal
+from orgtree.errors import Refusal
 from orgtree.management.base import ActionCommand, printable
 from sgm_site.org_file.applying import apply
 from sgm_site.org_file.planning import Plan

@@ -5,8 +5,8 @@ from django.conf import settings
 from django.core.management import CommandError, CommandParser
 from django.db import OperationalError
 
-from orgtree.core.callers import command_actor
-from orgtree.core.keys import key_id, secret_keys
+from orgtree.callers import command_actor
+from orgtree.digests import key_id, secret_keys
 from orgtree.management.base import ActionCommand
 from orgtree.models import RetiredKey
 from sgm_site.installation import secret_keys as stored

@@ -14,7 +14,7 @@ from memories.embedding.names import ModelName
 from memories.models import EmbeddingModel, PendingEmbedding
 from memories.storage import backlog
 from memories.tasks import embed_pending
-from orgtree.core.tenancy import tenant_transaction
+from orgtree.acting.tenancy import tenant_transaction
 from tests.cast import at_once, embed_all
 from tests.memories.prepared import encoder
 

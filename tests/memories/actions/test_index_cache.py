@@ -14,7 +14,7 @@ from memories.actions.recalling import index_cache
 from memories.search.keywords import ID_SHIFT
 from memories.search.terms import word_term
 from memories.storage.shelves import CHANGES_KEPT
-from orgtree.core.tenancy import tenant_transaction
+from orgtree.acting.tenancy import tenant_transaction
 from tests.cast import embed_all
 
 WORDS = ["train", "boat", "invoice", "printer", "Monday", "Berlin", "late", "cheap"]

@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from memories.storage import due, erasing
 from memories.tasks import erase_expired
-from orgtree.core.sweeps import take_turns
+from orgtree.sweeps import sweep_tenants
 from orgtree.tasks import seal_events
 from orgtree.trail.checks import verify
 from sgm_site.celery import app
@@ -129,7 +129,7 @@ def test_one_tenants_failure_does_not_stop_a_sweep():
         left[tenant_id] -= 1
         return left[tenant_id] > 0
 
-    take_turns([1, 2, 3], batch, seconds=60)
+    sweep_tenants([1, 2, 3], batch, seconds=60)
 
     assert left == {1: 0, 3: 0}
 

@@ -8,7 +8,7 @@ from memories.actions import upkeep
 from memories.search import terms
 from memories.search.terms import first_terms, memory_terms
 from memories.storage import chores, shelves
-from orgtree.core.tenancy import tenant_transaction
+from orgtree.acting.tenancy import tenant_transaction
 from tests.cast import at_once
 
 HAN, HANGUL = 0x4E00, 0xAC00

@@ -8,7 +8,7 @@ from memories.actions.commit import Draft
 from memories.actions.pin import pin
 from memories.places import Place
 from memories.storage.writing import fingerprint
-from orgtree.core.errors import Conflict, Forbidden
+from orgtree.errors import Conflict, Forbidden
 
 
 def pages(api, **fields):

@@ -10,7 +10,7 @@ from django.db import connection
 from memories.actions.read import read_memory
 from memories.actions.recall import Question, recall
 from memories.storage import evidence, selection
-from orgtree.core.tenancy import tenant_transaction
+from orgtree.acting.tenancy import tenant_transaction
 from orgtree.storage.sql import fetch
 from tests.cast import embed_all
 

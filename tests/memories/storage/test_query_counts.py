@@ -8,7 +8,7 @@ from django.db import connection
 from memories.actions.commit import Draft, commit
 from memories.actions.erase import erase_place
 from memories.places import Naming
-from orgtree.core.tenancy import tenant_transaction
+from orgtree.acting.tenancy import tenant_transaction
 from orgtree.storage.sql import fetch
 from tests.cast import embed_all
 from tests.wire import messages_of

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from memories.transfer import exporting
-from orgtree.core.audit import user_digest
+from orgtree.acting.audit import user_digest
 from tests.cast import FORBIDDEN
 from tests.memories.transfer.exports import exported, memories, stored
 

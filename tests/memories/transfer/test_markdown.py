@@ -5,7 +5,7 @@ import pytest
 
 from memories.actions.pin import pin
 from memories.transfer.readers.markdown import parts_of, read_markdown
-from orgtree.core.errors import Invalid
+from orgtree.errors import Invalid
 from tests.memories.transfer.exports import exported, stored
 
 AGENTS = """\

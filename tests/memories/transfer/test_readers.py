@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from memories.transfer.readers.dates import iso_time
-from orgtree.core.errors import Invalid
+from orgtree.errors import Invalid
 from tests.memories.transfer.exports import stored
 
 NOTES = (Path(__file__).parent / "samples" / "notes.csv").read_text("utf-8")

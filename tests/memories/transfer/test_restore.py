@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from memories import limits
-from orgtree.core.keys import new_id
+from orgtree.ids import new_id
 from tests.cast import embed_all
 from tests.memories.transfer.exports import exported, memories, stored
 

@@ -3,7 +3,7 @@
 import pytest
 
 from memories.actions.pin import pin
-from orgtree.core.keys import new_id
+from orgtree.ids import new_id
 from tests.memories.transfer.exports import exported, memories, stored
 
 ALICE = {"namespace": "team:growth", "scope": {"user": "alice"}}

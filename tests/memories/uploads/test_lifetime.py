@@ -9,7 +9,7 @@ from memories.places import Naming
 from memories.tasks import run_uploads
 from memories.transfer.run import Run
 from memories.uploads import claims, presence, working
-from orgtree.core.optional_redis import try_redis
+from orgtree.optional_redis import try_redis
 from orgtree.tenants.actions import delete_tenant
 from tests.cast import TESTER, at_once
 from tests.e2e.server import eventually

@@ -2,7 +2,7 @@
 
 import pytest
 
-from orgtree.core.errors import Forbidden
+from orgtree.errors import Forbidden
 from orgtree.tenants.settings import change_settings
 from tests.cast import FORBIDDEN
 

@@ -6,7 +6,7 @@ from uuid import uuid4
 import pytest
 import redis
 
-from orgtree.core.errors import RateLimited
+from orgtree.errors import RateLimited
 from orgtree.tokens import rate_limit
 
 

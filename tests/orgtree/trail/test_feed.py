@@ -5,7 +5,7 @@ from functools import partial
 import pytest
 from django.db import connection
 
-from orgtree.core import audit
+from orgtree.acting import audit
 from orgtree.trail import feed
 from orgtree.trail.sealing import seal_all
 from tests.cast import at_once, faulty_fields

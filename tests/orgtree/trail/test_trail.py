@@ -14,9 +14,9 @@ from django.core.management import CommandError, call_command
 from django.db import ProgrammingError, connection
 from django.utils import timezone
 
-from orgtree.core import audit
-from orgtree.core.keys import new_id
-from orgtree.core.tenancy import tenant_transaction
+from orgtree.acting import audit
+from orgtree.acting.tenancy import tenant_transaction
+from orgtree.ids import new_id
 from orgtree.models import Tenant
 from orgtree.storage.sql import execute
 from orgtree.tasks import drop_old_events, seal_events

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from memories.storage import shelves
-from orgtree.core.errors import Conflict
+from orgtree.errors import Conflict
 from orgtree.models import Node
 from orgtree.tenants.actions import create_tenant
 from tests.cast import TESTER, at_once, faulty_fields
@@ -68,7 +68,7 @@ def test_the_tree_is_at_most_32_deep_by_insert_or_move(acme):
 
 
 def test_lists_are_paged(acme, monkeypatch):
-    monkeypatch.setattr("orgtree.core.guards.PAGE_SIZE", 1)
+    monkeypatch.setattr("orgtree.acting.guards.PAGE_SIZE", 1)
     for node in ("org:acme", "team:sales"):
         acme.control.ok("POST", "/grants", {"namespace": "incident:1", "node": node, "access": "read"})
 

@@ -4,7 +4,7 @@ from urllib.parse import urlencode
 
 import pytest
 
-from orgtree.core.tenancy import tenant_transaction
+from orgtree.acting.tenancy import tenant_transaction
 from orgtree.storage.sql import fetch
 from orgtree.tokens.actions import create_token
 from orgtree.trail import events

@@ -5,7 +5,7 @@ from uuid import UUID
 import pytest
 
 from memories.actions import linked
-from orgtree.core.errors import Forbidden
+from orgtree.errors import Forbidden
 from orgtree.tokens.authentication import with_context
 from sgm_site.installation import demo
 from sgm_site.installation.home import Home

@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from memories.tasks import run_uploads
 from memories.uploads.claims import LEASE
 from memories.uploads.presence import SEEN_KEY
-from orgtree.core.optional_redis import try_redis
+from orgtree.optional_redis import try_redis
 from sgm_site.commands.up import SGM
 from tests.e2e.server import eventually
 from tests.memories.transfer.exports import stored

@@ -8,7 +8,7 @@ from django.core.management import CommandError, call_command
 from django.utils import timezone
 
 from memories.actions.commit import Draft, commit
-from orgtree.core.errors import Invalid, Unauthenticated
+from orgtree.errors import Invalid, Unauthenticated
 from orgtree.models import Invitation, Membership
 from orgtree.people import actions as people
 from orgtree.people.connections import connect

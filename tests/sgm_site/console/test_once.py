@@ -9,7 +9,7 @@ from django.db import connection
 from django.urls import URLResolver, get_resolver
 from django.utils import timezone
 
-from orgtree.core.errors import Conflict
+from orgtree.errors import Conflict
 from orgtree.models import Tenant
 from orgtree.people import actions as people
 from sgm_site.celery import app

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from orgtree.core.errors import Forbidden
+from orgtree.errors import Forbidden
 from orgtree.long_requests import turns as long_requests
 from orgtree.people.actions import enter
 from orgtree.tenants.settings import change_caps, read_settings

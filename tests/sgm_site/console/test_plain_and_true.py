@@ -2,7 +2,7 @@
 
 import pytest
 
-from orgtree.core.errors import RateLimited
+from orgtree.errors import RateLimited
 from orgtree.tree.grants import create_grant
 from orgtree.tree.nodes import change_node
 from tests.sgm_site.console.tabs import Tab

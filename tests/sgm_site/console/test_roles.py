@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 import pytest
 from django.core.management import CommandError, call_command
 
-from orgtree.core.errors import Forbidden, Unauthenticated
+from orgtree.errors import Forbidden, Unauthenticated
 from orgtree.models import Membership
 from orgtree.people import actions as people
 from orgtree.people.connections import connect, workspaces_to_connect

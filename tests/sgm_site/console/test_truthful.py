@@ -7,7 +7,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from orgtree.core.audit import user_digest
+from orgtree.acting.audit import user_digest
 from orgtree.tenants.actions import create_tenant
 from orgtree.tokens.actions import create_token
 from orgtree.tree.grants import create_grant, every_grant

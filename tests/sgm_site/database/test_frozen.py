@@ -9,7 +9,7 @@ import pytest
 from django.conf import settings
 from django.db import OperationalError, connection, transaction
 
-from orgtree.core.api.errors import as_refusal
+from orgtree.api.errors import as_refusal
 from sgm_site.database import liveness
 from sgm_site.database.liveness import Liveness
 from tests.cast import at_once

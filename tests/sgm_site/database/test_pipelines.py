@@ -5,7 +5,7 @@ from contextlib import nullcontext
 import pytest
 from django.db import DataError
 
-from orgtree.core.tenancy import tenant_transaction
+from orgtree.acting.tenancy import tenant_transaction
 from orgtree.storage.sql import execute
 from orgtree.storage.trips import last_step
 from tests.wire import messages_of

@@ -10,8 +10,8 @@ import pytest
 from django.conf import settings
 from django.db import connection
 
-from orgtree.core.api.errors import as_refusal
-from orgtree.core.tenancy import tenant_transaction
+from orgtree.acting.tenancy import tenant_transaction
+from orgtree.api.errors import as_refusal
 from orgtree.models import Event
 from tests.sgm_site.console.visitors import browser
 

@@ -6,8 +6,8 @@ import shutil
 import pytest
 from django.core.management import call_command
 
-from orgtree.core.endings import seconds_unwritten
-from orgtree.core.keys import secret_keys as held_keys
+from orgtree.acting.endings import seconds_unwritten
+from orgtree.digests import secret_keys as held_keys
 from orgtree.models import Ending, Token
 from sgm_site.installation import secret_keys
 from sgm_site.installation.home import SetupError

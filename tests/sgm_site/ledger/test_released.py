@@ -3,7 +3,7 @@
 from django.contrib.auth.models import User
 
 from memories.models import Proposal
-from orgtree.core import endings
+from orgtree.acting import endings
 from orgtree.models import Grant, GroupMapping, Membership, Node, Tenant, Token
 from orgtree.people.actions import give_role
 from orgtree.sign_in.groups import map_group

@@ -12,8 +12,8 @@ from memories.models import Miss, Proposal
 from memories.uploads.actions import discard_upload, upload_file
 from memories.uploads.choices import Choices
 from memories.uploads.models import State, Upload, UploadedFile
-from orgtree.core.endings import Kind
-from orgtree.core.tenancy import tenant_transaction
+from orgtree.acting.endings import Kind
+from orgtree.acting.tenancy import tenant_transaction
 from orgtree.models import Ending, Grant, GroupMapping, Invitation, Membership, Node, Tenant
 from orgtree.people import actions as people
 from orgtree.people.roles import addresses_of, caller_of

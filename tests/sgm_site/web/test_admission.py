@@ -9,7 +9,7 @@ import psycopg
 import pytest
 from django.conf import settings
 
-from orgtree.core import pacing
+from orgtree import pacing
 from orgtree.tokens import actions as tokens
 from sgm_site.credentials import find_tenant
 from sgm_site.embedded.postgres import SUPERUSER

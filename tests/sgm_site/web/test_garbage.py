@@ -7,7 +7,7 @@ import tracemalloc
 
 import pytest
 
-from orgtree.core.json_values import MAX_VALUES, TOO_MANY
+from orgtree.api.json_values import MAX_VALUES, TOO_MANY
 from tests.cast import faulty_fields
 from tests.e2e.server import eventually
 

@@ -6,7 +6,7 @@ import pytest
 
 from memories.actions.health import report, settle
 from memories.places import Place
-from orgtree.core.errors import Conflict, Invalid
+from orgtree.errors import Conflict, Invalid
 from tests.memories.actions.health.facts import FACT, NEW, OLD, ids, insights
 from tests.races import Race
 

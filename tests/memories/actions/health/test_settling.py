@@ -5,7 +5,7 @@ from functools import partial
 import pytest
 
 from memories.actions.health import report, settle, undo
-from orgtree.core.errors import Conflict, Forbidden, Invalid, NotFound, Refusal
+from orgtree.errors import Conflict, Forbidden, Invalid, NotFound, Refusal
 from tests.cast import at_once, embed_all
 from tests.memories.actions.health.facts import FACT, NEW, OLD, conflict, conflicts, copies, ids, insights
 

@@ -7,7 +7,7 @@ import pytest
 from django.contrib.auth.models import User
 from django.core.management import CommandError, call_command
 
-from orgtree.core.errors import Forbidden
+from orgtree.errors import Forbidden
 from orgtree.models import GroupMapping, Membership, Tenant
 from orgtree.people.actions import enter
 from orgtree.people.connections import connect

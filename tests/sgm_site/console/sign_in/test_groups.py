@@ -1,7 +1,7 @@
 import pytest
 from django.contrib.auth.models import User
 
-from orgtree.core.errors import Forbidden
+from orgtree.errors import Forbidden
 from orgtree.models import GroupMapping, Membership, Token
 from orgtree.people.actions import change_role, enter
 from orgtree.people.connections import connect

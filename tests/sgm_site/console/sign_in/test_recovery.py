@@ -3,7 +3,7 @@ from functools import partial
 import pytest
 from django.utils import timezone
 
-from orgtree.core.errors import Forbidden
+from orgtree.errors import Forbidden
 from orgtree.models import RecoverySecret
 from orgtree.sign_in import recovery
 from tests.cast import at_once

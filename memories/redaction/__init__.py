@@ -1,0 +1,1 @@
+"""Finding credentials in what a caller stores, and replacing them. Pure functions."""

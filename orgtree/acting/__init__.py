@@ -1,0 +1,1 @@
+"""What surrounds every action: its tenant, its transaction, its event, and the last look at its caller's rights."""

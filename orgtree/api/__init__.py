@@ -1,0 +1,1 @@
+"""What every REST route shares: input rules, errors and the OpenAPI description."""
