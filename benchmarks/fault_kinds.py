@@ -24,7 +24,7 @@ from sgm_site.installation.home import Home
 FULL_DISK = "full disk"
 OUTAGE_SECONDS = 0.5
 STALL_SECONDS = 0.2
-FROZEN_ANSWER_SECONDS = 5
+PROBE_SECONDS = 5
 LEDGER_SECONDS = 15  # how far the ledger may be behind
 BATCH = 30
 NOISY_CLIENTS = 16
@@ -93,15 +93,12 @@ def problems_with_probes(scene: Scene) -> Iterator[str]:
 
 
 def freeze_postgres(scene: Scene) -> Iterator[str]:
-    with ThreadPoolExecutor() as pool, frozen(scene.process("postgres"), with_children=True):
+    """Requests wait for the thaw. The probes must not."""
+    with frozen(scene.process("postgres"), with_children=True):
         started = time.monotonic()
-        over_mcp = pool.submit(attempt, lambda: scene.unruly_agent().tool("recall_memory"))
         yield from problems_with_probes(scene)
-        if over_mcp.result()[0] != 503:
-            yield f"MCP gave {over_mcp.result()[0]}"
-        if time.monotonic() - started > FROZEN_ANSWER_SECONDS:
-            yield f"MCP or a probe took over {FROZEN_ANSWER_SECONDS} s"
-        scene.wait_for_refused_commit()
+        if time.monotonic() - started > PROBE_SECONDS:
+            yield f"a probe took over {PROBE_SECONDS} s"
 
 
 def make_read_only(scene: Scene) -> Iterator[str]:
@@ -225,7 +222,7 @@ FAULTS = {
     "frozen redis": Fault(30, partial(stall, "redis", OUTAGE_SECONDS)),
     "emptied redis": Fault(80, empty_redis),
     "postgres": Fault(12, partial(kill, "postgres"), REFUSED),
-    "frozen postgres": Fault(12, freeze_postgres, REFUSED, FROZEN_ANSWER_SECONDS),
+    "frozen postgres": Fault(12, freeze_postgres, REFUSED, 2 * PROBE_SECONDS),
     "stalled postgres": Fault(150, partial(stall, "postgres", STALL_SECONDS)),
     "cut connections": Fault(170, cut_connections, REFUSED),
     "read-only postgres": Fault(140, make_read_only, REFUSED),

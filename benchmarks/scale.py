@@ -43,7 +43,7 @@ def empty_shelf(slug: str) -> tuple[int, int]:
 
 def share_of_exact_top_ten(tenant_id: int, vectors: np.ndarray, probes: list[Probe]) -> float:
     """Of the vector search alone, before keywords add anything."""
-    from memories.actions.recalling.by_meaning import ask_by_meaning
+    from memories.actions.recalling.by_meaning import search_by_meaning
     from memories.actions.recalling.index_cache import cache
     from memories.storage.evidence import Unembedded
     from memories.storage.selection import Filters, select
@@ -53,8 +53,8 @@ def share_of_exact_top_ten(tenant_id: int, vectors: np.ndarray, probes: list[Pro
     for probe in probes:
         with tenant_transaction(tenant_id):
             selection = select(tenant_id, [Region(frozenset({AGENT}), None)], Filters())
-            nearest = ask_by_meaning(selection, cache.copies(selection), Unembedded(0, {}), list, lambda it=probe: it)
-            found = nearest(np.empty(0, np.int64))
+            copies, none = cache.copies(selection), np.empty(0, np.int64)
+            found = search_by_meaning(selection, copies, Unembedded(0, {}), list, lambda it=probe: it, none)
         tenth = np.partition(everything @ probe.centred.astype(np.float16).astype(np.float32), -10)[-10]
         shares.append(min(int((found.products >= tenth - 1e-6).sum()), 10) / 10)
     cache.clear()

@@ -1,4 +1,4 @@
-"""Everything an operator can set comes from the environment; docs/configuration.md lists it."""
+"""Everything an operator can set comes from the environment; docs/reference/settings.md lists it."""
 
 import os
 import re
@@ -29,14 +29,18 @@ _keys = secret_keys.read(HOME).as_settings()
 SECRET_KEY, SECRET_KEY_FALLBACKS = _keys["SECRET_KEY"], _keys["SECRET_KEY_FALLBACKS"]
 SGM_OLDEST_SECRET_KEY = _keys["SGM_OLDEST_SECRET_KEY"]
 SGM_LEDGER = HOME.ledger
+# SGM_METRICS_TOKEN: The bearer token for /metrics. By default, one is generated into the home's keys/metrics.
 SGM_METRICS_TOKEN = env.str("SGM_METRICS_TOKEN", "") or HOME.key("metrics")
 
+# SGM_PUBLIC_URL: The address at which people and agents reach SGM behind a proxy, such as https://sgm.example.com.
 SGM_PUBLIC_URL = env.str("SGM_PUBLIC_URL", "").rstrip("/")
 if SGM_PUBLIC_URL and not re.fullmatch(r"https?://[^/?#@\s]+", SGM_PUBLIC_URL):
     raise SetupError("SGM_PUBLIC_URL must be a scheme and a host with no path, such as https://sgm.example.com.")
+# SGM_TRUSTED_PROXIES: The addresses or networks whose X-Forwarded-For and X-Forwarded-Proto are believed.
 SGM_TRUSTED_PROXIES = env.str("SGM_TRUSTED_PROXIES", "") or "127.0.0.1,::1"
 # Probes and scrapers come straight to a server, by whatever address it has and without TLS.
 SGM_PROBE_PATHS = r"^(healthz|readyz|metrics)/?$"
+# SGM_ALLOWED_HOSTS: More host names to answer to, with commas between.
 ALLOWED_HOSTS = [
     "127.0.0.1",
     "localhost",
@@ -53,6 +57,7 @@ if SGM_PUBLIC_URL.startswith("https:"):
     SECURE_HSTS_SECONDS = 365 * 24 * 3600
     SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 
+# SGM_OIDC_ISSUER, SGM_OIDC_CLIENT_ID, SGM_OIDC_CLIENT_SECRET: The provider for single sign-on. Set all three or none.
 _oidc = {name: env.str(name, "").strip() for name in ("SGM_OIDC_ISSUER", "SGM_OIDC_CLIENT_ID")}
 _oidc["SGM_OIDC_CLIENT_SECRET"] = os.environ.get("SGM_OIDC_CLIENT_SECRET", "").strip()  # `env` would expand a first "$"
 SGM_OIDC_ISSUER, SGM_OIDC_CLIENT_ID, SGM_OIDC_CLIENT_SECRET = _oidc.values()
@@ -65,24 +70,33 @@ if SGM_OIDC_ISSUER and (not re.fullmatch(_ISSUER, SGM_OIDC_ISSUER) or "/.well-kn
         "SGM_OIDC_ISSUER must be the provider's issuer, such as https://id.example.com/realms/staff, without "
         "/.well-known/. Only localhost may use http."
     )
+# SGM_OIDC_SCOPES: The scopes to ask for beside `openid`. Add `groups` if your provider sends them only then.
 SGM_OIDC_SCOPES = (env.str("SGM_OIDC_SCOPES", "") or "profile email").replace(",", " ").split()
+# SGM_OIDC_GROUPS_CLAIM: The claim that lists a person's groups.
 SGM_OIDC_GROUPS_CLAIM = env.str("SGM_OIDC_GROUPS_CLAIM", "").strip() or "groups"
+# SGM_OIDC_SIGN_IN_DAYS: How long a person's clients last after their latest single sign-on, from 1 to 365 days.
 SGM_OIDC_SIGN_IN_DAYS = _whole_number("SGM_OIDC_SIGN_IN_DAYS", 7)
 if not 1 <= SGM_OIDC_SIGN_IN_DAYS <= 365:
     raise SetupError("SGM_OIDC_SIGN_IN_DAYS must be from 1 to 365.")
 
+# SGM_RATE_LIMIT: Requests a minute for each token. 0 turns it off, and the limit on requests without a token too.
 SGM_RATE_LIMIT = _whole_number("SGM_RATE_LIMIT", 30_000)
 SGM_DEFAULT_EMBEDDING_MODEL = "ibm-granite/granite-embedding-97m-multilingual-r2"
+# SGM_EMBEDDING_MODEL: The model of a new database, as a hub name or a folder. `sgm model switch` changes it later.
 SGM_EMBEDDING_MODEL = env.str("SGM_EMBEDDING_MODEL", "") or SGM_DEFAULT_EMBEDDING_MODEL
+# SGM_RERANK_MODEL: The cross-encoder that a recall with `rerank` uses.
 SGM_RERANK_MODEL = env.str("SGM_RERANK_MODEL", "") or "cross-encoder/ms-marco-MiniLM-L6-v2"
+# SGM_SEARCH_CACHE_MB: The most memory that each web process uses for copies of large indexes. 0 keeps none.
 SGM_SEARCH_CACHE_MB = _whole_number("SGM_SEARCH_CACHE_MB", 256)
 SGM_MODEL_CACHE = cache_folder() / "models"
 SGM_AS_OWNER = env.bool("SGM_AS_OWNER", False)
 
+# DATABASE_URL: Your own PostgreSQL, with the server's role. By default, the one that `sgm up` runs.
 _external_database = env.str("DATABASE_URL", "")
 if not _external_database:
     _database_url = HOME.database_url("sgm_owner" if SGM_AS_OWNER else "sgm")
 elif SGM_AS_OWNER:
+    # SGM_OWNER_DATABASE_URL: The same database with the role that owns the tables, for `provision` and `migrate`.
     _database_url = env.str("SGM_OWNER_DATABASE_URL", "") or _external_database
 else:
     _database_url = _external_database
@@ -90,10 +104,10 @@ _database = env.db_url_config(_database_url)
 DATABASES = {
     "default": _database
     | {
-        "ENGINE": "sgm_site.database",
+        "ENGINE": "django.db.backends.postgresql",
         # Each of a fixed set of threads keeps its connection. Unlike a pool, that fails at once when PostgreSQL is
         # down and recovers at once when it is back.
-        "CONN_MAX_AGE": None,
+        "CONN_MAX_AGE": 600,
         "CONN_HEALTH_CHECKS": True,
         "DISABLE_SERVER_SIDE_CURSORS": True,
         "OPTIONS": {
@@ -101,15 +115,17 @@ DATABASES = {
             "keepalives_idle": 10,  # finds a host that has gone, even if another now answers in its place
             "keepalives_interval": 5,
             "keepalives_count": 4,
+            "tcp_user_timeout": 30_000,  # in ms; likewise for a statement that the host never acknowledges
             "server_side_binding": True,  # also keeps users' text out of the statements that PostgreSQL logs
+            # SGM_PREPARED_STATEMENTS: Saves planning each query. It is on by default only for the embedded PostgreSQL.
             "prepare_threshold": 2 if env.bool("SGM_PREPARED_STATEMENTS", not _external_database) else None,
         }
         | _database.get("OPTIONS", {}),
     }
 }
-SGM_LIVENESS_DATABASE_URL = env.str("SGM_LIVENESS_DATABASE_URL", "")
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
+# REDIS_URL: Your own Redis, which may have TLS or sentinels. By default, the one that `sgm up` runs.
 REDIS_URL = env.str("REDIS_URL", "") or HOME.redis_url()
 try:
     _redis = RedisAddress.parse(REDIS_URL)
@@ -252,7 +268,7 @@ LOGGING = {
         "django": {"handlers": [], "level": "ERROR"},
         "axes": {"level": "ERROR"},  # its warnings quote what was typed as a name
         "mcp": {"level": "CRITICAL"},  # the SDK quotes the requests that it rejects
-        "psycopg": {"level": "ERROR"},  # its warnings quote the errors of a pipeline
+        "psycopg": {"level": "ERROR"},  # its warnings quote PostgreSQL's errors
         **{package: {"level": "INFO"} for package in ("sgm_site", "orgtree", "memories")},
     },
 }

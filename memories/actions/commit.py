@@ -1,5 +1,5 @@
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from itertools import compress
@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from memories import policy
 from memories.actions.expire import settle_replacements
-from memories.actions.keys import Name, key_holders
+from memories.actions.keys import key_holders
 from memories.actions.propose import propose, record_proposed
 from memories.actions.read import as_seen_by, readable, why_not_current
 from memories.actions.similar import find_similar
@@ -71,73 +71,6 @@ class Committed(NamedTuple):
         return cls(proposal.record, False, redacted, proposal=proposal)
 
 
-class _Allowed(NamedTuple):
-    draft: Draft
-    place: Place
-    superseded: Record | None
-    redacted: list[str]
-
-
-def commit(caller: Caller, drafts: Sequence[Draft]) -> list[Committed]:
-    """Stores or proposes all of the drafts, or none."""
-    if any(draft.supersedes for draft in drafts):
-        settle_replacements(caller.tenant_id)
-    return commit_settled(caller, drafts)
-
-
-def commit_settled(caller: Caller, drafts: Sequence[Draft]) -> list[Committed]:
-    """For a transaction that holds shelves' locks already, where settling would take others out of order."""
-    about = [draft.supersedes for draft in drafts if draft.supersedes]
-    with audit.acting(caller, "commit", about, lazily=True):
-        if about:
-            join_writers(caller.tenant_id)
-        tree = Tree(caller)
-        allowed = [_authorize(caller, tree, draft) for draft in drafts]
-        # With the shelves locked, simultaneous repeats and replacements take turns.
-        shelf_ids = shelves.lock_to_commit(caller.tenant_id, (item.place for item in allowed))
-        stored: dict[int, Committed] = {}
-        for positions in _rounds(allowed):
-            stored.update(zip(positions, _store(caller, [allowed[at] for at in positions], shelf_ids), strict=True))
-        batch = [stored[position] for position in range(len(drafts))]
-
-        if proposed := [committed.proposal for committed in batch if committed.proposal]:
-            record_proposed(caller, shelf_ids, proposed)
-        successors = _record_stored(caller, [committed for committed in batch if not committed.proposal])
-    # After the transaction, so that no other commit to these shelves waits for the model.
-    asks = [draft.similar and not item.proposal for item, draft in zip(batch, drafts, strict=True)]
-    asking = {item.record.id: item.record for item in compress(batch, asks)}
-    similar = dict(zip(asking, find_similar(caller, list(asking.values())), strict=True))
-    return [
-        item._replace(
-            record=item.record._replace(current=False, replaced_by=later)
-            if (later := successors.get(item.record.uuid))
-            else item.record,
-            similar=similar[item.record.id] if is_asking else None,
-        )
-        for item, is_asking in zip(batch, asks, strict=True)
-    ]
-
-
-def _record_stored(caller: Caller, stored: list[Committed]) -> dict[UUID, UUID]:
-    """Returns each replaced version's successor."""
-    new = [committed.record for committed in stored if committed.created]
-    successors = {record.supersedes: record.uuid for record in new if record.supersedes}
-    if stored:
-        audit.record(
-            caller,
-            "commit",
-            namespaces=(committed.record.place.namespace for committed in stored),
-            users=(committed.record.place.user for committed in stored),
-            memory_ids=[*(committed.record.uuid for committed in stored), *successors],
-            lasting=True,
-            closing=True,
-            created=len(new),
-            superseded=list(successors),
-            redacted=sorted({kind for committed in stored for kind in committed.redacted}),
-        )
-    return successors
-
-
 def fingerprint_of(version: Record) -> UUID:
     """That of a commit which would make the version, so that its author's repeats are still recognised."""
     occurred_at = None if version.occurred_at == version.created_at else version.occurred_at
@@ -154,7 +87,67 @@ def fingerprint_of(version: Record) -> UUID:
     ).fingerprint(version.place)
 
 
-def _authorize(caller: Caller, tree: Tree, draft: Draft) -> _Allowed:
+@dataclass
+class _Write:
+    """One draft on its way through a commit."""
+
+    draft: Draft
+    place: Place
+    superseded: Record | None
+    redacted: list[str] = field(default_factory=list)
+    attempt: UUID | None = None
+    holder: Record | None = None  # of its key
+    marks: writing.Marks = field(init=False)
+    outcome: Committed = field(init=False)
+
+
+def commit(caller: Caller, drafts: Sequence[Draft]) -> list[Committed]:
+    """Stores or proposes all of the drafts, or none."""
+    if any(draft.supersedes for draft in drafts):
+        settle_replacements(caller.tenant_id)
+    batch = commit_settled(caller, drafts)
+    # After the transaction, so that no other commit to these shelves waits for the model.
+    asks = [draft.similar and not committed.proposal for committed, draft in zip(batch, drafts, strict=True)]
+    asking = {committed.record.id: committed.record for committed in compress(batch, asks)}
+    similar = dict(zip(asking, find_similar(caller, list(asking.values())), strict=True))
+    return [
+        committed._replace(similar=similar[committed.record.id]) if is_asking else committed
+        for committed, is_asking in zip(batch, asks, strict=True)
+    ]
+
+
+def commit_settled(caller: Caller, drafts: Sequence[Draft]) -> list[Committed]:
+    """The transaction alone, for an action that holds shelves' locks already: settling would take more out of order."""
+    tenant_id, about = caller.tenant_id, [draft.supersedes for draft in drafts if draft.supersedes]
+    with audit.acting(caller, "commit", about):
+        # Decide.
+        if about:
+            join_writers(tenant_id)
+        tree = Tree(caller)
+        writes = [_decide(caller, tree, draft) for draft in drafts]
+
+        # Lock, so that simultaneous repeats and replacements come one after another.
+        locked = shelves.lock_to_commit(tenant_id, (write.place for write in writes))
+
+        for group in _naming_each_key_once(writes):
+            # Compare with what is stored.
+            holders = key_holders(tenant_id, locked, ((write.place, write.draft.key) for write in group))
+            for write in group:
+                _follow(caller, write, holders.get((write.place, write.draft.key or "")))
+            fresh = _answer_repeats(caller, group)
+
+            # Store, or propose.
+            _store(caller, fresh, locked)
+
+        # Record.
+        if proposed := [write.outcome.proposal for write in writes if write.outcome.proposal]:
+            record_proposed(caller, locked, proposed)
+        if stored := [write for write in writes if not write.outcome.proposal]:
+            _record_stored(caller, stored)
+        return [write.outcome for write in writes]
+
+
+def _decide(caller: Caller, tree: Tree, draft: Draft) -> _Write:
     superseded = readable(caller, draft.supersedes, draft.naming.levels.get("user", "")) if draft.supersedes else None
     place = policy.place_to_commit(caller, tree, draft.naming, superseded.place if superseded else None)
     policy.require_unlocked(caller, place, bool(draft.locked))
@@ -162,107 +155,84 @@ def _authorize(caller: Caller, tree: Tree, draft: Draft) -> _Allowed:
         raise Invalid.field("expires_at", "Give a time in the future.")
     if superseded and superseded.key and not draft.key:
         draft = replace(draft, key=superseded.key)
-    return _without_secrets(caller, _Allowed(draft, place, superseded, []))
+    write = _Write(draft, place, superseded)
+    _redact(caller, write)
+    if given := draft.idempotency_key:
+        # Of the draft as it was sent, since what it keeps from a key's holder may change before a retry.
+        write.attempt = writing.fingerprint(Author.of(caller).identity, given, write.draft.fingerprint(place))
+    return write
 
 
-def _without_secrets(caller: Caller, item: _Allowed) -> _Allowed:
-    """Before the fingerprint, which would otherwise confirm a guess at the secret."""
+def _redact(caller: Caller, write: _Write) -> None:
+    """Before any fingerprint, which would otherwise confirm a guess at the secret."""
     redactor = Redactor(caller.settings.redact_secrets)
-    draft = item.draft.cleaned_by(redactor)
-    return item._replace(draft=draft, redacted=sorted({*item.redacted, *redactor.kinds}))
+    write.draft = write.draft.cleaned_by(redactor)
+    write.redacted = sorted({*write.redacted, *redactor.kinds})
 
 
-def _rounds(allowed: list[_Allowed]) -> list[list[int]]:
-    """The drafts' positions, in groups that name each key once, so that a later draft supersedes an earlier one."""
-    rounds, uses = defaultdict(list), Counter[Name]()
-    for position, item in enumerate(allowed):
-        names = [(item.place, key) for key in (item.draft.key, item.superseded and item.superseded.key) if key]
+def _naming_each_key_once(writes: list[_Write]) -> Iterable[list[_Write]]:
+    """Groups to be stored one after another, so that a later draft with a key supersedes an earlier one."""
+    groups, uses = defaultdict(list), Counter[tuple[Place, str]]()
+    for write in writes:
+        names = [(write.place, key) for key in (write.draft.key, write.superseded and write.superseded.key) if key]
         number = max((uses[name] for name in names), default=0)
-        rounds[number].append(position)
+        groups[number].append(write)
         for name in names:
             uses[name] = number + 1
-    return list(rounds.values())
+    return groups.values()
 
 
-def _store(caller: Caller, items: list[_Allowed], shelf_ids: shelves.Locked) -> list[Committed]:
-    tenant_id, author = caller.tenant_id, Author.of(caller)
-    holders = key_holders(tenant_id, shelf_ids, ((item.place, item.draft.key) for item in items))
-    attempts = [_attempt(author, item) for item in items]
-    items = [_following(caller, item, holders) for item in items]
-    marks = [
-        writing.Marks(item.draft.fingerprint(item.place), attempt)
-        for item, attempt in zip(items, attempts, strict=True)
-    ]
-    repeats = writing.find_repeats(tenant_id, caller.home_id, marks)
-    repeated = records.by_id(tenant_id, repeats.values())
-    stored = {fingerprint: as_seen_by(caller, repeated[memory_id]) for fingerprint, memory_id in repeats.items()}
+def _follow(caller: Caller, write: _Write, holder: Record | None) -> None:
+    """Settles which version it replaces, whether its id or its key names that, and what it keeps from it."""
+    write.holder, write.superseded = holder, write.superseded or holder
+    if old := write.superseded:
+        policy.require_unlocked(caller, old.place, old.locked, old.uuid)
+        kept = {name: getattr(old, name) for name in write.draft.keeps}
+        if write.draft.locked is None:
+            kept["locked"] = old.locked
+        write.draft = replace(write.draft, **kept)
+        if kept.keys() & {"tags", "metadata"}:  # they may hold secrets
+            _redact(caller, write)
+    write.marks = writing.Marks(write.draft.fingerprint(write.place), write.attempt)
 
+
+def _answer_repeats(caller: Caller, writes: list[_Write]) -> list[_Write]:
+    """Returns those that repeat nothing."""
+    ids = writing.find_repeats(caller.tenant_id, caller.home_id, [write.marks for write in writes])
+    found = {key: as_seen_by(caller, record) for key, record in records.by_id(caller.tenant_id, ids.values()).items()}
+    repeats = [(write, ids[write.marks.fingerprint]) for write in writes if write.marks.fingerprint in ids]
+    for write, memory_id in repeats:
+        write.outcome = Committed(found[memory_id], False, write.redacted)
     # Their retries must find them too, whatever replaces them meanwhile.
-    writing.note_attempts(tenant_id, {repeats[mark]: attempt for mark, attempt in marks if attempt and mark in repeats})
+    writing.note_attempts(caller.tenant_id, {key: write.attempt for write, key in repeats if write.attempt})
+    return [write for write in writes if write.marks.fingerprint not in ids]
 
-    now = timezone.now()
-    new: dict[UUID, writing.NewVersion] = {}
-    waiting: dict[UUID, Proposed] = {}
-    for position, (item, mark) in enumerate(zip(items, marks, strict=True)):
-        if mark.fingerprint in stored or mark.fingerprint in new:
+
+def _store(caller: Caller, writes: list[_Write], locked: shelves.Locked) -> None:
+    now, storing, new = timezone.now(), [], dict[UUID, writing.NewVersion]()
+    for position, write in enumerate(writes):
+        record = _as_record(caller, write, now + timedelta(microseconds=position))  # so that a batch keeps its order
+        if policy.must_propose(caller, write.place.namespace in locked.reviewed):
+            write.outcome = Committed.proposed(_propose(caller, write, record), write.redacted)
             continue
-        # A microsecond apart, so that a batch keeps its order.
-        record = _record(author, item, now + timedelta(microseconds=position))
-        if policy.must_propose(caller, item.place.namespace in shelf_ids.reviewed):
-            waiting[mark.fingerprint] = _propose(caller, item, record, mark)
-            continue
-        if item.superseded:
-            retire(tenant_id, item.superseded, holders.get((item.place, item.draft.key or "")))
-        new[mark.fingerprint] = writing.NewVersion(record, shelf_ids[shelves.ShelfKey.of(item.place)], *mark)
+        storing.append(write)
+        if write.marks.fingerprint not in new:  # or else it repeats an earlier draft of this batch
+            if write.superseded:
+                retire(caller.tenant_id, write.superseded, write.holder)
+            shelf_id = locked[shelves.ShelfKey.of(write.place)]
+            new[write.marks.fingerprint] = writing.NewVersion(record, shelf_id, *write.marks)
     caps.require_room(caller, len(new))
-    stored.update(zip(new, writing.insert(tenant_id, list(new.values())), strict=True))
-    return [
-        Committed.proposed(waiting[fingerprint], item.redacted)
-        if fingerprint in waiting
-        else Committed(stored[fingerprint], new.pop(fingerprint, None) is not None, item.redacted)
-        for item, (fingerprint, _) in zip(items, marks, strict=True)
-    ]
+    stored = dict(zip(new, writing.insert(caller.tenant_id, list(new.values())), strict=True))
+    for write in storing:
+        is_first = new.pop(write.marks.fingerprint, None) is not None
+        write.outcome = Committed(stored[write.marks.fingerprint], is_first, write.redacted)
 
 
-def _propose(caller: Caller, item: _Allowed, record: Record, marks: writing.Marks) -> Proposed:
-    if item.superseded and not item.superseded.current:
-        raise Conflict.field("supersedes", why_not_current(item.superseded))
-    follows_key = bool(item.draft.key) and not item.draft.supersedes
-    return propose(caller, Proposed(Action.COMMIT, record._replace(current=False), marks, item.superseded, follows_key))
-
-
-def _following(caller: Caller, item: _Allowed, holders: Mapping[Name, Record]) -> _Allowed:
-    """With the version that it replaces, whether its id or its key names that, and what it keeps from it."""
-    old = item.superseded or holders.get((item.place, item.draft.key or ""))
-    if not old:
-        return item
-    policy.require_unlocked(caller, old.place, old.locked, old.uuid)
-    kept = {name: getattr(old, name) for name in item.draft.keeps}
-    if item.draft.locked is None:
-        kept["locked"] = old.locked
-    item = item._replace(draft=replace(item.draft, **kept), superseded=old)
-    return _without_secrets(caller, item) if kept.keys() & {"tags", "metadata"} else item  # they may hold secrets
-
-
-def _attempt(author: Author, item: _Allowed) -> UUID | None:
-    """Of the draft as it was sent, since what it keeps from a key's holder may change before a retry."""
-    given = item.draft.idempotency_key
-    return writing.fingerprint(author.identity, given, item.draft.fingerprint(item.place)) if given else None
-
-
-def retire(tenant_id: int, old: Record, holder_of_key: Record | None) -> None:
-    if not writing.retire(tenant_id, old.id):
-        latest = records.by_id(tenant_id, [old.id]).get(old.id)
-        raise Conflict.field("supersedes", why_not_current(latest or old))
-    if holder_of_key and holder_of_key.id != old.id:
-        raise Conflict.field("key", "Another memory at this place has the key. Leave out supersedes to replace it.")
-
-
-def _record(author: Author, item: _Allowed, created_at: datetime) -> Record:
-    draft, old, uuid = item.draft, item.superseded, new_id(created_at)
+def _as_record(caller: Caller, write: _Write, created_at: datetime) -> Record:
+    draft, old, uuid = write.draft, write.superseded, new_id(created_at)
     return Record(
-        place=item.place,
-        author=author,
+        place=write.place,
+        author=Author.of(caller),
         id=0,
         uuid=uuid,
         content=draft.content,
@@ -278,4 +248,42 @@ def _record(author: Author, item: _Allowed, created_at: datetime) -> Record:
         pinned=draft.pinned,
         key=draft.key,
         locked=bool(draft.locked),
+    )
+
+
+def _propose(caller: Caller, write: _Write, record: Record) -> Proposed:
+    if write.superseded and not write.superseded.current:
+        raise Conflict.field("supersedes", why_not_current(write.superseded))
+    follows_key = bool(write.draft.key) and not write.draft.supersedes
+    waiting = record._replace(current=False)
+    return propose(caller, Proposed(Action.COMMIT, waiting, write.marks, write.superseded, follows_key))
+
+
+def retire(tenant_id: int, old: Record, holder_of_key: Record | None) -> None:
+    if not writing.retire(tenant_id, old.id):
+        latest = records.by_id(tenant_id, [old.id]).get(old.id)
+        raise Conflict.field("supersedes", why_not_current(latest or old))
+    if holder_of_key and holder_of_key.id != old.id:
+        raise Conflict.field("key", "Another memory at this place has the key. Leave out supersedes to replace it.")
+
+
+def _record_stored(caller: Caller, writes: list[_Write]) -> None:
+    """Also marks, in the outcomes, the versions that a later draft of the batch replaced."""
+    new = [write.outcome.record for write in writes if write.outcome.created]
+    successors = {record.supersedes: record.uuid for record in new if record.supersedes}
+    for write in writes:
+        if later := successors.get(write.outcome.record.uuid):
+            replaced = write.outcome.record._replace(current=False, replaced_by=later)
+            write.outcome = write.outcome._replace(record=replaced)
+    stored = [write.outcome.record for write in writes]
+    audit.record(
+        caller,
+        "commit",
+        namespaces=(record.place.namespace for record in stored),
+        users=(record.place.user for record in stored),
+        memory_ids=[*(record.uuid for record in stored), *successors],
+        lasting=True,
+        created=len(new),
+        superseded=list(successors),
+        redacted=sorted({kind for write in writes for kind in write.redacted}),
     )

@@ -7,22 +7,21 @@ from django.conf import settings
 from memories import limits, policy
 from memories.actions.health import misses
 from memories.actions.read import readable, record_read
-from memories.actions.recalling.by_key import holders_of_key
 from memories.actions.recalling.deciding import Wanted, reach_of, selection_of
 from memories.actions.recalling.explaining import Fate, fate_of
-from memories.actions.recalling.finding import find
+from memories.actions.recalling.finding import find, rerank
 from memories.actions.recalling.loading import Hit, Page, load_page
-from memories.actions.recalling.reranking import rerank
 from memories.embedding import serving
+from memories.places import Place
 from memories.search.ranking import rank
 from memories.search.relevance import Match, match_of
 from memories.storage.evidence import count_pending
 from memories.storage.listing import Position, newest
+from memories.storage.records import Record, as_picked
 from memories.storage.selection import Filters, Selection
 from orgtree.acting import audit
 from orgtree.callers import Caller
 from orgtree.errors import Invalid
-from orgtree.storage.trips import last_step
 from orgtree.tree.lookup import Tree
 
 Emptiness = Literal["nothing_stored", "filtered_out", "no_match"]
@@ -33,7 +32,7 @@ class Question(Wanted, Page):
     query: str = ""
     min_similarity: float | None = None
     explain: bool = False
-    say_why_empty: bool = False  # which takes more round trips
+    say_why_empty: bool = False  # which takes more queries
     rerank: bool = False
     cursor: Position | None = None
 
@@ -64,7 +63,7 @@ def recall(caller: Caller, question: Question, on_behalf: Caller | None = None, 
     """What `caller` gets. With `on_behalf`, someone who oversees the tenant is looking, and the event is theirs. They
     may ask what became of the memory `sought`."""
     _check(question)
-    with audit.acting(on_behalf or caller, "recall", lazily=True):
+    with audit.acting(on_behalf or caller, "recall"):
         # Decide.
         if on_behalf:
             on_behalf.require_oversight()
@@ -89,7 +88,7 @@ def recall(caller: Caller, question: Question, on_behalf: Caller | None = None, 
                 hits = [hit._replace(why=ranked.why(hit.record.id)) for hit in hits]
             mode, following = evidence.mode, None
         elif question.is_by_key:
-            named = holders_of_key(selection, tree, reach.place)[question.offset :][: question.limit]
+            named = _holders_of_key(selection, tree, reach.place)[question.offset :][: question.limit]
             mode, following, hits = "listing", None, list(map(Hit, named))
         else:
             listed, following = newest(selection, question.cursor, question.limit, question.offset)
@@ -113,9 +112,21 @@ def recall(caller: Caller, question: Question, on_behalf: Caller | None = None, 
         if recalled.matched < len(hits):
             detail["matched"] = recalled.matched
         shown = [hit.record for hit in hits] + ([fate.hit.record] if fate and fate.outcome != "returned" else [])
-        with last_step():
-            record_read(on_behalf or caller, "recall", shown, at=reach.place, **detail)
+        record_read(on_behalf or caller, "recall", shown, at=reach.place, **detail)
         return recalled
+
+
+def _holders_of_key(selection: Selection, tree: Tree, asked: Place) -> list[Record]:
+    """Locked ones, and then the nearest: by namespace up the tree and through the grants, by user, and by path."""
+    found = as_picked(selection.tenant_id, selection.picked.numbers())
+    upwards = [asked.namespace, *reversed(tree.lineage(asked.namespace))] if len(found) > 1 else []
+
+    def distance(record: Record) -> tuple[bool, int, str, bool, int]:
+        place = record.place
+        steps = upwards.index(place.namespace) if place.namespace in upwards else len(upwards)
+        return not record.locked, steps, place.namespace, not place.user, -len(place.path)
+
+    return sorted(found, key=distance)
 
 
 def _why_empty(caller: Caller, reach: policy.Reach, selection: Selection) -> Emptiness:

@@ -17,7 +17,7 @@ from memories.search.ranking import Chunks
 from memories.search.timing import TIMELINE_LIMIT, Timeline
 from memories.storage.selection import Selection, Size
 from orgtree.storage.planning import IN_TENANT, PER_ROW, among_few, unseen
-from orgtree.storage.sql import fetch, number_array, send, unpack
+from orgtree.storage.sql import fetch, number_array, unpack
 
 FEW_PENDING = 16
 # Up to this many chunks, comparing with all of them is no slower than shortlisting first.
@@ -53,9 +53,9 @@ def count_pending(selection: Selection) -> Unembedded:
     return Unembedded(count, dict(sorted(few or (), reverse=True)))
 
 
-def postings(selection: Selection, terms: list[int], shelves: Collection[int]) -> Callable[[], list[np.ndarray]]:
+def postings(selection: Selection, terms: list[int], shelves: Collection[int]) -> list[np.ndarray]:
     """For each term, its packed postings on these of the selection's shelves."""
-    rows = send(
+    rows = fetch(
         f"""
         SELECT term, array_send(array_agg({PACKED_POSTING})) FROM memory_plugin.posting
         WHERE shelf_id = ANY({unseen("these")}) AND term = ANY({unseen("terms")}) AND {selection.candidate()}
@@ -65,7 +65,7 @@ def postings(selection: Selection, terms: list[int], shelves: Collection[int]) -
         these=number_array(shelves),
         **selection.parameters,
     )
-    return lambda: [unpack(packed, "i8") for packed in map(dict(rows()).get, terms)]
+    return [unpack(packed, "i8") for packed in map(dict(rows).get, terms)]
 
 
 def holders(selection: Selection, terms: list[int]) -> dict[int, int]:
@@ -96,7 +96,7 @@ def is_small(selection: Selection, uncopied: Collection[int]) -> bool:
     return chunks <= EXACT_SCAN_CHUNKS or chunks <= selection.size_of(uncopied).memories // SIGNATURES_A_VECTOR
 
 
-def all_chunks(selection: Selection, probe: Probe) -> Callable[[], Chunks]:
+def all_chunks(selection: Selection, probe: Probe) -> Chunks:
     source = f"{_CHUNKS} AND {among_few('shelf_id', 'whole')} AND {selection.condition()}"
     if selection.picked.memories:
         source += f" UNION ALL SELECT c.* FROM unnest(%(picked)s::bigint[]) key, {_CHUNKS_OF_MEMORY}"
@@ -137,15 +137,15 @@ def shortlisted_chunks(selection: Selection, probe: Probe, likely: Likely, also:
         ids=number_array(likely.ids.tolist()),
         wanted=likely.wanted,
         **selection.parameters,
-    )()
+    )
 
 
 _CHUNKS = "SELECT * FROM memory_plugin.chunk WHERE model_id = %(model)s"
 _CHUNKS_OF_MEMORY = f"LATERAL ({_CHUNKS} AND tenant_id = %(tenant)s AND memory_id = key {PER_ROW}) c"
 
 
-def _compare(source: str, probe: Probe, **parameters: Any) -> Callable[[], Chunks]:
-    rows = send(
+def _compare(source: str, probe: Probe, **parameters: Any) -> Chunks:
+    [row] = fetch(
         f"""
         SELECT array_send(array_agg(memory_id)), array_send(array_agg(-(embedding <#> %(vector)s::halfvec))),
             array_send(array_agg(-(embedding <#> %(centred)s::halfvec))),
@@ -156,12 +156,8 @@ def _compare(source: str, probe: Probe, **parameters: Any) -> Callable[[], Chunk
         centred=HalfVector(probe.centred),
         **parameters,
     )
-
-    def receive() -> Chunks:
-        ids, cosines, products, extents = map(unpack, rows()[0], ("i8", "f8", "f8", "i8"))
-        return Chunks(ids, cosines, products, extents >> 40, extents >> 20 & 0xFFFFF, extents & 0xFFFFF)
-
-    return receive
+    ids, cosines, products, extents = map(unpack, row, ("i8", "f8", "f8", "i8"))
+    return Chunks(ids, cosines, products, extents >> 40, extents >> 20 & 0xFFFFF, extents & 0xFFFFF)
 
 
 def _passing_of_likely(selection: Selection) -> str:

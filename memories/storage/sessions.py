@@ -1,14 +1,14 @@
 """Finds the memories committed just before and after some others in their sessions."""
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 
 from memories.search import fusion
 from memories.storage.selection import Selection
 from orgtree.storage.planning import among_few
-from orgtree.storage.sql import fetch, number_array, send, unpack
+from orgtree.storage.sql import fetch, number_array, unpack
 
 # Reading the order of this many takes about as long as embedding a query, which goes on meanwhile.
 READ_AHEAD_MEMORIES = 1500
@@ -17,10 +17,10 @@ _STEPS = np.array([step for step in range(-fusion.NEIGHBOUR_REACH, fusion.NEIGHB
 
 
 def neighbour_finder(selection: Selection) -> Callable[[np.ndarray], fusion.Neighbours]:
-    """From seeds to their neighbours. For small shelves, the database's part is sent before the seeds are known."""
+    """From seeds to their neighbours. For small shelves, it reads their order before the seeds are known."""
     if selection.size_of(selection.shelves).memories > READ_AHEAD_MEMORIES:
         return partial(_look_up, selection)
-    rows = send(
+    [row] = fetch(
         f"""
         SELECT array_send(array_agg(id)), array_send(array_agg(hashtextextended(session, shelf_id))),
             array_send(array_agg(length))
@@ -29,14 +29,9 @@ def neighbour_finder(selection: Selection) -> Callable[[np.ndarray], fusion.Neig
         """,
         **selection.parameters,
     )
-
-    @cache
-    def in_order() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        ids, sessions, lengths = map(unpack, rows()[0], ("i8", "i8", "i4"))
-        order = np.lexsort((ids, sessions))
-        return ids[order], sessions[order], lengths[order]
-
-    return lambda seeds: _among(*in_order(), seeds)
+    ids, sessions, lengths = map(unpack, row, ("i8", "i8", "i4"))
+    order = np.lexsort((ids, sessions))
+    return partial(_among, ids[order], sessions[order], lengths[order])
 
 
 def _among(ids: np.ndarray, sessions: np.ndarray, lengths: np.ndarray, seeds: np.ndarray) -> fusion.Neighbours:

@@ -4,14 +4,14 @@ A shelf's memories get their ids under its lock, so none can appear later below 
 and the last postings of a very long text: the worker makes them, in any order.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from memories.storage.evidence import PACKED_POSTING
 from orgtree.storage.planning import IN_TENANT, PER_ROW, unindexed, unseen
-from orgtree.storage.sql import fetch, number_array, send, unpack
+from orgtree.storage.sql import fetch, number_array, unpack
 
 
 class Progress(NamedTuple):
@@ -91,10 +91,10 @@ _NEWS = f"""
 """
 
 
-def postings_after(tenant_id: int, wanted: Sequence[tuple[int, int, int]]) -> Callable[[], list[np.ndarray]]:
+def postings_after(tenant_id: int, wanted: Sequence[tuple[int, int, int]]) -> list[np.ndarray]:
     """For each shelf, term and memory id, the packed postings of later memories, in order."""
     shelves, terms, ids = map(number_array, zip(*wanted, strict=True))
-    rows = send(
+    rows = fetch(
         f"""
         SELECT p.* FROM unnest(%(shelves)s::bigint[], %(terms)s::bigint[], %(ids)s::bigint[])
             WITH ORDINALITY wanted(shelf, key, seen, position), LATERAL (
@@ -107,4 +107,4 @@ def postings_after(tenant_id: int, wanted: Sequence[tuple[int, int, int]]) -> Ca
         terms=terms,
         ids=ids,
     )
-    return lambda: [np.sort(unpack(packed, "i8"), kind="stable") for (packed,) in rows()]
+    return [np.sort(unpack(packed, "i8"), kind="stable") for (packed,) in rows]

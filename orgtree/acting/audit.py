@@ -15,19 +15,19 @@ from orgtree.callers import Caller
 from orgtree.digests import keyed_digest
 from orgtree.errors import Denial, Refusal
 from orgtree.ids import new_id
-from orgtree.storage.recording import insert_event
+from orgtree.models import Event
 
 # Sent with `action`, once a denial's event is stored.
 denial_recorded = Signal()
 
 
 @contextmanager
-def acting(caller: Caller, action: str, about: Iterable[UUID] = (), *, lazily: bool = False) -> Iterator[None]:
+def acting(caller: Caller, action: str, about: Iterable[UUID] = ()) -> Iterator[None]:
     """One action's transaction, inside the caller's tenant. A denial is recorded after the rollback, and names the
     memories that the action is `about`. A write is denied at the end if the caller's right has ended meanwhile."""
     home_id = caller.home_id if caller.is_agent or caller.is_lead else None
     try:
-        with tenant_transaction(caller.tenant_id, home_id, lazily=lazily), rights.guarded(caller.tenant_id):
+        with tenant_transaction(caller.tenant_id, home_id), rights.guarded(caller.tenant_id):
             yield
     except Refusal as denial:
         if denial.reason:
@@ -53,33 +53,29 @@ def record(
     memory_ids: Iterable[UUID] = (),
     lasting: bool = False,
     denied_because: str = "",
-    closing: bool = False,
     **detail: Any,
 ) -> UUID:
-    """Adds an event to the open transaction, and returns its id. `closing` saves a write a round trip, if its action
-    runs no statement after this."""
+    """Adds an event to the open transaction, and returns its id."""
     namespaces = list(dict.fromkeys(namespaces))
     if not denied_because:
         rights.note_action(caller, action, namespaces)
     at = timezone.now()
-    event_id = new_id(at)
-    held_version = insert_event(
-        caller.tenant_id,
-        event_id,
-        at,
-        actor=caller.actor,
+    return Event.objects.create(
+        tenant_id=caller.tenant_id,
+        id=new_id(at),
+        at=at,
+        actor_kind=caller.actor.kind,
+        actor_id=caller.actor.id,
+        actor_name=caller.actor.name,
         action=action,
-        denied_because=denied_because,
+        outcome=Event.Outcome.DENIED if denied_because else Event.Outcome.ALLOWED,
+        reason=denied_because,
         namespaces=namespaces,
         user_digests=[user_digest(caller.tenant_id, user) for user in dict.fromkeys([caller.user, *users]) if user],
         memory_ids=list(dict.fromkeys(memory_ids)),
         detail={"home": caller.home} | detail,
         lasting=lasting,
-        hold_rights=closing and rights.is_outermost(),
-    )
-    if held_version is not None:
-        rights.note_held(held_version)
-    return event_id
+    ).id
 
 
 def record_change(

@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 
-from django.db import connection, transaction
+from django.db import transaction
 from django.dispatch import Signal
 
 from orgtree.callers import SYSTEM, Actor, Caller
@@ -36,11 +36,9 @@ rechecking = Signal()
 
 @dataclass
 class _Transaction:
-    depth: int  # of savepoints, where the outermost action runs
     writes: list[tuple[Caller, str, list[str]]] = field(default_factory=list)
     changes_rights: bool = False
     revoked: set[str] = field(default_factory=set)  # tokens' ids
-    held_version: int | None = None
     rebuilt: dict[tuple[Actor, int], Caller] = field(default_factory=dict)  # by the version that they are of
 
 
@@ -53,7 +51,7 @@ def guarded(tenant_id: int) -> Iterator[None]:
     if _open.get():
         yield
         return
-    _open.set(this := _Transaction(len(connection.savepoint_ids)))
+    _open.set(this := _Transaction())
     try:
         yield
         if not transaction.get_rollback():
@@ -66,11 +64,12 @@ def _pass_gate(tenant_id: int, this: _Transaction) -> None:
     if this.revoked and not this.changes_rights:
         close_gate(tenant_id)
     writes = [write for write in this.writes if write[0].actor.id not in this.revoked]  # a token may revoke itself
-    if this.changes_rights or (writes and this.held_version is None):
-        token_id = next((caller.actor.id for caller, *_ in writes if caller.actor.kind == "token"), None)
-        this.held_version = hold_version(tenant_id, token_id, changed=this.changes_rights)
+    if not (this.changes_rights or writes):
+        return
+    token_id = next((caller.actor.id for caller, *_ in writes if caller.actor.kind == "token"), None)
+    version = hold_version(tenant_id, token_id, changed=this.changes_rights)
     for caller, action, namespaces in writes:
-        if this.held_version is not None and (now := recheck(caller, this.held_version)):
+        if now := recheck(caller, version):
             rechecking.send(Caller, caller=caller, now=now, action=action, namespaces=namespaces)
 
 
@@ -91,18 +90,6 @@ def note_revocation(token_id: str) -> None:
     if (this := _open.get()) is None:
         raise RuntimeError("Tokens are revoked only inside an action.")
     this.revoked.add(token_id)
-
-
-def is_outermost() -> bool:
-    """Whether COMMIT follows the action that is running."""
-    this = _open.get()
-    return this is not None and this.depth == len(connection.savepoint_ids)
-
-
-def note_held(version: int) -> None:
-    """The transaction's last statement took the lock, which saves a round trip."""
-    if this := _open.get():
-        this.held_version = version
 
 
 def recheck(caller: Caller, version: int) -> Caller | None:

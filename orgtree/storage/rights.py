@@ -2,14 +2,14 @@
 
 from orgtree.storage.sql import execute, fetch
 
-# The version of the tenant's rights, which no change can follow until the transaction ends; or, if the writer's `token`
-# is revoked, one that no caller has. It must be the last lock that a transaction takes: then nobody waits while holding
-# it, so it is held briefly and joins no deadlock.
-HELD_VERSION = "hold_rights(%(tenant)s::bigint, false, %(token)s::varchar::uuid)"
-
 
 def hold_version(tenant_id: int, token_id: str | None, *, changed: bool) -> int:
-    """With `changed`, it waits for the writes that are committing, and the next version begins with the COMMIT."""
+    """The version of the tenant's rights, which no change can follow until the transaction ends; or, if the writer's
+    token is revoked, one that no caller has. With `changed`, it waits for the writes that are committing, and the next
+    version begins with the COMMIT.
+
+    It must be a transaction's last lock: then nobody waits while holding it, so it is brief and joins no deadlock.
+    """
     sql = "SELECT hold_rights(%(tenant)s::bigint, %(changed)s, %(token)s::uuid)"
     return fetch(sql, tenant=tenant_id, changed=changed, token=token_id)[0][0]
 

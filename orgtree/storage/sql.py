@@ -1,38 +1,18 @@
 """Running hand-written SQL."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from django.db import InterfaceError, OperationalError, connection
+from django.db import connection
+from psycopg.pq import Format
 
 
 def fetch(sql: str, /, **parameters: Any) -> list[Any]:
     with connection.cursor() as cursor:
-        cursor.cursor.format = 1  # binary, in which packed arrays and times need no parsing
+        cursor.cursor.format = Format.BINARY  # in which packed arrays and times need no parsing
         cursor.execute(sql, parameters)
         return cursor.fetchall()
-
-
-def send(sql: str, /, **parameters: Any) -> Callable[[], list[Any]]:
-    """Within `trips.one_trip`, it does not wait for the answer. What it returns gives the rows, once."""
-    cursor = connection.cursor()
-    cursor.cursor.format = 1
-    cursor.execute(sql, parameters)
-    return cursor.fetchall
-
-
-def fetch_first(sql: str, /, **parameters: Any) -> list[Any]:
-    """For the read that begins a request. It stands in for Django's test of a kept connection, saving a round trip."""
-    kept = connection.connection is not None and not connection.in_atomic_block
-    connection.health_check_done = True
-    try:
-        return fetch(sql, **parameters)
-    except (OperationalError, InterfaceError):
-        if not kept:
-            raise
-        connection.close()
-        return fetch(sql, **parameters)
 
 
 def execute(sql: str, /, **parameters: Any) -> int:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from uuid import UUID
 
 from orgtree.storage.planning import row_by_id
-from orgtree.storage.sql import fetch, fetch_first
+from orgtree.storage.sql import fetch
 
 
 class TokenRow(NamedTuple):
@@ -73,7 +73,7 @@ _BY_ID = _TOKEN.format(which="tenant_id = %(tenant)s AND id = %(key)s")
 def token_by_digest(digests: list[str]) -> TokenRow | None:
     """By any of one secret's digests, of which there is one for each key."""
     named = {f"key{number}": digest for number, digest in enumerate(digests)}
-    return next(map(TokenRow._make, fetch_first(_by_digest(len(digests)), **named)), None)
+    return next(map(TokenRow._make, fetch(_by_digest(len(digests)), **named)), None)
 
 
 @cache

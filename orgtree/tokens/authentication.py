@@ -7,10 +7,10 @@ from datetime import timedelta
 from functools import partial
 from uuid import UUID
 
-from django.db import transaction
 from django.utils import timezone
 
 from orgtree.acting import audit
+from orgtree.acting.tenancy import tenant_transaction
 from orgtree.addresses import MAX_NAME
 from orgtree.callers import Actor, Caller
 from orgtree.digests import keyed_digest
@@ -58,7 +58,7 @@ def _admit(look_up: Callable[[], TokenRow | None], about: Sequence[UUID] = ()) -
         tokens = Token.objects.filter(tenant=caller.tenant_id)
         # No request waits for whoever is changing its token: it may be a revocation.
         unless_locked = tokens.filter(id=caller.actor.id).select_for_update(no_key=True, skip_locked=True)
-        with transaction.atomic():
+        with tenant_transaction(caller.tenant_id):
             tokens.filter(id__in=unless_locked.values("id")).update(last_used_at=now)
     return caller
 

@@ -8,7 +8,7 @@ from rest_framework.views import APIView
 
 from memories.embedding.serving import active_model
 from orgtree.errors import Unavailable
-from sgm_site.monitoring.database import why_not_writable
+from sgm_site.monitoring.database import ask_in_time, why_not_writable
 
 logger = logging.getLogger(__name__)
 
@@ -33,10 +33,15 @@ class Ready(APIView):
     def get(self, request: Request) -> Response:
         """Commits and recalls work. That takes a migrated PostgreSQL that can write, but not Redis or the model."""
         try:
-            active_model()
+            obstacle = ask_in_time(_obstacle)
         except Exception as error:
-            raise Unavailable from error
-        if obstacle := why_not_writable():
+            obstacle = type(error).__name__
+        if obstacle:
             logger.warning("Not ready: %s", obstacle)
             raise Unavailable
         return Response({"status": "ok"})
+
+
+def _obstacle() -> str:
+    active_model()  # raises until the database is migrated
+    return why_not_writable()

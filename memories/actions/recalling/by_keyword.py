@@ -1,6 +1,6 @@
 """The evidence of a query's words."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from itertools import product
 
 import numpy as np
@@ -12,23 +12,16 @@ from memories.search.terms import weighted_terms
 from memories.storage import evidence, shelf_indexes
 from memories.storage.selection import Selection
 
-Parts = Callable[[], Iterator[tuple[int, np.ndarray]]]
 
-
-def ask_by_keyword(selection: Selection, copies: Mapping[int, Copy], text: str) -> Callable[[], KeywordSearch]:
-    """Sends its statements. What it returns reads the answers."""
+def search_by_keyword(selection: Selection, copies: Mapping[int, Copy], text: str) -> KeywordSearch:
     weights, size = weighted_terms(text), selection.size
     terms, uncopied = list(weights), selection.shelves.keys() - copies.keys()
-    stored = evidence.postings(selection, terms, uncopied) if terms and uncopied else list
-    copied = _through_copies(selection, copies, terms) if terms and copies else tuple
-
-    def search() -> KeywordSearch:
-        parts: list[list[np.ndarray]] = [[] for _ in terms]
-        for position, packed in [*enumerate(map(np.sort, stored())), *copied()]:
-            parts[position].append(packed)
-        return KeywordSearch(list(map(_merged, parts)), weights, size.memories, size.terms / max(size.memories, 1))
-
-    return search
+    stored = evidence.postings(selection, terms, uncopied) if terms and uncopied else []
+    copied = _through_copies(selection, copies, terms) if terms and copies else ()
+    parts: list[list[np.ndarray]] = [[] for _ in terms]
+    for position, packed in [*enumerate(map(np.sort, stored)), *copied]:
+        parts[position].append(packed)
+    return KeywordSearch(list(map(_merged, parts)), weights, size.memories, size.terms / max(size.memories, 1))
 
 
 def _merged(parts: list[np.ndarray]) -> np.ndarray:
@@ -36,7 +29,10 @@ def _merged(parts: list[np.ndarray]) -> np.ndarray:
     return parts[0] if len(parts) == 1 else np.sort(np.concatenate([NO_IDS, *parts]), kind="stable")
 
 
-def _through_copies(selection: Selection, copies: Mapping[int, Copy], terms: list[int]) -> Parts:
+def _through_copies(
+    selection: Selection, copies: Mapping[int, Copy], terms: list[int]
+) -> Iterator[tuple[int, np.ndarray]]:
+    """Each term's position with its postings, for each shelf."""
     pairs = list(product(copies, range(len(terms))))
     kept = [copies[shelf_id].postings.get(terms[position], NO_IDS) for shelf_id, position in pairs]
     newer = shelf_indexes.postings_after(
@@ -46,13 +42,9 @@ def _through_copies(selection: Selection, copies: Mapping[int, Copy], terms: lis
             for (shelf_id, position), packed in zip(pairs, kept, strict=True)
         ],
     )
-
-    def parts() -> Iterator[tuple[int, np.ndarray]]:
-        sieves = {shelf_id: selection.sieve(shelf_id) for shelf_id in copies}
-        for (shelf_id, position), old, new in zip(pairs, kept, newer(), strict=True):
-            packed = np.concatenate([old, new]) if len(new) else old
-            copies[shelf_id].keep(terms[position], packed)
-            sieve = sieves[shelf_id]
-            yield position, packed[sieve(packed >> ID_SHIFT)] if sieve else packed
-
-    return parts
+    sieves = {shelf_id: selection.sieve(shelf_id) for shelf_id in copies}
+    for (shelf_id, position), old, new in zip(pairs, kept, newer, strict=True):
+        packed = np.concatenate([old, new]) if len(new) else old
+        copies[shelf_id].keep(terms[position], packed)
+        sieve = sieves[shelf_id]
+        yield position, packed[sieve(packed >> ID_SHIFT)] if sieve else packed

@@ -23,18 +23,17 @@ PENDING_CHARACTERS = 24_000
 LEAST_LIKELY = 250  # memories to take from copies of shelves, or the root of the number of chunks if that is more
 
 Embed = Callable[[str], list[Chunk]]
-Nearest = Callable[[np.ndarray], Chunks]
 
 
-def ask_by_meaning(
+def search_by_meaning(
     selection: Selection,
     copies: Mapping[int, Copy],
     pending: Unembedded,
     embed: Embed,
     make_probe: Callable[[], Probe],
-) -> Nearest | None:
-    """What it returns gives the nearest chunk of each near memory, and of some memories however far. None if the model
-    fails."""
+    also: np.ndarray,
+) -> Chunks | None:
+    """The nearest chunk of each near memory, and of the memories `also` however far. None if the model fails."""
     # Embedding the few that wait lets a caller find its own writes by meaning with no worker.
     unembedded = records.by_id(selection.tenant_id, _affordable(pending)).values()
     try:
@@ -43,28 +42,19 @@ def ask_by_meaning(
     except Exception:
         logger.exception("The model failed on a search; answering by keyword")
         return None
-    stored = _ask_stored(selection, copies, probe)
+    if evidence.is_small(selection, selection.shelves.keys() - copies.keys()):
+        chunks = evidence.all_chunks(selection, probe)
+    else:
+        chunks = evidence.shortlisted_chunks(selection, probe, _likely(selection, copies, probe), also)
     rows = [
         (record.id, *(float(chunk.vector @ vector) for vector in probe), length, chunk.start, chunk.end)
         for record, parts in zip(unembedded, embedded_now, strict=True)
         for length in [memory_terms(record.content, record.tags).total()]
         for chunk in parts
     ]
-
-    def nearest(also: np.ndarray) -> Chunks:
-        chunks = stored(also)
-        if rows:
-            chunks = Chunks(*map(np.append, chunks, zip(*rows, strict=True)))
-        return chunks.nearest_of_each()
-
-    return nearest
-
-
-def _ask_stored(selection: Selection, copies: Mapping[int, Copy], probe: Probe) -> Nearest:
-    if evidence.is_small(selection, selection.shelves.keys() - copies.keys()):
-        every_chunk = evidence.all_chunks(selection, probe)
-        return lambda also: every_chunk()
-    return lambda also: evidence.shortlisted_chunks(selection, probe, _likely(selection, copies, probe), also)
+    if rows:
+        chunks = Chunks(*map(np.append, chunks, zip(*rows, strict=True)))
+    return chunks.nearest_of_each()
 
 
 def _likely(selection: Selection, copies: Mapping[int, Copy], probe: Probe) -> Likely:

@@ -1,4 +1,4 @@
-"""Gathers the evidence for a query: its words, its meaning and its time."""
+"""Gathers the evidence for a query: its words, its meaning, its time, and perhaps a reranker's opinion."""
 
 from collections.abc import Callable
 from datetime import tzinfo
@@ -6,18 +6,21 @@ from datetime import tzinfo
 import numpy as np
 from django.utils import timezone
 
-from memories.actions.recalling.by_keyword import ask_by_keyword
-from memories.actions.recalling.by_meaning import ask_by_meaning
+from memories.actions.recalling.by_keyword import search_by_keyword
+from memories.actions.recalling.by_meaning import search_by_meaning
 from memories.actions.recalling.index_cache import cache
 from memories.embedding import serving
+from memories.embedding.reranker import Reranker
 from memories.embedding.serving import QueryVector
 from memories.search import fusion, spelling
 from memories.search.dates import read_time
-from memories.search.ranking import Evidence
-from memories.storage import evidence, sessions
+from memories.search.excerpts import best_excerpt
+from memories.search.ranking import Evidence, Ranked
+from memories.storage import evidence, records, sessions
 from memories.storage.evidence import Unembedded
 from memories.storage.selection import Selection
-from orgtree.storage.trips import one_trip
+
+PASSAGE_CHARACTERS = 1000
 
 
 def find(
@@ -29,14 +32,7 @@ def find(
     if asked.topic and asked.period and asked.period.edges != "soft":  # "since Monday" only says where to look
         vector = QueryVector(asked.topic)
     copies = cache.copies(selection)
-    with one_trip():
-        by_keyword = ask_by_keyword(selection, copies, vector.query)
-        neighbours_of = sessions.neighbour_finder(selection)
-        # Last, since the query's vector is being made while PostgreSQL works on the rest.
-        by_meaning = encoder and ask_by_meaning(
-            selection, copies, pending, encoder.encode_memory, lambda: encoder.calibration.probe(vector.by(encoder))
-        )
-    search = by_keyword()
+    search = search_by_keyword(selection, copies, vector.query)
     is_word = encoder.is_word if encoder else spelling.is_short
     if mend and (mended := _mend_typos(selection, query, search.unknown_terms, is_word)) != query:
         return find(selection, pending, QueryVector(mended), zone, depth, mend=False)
@@ -46,16 +42,34 @@ def find(
         keywords = search.among(evidence.first_passing(selection, search.best, max(depth, fusion.KEYWORD_DEPTH)))
     else:
         keywords = search.contenders()
+    # A session's other memories may be of other days than those that were asked for.
+    neighbours_of = _no_neighbours if asked.is_only_time else sessions.neighbour_finder(selection)
+
+    # Last, since the query's vector has been in the making meanwhile.
     nearest = cosines = None
-    if encoder and by_meaning:
-        nearest = by_meaning(keywords.best(fusion.KEYWORD_DEPTH)[0])
-        legibility = encoder.calibration.legibility(vector.by(encoder))
-        meanings = encoder.calibration.of_query(nearest.products)
-        cosines = fusion.Cosines(nearest.ids, meanings, nearest.lengths, legibility)
+    if encoder:
+        calibration, (also, _) = encoder.calibration, keywords.best(fusion.KEYWORD_DEPTH)
+        nearest = search_by_meaning(
+            selection, copies, pending, encoder.encode_memory, lambda: calibration.probe(vector.by(encoder)), also
+        )
+        if nearest:
+            meanings, legibility = calibration.of_query(nearest.products), calibration.legibility(vector.by(encoder))
+            cosines = fusion.Cosines(nearest.ids, meanings, nearest.lengths, legibility)
     keywords = search.widened(keywords, *(found.ids for found in (nearest, timeline) if found))
-    if asked.is_only_time:  # a session's other memories may be of other days
-        neighbours_of = _no_neighbours
     return Evidence(vector.query, asked, keywords, timeline, nearest, cosines, neighbours_of)
+
+
+def rerank(tenant_id: int, reranker: Reranker, evidence: Evidence, ranked: Ranked) -> Ranked:
+    """The reranker reads the part of each leading memory that matched."""
+    leaders = records.by_id(tenant_id, ranked.ranking.best(fusion.RERANK_DEPTH)[0].tolist())
+    passages = []
+    for record in leaders.values():
+        _, span = evidence.nearest_chunk(record.id)
+        start, stop = span or best_excerpt(record.content, evidence.query, PASSAGE_CHARACTERS)
+        passages.append(record.content[start:stop])
+    logits = reranker.score(evidence.query, passages)
+    mixed = fusion.mix_reranked(ranked.ranking, np.array(list(leaders)), logits, ranked.neighbours)
+    return ranked._replace(ranking=mixed, steps=ranked.steps | {"reranker": mixed})
 
 
 def _no_neighbours(seeds: np.ndarray) -> fusion.Neighbours:

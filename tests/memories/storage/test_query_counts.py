@@ -1,4 +1,4 @@
-"""Round trips are most of a request's time."""
+"""A request makes a few statements, however much it stores or returns."""
 
 from uuid import uuid4
 
@@ -11,7 +11,6 @@ from memories.places import Naming
 from orgtree.acting.tenancy import tenant_transaction
 from orgtree.storage.sql import fetch
 from tests.cast import embed_all
-from tests.wire import messages_of
 
 
 @pytest.fixture
@@ -23,45 +22,28 @@ def writer(acme):
     return agent
 
 
-@pytest.fixture
-def round_trips():
-    """How often the call, once its statements are prepared, goes from sending to waiting for PostgreSQL."""
-
-    def count(call):
-        for _ in range(4):
-            call()
-        return "".join(sender for sender, _ in messages_of(call)).count("FB")
-
-    return count
-
-
-@pytest.mark.parametrize("count", [1, 3])
-def test_a_commit_and_a_batch(writer, round_trips, count):
-    assert round_trips(lambda: writer.commit_all([f"Note {uuid4()}" for _ in range(count)])) == 6
-
-
-def test_a_large_batch_takes_no_more_statements_than_one_commit(writer, django_assert_num_queries):
-    for count in (1, 100):
-        with django_assert_num_queries(7):
-            writer.commit_all([f"Note {uuid4()}" for _ in range(count)])
+@pytest.mark.parametrize("count", [1, 100])
+def test_a_commit_and_a_batch(writer, django_assert_num_queries, count):
+    with django_assert_num_queries(9):
+        writer.commit_all([f"Note {uuid4()}" for _ in range(count)])
 
 
 @pytest.mark.parametrize("limit", [1, 20])
-def test_a_recall(writer, round_trips, limit):
-    assert len(writer.contents("release", limit=limit)) == limit
-    assert round_trips(lambda: writer.contents("release", limit=limit)) == 5
+def test_a_recall(writer, django_assert_num_queries, limit):
+    with django_assert_num_queries(10):
+        assert len(writer.contents("release", limit=limit)) == limit
 
 
-def test_a_listing(writer, round_trips):
-    assert len(writer.contents()) == 10
-    assert round_trips(writer.contents) == 5
+def test_a_listing(writer, django_assert_num_queries):
+    with django_assert_num_queries(8):
+        assert len(writer.contents()) == 10
 
 
-def test_a_get_by_key(writer, round_trips):
+def test_a_get_by_key(writer, django_assert_num_queries):
     writer.commit("Prefers trains", key="profile")
     embed_all()
-    assert writer.contents(key="profile") == ["Prefers trains"]
-    assert round_trips(lambda: writer.contents(key="profile")) == 5
+    with django_assert_num_queries(8):
+        assert writer.contents(key="profile") == ["Prefers trains"]
 
 
 def test_filling_a_new_database_reads_a_few_rows_a_memory(acme, superuser_sql):
@@ -83,7 +65,14 @@ def test_filling_a_new_database_reads_a_few_rows_a_memory(acme, superuser_sql):
     assert after - before < 500 * 60
 
 
-def test_a_lost_connection_is_replaced_without_the_caller_noticing(writer, superuser_sql):
-    superuser_sql.execute("SELECT pg_terminate_backend(%(pid)s, 5000)", {"pid": connection.connection.info.backend_pid})
+def test_a_lost_connection_is_replaced_without_the_caller_noticing(writer, site, superuser_sql):
+    def recall():
+        return site.post("/api/v1/recall", headers={"Authorization": f"Bearer {writer.secret}"}, json={}).status_code
 
-    assert len(writer.contents("release")) == 10
+    assert recall() == 200
+    superuser_sql.execute(
+        "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE usename = 'sgm' AND pid <> %(own)s",
+        {"own": connection.connection.info.backend_pid},
+    )
+
+    assert recall() == 200

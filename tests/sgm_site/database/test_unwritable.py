@@ -13,7 +13,14 @@ from django.db import connection
 from orgtree.acting.tenancy import tenant_transaction
 from orgtree.api.errors import as_refusal
 from orgtree.models import Event
+from sgm_site.monitoring.database import ask_in_time
 from tests.sgm_site.console.visitors import browser
+
+
+def reconnect():
+    """So that a change of the role's settings holds, for requests and for the probes."""
+    connection.close()
+    ask_in_time(lambda: connection.close())
 
 
 def probes():
@@ -26,7 +33,7 @@ def probes():
 def read_only(sql):
     """A standby shows the same setting, and refuses with the same code."""
     sql("ALTER ROLE sgm SET default_transaction_read_only = on")
-    connection.close()
+    reconnect()
     try:
         yield
     finally:
@@ -63,8 +70,8 @@ def full_disk(sql):
         ):
             sql(change)
             stack.callback(sql, undo)
-        connection.close()
-        stack.callback(connection.close)
+        reconnect()
+        stack.callback(reconnect)
         with pytest.raises(OSError, match="No space"):
             (folder / "ballast").write_bytes(bytes(2**21))
         stack.callback((folder / "ballast").unlink)
@@ -97,10 +104,6 @@ def test_a_key_that_a_read_only_database_does_not_know_yet_gets_a_503_too(acme, 
 
 def test_a_session_that_is_left_read_only_is_replaced(acme):
     seo = acme.agent("seo")
-    connection.connection.execute("SET default_transaction_read_only = on")
-
-    assert [browser().get("/readyz").status_code for _ in range(2)] == [503, 200]
-
     connection.connection.execute("SET default_transaction_read_only = on")
     assert seo.request("POST", "/commit", {"content": "During"}).status_code == 503
     seo.commit("After")

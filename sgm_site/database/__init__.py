@@ -1,1 +1,0 @@
-"""The Django backend for PostgreSQL, with connections that tell a slow server from a frozen one."""
