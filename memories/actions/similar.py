@@ -9,8 +9,8 @@ import numpy as np
 from memories import policy
 from memories.actions.read import record_read
 from memories.actions.recalling import index_cache
-from memories.actions.recalling.by_keyword import ask_by_keyword
-from memories.actions.recalling.by_meaning import Embed, ask_by_meaning
+from memories.actions.recalling.by_keyword import search_by_keyword
+from memories.actions.recalling.by_meaning import Embed, search_by_meaning
 from memories.embedding import serving
 from memories.embedding.calibration import Probe
 from memories.embedding.encoders import Encoder
@@ -75,11 +75,10 @@ def _cosines(
     copies = index_cache.cache.copies(selection)
     if encoder and embed and vector is not None and encoder.calibration.legibility(vector) >= LEGIBLE:
         others = pending._replace(few={key: size for key, size in pending.few.items() if key != note.id})
-        nearest = ask_by_meaning(selection, copies, others, embed, lambda: Probe(vector, vector))
-        chunks = nearest(fusion.NO_IDS) if nearest else None
+        chunks = search_by_meaning(selection, copies, others, embed, lambda: Probe(vector, vector), fusion.NO_IDS)
     cosines = {}
     if not chunks or pending.count > len(pending.few):
-        keywords = ask_by_keyword(selection, copies, note.content[:OPENING_CHARACTERS])().contenders()
+        keywords = search_by_keyword(selection, copies, note.content[:OPENING_CHARACTERS]).contenders()
         ids, _ = keywords.best(fusion.KEYWORD_DEPTH)
         ids = ids[~np.isin(ids, chunks.ids)] if chunks else ids
         estimates = map(cosine_by_words, keywords.coverage[keywords.rows(ids)].tolist())

@@ -13,7 +13,6 @@ from memories.places import Place, Region
 from orgtree.acting import endings
 from orgtree.callers import Caller
 from orgtree.ids import id_before, new_id
-from orgtree.storage.rights import HELD_VERSION
 from orgtree.storage.sql import execute
 
 MOST_KEPT = 10_000  # in a tenant
@@ -34,12 +33,13 @@ def add(caller: Caller, place: Place, inherits: bool, query: str, at: datetime) 
     """Only the recall's event may follow. Nothing is kept for a node that is being deleted, or if rights have changed
     during the recall: the token may have been revoked, and its misses erased."""
     execute(
-        f"""INSERT INTO memory_plugin.miss
+        """INSERT INTO memory_plugin.miss
                (tenant_id, id, node_id, namespace, asked_in, "user", project, session, task, token_id, query, at,
                 inherits)
            SELECT tenant_id, %(id)s, id, %(home)s, %(namespace)s, %(user)s, %(project)s, %(session)s, %(task)s,
                %(token)s, %(query)s, %(at)s, %(inherits)s
-           FROM orgtree_node WHERE tenant_id = %(tenant)s AND id = %(node)s AND (SELECT {HELD_VERSION}) = %(version)s
+           FROM orgtree_node WHERE tenant_id = %(tenant)s AND id = %(node)s
+               AND (SELECT hold_rights(%(tenant)s::bigint, false, %(token)s::varchar::uuid)) = %(version)s
            FOR KEY SHARE SKIP LOCKED""",
         tenant=caller.tenant_id,
         id=new_id(at),
