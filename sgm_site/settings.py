@@ -167,7 +167,6 @@ OAUTH2_PROVIDER = toolkit_settings(SGM_PUBLIC_URL)
 OAUTH2_PROVIDER_APPLICATION_MODEL = "oauth2_provider.Application"  # the default, which migrations need spelt out
 SILENCED_SYSTEM_CHECKS = SILENCED_CHECKS
 MIDDLEWARE = [
-    "sgm_site.web.middleware.name_route",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
@@ -237,7 +236,7 @@ FILE_UPLOAD_MAX_MEMORY_SIZE = DATA_UPLOAD_MAX_MEMORY_SIZE  # so that no upload i
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": ["orgtree.tokens.bearer.BearerAuthentication"],
     "DEFAULT_PERMISSION_CLASSES": [],  # authentication refuses strangers; the policy decides the rest
-    "DEFAULT_PARSER_CLASSES": ["orgtree.api.json.JSONParser"],
+    "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.JSONParser"],  # for the schema; `View.body` reads bodies
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_CONTENT_NEGOTIATION_CLASS": "orgtree.api.json.AlwaysJSON",
     "DEFAULT_METADATA_CLASS": None,
