@@ -23,12 +23,11 @@ from orgtree.models import MAX_SUBJECT
 from orgtree.sign_in import cipher
 from orgtree.sign_in.identities import Claims
 from sgm_site.console.site import public_url
-from sgm_site.web.scheduler import MOST_IN_COMPANY
 
 logger = logging.getLogger(__name__)
 
-# A provider that hangs must not take all the threads that visitors get.
-_turns = threading.BoundedSemaphore(MOST_IN_COMPANY - 1)
+# A provider that hangs must not take all three of the threads that visitors get.
+_turns = threading.BoundedSemaphore(2)
 
 
 class Failure(Exception):
