@@ -4,6 +4,7 @@ import argparse
 import importlib
 import os
 import sys
+from importlib.metadata import version
 
 from sgm_site.installation.home import SetupError
 
@@ -40,7 +41,9 @@ def main() -> None:
     name, *arguments = sys.argv[1:] or ["help"]
     try:
         if name in ("help", "--help", "-h") and not arguments:
-            _print_help()
+            print(overview())
+        elif name in ("version", "--version"):
+            print(f"sgm {version('sgm')}")
         elif name in PROCESS_COMMANDS:
             _run_process_command(name, arguments)
         else:
@@ -55,19 +58,21 @@ def main() -> None:
         sys.exit(130)
 
 
-def _print_help() -> None:
-    print("usage: sgm COMMAND [--help]\n")
-    for name, summary in (PROCESS_COMMANDS | DJANGO_COMMANDS).items():
-        print(f"  {name:<10}{summary}")
-    print("\nDjango's own commands, such as check and changepassword, work too.")
+def overview() -> str:
+    commands = "".join(f"  {name:<10}{summary}\n" for name, summary in (PROCESS_COMMANDS | DJANGO_COMMANDS).items())
+    others = "Django's own commands, such as check and changepassword, work too."
+    return f"usage: sgm COMMAND [--help]\n       sgm --version\n\n{commands}\n{others}"
+
+
+def process_parser(name: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog=f"sgm {name}", description=PROCESS_COMMANDS[name])
+    importlib.import_module(f"sgm_site.commands.{name}").add_arguments(parser)
+    return parser
 
 
 def _run_process_command(name: str, arguments: list[str]) -> None:
-    command = importlib.import_module(f"sgm_site.commands.{name}")
-    parser = argparse.ArgumentParser(prog=f"sgm {name}", description=PROCESS_COMMANDS[name])
-    command.add_arguments(parser)
-    options = argparse.Namespace(arguments=arguments) if name == "test" else parser.parse_args(arguments)
-    command.run(options)
+    options = argparse.Namespace(arguments=arguments) if name == "test" else process_parser(name).parse_args(arguments)
+    importlib.import_module(f"sgm_site.commands.{name}").run(options)
 
 
 def _run_django_command(name: str, arguments: list[str]) -> None:
@@ -75,9 +80,7 @@ def _run_django_command(name: str, arguments: list[str]) -> None:
     from django.db import OperationalError
 
     from orgtree.acting.tenancy import Misconfigured
-    from sgm_site.database.liveness import Liveness
 
-    Liveness.patient = True  # a migration or an import is better resumed than begun again
     if name == "migrate":
         os.environ["SGM_AS_OWNER"] = "1"
     try:
