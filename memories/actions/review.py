@@ -29,6 +29,7 @@ from orgtree.tree.lookup import Tree
 
 PAGE = 50
 DECISIONS = 500
+Pending = Proposed
 
 
 class Queue(NamedTuple):
