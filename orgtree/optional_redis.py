@@ -3,13 +3,12 @@
 import logging
 import time
 from collections.abc import Callable
-from functools import cache
 from typing import Any
 
 import redis
 from django.conf import settings
 
-from orgtree.redis_address import RedisAddress
+from orgtree.redis_address import redis_client
 
 logger = logging.getLogger(__name__)
 
@@ -25,13 +24,8 @@ def try_redis(command: Callable[[redis.Redis], Any]) -> Any:
     if time.monotonic() < _paused_until.get(url, 0):
         return None
     try:
-        return command(_client(url))
+        return command(redis_client(url, TIMEOUT_SECONDS))
     except redis.RedisError as error:
         _paused_until[url] = time.monotonic() + PAUSE_SECONDS
         logger.warning("Redis is not answering (%s); going on without it", type(error).__name__)
         return None
-
-
-@cache
-def _client(url: str) -> redis.Redis:
-    return RedisAddress.parse(url).client(TIMEOUT_SECONDS)

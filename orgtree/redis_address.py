@@ -2,15 +2,18 @@
 
 import ssl
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any, Self
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
-from redis import ConnectionPool, Redis, Sentinel, SSLConnection
+from redis import Redis, RedisError, Sentinel
 from redis.backoff import NoBackoff
 from redis.connection import URL_QUERY_ARGUMENT_PARSERS, to_bool
+from redis.exceptions import AskError, ClusterCrossSlotError, ClusterDownError
 from redis.retry import Retry
 
+CLUSTER = "REDIS_URL names a Redis in cluster mode, which Celery's queue cannot use. Give one server, or sentinels."
 _PORTS = {"redis": 6379, "rediss": 6379, "sentinel": 26379, "sentinels": 26379}
 _CHECKS = {"required": ssl.CERT_REQUIRED, "optional": ssl.CERT_OPTIONAL, "none": ssl.CERT_NONE}
 _FILES = ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile")
@@ -61,14 +64,11 @@ class RedisAddress:
             "retry": Retry(NoBackoff(), 0),
         }
         options = patience | self.tls
-        options.update(username=self.username, password=self.password, db=self.database)
-        if self.master_name:
-            sentinels = Sentinel(self.hosts, sentinel_kwargs=self._sentinel_options() | patience)
-            return sentinels.master_for(self.master_name, ssl=bool(self.tls), **options)
-        if self.tls:
-            options["connection_class"] = SSLConnection
-        [(host, port)] = self.hosts
-        return Redis.from_pool(ConnectionPool(host=host, port=port, **options))
+        options.update(username=self.username, password=self.password, db=self.database, ssl=bool(self.tls))
+        if not self.master_name:
+            return Redis(*self.hosts[0], **options)
+        sentinels = Sentinel(self.hosts, sentinel_kwargs=self._sentinel_options() | patience)
+        return sentinels.master_for(self.master_name, **options)
 
     def broker_url(self) -> str:
         """With no options: Celery takes those from `tls` and `broker_options`."""
@@ -85,6 +85,22 @@ class RedisAddress:
 
     def _sentinel_options(self) -> dict[str, Any]:
         return {"password": self.sentinel_password, "ssl": bool(self.tls)} | self.tls
+
+
+@cache
+def redis_client(url: str, timeout: float = 1) -> Redis:
+    return RedisAddress.parse(url).client(timeout)
+
+
+def is_cluster(url: str) -> bool:
+    """False if it does not answer. It tries what a cluster refuses, since hosted services may hide INFO."""
+    try:
+        redis_client(url).exists("sgm:a", "sgm:b")  # in two slots
+    except (AskError, ClusterCrossSlotError, ClusterDownError):
+        return True
+    except RedisError as error:
+        return "cluster mode" in str(error)  # to SELECT, of any database but 0
+    return False
 
 
 def _take_tls(options: dict[str, str]) -> dict[str, Any]:

@@ -1,29 +1,29 @@
+"""Celery has one task, `sgm_site.sweeps.run_due`. Commits send it, and beat does for what they miss."""
+
+import os
 import sys
 from typing import Any
 
-from celery import Celery
+from celery import Celery, beat
 from celery.signals import setup_logging
 
+from orgtree.workers import TASK, wake
+
+os.environ["CELERY_SKIP_CHECKS"] = "1"  # Django's checks would load the whole web site into workers and beat
 # Celery's Django support puts the current folder first on the import path, which web processes would inherit.
 _import_path = sys.path.copy()
 app = Celery("sgm")
 sys.path[:] = _import_path
 app.config_from_object("django.conf:settings", namespace="CELERY")
 app.set_default()
-app.autodiscover_tasks()
+app.conf.beat_schedule = {TASK: {"task": TASK, "schedule": 5}}
 
-SWEEP_SECONDS = {
-    "orgtree.tasks.count_activity": 60,
-    "memories.tasks.embed_pending": 5,
-    "memories.tasks.erase_expired": 10,
-    "memories.tasks.tend_health": 30,
-    "memories.tasks.run_uploads": 5,
-    "orgtree.tasks.seal_events": 10,
-    "orgtree.tasks.drop_old_events": 60,
-    "sgm_site.oauth.tasks.sweep": 60,
-    "sgm_site.console.tasks.forget_submissions": 60,
-}
-app.conf.beat_schedule = {task: {"task": task, "schedule": seconds} for task, seconds in SWEEP_SECONDS.items()}
+
+class Scheduler(beat.Scheduler):
+    """Every sweep is safe to repeat, so the schedule needs no file that a crash could corrupt."""
+
+    def apply_entry(self, entry: beat.ScheduleEntry, producer: Any = None) -> None:
+        wake()
 
 
 @setup_logging.connect

@@ -1,10 +1,11 @@
-"""Works through the memories that wait for their vectors, a batch from each tenant in turn."""
+"""Works through the memories that wait for their vectors."""
 
 import logging
 from collections.abc import Iterator
 from itertools import accumulate
 
 from django.db import transaction
+from django.db.models import QuerySet
 
 from memories.embedding import serving
 from memories.embedding.encoders import Chunk, Encoder
@@ -17,28 +18,34 @@ logger = logging.getLogger(__name__)
 BATCH_MEMORIES = 32
 BATCH_CHARACTERS = 16_000
 
-_last_tenant = 0
+
+def tenants_waiting() -> list[int]:
+    """What recall is waiting for comes before a model that is not in use yet."""
+    for model in _models():
+        if (tenant_ids := backlog.tenants_waiting(model.pk)) and serving.encoder(model.name):
+            return tenant_ids
+    return []
+
+
+def embed_batch(tenant_id: int) -> int | None:
+    """Says how many got their vectors. None if there was nothing to take."""
+    for model in _models():
+        if (encoder := serving.encoder(model.name)) and (ids := _claim(tenant_id, model.pk)):
+            return _embed(tenant_id, model.pk, encoder, ids)
+    return None
 
 
 def embed_batches() -> Iterator[int]:
-    """Embeds a batch at each step and yields its size, until nothing is due."""
-    while claim := _next_turn():
-        tenant_id, model_id, encoder = claim
-        ids = _claim(tenant_id, model_id)
-        if not ids:  # another worker was quicker
-            return
-        yield _embed(tenant_id, model_id, encoder, ids)
+    """For a command that embeds by itself. Yields the size of each batch, until nothing is due."""
+    while tenant_ids := tenants_waiting():
+        for tenant_id in tenant_ids:
+            if (size := embed_batch(tenant_id)) is None:  # a worker was quicker
+                return
+            yield size
 
 
-def _next_turn() -> tuple[int, int, Encoder] | None:
-    """What recall is waiting for comes before a model that is not in use yet."""
-    global _last_tenant
-    for model in EmbeddingModel.objects.exclude(state=EmbeddingModel.State.RETIRED).order_by("id"):
-        tenant_id = backlog.next_tenant(model.pk, after=_last_tenant) or backlog.next_tenant(model.pk, after=0)
-        if tenant_id and (encoder := serving.encoder(model.name)):
-            _last_tenant = tenant_id
-            return tenant_id, model.pk, encoder
-    return None
+def _models() -> QuerySet[EmbeddingModel]:
+    return EmbeddingModel.objects.exclude(state=EmbeddingModel.State.RETIRED).order_by("id")
 
 
 def _claim(tenant_id: int, model_id: int) -> list[int]:

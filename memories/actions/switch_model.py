@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from django.db import transaction
 from django.db.models import Max
 
-from memories import nudge
 from memories.actions import embed
 from memories.models import Chunk, EmbeddingModel, PendingEmbedding, Shelf
 from memories.storage import backlog, shelves
@@ -18,6 +17,7 @@ from orgtree.acting import audit
 from orgtree.acting.tenancy import tenant_transaction
 from orgtree.callers import Actor, administrator
 from orgtree.models import Tenant
+from orgtree.workers import nudge
 
 State = EmbeddingModel.State
 
@@ -45,7 +45,7 @@ def begin(name: str) -> EmbeddingModel | None:
     for tenant_id, shelf_id in _shelves():
         _queue_shelf(tenant_id, shelf_id, model.pk)
     backlog.retry_failed(model.pk)
-    nudge.nudge()
+    nudge()
     return model
 
 

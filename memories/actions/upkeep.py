@@ -11,7 +11,7 @@ from memories.places import MARKDOWN_KEY, Place
 from memories.search.judging import ALIKE, LEGIBLE, LIKELY, Earlier, Verdict, judge
 from memories.search.terms import fold_tags, query_terms
 from memories.search.wording import bare_words
-from memories.storage import chores, later_terms, links, records, writing
+from memories.storage import chores, links, records, writing
 from memories.storage.records import Record
 from orgtree.acting.tenancy import tenant_transaction
 from orgtree.callers import system_caller
@@ -33,8 +33,8 @@ def rebuild_terms(tenant_id: int) -> bool:
     with tenant_transaction(tenant_id):
         if not (queued := chores.awaiting_terms(tenant_id, TERMS_BATCH)):
             return False
-        if unfinished := later_terms.lacking(tenant_id, queued):
-            return later_terms.complete_one(tenant_id, unfinished)
+        if unfinished := chores.lacking_terms(tenant_id, queued):
+            return chores.complete_terms(tenant_id, unfinished)
         writing.rebuild_terms(tenant_id, chores.take_stale_terms(tenant_id, queued))
         return True
 

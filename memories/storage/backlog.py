@@ -67,10 +67,12 @@ def of_tenant(tenant_id: int) -> Backlog:
     )
 
 
-def next_tenant(model_id: int, after: int) -> int | None:
-    """It names no tenant because it finds the next one that has work due."""
-    due = PendingEmbedding.objects.filter(model=model_id, tenant__gt=after, due_at__lte=Now())
-    return due.order_by("tenant").values_list("tenant", flat=True).first()
+def tenants_waiting(model_id: int) -> list[int]:
+    """One look into the index for each tenant, however long the backlog is."""
+    sql = """SELECT t.id FROM orgtree_tenant t, LATERAL (
+                 SELECT FROM memories_pendingembedding
+                 WHERE model_id = %(model)s AND tenant_id = t.id AND due_at <= now() ORDER BY due_at LIMIT 1) p"""
+    return [tenant_id for (tenant_id,) in fetch(sql, model=model_id)]
 
 
 def lock_due(tenant_id: int, model_id: int, limit: int) -> list[Due]:

@@ -1,14 +1,17 @@
 """The queue of what the worker has still to do for a memory, besides embedding it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from django.db.models import Count, Exists, OuterRef
 
 from memories.models import Chore
+from memories.search.terms import memory_terms
 from memories.storage import shelves
 from orgtree.models import Tenant
-from orgtree.storage.planning import PER_ROW, unindexed
-from orgtree.storage.sql import fetch, number_array
+from orgtree.storage.planning import IN_TENANT, PER_ROW, unindexed
+from orgtree.storage.sql import execute, fetch, number_array
+
+ROWS_A_STATEMENT = 10_000
 
 
 def tenants_with_chores() -> list[int]:
@@ -56,4 +59,45 @@ def take_stale_terms(tenant_id: int, shelf_by_id: Mapping[int, int]) -> list[int
 _TAKE_TERMS = """
     DELETE FROM memories_chore
     WHERE memory_id = ANY(%(ids)s::bigint[]) AND kind = 'terms' AND tenant_id = %(tenant)s RETURNING memory_id
+"""
+
+
+def lacking_terms(tenant_id: int, ids: Iterable[int]) -> list[int]:
+    """Those of the memories whose postings fall short of their length: the commit of a long text leaves some out."""
+    return [memory_id for (memory_id,) in fetch(_LACKING, tenant=tenant_id, ids=number_array(ids))]
+
+
+def complete_terms(tenant_id: int, ids: Sequence[int]) -> bool:
+    """Completes the first that nobody else is completing, replacing or erasing. False if there is none.
+
+    The memory's length and its shelf's counts include the postings already, so adding them takes no shelf's lock.
+    """
+    for memory_id in ids:
+        for shelf_id, length, content, tags in fetch(_HOLD, tenant=tenant_id, id=memory_id):
+            if execute(_TAKE_ONE, tenant=tenant_id, id=memory_id):
+                terms = list(memory_terms(content, tags).items())
+                for start in range(0, len(terms), ROWS_A_STATEMENT):
+                    some = dict(terms[start : start + ROWS_A_STATEMENT])
+                    columns = {"terms": number_array(some), "frequencies": number_array(some.values())}
+                    execute(_ADD, tenant=tenant_id, shelf=shelf_id, id=memory_id, length=length, **columns)
+                return True
+    return False
+
+
+_LACKING = f"""
+    SELECT key FROM unnest(%(ids)s::bigint[]) key,
+        LATERAL (SELECT length FROM memory_plugin.memory WHERE tenant_id = %(tenant)s AND id = key {PER_ROW}) m,
+        LATERAL (SELECT sum(frequency) FROM memory_plugin.posting WHERE tenant_id = %(tenant)s AND memory_id = key) p
+    WHERE p.sum < m.length
+"""
+# Whoever replaces or erases the memory waits for this, and then finds all its postings.
+_HOLD = """
+    SELECT shelf_id, length, content, tags FROM memory_plugin.memory
+    WHERE tenant_id = %(tenant)s AND id = %(id)s AND current FOR NO KEY UPDATE SKIP LOCKED
+"""
+_TAKE_ONE = f"DELETE FROM memories_chore WHERE memory_id = %(id)s AND kind = 'terms' AND {IN_TENANT}"
+_ADD = """
+    INSERT INTO memory_plugin.posting (tenant_id, shelf_id, memory_id, term, frequency, length)
+    SELECT %(tenant)s, %(shelf)s::bigint, %(id)s::bigint, term, frequency, %(length)s::int
+    FROM unnest(%(terms)s::bigint[], %(frequencies)s::int[]) t(term, frequency) ON CONFLICT DO NOTHING
 """

@@ -41,6 +41,10 @@ def tenants_with_due_memories() -> list[int]:
     return [tenant_id for (tenant_id,) in fetch("SELECT * FROM tenants_with_due_memories()")]
 
 
+def tenants_with_due_uploads() -> list[int]:
+    return [tenant_id for (tenant_id,) in fetch("SELECT * FROM tenants_with_due_uploads()")]
+
+
 def lock_batch(tenant_id: int, cause: Cause) -> list[int] | None:
     """The ids of a batch, with their shelves locked; None if nothing was due."""
     locked = {shelf_id for _, shelf_id in fetch(_DUE[cause], tenant=tenant_id, batch=erasing.BATCH)}

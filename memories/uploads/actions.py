@@ -4,18 +4,17 @@ from dataclasses import asdict
 from typing import Any
 from uuid import UUID
 
-from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.db.models.functions import Now
 
 from memories import policy
 from memories.uploads.choices import Choices
 from memories.uploads.models import FILE_BYTES, UNDER_WAY, State, Upload, UploadedFile
-from memories.uploads.presence import wake_workers
 from orgtree.acting import audit, endings
 from orgtree.acting.guards import changing, no_such
 from orgtree.callers import Caller
 from orgtree.errors import Conflict, NotFound, TooLarge
+from orgtree.workers import nudge
 
 OPEN_UPLOADS = 5  # of one person
 TOO_LARGE = f"The file is over {FILE_BYTES // 10**6} MB. Split it, or import it on the server with ./sgm import."
@@ -32,7 +31,7 @@ def upload_file(caller: Caller, name: str, content: bytes, choices: Choices) -> 
         upload = Upload.objects.create(tenant_id=caller.tenant_id, name=name, size=len(content), **queued)
         UploadedFile.objects.create(tenant_id=caller.tenant_id, upload=upload, content=content)
         audit.record(caller, "import.upload", upload=upload.id, step="uploaded", size=upload.size)
-        transaction.on_commit(wake_workers)
+        nudge("uploads")
         return upload.id
 
 
@@ -66,7 +65,7 @@ def start_run(caller: Caller, upload_id: UUID, choices: Choices, *, dry: bool) -
         dry = dry or not is_checked or bool(upload.report["failure"])
         _uploads(caller).filter(pk=upload_id).update(**_queued(caller, choices, dry))
         audit.record(caller, "import.upload", upload=upload_id, step="dry run queued" if dry else "import queued")
-        transaction.on_commit(wake_workers)
+        nudge("uploads")
         return dry
 
 

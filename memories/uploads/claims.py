@@ -16,59 +16,44 @@ from orgtree.callers import system_caller
 
 LEASE = timedelta(seconds=30)
 ATTEMPTS = 3  # since the file may be what kills its workers
+WORKERS_LOST = f"Its worker was lost {ATTEMPTS} times, so it was given up."
+NOT_TAKEN = "No worker took it within an hour, so it was given up."
 
 
-class Claim:
-    def __init__(self, upload: Upload, content: bytes) -> None:
-        self.upload, self.content = upload, content
-
-    def holds(self) -> bool:
-        """Not once the upload is discarded or taken over."""
-        with tenant_transaction(self.upload.tenant_id):
-            return self._own().exists()
-
-    def renew(self, steps_done: int, steps: int) -> None:
-        with tenant_transaction(self.upload.tenant_id):
-            self._own().update(due_at=from_now(LEASE), steps_done=steps_done, steps=steps)
-
-    def finish(self, state: State, report: Report) -> None:
-        with tenant_transaction(self.upload.tenant_id):
-            finish(self.upload.tenant_id, self._own(), state, report)
-
-    def _own(self) -> QuerySet[Upload]:
-        return Upload.objects.filter(tenant=self.upload.tenant_id, pk=self.upload.pk, claim=self.upload.claim)
-
-
-def claim_next(tenant_id: int) -> Claim | None:
+def claim_next(tenant_id: int) -> UploadedFile | None:
     with tenant_transaction(tenant_id):
         ready = _due(tenant_id).filter(state__in=UNDER_WAY, attempts__lt=ATTEMPTS)
-        upload = ready.select_for_update(skip_locked=True).order_by("due_at").first()
-        if upload is None:
+        upload_id = ready.select_for_update(skip_locked=True).order_by("due_at").values_list("pk", flat=True).first()
+        if upload_id is None:
             return None
-        upload.claim = uuid4()
-        taken: dict[str, Any] = {"state": State.WORKING, "claim": upload.claim, "due_at": from_now(LEASE)}
-        Upload.objects.filter(tenant=tenant_id, pk=upload.pk).update(attempts=F("attempts") + 1, steps_done=0, **taken)
-        return Claim(upload, bytes(UploadedFile.objects.get(tenant=tenant_id, upload=upload).content))
+        Upload.objects.filter(tenant=tenant_id, pk=upload_id).update(
+            state=State.WORKING, claim=uuid4(), due_at=from_now(LEASE), attempts=F("attempts") + 1, steps_done=0
+        )
+        return UploadedFile.objects.select_related("upload").get(
+            tenant=tenant_id, upload__tenant=tenant_id, upload=upload_id
+        )
 
 
-def sweep(tenant_id: int) -> bool:
+def clear_away(tenant_id: int) -> None:
     """Deletes what has been left alone, and ends the runs that no worker will finish."""
     with tenant_transaction(tenant_id):
         due = _due(tenant_id)
         left = due.exclude(state__in=UNDER_WAY).select_for_update(skip_locked=True)
         ids = list(left.values_list("pk", flat=True))
         due.filter(pk__in=ids).delete()
-        record_step(tenant_id, ids, "expired")
+        _record_step(tenant_id, ids, "expired")
         running = due.filter(state__in=UNDER_WAY)
-        for hopeless, why in (
-            (running.filter(attempts__gte=ATTEMPTS), f"Its worker was lost {ATTEMPTS} times, so it was given up."),
-            (running.filter(due_at__lte=from_now(-KEPT)), "No worker took it within an hour, so it was given up."),
-        ):
-            record_step(tenant_id, finish(tenant_id, hopeless, State.ENDED, Report(failure=why)), "given up")
-    return False
+        give_up(tenant_id, running.filter(attempts__gte=ATTEMPTS), WORKERS_LOST)
+        give_up(tenant_id, running.filter(due_at__lte=from_now(-KEPT)), NOT_TAKEN)
 
 
-def record_step(tenant_id: int, upload_ids: list[UUID], step: str) -> None:
+def give_up(tenant_id: int, uploads: QuerySet[Upload], why: str, step: str = "given up", **fields: Any) -> list[UUID]:
+    ids = finish(tenant_id, uploads, State.ENDED, Report(failure=why), **fields)
+    _record_step(tenant_id, ids, step)
+    return ids
+
+
+def _record_step(tenant_id: int, upload_ids: list[UUID], step: str) -> None:
     """For what no person asked of these uploads."""
     for upload_id in upload_ids:
         audit.record(system_caller(tenant_id), "import.upload", upload=upload_id, step=step)

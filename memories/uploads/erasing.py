@@ -5,8 +5,7 @@ from typing import Any
 from uuid import UUID
 
 from memories.uploads import claims
-from memories.uploads.models import UNDER_WAY, State, Upload
-from memories.uploads.report import Report
+from memories.uploads.models import UNDER_WAY, Upload
 from orgtree.acting import audit, endings
 from orgtree.acting.tenancy import tenant_transaction
 from orgtree.callers import Caller
@@ -36,18 +35,14 @@ def stop_restored_imports(tenant_id: int, before: datetime) -> list[UUID]:
     with tenant_transaction(tenant_id):
         begin_erasure(tenant_id)
         imports = Upload.objects.filter(tenant=tenant_id, state__in=UNDER_WAY, dry=False, pk__lt=id_after(before))
-        ids = claims.finish(tenant_id, imports, State.ENDED, Report(failure=RESTORED))
-        claims.record_step(tenant_id, ids, "given up")
-        return ids
+        return claims.give_up(tenant_id, imports, RESTORED)
 
 
 def _erase(tenant_id: int, **which: Any) -> bool:
     begin_erasure(tenant_id)
     uploads = Upload.objects.filter(tenant=tenant_id, **which).exclude(name="")
     # The row stays, emptied, to tell whoever comes back to it.
-    ids = claims.finish(tenant_id, uploads, State.ENDED, Report(failure=ERASED), name="", choices={})
-    claims.record_step(tenant_id, ids, "erased")
-    return bool(ids)
+    return bool(claims.give_up(tenant_id, uploads, ERASED, "erased", name="", choices={}))
 
 
 def erase_with_tenant(caller: Caller, **kwargs: Any) -> None:

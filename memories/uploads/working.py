@@ -3,27 +3,27 @@
 import logging
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from time import monotonic
 
 from django.contrib.auth.models import User
-from django.db import DatabaseError, InterfaceError, connection
 
 from memories.transfer.importing import record_import
 from memories.transfer.run import Remark, Run, Step
-from memories.uploads import presence
+from memories.uploads import claims
 from memories.uploads.choices import Choices, import_as_chosen
-from memories.uploads.claims import Claim, claim_next
-from memories.uploads.models import State, Upload
+from memories.uploads.models import State, Upload, UploadedFile, from_now
 from memories.uploads.report import Report
 from orgtree.acting import audit
+from orgtree.acting.tenancy import tenant_transaction
 from orgtree.callers import Actor, Caller, administrator
 from orgtree.errors import Forbidden, Refusal
 from orgtree.models import Role, Tenant
 from orgtree.people import actions as people
 from orgtree.storage.locks import hold_off_erasures
 from orgtree.storage.outages import is_outage
+from orgtree.workers import repeating
 
 logger = logging.getLogger(__name__)
 
@@ -45,20 +45,23 @@ class _RoleEnded(Exception):
 
 def run_next(tenant_id: int) -> bool:
     """Says whether there was one to run."""
+    claims.clear_away(tenant_id)
     if not _importing.acquire(blocking=False):
         return False
     try:
-        if claim := claim_next(tenant_id):
-            _Job(claim).work()
-        return claim is not None
+        if file := claims.claim_next(tenant_id):
+            _Job(file).work()
+        return file is not None
     finally:
         _importing.release()
 
 
 class _Job:
-    def __init__(self, claim: Claim) -> None:
-        self.claim, self.upload, self.report = claim, claim.upload, Report()
+    def __init__(self, file: UploadedFile) -> None:
+        self.upload, self.content, self.report = file.upload, bytes(file.content), Report()
         self.tenant = Tenant.objects.get(pk=self.upload.tenant_id)
+        # It finds nothing once the upload is discarded or taken over.
+        self.claimed = Upload.objects.filter(tenant=self.tenant, pk=self.upload.pk, claim=self.upload.claim)
         actor = Actor("person", str(self.upload.person_id), self.upload.person_name)
         self.without_rights = administrator(self.tenant, actor, Role.MEMBER)  # only names them in the trail
         self.run = Run(self.without_rights, self, self.upload.dry)
@@ -68,7 +71,7 @@ class _Job:
     def work(self) -> None:
         run, state = self.run, State.ENDED
         try:
-            with self._beating():
+            with repeating(self._renew, BEAT_SECONDS):
                 self._import()
             state = State.CHECKED if run.dry else State.ENDED
         except _ClaimLost:
@@ -85,12 +88,13 @@ class _Job:
             self.report.failure = FAULT
         record_import(run, upload=self.upload.id, finished=not self.report.failure)
         self.report.summary, self.report.problems = run.summary(), run.problems
-        self.claim.finish(state, self.report)
+        with tenant_transaction(self.tenant.pk):
+            claims.finish(self.tenant.pk, self.claimed, state, self.report)
 
     def _import(self) -> None:
         self._check()
         try:
-            import_as_chosen(self.run, self.upload.name, self.claim.content, Choices(**self.upload.choices))
+            import_as_chosen(self.run, self.upload.name, self.content, Choices(**self.upload.choices))
         except Refusal as refusal:
             self.report.fail(Remark.of("", refusal))
 
@@ -119,32 +123,15 @@ class _Job:
         self._require_claim()
 
     def _require_claim(self) -> None:
-        if not self.claim.holds():
-            raise _ClaimLost
+        with tenant_transaction(self.tenant.pk):
+            if not self.claimed.exists():
+                raise _ClaimLost
         self.checked_at = monotonic()
 
-    @contextmanager
-    def _beating(self) -> Iterator[None]:
-        """On a connection of its own, since an export's dry run is one transaction, which nobody else sees."""
-        over = threading.Event()
-
-        def beat() -> None:
-            while not over.wait(BEAT_SECONDS):
-                presence.note_worker()
-                try:
-                    self.claim.renew(self.steps_done, self.steps)
-                except (DatabaseError, InterfaceError):
-                    connection.close()  # the next beat connects again
-            with suppress(DatabaseError):
-                connection.close()
-
-        thread = threading.Thread(target=beat, name="upload", daemon=True)
-        thread.start()
-        try:
-            yield
-        finally:
-            over.set()
-            thread.join()
+    def _renew(self) -> None:
+        """On another thread's connection, since an export's dry run is one transaction, which nobody else sees."""
+        with tenant_transaction(self.tenant.pk):
+            self.claimed.update(due_at=from_now(claims.LEASE), steps_done=self.steps_done, steps=self.steps)
 
 
 def _caller_for(upload: Upload, tenant: Tenant) -> Caller:

@@ -1,7 +1,7 @@
 import argparse
 from pathlib import Path
 
-from sgm_site.embedded.backups import back_up
+from sgm_site.backups.archive import back_up
 from sgm_site.installation.home import Home
 
 

@@ -6,9 +6,8 @@ from pathlib import Path
 import django
 from django.db import OperationalError
 
-from sgm_site.embedded.postgres import accepts_connections, has_cluster, start_postgres
-from sgm_site.embedded.steps import prepare_for_commands
-from sgm_site.embedded.supervisor import Supervisor
+from sgm_site.embedded.postgres import running_postgres
+from sgm_site.embedded.supervisor import run_sgm
 from sgm_site.installation.home import Home, SetupError
 
 VERBS = {
@@ -28,16 +27,10 @@ def run(options: argparse.Namespace) -> None:
     home, replays = Home.from_environment(), options.verb == "replay"
     with contextlib.ExitStack() as stack:
         # A stopped home's database is started just for this, so that nothing need be served first.
-        if not os.environ.get("DATABASE_URL"):
-            if not has_cluster(home):
-                raise SetupError(f"{home.path} has no database. Use `sgm restore FILE`.")
-            if not accepts_connections(home):
-                supervisor = stack.enter_context(Supervisor(home))
-                start_postgres(supervisor)
-                if replays:
-                    prepare_for_commands(supervisor)
+        if not os.environ.get("DATABASE_URL") and stack.enter_context(running_postgres(home)) and replays:
+            run_sgm(home, "migrate", "--no-input", "--skip-checks")
         django.setup()
-        from sgm_site.ledger.command import check_and_tell, replay_and_tell
+        from sgm_site.backups.command import check_and_tell, replay_and_tell
 
         try:
             (replay_and_tell if replays else check_and_tell)(options.folder)

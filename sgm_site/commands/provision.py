@@ -17,6 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
+    # SGM_SUPERUSER_DATABASE_URL: For `provision` only: a superuser, or a hosted service's administrator.
     superuser = _parts("SGM_SUPERUSER_DATABASE_URL", "user")
     owner, server = (_parts(name, "user", "password", "dbname") for name in ("SGM_OWNER_DATABASE_URL", "DATABASE_URL"))
     if len({superuser["user"], owner["user"], server["user"]}) < 3:

@@ -1,7 +1,7 @@
 import argparse
 from pathlib import Path
 
-from sgm_site.embedded.backups import restore
+from sgm_site.backups.archive import restore
 from sgm_site.installation.home import Home, holds_ledger
 
 MAY_BE_BACK = """No ledger was replayed, so whatever was ended after this backup was taken may be back:

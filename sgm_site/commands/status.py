@@ -6,12 +6,13 @@ from collections.abc import Iterator
 import django
 from django.conf import settings
 
+from orgtree.redis_address import CLUSTER, is_cluster
+from orgtree.workers import has_worker
 from sgm_site.commands.up import is_ready
 from sgm_site.embedded.postgres import has_cluster
 from sgm_site.embedded.redis import redis_answers
 from sgm_site.embedded.supervisor import recorded_process
 from sgm_site.installation.home import Home, SetupError
-from sgm_site.installation.redis_checks import CLUSTER, has_worker, is_cluster
 
 Check = tuple[str, bool, str]
 
@@ -43,11 +44,8 @@ def _stores() -> Iterator[Check]:
     from memories.storage.chores import count_by_kind
     from sgm_site.monitoring.database import why_not_writable
 
-    yield (
-        ("redis", False, CLUSTER)
-        if is_cluster(settings.REDIS_URL)
-        else ("redis", redis_answers(settings.REDIS_URL), "")
-    )
+    obstacle = CLUSTER if is_cluster(settings.REDIS_URL) else ""
+    yield "redis", not obstacle and redis_answers(settings.REDIS_URL), obstacle
     try:
         model, backlog, chores = active_model().name, backlog_summary(), count_by_kind()
     except DatabaseError as error:
@@ -62,7 +60,7 @@ def _stores() -> Iterator[Check]:
 
 def _elsewhere() -> Iterator[Check]:
     """Processes that were started by their own commands may be on any machine."""
-    found = has_worker(settings.REDIS_URL)
+    found = has_worker()
     yield "worker", found, "" if found else "none is running with this Redis"
 
 

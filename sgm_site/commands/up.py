@@ -6,15 +6,12 @@ import subprocess
 import sys
 from types import FrameType
 
+from orgtree.redis_address import CLUSTER, is_cluster
 from sgm_site.commands.web import port_number
 from sgm_site.embedded.postgres import start_postgres
 from sgm_site.embedded.redis import start_redis
-from sgm_site.embedded.supervisor import Service, Supervisor, check_port
+from sgm_site.embedded.supervisor import SGM, Service, Supervisor, check_port
 from sgm_site.installation.home import Home, SetupError
-from sgm_site.installation.redis_checks import refuse_cluster
-
-# -P keeps the current folder off the import path.
-SGM = [sys.executable, "-P", "-m", "sgm_site"]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,9 +35,9 @@ def run(options: argparse.Namespace) -> None:
             start_postgres(supervisor)
         if not os.environ.get("REDIS_URL"):
             start_redis(supervisor)
-        _run_step("migrate", "--no-input", "--verbosity=0")
-        if redis_url := os.environ.get("REDIS_URL"):  # whose form that step has checked
-            refuse_cluster(redis_url)
+        _run_step("migrate", "--no-input", "--skip-checks", "--verbosity=0")
+        if (redis_url := os.environ.get("REDIS_URL")) and is_cluster(redis_url):  # that step has checked its form
+            raise SetupError(CLUSTER)
         if subprocess.call([*SGM, "model", "prepare"]):
             print("Going on without the model: recall works by keyword until it can be loaded.", file=sys.stderr)
         _run_step("bootstrap", f"--url={url}", *(["--demo"] if options.demo else []))

@@ -1,1 +1,1 @@
-"""The PostgreSQL and Redis that `sgm up` runs in a home, their backups, and the supervisor of its processes."""
+"""The PostgreSQL and Redis that `sgm up` runs in a home, and the supervisor of its processes."""

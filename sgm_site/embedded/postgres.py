@@ -6,6 +6,8 @@ import pwd
 import shutil
 import signal
 import subprocess
+import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -60,10 +62,24 @@ def start_postgres(supervisor: Supervisor, **settings: str) -> None:
     )
 
 
+@contextlib.contextmanager
+def running_postgres(home: Home) -> Iterator[bool]:
+    """Says whether it had to be started, in which case it is stopped again."""
+    if not has_cluster(home):
+        raise SetupError(f"{home.path} has no database. Set SGM_HOME, or use `sgm restore FILE`.")
+    if accepts_connections(home):
+        yield False
+    else:
+        with Supervisor(home) as supervisor:
+            start_postgres(supervisor)
+            yield True
+
+
 def _unprivileged(data: Path) -> tuple[str, dict[str, Any]]:
     """PostgreSQL refuses to run as root: the data folder's path and the Popen options for another account."""
     if os.geteuid() != 0:
         return str(data), {"cwd": data}
+    # SGM_POSTGRES_ACCOUNT: The account that the embedded PostgreSQL runs as, when SGM runs as root.
     name = os.environ.get("SGM_POSTGRES_ACCOUNT") or "nobody"
     try:
         account = pwd.getpwnam(name)
@@ -82,20 +98,17 @@ def _create_cluster(home: Home, data: Path) -> None:
     shutil.rmtree(home.path / "postgres.new", ignore_errors=True)
     draft = home.folder("postgres.new")
     reachable_path, popen_options = _unprivileged(draft)
-    password, writer = os.pipe()
-    os.write(writer, home.key(f"postgres-{SUPERUSER}").encode())
-    os.close(writer)
-    os.fchmod(password, 0o444)  # initdb reopens the pipe, perhaps under the other account
     options = ["--auth=scram-sha-256", "--pwfile=/dev/stdin", "--encoding=UTF8", "--locale=C", "--username", SUPERUSER]
     try:
-        command = [str(initdb), "-D", reachable_path, *options]
-        subprocess.run(command, stdin=password, capture_output=True, text=True, check=True, **popen_options)
+        with tempfile.TemporaryFile(dir=home.path) as password:
+            os.pwrite(password.fileno(), home.key(f"postgres-{SUPERUSER}").encode(), 0)
+            os.fchmod(password.fileno(), 0o444)  # it has no name, but initdb reopens it, perhaps as the other account
+            command = [str(initdb), "-D", reachable_path, *options]
+            subprocess.run(command, stdin=password, capture_output=True, text=True, check=True, **popen_options)
     except PermissionError as error:
         raise SetupError(f"PostgreSQL's account cannot run {initdb}. Set SGM_CACHE to a folder it can read.") from error
     except subprocess.CalledProcessError as error:
         raise SetupError(f"could not create the database: {error.stderr.strip()}") from error
-    finally:
-        os.close(password)
     draft.replace(data)
 
 

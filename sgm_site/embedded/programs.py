@@ -40,6 +40,7 @@ async def _install(prefix: Path) -> None:
     import rattler
 
     downloads = prefix.with_name("downloads")
+    # SGM_CONDA_CHANNEL: The channel or mirror from which PostgreSQL and Redis are downloaded.
     records = await rattler.solve(
         [os.environ.get("SGM_CONDA_CHANNEL") or "conda-forge"],
         PACKAGES,

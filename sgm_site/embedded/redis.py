@@ -2,7 +2,7 @@
 
 import redis
 
-from orgtree.redis_address import RedisAddress
+from orgtree.redis_address import redis_client
 from sgm_site.embedded.programs import program
 from sgm_site.embedded.supervisor import Service, Supervisor, assign_port
 
@@ -25,7 +25,6 @@ def start_redis(supervisor: Supervisor) -> None:
 
 def redis_answers(url: str) -> bool:
     try:
-        with RedisAddress.parse(url).client(timeout=1) as client:
-            return bool(client.ping())
+        return bool(redis_client(url).ping())
     except redis.RedisError:
         return False

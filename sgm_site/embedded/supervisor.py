@@ -18,6 +18,7 @@ from filelock import FileLock, Timeout
 
 from sgm_site.installation.home import Home, SetupError
 
+SGM = [sys.executable, "-P", "-m", "sgm_site"]  # -P keeps the current folder off the import path
 START_SECONDS = 300  # PostgreSQL may have a crash to recover from
 STOP_SECONDS = 15
 RESTART_PAUSE_SECONDS = 1
@@ -137,6 +138,15 @@ class Supervisor:
                 if os.getpgid(process.pid) == leader and process.environ().get(SUPERVISED_IN) == str(self.home.path):
                     process.kill()
                     _wait_until_gone({"pid": process.pid, "started": process.create_time()})
+
+
+def run_sgm(home: Home, *arguments: str, **settings: str) -> str:
+    """Returns what the command printed."""
+    environment = os.environ | {"SGM_HOME": str(home.path)} | settings
+    result = subprocess.run([*SGM, *arguments], env=environment, capture_output=True, text=True)
+    if result.returncode:
+        raise SetupError(result.stderr.strip().removeprefix("sgm: ") or f"`sgm {arguments[0]}` was stopped.")
+    return result.stdout
 
 
 def recorded_process(record: dict[str, Any]) -> psutil.Process | None:

@@ -10,7 +10,7 @@ from typing import Any
 
 import platformdirs
 
-LEDGER_HEAD, LEDGER_ENTRIES = "head.json", "entries.jsonl"
+HEAD, ENTRIES = "head.json", "entries.jsonl"  # the files of a ledger
 
 
 class SetupError(Exception):
@@ -19,6 +19,7 @@ class SetupError(Exception):
 
 def cache_folder() -> Path:
     """Programs and models, shared by all homes."""
+    # SGM_CACHE: Where all homes keep programs and models. By default the user's cache folder, or /var/cache/sgm.
     if chosen := os.environ.get("SGM_CACHE"):
         return Path(chosen).expanduser().resolve()
     # Under root, PostgreSQL runs as another account, which could not reach programs in root's own folders.
@@ -54,8 +55,8 @@ def private(path: str, flags: int) -> int:
 
 def holds_ledger(folder: Path) -> bool:
     """Or what is left of one."""
-    entries = folder / LEDGER_ENTRIES
-    return (folder / LEDGER_HEAD).exists() or (entries.exists() and entries.stat().st_size > 0)
+    entries = folder / ENTRIES
+    return (folder / HEAD).exists() or (entries.exists() and entries.stat().st_size > 0)
 
 
 @dataclass(frozen=True)
@@ -64,10 +65,12 @@ class Home:
 
     @classmethod
     def from_environment(cls) -> "Home":
+        # SGM_HOME: The folder for the embedded database, keys and logs. By default ~/.local/share/sgm.
         return cls(Path(os.environ.get("SGM_HOME") or platformdirs.user_data_path("sgm")).expanduser().resolve())
 
     @property
     def ledger(self) -> Path:
+        # SGM_LEDGER: Where workers write the ledger, best on another disk. By default the home's ledger/.
         return Path(os.environ.get("SGM_LEDGER") or self.own_ledger).expanduser().resolve()
 
     @property
@@ -105,12 +108,7 @@ class Home:
         return json.loads(path.read_text()) if path.exists() else {}
 
     def write_state(self, name: str, state: dict[str, Any]) -> None:
-        draft = self.folder("run") / f"{name}.draft"
-        with draft.open("w") as file:
-            json.dump(state, file)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(draft.with_suffix(".json"))
+        replace_file(self.folder("run") / f"{name}.json", json.dumps(state).encode())
 
     def port(self, service: str) -> int:
         """Where a service last listened; 1, where nothing does, if it has never run."""

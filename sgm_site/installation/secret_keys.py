@@ -34,10 +34,13 @@ class SecretKeys(NamedTuple):
 
 
 def are_in_environment() -> bool:
+    # SGM_SECRET_KEY: The secret key, of at least 32 characters. By default, one is generated into keys/secret.
     return bool(os.environ.get("SGM_SECRET_KEY"))
 
 
 def read(home: Home) -> SecretKeys:
+    # SGM_OLD_SECRET_KEYS: Earlier keys, which only verify. Give the newest first, with commas between.
+    # SGM_NEXT_SECRET_KEY: The key that will sign next. It only verifies, so that servers can change over in turn.
     given = {name: os.environ.get(name, "") for name in ("SGM_OLD_SECRET_KEYS", "SGM_NEXT_SECRET_KEY")}
     if not are_in_environment():
         if stray := [name for name, value in given.items() if value]:

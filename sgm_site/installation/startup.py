@@ -7,15 +7,16 @@ from django.conf import settings
 from django.db import OperationalError, connection
 
 from orgtree.acting.tenancy import Misconfigured
+from orgtree.redis_address import CLUSTER, is_cluster
 from sgm_site.installation.home import SetupError
-from sgm_site.installation.redis_checks import refuse_cluster
 
 logger = logging.getLogger(__name__)
 
 
 def set_up_server() -> None:
     django.setup()
-    refuse_cluster(settings.REDIS_URL)
+    if is_cluster(settings.REDIS_URL):
+        raise SetupError(CLUSTER)
     try:
         connection.ensure_connection()
     except Misconfigured as error:

@@ -1,19 +1,18 @@
-from celery import shared_task
-from oauth2_provider.models import clear_expired
+"""What the workers clear away."""
 
-from orgtree.sweeps import sweep_tenants
 from sgm_site.oauth import clients, connections
 
 BATCH = 100
 
 
-@shared_task
-def sweep() -> None:
-    clear_expired()
-    sweep_tenants(list(connections.lapsed().values_list("tenant", flat=True).distinct()), end_lapsed, seconds=20)
+def forget_ended() -> None:
     connections.forget_ended_tokens()
     clients.forget_unused()
     clients.forget_surplus()
+
+
+def tenants_with_lapsed_connections() -> list[int]:
+    return list(connections.lapsed().values_list("tenant", flat=True).distinct())
 
 
 def end_lapsed(tenant_id: int) -> bool:

@@ -9,10 +9,9 @@ from orgtree.callers import command_actor
 from orgtree.digests import key_id, secret_keys
 from orgtree.management.base import ActionCommand
 from orgtree.models import RetiredKey
+from sgm_site.backups.keeping import hand_over
 from sgm_site.installation import secret_keys as stored
-from sgm_site.installation.key_check import register_key
-from sgm_site.installation.retiring import retire
-from sgm_site.ledger.keeping import hand_over
+from sgm_site.installation.key_check import register_key, retire
 from sgm_site.models import KeyCheck
 
 VERBS = {

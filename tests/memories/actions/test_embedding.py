@@ -10,16 +10,16 @@ from django.core.management import CommandError, call_command
 from memories.actions import embed, switch_model
 from memories.actions.commit import Draft, commit
 from memories.embedding import serving
+from memories.embedding.encoders import ModelUnavailable
 from memories.embedding.names import ModelName
 from memories.models import EmbeddingModel, PendingEmbedding
 from memories.storage import backlog
-from memories.tasks import embed_pending
 from orgtree.acting.tenancy import tenant_transaction
+from sgm_site.sweeps import SWEEPS
 from tests.cast import at_once, embed_all
 from tests.memories.prepared import encoder
 
 WIDE = "sentence-transformers/all-mpnet-base-v2"
-MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 NOTES = ["The dog needs a walk every morning", "Invoices are approved on Thursdays", "The printer is out of paper"]
 
 
@@ -37,12 +37,12 @@ def dimensions(superuser_sql):
     return lambda: dict(superuser_sql.execute(sql).fetchall())
 
 
-def test_the_task_embeds_every_tenants_memories(acme, globex):
+def test_the_sweep_embeds_every_tenants_memories(acme, globex):
     agents = [acme.agent("seo"), globex.agent("seo")]
     for agent in agents:
         agent.commit_all(NOTES)
 
-    embed_pending()
+    SWEEPS["embedding"].run()
 
     for agent in agents:
         answer = agent.recall()
@@ -111,12 +111,10 @@ def test_an_interrupted_change_of_dimension_resumes_and_recall_works_throughout(
     assert not PendingEmbedding.objects.exists()
 
 
-def test_with_a_multilingual_model_a_german_query_finds_an_english_note(acme, change_model):
+def test_a_german_query_finds_an_english_note(acme):
     seo = acme.agent("seo")
     seo.commit_all(NOTES)
     embed_all()
-
-    change_model(MULTILINGUAL)
 
     questions = ["Wann muss der Hund raus?", "Wann werden Rechnungen genehmigt?", "Was fehlt dem Drucker?"]
     assert [seo.contents(question)[0] for question in questions] == NOTES
@@ -133,7 +131,12 @@ def test_changing_back_to_the_model_in_use_cancels_a_change(acme, change_model, 
     assert [model.state for model in EmbeddingModel.objects.all()] == ["active"]
 
 
-def test_a_model_that_does_not_load_changes_nothing(change_model, tmp_path, settings):
+def test_a_model_that_does_not_load_changes_nothing(change_model, tmp_path, settings, monkeypatch):
+    def fail(name, cache):
+        raise ModelUnavailable("Cannot prepare the model")
+
+    monkeypatch.setattr("memories.management.commands.model.load_encoder", fail)
+
     with pytest.raises(CommandError, match="Cannot prepare the model"):
         change_model(str(tmp_path))
 

@@ -6,9 +6,9 @@ import re
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from memories import limits
-from memories.tasks import run_uploads
 from memories.transfer.run import Run
 from tests.sgm_site.console.visitors import text_of, words_of
+from tests.sweeps import run_uploads
 
 NOTES = [f"Note {number}" for number in range(6)]
 ROWS = "\n".join(["content", *NOTES])

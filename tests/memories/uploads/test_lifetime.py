@@ -6,16 +6,16 @@ import pytest
 
 from memories.actions.erase import erase_place
 from memories.places import Naming
-from memories.tasks import run_uploads
 from memories.transfer.run import Run
-from memories.uploads import claims, presence, working
-from orgtree.optional_redis import try_redis
+from memories.uploads import claims, working
 from orgtree.tenants.actions import delete_tenant
+from orgtree.workers import as_worker
 from tests.cast import TESTER, at_once
 from tests.e2e.server import eventually
 from tests.memories.transfer.exports import stored
 from tests.memories.uploads.steps import NOTES, ROWS, Sent, after_first_batch, kept, let_pass
 from tests.sgm_site.console.visitors import Visitor
+from tests.sweeps import run_uploads
 
 OF_DANA = "\n".join(["content,user,occurred_at", *(f"{note},dana," for note in NOTES), "Bad,dana,dana"])
 ERASE_DANA = {"scope": {"user": "dana"}, "cross_scope": True}
@@ -115,11 +115,10 @@ def test_an_erasure_waits_for_the_batch_under_way_and_stops_the_rest(acme, admin
 
 
 def test_the_page_says_when_no_worker_is_running(admin):
-    try_redis(lambda client: client.delete(presence.SEEN_KEY))
     sent = Sent(admin, ROWS)
     assert "No worker is running" in sent.words
-    run_uploads()
-    assert "Waiting for a worker" in Sent(admin, ROWS).words
+    with as_worker():
+        assert "Waiting for a worker" in Sent(admin, ROWS).words
 
 
 def test_a_file_that_no_worker_took_is_not_imported_long_after(acme, admin, superuser_sql):

@@ -4,7 +4,6 @@ from uuid import uuid4
 
 import pytest
 
-from memories.tasks import run_uploads
 from orgtree.models import Membership
 from orgtree.people.actions import remove_person
 from orgtree.tenants.actions import set_suspended
@@ -13,6 +12,7 @@ from tests.cast import TESTER
 from tests.memories.transfer.exports import stored
 from tests.memories.uploads.steps import NOTES, ROWS, Sent, after_first_batch, send
 from tests.sgm_site.console.visitors import Visitor, words_of
+from tests.sweeps import run_uploads
 
 
 @pytest.fixture

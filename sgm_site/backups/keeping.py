@@ -1,7 +1,6 @@
 """Copying the database's endings to a ledger. The rows stay, so every worker's folder is complete, shared or not."""
 
 import logging
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -16,11 +15,12 @@ from filelock import FileLock
 from orgtree.digests import key_id
 from orgtree.models import Ending, RetiredKey
 from orgtree.storage.locks import lock_until_commit
+from orgtree.workers import repeating
+from sgm_site.backups.ledger import Head, Ledger
+from sgm_site.backups.owning import Owner
+from sgm_site.backups.signing import Endorsement, Signer, successors_of
 from sgm_site.installation import secret_keys
 from sgm_site.installation.home import SetupError
-from sgm_site.ledger.folder import Folder, Head
-from sgm_site.ledger.owning import claim, own_folder
-from sgm_site.ledger.signing import Endorsement, Signer, successors_of
 
 logger = logging.getLogger(__name__)
 
@@ -29,26 +29,29 @@ PAGE = 200
 LOCK_SECONDS = 60
 
 
-def bring_up_to_date(path: Path, *, check_whole: bool = False) -> None:
-    """Only ever adds. A ledger that does not verify is left as it is."""
+def bring_up_to_date(*, check_whole: bool = False, after_replay: bool = False) -> Path:
+    """This database's own ledger, whose folder it returns. It only adds, and leaves alone one that does not verify."""
+    owner = Owner.here()
+    path = owner.own_folder(after_replay=after_replay)
     path.mkdir(mode=0o700, parents=True, exist_ok=True)
-    folder, keys = Folder(path), secret_keys.read(settings.HOME)
+    ledger, keys = Ledger(path), secret_keys.read(settings.HOME)
     signer = Signer(keys.current)
     with FileLock(path / "lock", timeout=LOCK_SECONDS):
-        written = folder.head() if folder.exists() else None
+        written = ledger.head() if ledger.exists() else None
         head = replace(written or Head(), key=signer.public)
         head.endorsements = sorted({*head.endorsements, *_endorsements(keys, head)})
         present: set[UUID] = set()
-        if check_whole or folder.size() != head.size or not _goes_on_from(head):
-            head, present = _read_whole(folder, head)
-        claim(folder)
+        if check_whole or ledger.size() != head.size or not _goes_on_from(head):
+            head, present = _read_whole(ledger, head)
+        owner.claim(path)
         if written is None or (written.key, written.endorsements) != (head.key, head.endorsements):
-            folder.append(head, [], signer)
-            folder.write_head(head, signer)  # first, since lines are worthless without a head that trusts their key
-        while _copy_page(folder, head, present, signer):
+            ledger.append(head, [], signer)
+            ledger.write_head(head, signer)  # first, since lines are worthless without a head that trusts their key
+        while _copy_page(ledger, head, present, signer):
             pass
-        if head != folder.head():
-            folder.write_head(head, signer)
+        if head != ledger.head():
+            ledger.write_head(head, signer)
+    return path
 
 
 def _endorsements(keys: secret_keys.SecretKeys, head: Head) -> list[Endorsement]:
@@ -63,7 +66,7 @@ def hand_over(keys: secret_keys.SecretKeys) -> None:
     """While old keys are being retired. Backups that hold only those can then check ledgers that are begun later."""
     for key in keys.old:
         RetiredKey.objects.filter(id=key_id(key)).update(endorsement=Signer(key).endorse(Signer(keys.current)))
-    bring_up_to_date(own_folder())
+    bring_up_to_date()
 
 
 def _goes_on_from(head: Head) -> bool:
@@ -72,28 +75,28 @@ def _goes_on_from(head: Head) -> bool:
     return Ending.objects.filter(number=number, id=ending_id).exists() if number else True
 
 
-def _read_whole(folder: Folder, head: Head) -> tuple[Head, set[UUID]]:
+def _read_whole(ledger: Ledger, head: Head) -> tuple[Head, set[UUID]]:
     """A head from which copying can go on, and the endings that it must then pass over."""
     reached = Head(copied=head.copied if _goes_on_from(head) else (0, ""), key=head.key, endorsements=head.endorsements)
-    present = {ending.id for ending in folder.read(head, reached)}
+    present = {ending.id for ending in ledger.read(head, reached)}
     if unknown := len(present - set(Ending.objects.values_list("id", flat=True))):
         raise SetupError(
             f"the database lacks {unknown} of the ledger's entries, so what they ended may be back. "
-            f"Run `sgm ledger replay {folder.path}`."
+            f"Run `sgm ledger replay {ledger.path}`."
         )
     return reached, present
 
 
 @transaction.atomic
-def _copy_page(folder: Folder, head: Head, present: set[UUID], signer: Signer) -> bool:
+def _copy_page(ledger: Ledger, head: Head, present: set[UUID], signer: Signer) -> bool:
     """Numbers are given here and not by the acts, so that they follow the order of commits and none is passed over.
     They are rolled back if the disk fails, which `seconds_unwritten` then shows."""
     _number_page()
     page = list(Ending.objects.filter(number__gt=head.copied[0]).order_by("number")[:PAGE])
     if page:
-        folder.append(head, [ending for ending in page if ending.id not in present], signer)
+        ledger.append(head, [ending for ending in page if ending.id not in present], signer)
         head.copied = (page[-1].number or 0, str(page[-1].id))
-        folder.write_head(head, signer)
+        ledger.write_head(head, signer)
     return len(page) == PAGE
 
 
@@ -110,35 +113,24 @@ def _number_page() -> None:
 
 @contextmanager
 def kept() -> Iterator[None]:
-    """On a thread of its own and not as a task, so that neither a backlog nor Redis can hold the ledger up."""
-    stopping = threading.Event()
-    thread = threading.Thread(target=_keep, args=(stopping,), name="ledger", daemon=True)
-    thread.start()
+    """No sweep, since every worker has a folder to keep, and neither a backlog nor Redis may hold the ledger up."""
+    fault: str | None = None  # what went wrong last time, which is logged once; None before the first
+
+    def keep() -> None:
+        nonlocal fault
+        last_fault, fault = fault, ""
+        try:
+            path = bring_up_to_date(check_whole=last_fault != "")
+            if last_fault != "" and path != settings.SGM_LEDGER:
+                logger.warning("SGM_LEDGER holds another database's ledger, so this one's is in %s", path)
+        except Exception as error:
+            connection.close()
+            fault = str(error) if isinstance(error, SetupError | OSError) else type(error).__name__
+            if fault != last_fault:
+                logger.error("The ledger is not being written: %s", fault)
+
     try:
-        yield
+        with repeating(keep, EVERY_SECONDS):
+            yield
     finally:
-        stopping.set()
-        thread.join(EVERY_SECONDS * 2)
-
-
-def _keep(stopping: threading.Event) -> None:
-    fault, is_last = _try("", check_whole=True), False
-    while not is_last:
-        is_last = stopping.wait(EVERY_SECONDS)
-        fault = _try(fault, check_whole=bool(fault))
-    connection.close()
-
-
-def _try(last_fault: str, check_whole: bool) -> str:
-    """Returns what went wrong, which is logged once."""
-    try:
-        bring_up_to_date(path := own_folder(), check_whole=check_whole)
-        if check_whole and path != settings.SGM_LEDGER:
-            logger.warning("SGM_LEDGER holds another database's ledger, so this one's is in %s", path)
-    except Exception as error:
-        connection.close()
-        fault = str(error) if isinstance(error, SetupError | OSError) else type(error).__name__
-        if fault != last_fault:
-            logger.error("The ledger is not being written: %s", fault)
-        return fault
-    return ""
+        keep()

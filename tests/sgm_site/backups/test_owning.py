@@ -2,16 +2,20 @@
 
 import pytest
 
+from sgm_site.backups import owning
+from sgm_site.backups.keeping import bring_up_to_date
+from sgm_site.backups.owning import OWNER, Owner
 from sgm_site.installation.home import SetupError
-from sgm_site.ledger import owning
-from sgm_site.ledger.keeping import bring_up_to_date
-from sgm_site.ledger.owning import OWNER, own_folder
+
+
+def own_folder():
+    return Owner.here().own_folder()
 
 
 @pytest.fixture
 def written(ledger):
     assert own_folder() == ledger
-    bring_up_to_date(ledger)
+    bring_up_to_date()
     assert own_folder() == ledger
     return ledger
 
@@ -26,7 +30,7 @@ def test_a_home_keeps_to_its_own_folder_and_tells_its_backups(written, settings,
 
 def test_a_copy_on_your_own_postgresql_is_refused(ledger, monkeypatch):
     monkeypatch.setenv("DATABASE_URL", "set")
-    bring_up_to_date(own_folder())
+    bring_up_to_date()
 
     monkeypatch.setattr(owning, "database_identity", lambda: "another")
 

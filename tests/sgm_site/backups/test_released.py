@@ -8,7 +8,7 @@ from orgtree.models import Grant, GroupMapping, Membership, Node, Tenant, Token
 from orgtree.people.actions import give_role
 from orgtree.sign_in.groups import map_group
 from orgtree.tree.grants import create_grant
-from tests.sgm_site.ledger.test_replay import count
+from tests.sgm_site.backups.test_replay import count
 
 
 def test_they_take_away_what_they_did_and_nothing_where_they_gave(acme, globex, back_up, replay):

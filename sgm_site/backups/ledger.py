@@ -13,11 +13,10 @@ from uuid import UUID
 
 from orgtree.digests import secret_keys
 from orgtree.models import Ending
-from sgm_site.installation.home import LEDGER_ENTRIES, LEDGER_HEAD, SetupError, holds_ledger, private, replace_file
-from sgm_site.ledger.signing import Endorsement, Signer, is_signed, trusted_by
+from sgm_site.backups.signing import Endorsement, Signer, is_signed, trusted_by
+from sgm_site.installation.home import ENTRIES, HEAD, SetupError, holds_ledger, private, replace_file
 
 FORMAT = 1
-HEAD, ENTRIES = LEDGER_HEAD, LEDGER_ENTRIES
 
 
 @dataclass
@@ -33,7 +32,7 @@ class Head:
         self.entries, self.size, self.hash = self.entries + 1, self.size + len(line), hashlib.sha256(line).hexdigest()
 
 
-class Folder:
+class Ledger:
     def __init__(self, path: Path) -> None:
         self.path = path
 

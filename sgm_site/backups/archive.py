@@ -1,6 +1,5 @@
 """A home as one file: a tar archive of a dump of its database and the keys that its tokens and seals need."""
 
-import contextlib
 import io
 import json
 import os
@@ -8,17 +7,15 @@ import shutil
 import subprocess
 import tarfile
 import tempfile
-from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import IO
 
 import psycopg
 
-from sgm_site.embedded.postgres import OWNER, SUPERUSER, accepts_connections, has_cluster, start_postgres
+from sgm_site.embedded.postgres import OWNER, SUPERUSER, has_cluster, running_postgres, start_postgres
 from sgm_site.embedded.programs import program
-from sgm_site.embedded.steps import prepare_for_commands, run_in
-from sgm_site.embedded.supervisor import Supervisor
+from sgm_site.embedded.supervisor import Supervisor, run_sgm
 from sgm_site.installation import secret_keys
 from sgm_site.installation.home import Home, SetupError, holds_ledger
 
@@ -31,12 +28,10 @@ KEYS = ("secret", "metrics")
 def back_up(home: Home, target: Path) -> None:
     """From one snapshot, so the service may keep running."""
     _require_embedded()
-    if not has_cluster(home):
-        raise SetupError(f"{home.path} has no database to back up.")
     if target.exists():
         raise SetupError(f"{target} exists already.")
-    before = secret_keys.read(home)
-    with _running(home), tempfile.TemporaryDirectory(dir=target.parent) as drafts:
+    with running_postgres(home), tempfile.TemporaryDirectory(dir=target.parent) as drafts:
+        before = secret_keys.read(home)
         dump, draft = Path(drafts) / DUMP, Path(drafts) / "archive"
         _run(home, OWNER, "pg_dump", "--format=custom", f"--file={dump}")
         manifest = _manifest(home, before)
@@ -85,7 +80,7 @@ def restore(home: Home, source: Path, ledger: Path | None, *, without_ledger: bo
                 with psycopg.connect(draft.database_url(SUPERUSER), autocommit=True) as admin:
                     had_ledger = admin.execute("SELECT FROM pg_tables WHERE tablename = 'orgtree_ending'").rowcount
                     found = [] if without_ledger else [ledger] if ledger else _ledgers(home, recorded, bool(had_ledger))
-                    replayed = _replay(supervisor, found) if found else ""
+                    replayed = _replay(draft, found) if found else ""
                     admin.execute("VACUUM ANALYZE")
             _move_in(draft, home)
         finally:
@@ -106,13 +101,12 @@ def _ledgers(home: Home, recorded: str, required: bool) -> list[Path]:
     return found
 
 
-def _replay(supervisor: Supervisor, ledgers: list[Path]) -> str:
-    draft = supervisor.home
+def _replay(draft: Home, ledgers: list[Path]) -> str:
     try:
-        prepare_for_commands(supervisor)
+        run_sgm(draft, "migrate", "--no-input", "--skip-checks")
         return "".join(
             f"Replayed the ledger in {ledger}.\n"
-            + run_in(draft, "ledger", "replay", str(ledger.resolve()), SGM_LEDGER=str(draft.own_ledger))
+            + run_sgm(draft, "ledger", "replay", str(ledger.resolve()), SGM_LEDGER=str(draft.own_ledger))
             for ledger in ledgers
         )
     except SetupError as error:
@@ -152,16 +146,6 @@ def _member(archive: tarfile.TarFile, name: str) -> IO[bytes]:
     if member is None:
         raise KeyError(name)
     return member
-
-
-@contextlib.contextmanager
-def _running(home: Home) -> Iterator[None]:
-    if accepts_connections(home):
-        yield
-    else:
-        with Supervisor(home) as supervisor:
-            start_postgres(supervisor)
-            yield
 
 
 def _run(home: Home, role: str, name: str, *arguments: str) -> None:

@@ -23,8 +23,8 @@ from orgtree.trail.checks import verify
 from orgtree.trail.sealing import seal_all
 from orgtree.tree.grants import change_grant, create_grant, delete_grant
 from orgtree.tree.nodes import change_node, create_node, delete_node
-from sgm_site.ledger.command import check_and_tell
-from sgm_site.ledger.replaying import REPLAYERS
+from sgm_site.backups.command import check_and_tell
+from sgm_site.backups.replaying import REPLAYERS
 from tests.cast import TESTER, Api, Organization
 
 ALICE = {"user": "alice"}

@@ -15,7 +15,7 @@ def ledger(own_keys, settings):
 @pytest.fixture
 def back_up(superuser_sql, ledger):
     """`restore = back_up()` copies every row. `restore()` lets the ledger catch up, and then puts the rows back."""
-    from sgm_site.ledger.keeping import bring_up_to_date
+    from sgm_site.backups.keeping import bring_up_to_date
 
     tables = [table for (table,) in superuser_sql.execute(TABLES, [KEPT])]
 
@@ -27,7 +27,7 @@ def back_up(superuser_sql, ledger):
         rows = {table: rows_of(table) for table in tables}
 
         def restore():
-            bring_up_to_date(ledger)
+            bring_up_to_date()
             with superuser_sql.transaction():
                 superuser_sql.execute("SET LOCAL session_replication_role = replica")
                 for table in tables:
@@ -43,7 +43,7 @@ def back_up(superuser_sql, ledger):
 @pytest.fixture
 def replay(ledger, capsys):
     """Gives what `sgm ledger replay` prints."""
-    from sgm_site.ledger.command import replay_and_tell
+    from sgm_site.backups.command import replay_and_tell
 
     def replay():
         capsys.readouterr()

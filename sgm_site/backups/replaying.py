@@ -21,10 +21,9 @@ from orgtree.acting.tenancy import tenant_transaction
 from orgtree.callers import Actor, administrator
 from orgtree.errors import Refusal
 from orgtree.models import Ending, RecoverySecret, Tenant
+from sgm_site.backups import access, tree
+from sgm_site.backups.ledger import Head, Ledger
 from sgm_site.installation.home import SetupError
-from sgm_site.ledger import access, tree
-from sgm_site.ledger.folder import Folder, Head
-from sgm_site.ledger.released import upgrade
 
 LEDGER = Actor("system", "ledger", "ledger")
 REPLAYERS: dict[str, Replayer] = {
@@ -42,6 +41,14 @@ REPLAYERS: dict[str, Replayer] = {
 # Each says how its subject stood from then on, so only the last counts.
 STATES = (Kind.STOPPED, Kind.TOKEN_ROTATED, Kind.RETRACTION)
 PAGE = 500
+# The kinds that earlier releases wrote.
+_ENDED = ("token.revoked", "grant.withdrawn", "person.removed", "invitation.ended", "group.unmapped")
+_CHANGED = ("token.rights", "token.pinned", "grant.access", "person.role", "group.role")
+# They noted every change of rights. These took nothing away.
+_WIDER = [
+    *[("read_only", False), ("require_user", False), ("inherit", True), ("cross_scope", True)],
+    *[("expires_at", None), ("pinned", False), ("access", "write"), ("role", "admin")],
+]
 
 
 @dataclass
@@ -63,10 +70,10 @@ class Report:
 
 def check(path: Path) -> Report:
     """Only reads. It fails unless the whole ledger verifies."""
-    folder = Folder(path)
-    report = Report(folder.head())
+    ledger = Ledger(path)
+    report = Report(ledger.head())
     lacking: dict[UUID, Ending] = {}  # after a crash, a ledger may hold one twice
-    entries = folder.read(report.head, Head())
+    entries = ledger.read(report.head, Head())
     while page := list(islice(entries, PAGE)):
         known = Ending.objects.filter(tenant_id__in={it.tenant_id for it in page}, id__in=[it.id for it in page])
         known_ids = set(known.values_list("id", flat=True))
@@ -74,10 +81,30 @@ def check(path: Path) -> Report:
         report.entries, report.newest = report.entries + len(page), page[-1].at
     report.lacking = sorted(lacking.values(), key=lambda ending: (ending.at, ending.id))
     for ending in report.lacking:
-        upgrade(ending)
+        _upgrade(ending)
         if ending.kind not in list(Kind):
             raise SetupError(f"the ledger in {path} was written by a newer SGM. Upgrade to use it.")
     return report
+
+
+def _upgrade(ending: Ending) -> None:
+    """Gives an earlier release's entry today's form. One that ended nothing becomes an erasure of nothing."""
+    kind, facts = ending.kind, ending.facts
+    if kind in _ENDED:
+        ending.kind = Kind.ACCESS_ENDED
+    elif kind in _CHANGED and any(fact in _WIDER for fact in facts.items()):
+        ending.kind, ending.facts = Kind.ERASED, {"ids": []}
+    elif kind in (*_CHANGED, "person.user"):
+        ending.kind, ending.facts = Kind.ACCESS_NARROWED, {"only_user": kind == "person.user"}
+        ending.subject = ending.subject.partition("/")[0]
+    elif kind in ("tenant.suspension", "node.archival"):
+        ending.kind, ending.facts = Kind.STOPPED, {"stopped": any(facts.values())}
+    elif kind in ("memories.erased", "proposals.ended", "misses.erased"):
+        ending.kind = Kind.ERASED
+    elif kind == "retractions.undone":
+        ending.kind, ending.subject, ending.facts = Kind.RETRACTION, str(ending.id), facts | {"undone": True}
+    elif kind == "upload.discarded":
+        ending.kind = Kind.UPLOADS_ERASED
 
 
 def replay(actor: Actor, path: Path) -> Report:

@@ -9,14 +9,13 @@ from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 
 from orgtree.callers import command_actor
+from sgm_site.backups.keeping import bring_up_to_date
+from sgm_site.backups.ledger import Head
+from sgm_site.backups.replaying import Report, check, replay
+from sgm_site.backups.signing import Signer, successors_of
 from sgm_site.installation import secret_keys
 from sgm_site.installation.home import SetupError
 from sgm_site.installation.key_check import register_key
-from sgm_site.ledger.folder import Head
-from sgm_site.ledger.keeping import bring_up_to_date
-from sgm_site.ledger.owning import own_folder
-from sgm_site.ledger.replaying import Report, check, replay
-from sgm_site.ledger.signing import Signer, successors_of
 
 NOT_REPLAYED = "Settings, review, locks and corrections are as they were at the backup. Look over those that matter."
 
@@ -43,7 +42,7 @@ def replay_and_tell(path: Path) -> None:
     if report.failures:
         raise SetupError("\n  ".join(["these entries could not be replayed, so do not serve yet:", *report.failures]))
     try:
-        bring_up_to_date(own_folder(after_replay=True))
+        bring_up_to_date(after_replay=True)
     except (SetupError, OSError) as error:
         print(f"The replay is complete, but this machine's own ledger cannot be written: {error}")
 

@@ -9,12 +9,13 @@ from django.core.management import call_command
 from orgtree.acting.endings import seconds_unwritten
 from orgtree.digests import secret_keys as held_keys
 from orgtree.models import Ending, Token
+from sgm_site.backups import keeping
+from sgm_site.backups.keeping import bring_up_to_date
+from sgm_site.backups.ledger import Head, Ledger
+from sgm_site.backups.owning import Owner
+from sgm_site.backups.signing import Signer
 from sgm_site.installation import secret_keys
-from sgm_site.installation.home import SetupError
-from sgm_site.ledger import keeping
-from sgm_site.ledger.folder import ENTRIES, HEAD, Folder, Head
-from sgm_site.ledger.keeping import bring_up_to_date
-from sgm_site.ledger.signing import Signer
+from sgm_site.installation.home import ENTRIES, HEAD, SetupError
 from tests.cast import at_once
 
 
@@ -24,7 +25,7 @@ def revoke(organization, count=1):
 
 
 def ids_in(path):
-    return [ending.id for ending in Folder(path).read(Folder(path).head(), Head())]
+    return [ending.id for ending in Ledger(path).read(Ledger(path).head(), Head())]
 
 
 def files_of(path):
@@ -44,7 +45,7 @@ def edit_head(**changes):
 
 
 def add_a_line_with_another_key(path):
-    Folder(path).append(Folder(path).head(), Ending.objects.all()[:1], Signer("another key"))
+    Ledger(path).append(Ledger(path).head(), Ending.objects.all()[:1], Signer("another key"))
 
 
 DAMAGE = {
@@ -77,7 +78,7 @@ def test_a_damaged_ledger_is_refused_whole_and_is_not_written_over(acme, back_up
         shutil.copytree(sound, ledger, dirs_exist_ok=True)
         damage(ledger)
         damaged = files_of(ledger)
-        for attempt in (replay, lambda: bring_up_to_date(ledger, check_whole=True)):
+        for attempt in (replay, lambda: bring_up_to_date(check_whole=True)):
             with pytest.raises(SetupError, match="tampered with or is damaged"):
                 attempt()
         assert (files_of(ledger), Token.objects.exclude(revoked_at=None).count()) == (damaged, 1), name
@@ -88,7 +89,7 @@ def test_no_ledger_and_another_installations_are_refused(ledger, replay):
     with pytest.raises(SetupError, match="there is no ledger"):
         replay()
     ledger.mkdir()
-    Folder(ledger).write_head(Head(), Signer("another key"))
+    Ledger(ledger).write_head(Head(), Signer("another key"))
     with pytest.raises(SetupError, match="another installation's"):
         replay()
 
@@ -102,7 +103,7 @@ def test_it_holds_no_text_name_or_secret(acme, ledger):
     secret = acme.control.ok("POST", f"/tokens/{seo.token_id}/rotate", {})["token"]
     acme.control.ok("PATCH", "/nodes/workspace:seo", {"parent": "team:sales"})
 
-    bring_up_to_date(ledger)
+    bring_up_to_date()
 
     text = str(files_of(ledger))
     assert (len(ids_in(ledger)), seconds_unwritten(), ledger.stat().st_mode & 0o077) == (4, 0, 0)
@@ -113,14 +114,14 @@ def test_it_holds_no_text_name_or_secret(acme, ledger):
 
 @pytest.mark.parametrize("torn", [b"", b'{"at":"20'])
 def test_a_crash_between_the_lines_and_the_head_loses_and_repeats_nothing(acme, ledger, torn):
-    revoke(acme), bring_up_to_date(ledger)
+    revoke(acme), bring_up_to_date()
     head = (ledger / HEAD).read_bytes()
-    revoke(acme), bring_up_to_date(ledger)
+    revoke(acme), bring_up_to_date()
     (ledger / HEAD).write_bytes(head)
     edit_lines(lambda lines: [*lines, torn])(ledger)
     assert len(ids_in(ledger)) == 2
 
-    revoke(acme), bring_up_to_date(ledger)
+    revoke(acme), bring_up_to_date()
 
     assert ids_in(ledger) == [ending.id for ending in Ending.objects.order_by("at")]
 
@@ -129,7 +130,10 @@ def test_every_workers_folder_is_complete_whether_or_not_it_is_shared(acme, ledg
     monkeypatch.setattr(keeping, "PAGE", 2)
     revoke(acme, 5)
 
-    at_once(*(lambda path=path: bring_up_to_date(path) for path in (ledger, ledger, tmp_path / "other")))
+    folders = iter([ledger, ledger, tmp_path / "other"])
+    monkeypatch.setattr(Owner, "own_folder", lambda self, after_replay: next(folders))
+
+    at_once(*[bring_up_to_date] * 3)
 
     assert ids_in(ledger) == ids_in(tmp_path / "other") == [ending.id for ending in Ending.objects.order_by("at")]
 
@@ -142,7 +146,7 @@ def test_a_database_that_was_wound_back_adds_to_its_ledger_only_after_the_replay
     revoke(acme, 3)
 
     with pytest.raises(SetupError, match="lacks 2 of the ledger's entries"):
-        bring_up_to_date(ledger)
+        bring_up_to_date()
 
     assert files_of(ledger) == newer
     replay()
@@ -173,11 +177,11 @@ def test_a_backup_can_check_a_ledger_that_was_begun_two_keys_later(acme, back_up
 
 
 def test_a_retired_keys_entries_still_count_but_it_can_sign_no_more(acme, ledger, own_keys):
-    revoke(acme), bring_up_to_date(ledger)
+    revoke(acme), bring_up_to_date()
     call_command("key", "rotate"), call_command("key", "retire")
     assert len(ids_in(ledger)) == 1
 
-    Folder(ledger).write_head(Folder(ledger).head(), Signer(own_keys.current))
+    Ledger(ledger).write_head(Ledger(ledger).head(), Signer(own_keys.current))
 
     with pytest.raises(SetupError, match="not signed with this installation's"):
         ids_in(ledger)
@@ -193,9 +197,9 @@ def test_a_worker_that_starts_before_the_replay_does_not_hide_a_rotation(
     restore()
     secret_keys.write(settings.HOME, own_keys.current, [later] if holds_later_key else [])
 
-    bring_up_to_date(ledger, check_whole=True)
+    bring_up_to_date(check_whole=True)
 
-    assert Signer(own_keys.current).public not in {link.successor for link in Folder(ledger).head().endorsements}
+    assert Signer(own_keys.current).public not in {link.successor for link in Ledger(ledger).head().endorsements}
     said = replay()
     assert ("rotated again" in said, "lacks the later key" in said) == (True, not holds_later_key)
     assert held_keys()[0] != own_keys.current

@@ -1,0 +1,1 @@
+"""Backups, and the ledger: a signed copy, outside the database, of what a restore must not bring back."""

@@ -1,1 +1,0 @@
-"""The ledger: a signed copy, outside the database, of what a restore must not bring back."""
