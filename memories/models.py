@@ -16,6 +16,7 @@ from pgvector.django import HalfVectorField
 
 from memories import limits
 from memories.migrations._frozen import VaryingBits
+from memories.places import Place
 from orgtree.addresses import MAX_NAME
 from orgtree.models import Node, TenantRow
 
@@ -41,17 +42,8 @@ class Namespace(TenantRow):
 
     class Meta:
         db_table = '"memory_plugin"."namespace"'
-        constraints = [
-            models.UniqueConstraint(fields=["tenant", "address"], name="namespace_address"),
-        ]
-        indexes = [
-            models.Index(
-                fields=["tenant", "expires_at"], condition=Q(expires_at__isnull=False), name="namespace_expiry"
-            )
-        ]
-
-    def __str__(self) -> str:
-        return self.address
+        constraints = [models.UniqueConstraint(fields=["tenant", "address"], name="namespace_address")]
+        indexes = [models.Index(fields=["tenant", "expires_at"], condition=_EXPIRES, name="namespace_expiry")]
 
 
 class Shelf(TenantRow):
@@ -76,9 +68,6 @@ class Shelf(TenantRow):
         constraints = [
             models.UniqueConstraint(fields=["namespace", "user", "project", "tenant"], name="shelf_once"),
         ]
-
-    def __str__(self) -> str:
-        return f"shelf {self.pk}"
 
 
 class Memory(TenantRow):
@@ -162,9 +151,6 @@ class Memory(TenantRow):
             models.Index(fields=["tenant"], condition=Q(current=False), name="memory_replaced"),
         ]
 
-    def __str__(self) -> str:
-        return str(self.uuid)
-
 
 class Derived(TenantRow):
     """Made from a current memory. It goes when the memory is superseded or erased."""
@@ -189,9 +175,6 @@ class Posting(Derived):
                 fields=["shelf_id", "term", "memory"], include=["tenant", "frequency", "length"], name="posting_by_term"
             )
         ]
-
-    def __str__(self) -> str:
-        return "posting"
 
 
 class EmbeddingModel(models.Model):
@@ -228,9 +211,6 @@ class Chunk(Derived):
             models.Index(fields=["shelf_id", "model", "memory"], include=["tenant", "signature"], name="chunk_by_shelf")
         ]
 
-    def __str__(self) -> str:
-        return "chunk"
-
 
 class PendingEmbedding(Derived):
     """The record of what still needs embedding. It holds no content, so workers may read it across tenants."""
@@ -249,9 +229,6 @@ class PendingEmbedding(Derived):
             models.Index(fields=["model", "tenant", "due_at"], name="pending_by_tenant"),
         ]
 
-    def __str__(self) -> str:
-        return "pending embedding"
-
 
 class Chore(Derived):
     """What else the worker has still to do for a memory. It holds no content either."""
@@ -265,9 +242,6 @@ class Chore(Derived):
 
     class Meta:
         indexes = [models.Index(fields=["kind", "tenant", "memory"], name="chore_by_tenant")]
-
-    def __str__(self) -> str:
-        return self.kind
 
 
 class Link(TenantRow):
@@ -296,9 +270,6 @@ class Link(TenantRow):
                 name="link_open",
             ),
         ]
-
-    def __str__(self) -> str:
-        return self.relation
 
 
 class Proposal(TenantRow):
@@ -345,9 +316,6 @@ class Proposal(TenantRow):
             models.Index(fields=["target"], name="proposal_by_target"),
         ]
 
-    def __str__(self) -> str:
-        return f"proposal to {self.action}"
-
 
 class LastUse(TenantRow):
     """When a version was last returned to a token, worked out from the trail."""
@@ -357,9 +325,6 @@ class LastUse(TenantRow):
 
     class Meta:
         db_table = '"memory_plugin"."last_use"'
-
-    def __str__(self) -> str:
-        return f"used on {self.day}"
 
 
 class RecallCount(TenantRow):
@@ -375,9 +340,6 @@ class RecallCount(TenantRow):
     class Meta:
         db_table = '"memory_plugin"."recall_count"'
         indexes = [models.Index(fields=["tenant", "last_event"], name="recall_count_progress")]
-
-    def __str__(self) -> str:
-        return f"recalls on {self.day}"
 
 
 class Miss(TenantRow):
@@ -407,5 +369,7 @@ class Miss(TenantRow):
             models.Index(fields=["node"], name="miss_by_node"),
         ]
 
-    def __str__(self) -> str:
-        return "miss"
+    @property
+    def place(self) -> Place:
+        """Where the recall was."""
+        return Place(self.asked_in, self.user, self.project, self.session, self.task)

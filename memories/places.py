@@ -28,6 +28,11 @@ class Place(NamedTuple):
             path = path[:-1]
         return path
 
+    @property
+    def region(self) -> "Region":
+        """What it contains."""
+        return Region(frozenset({self.namespace}), frozenset({self.user}), self.path)
+
     def scope(self, organization: str) -> dict[str, str]:
         workspace = slug_of(self.namespace) if kind_of(self.namespace) == WORKSPACE else ""
         names = (self.user, organization, workspace, self.project, self.session, self.task)
@@ -69,11 +74,7 @@ class Region:
     path: Path = ()
     with_broader_paths: bool = False  # also the paths that this one starts with
     with_narrower_paths: bool = True
-
-    @property
-    def inherits_for_user(self) -> bool:
-        """It holds what belongs to no user beside one user's own."""
-        return self.users is not None and "" in self.users and len(self.users) > 1
+    with_store_items: bool = True  # those that have no user; see `policy.withholds_item`
 
     def holds(self, place: Place) -> bool:
         narrower = (place.path[: len(self.path)] if self.with_narrower_paths else place.path) == self.path
@@ -83,3 +84,14 @@ class Region:
             and (self.users is None or place.user in self.users)
             and (narrower or (self.with_broader_paths and broader))
         )
+
+
+EVERYWHERE = Region(None, None)
+
+
+def levels_of(place: Place) -> dict[str, str]:
+    return {level: name for level, name in place._asdict().items() if name and level != "namespace"}
+
+
+def in_words(place: Place) -> str:
+    return ", ".join([place.namespace, *(f"{level} {name}" for level, name in levels_of(place).items())])

@@ -1,11 +1,11 @@
 """Who may read, write and erase which places. Every door asks here; docs/scopes.md says the same in prose."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn
 from uuid import UUID
 
-from memories.places import GLOBAL, LOCAL, Naming, Place, Region
+from memories.places import EVERYWHERE, GLOBAL, LOCAL, Naming, Path, Place, Region
 from orgtree.addresses import CUSTOM, ORG, TEAM, WORKSPACE, kind_of
 from orgtree.callers import Caller
 from orgtree.errors import Forbidden, Invalid
@@ -13,6 +13,7 @@ from orgtree.models import Access, Role
 from orgtree.tree.lookup import Tree
 
 LINKED_BELOW = 64  # the nodes below a team or the organization whose notes its new ones are compared with
+ITEM_KEYS = ("langgraph/", "langgraph:")  # how the key of an item of LangGraph's store begins
 
 
 class Reach(NamedTuple):
@@ -34,11 +35,11 @@ class Reach(NamedTuple):
 
 
 def may_read(caller: Caller, place: Place) -> bool:
+    if caller.is_member:
+        return _is_own(caller, place)
     within_pins = (not caller.user or place.user in ("", caller.user)) and (
         not caller.project or place.project in ("", caller.project)
     )
-    if caller.is_member:
-        return _is_own(caller, place)
     return within_pins and _reads(caller, place.namespace, caller.cross_scope)
 
 
@@ -54,6 +55,21 @@ def may_write(caller: Caller, place: Place) -> bool:
 def may_show(caller: Caller, reach: Reach, place: Place, pinned: bool) -> bool:
     """The SQL is derived from the reach; checking its rows here too keeps a slip there from leaking."""
     return reach.covers(place, pinned) and may_read(caller, place)
+
+
+def is_store_item(key: str | None, metadata: Mapping[str, Any]) -> bool:
+    """Whether LangGraph's store put it."""
+    return bool(key and key.startswith(ITEM_KEYS) and "langgraph" in metadata)
+
+
+def withholds_item(user: str, place: Place, key: str | None, metadata: Mapping[str, Any]) -> bool:
+    """An item that has no user may still be about one, whom only its key names. So no request for a user gets it."""
+    return bool(user) and not place.user and is_store_item(key, metadata)
+
+
+def spare_key(key: str, metadata: Mapping[str, Any], memory_id: UUID) -> str | None:
+    """For a memory whose key another has taken. With none, an item would pass for an ordinary memory."""
+    return f"langgraph:{memory_id}" if is_store_item(key, metadata) else None
 
 
 def require_read(caller: Caller, places: Iterable[Place]) -> None:
@@ -141,7 +157,8 @@ def may_see_proposal(caller: Caller, places: Iterable[Place], author_node_id: in
     return erasable_author(caller) in (None, author_node_id) and all(may_read(caller, place) for place in places)
 
 
-def require_decide(caller: Caller, places: Iterable[Place]) -> None:
+def require_manage(caller: Caller, places: Iterable[Place]) -> None:
+    """For deciding a proposal, and for changing a stored version's pin. Both leave another's name on the version."""
     caller.require_manager()
     for place in places:
         _require_write(caller, place)
@@ -150,12 +167,6 @@ def require_decide(caller: Caller, places: Iterable[Place]) -> None:
 def authority_of(namespace: str, locked: bool) -> int:
     """No memory outranks one of greater authority by being newer."""
     return 2 * locked + (kind_of(namespace) == ORG)
-
-
-def require_pin(caller: Caller, place: Place) -> None:
-    """For changing a stored version's pin, which leaves its author's name on it."""
-    caller.require_manager()
-    _require_write(caller, place)
 
 
 def require_renew(caller: Caller, tree: Tree, place: Place, author_node_id: int) -> None:
@@ -190,15 +201,12 @@ def reach_to_recall(
     if not (caller.inherit and (naming.only_path or not naming) if inherit is None else inherit):
         return Reach(place, (contained,))
     own = _resolve(caller, naming)  # unlike a sweep of the tenant, inheritance starts from one namespace
-    above = () if kind_of(own.namespace) == CUSTOM else tree.lineage(own.namespace)
-    namespaces = frozenset(
-        namespace for namespace in (own.namespace, *above, *caller.grants) if _reads(caller, namespace, cross_scope)
-    )
+    namespaces = _readable_from(caller, tree, own.namespace, caller.grants, cross_scope)
     paths = [own.path]
     if naming.only_path and not (caller.project or "project" in naming.levels) and own.project:
         paths.append(own._replace(project="").path)  # SGM-Project is not applied to what the caller shares
-    users, broader = frozenset({"", own.user}), bool(inherit) or not naming.only_path
-    inherited = tuple(Region(namespaces, users, path, with_broader_paths=broader) for path in paths)
+    broader = bool(inherit) or not naming.only_path
+    inherited = tuple(_inherited(namespaces, own.user, path, broader) for path in paths)
     if listing and caller.root in namespaces and caller.root != own.namespace:
         # The organization's facts would crowd out the caller's own notes, so only the pinned ones are listed.
         below = (replace(region, namespaces=namespaces - {caller.root}) for region in inherited)
@@ -209,13 +217,21 @@ def reach_to_recall(
 def reach_to_compare(caller: Caller, tree: Tree, place: Place) -> Reach:
     """Where to look for memories like one that the caller has just committed at this place: across its sessions and,
     if the token inherits, wherever else its recalls for that user and project would look."""
-    path = Place(*place[:3]).path
+    shelf = Place(*place[:3])
     if not caller.inherit:
-        return Reach(place, (Region(frozenset({place.namespace}), frozenset({place.user}), path),))
-    above = () if kind_of(place.namespace) == CUSTOM else tree.lineage(place.namespace)
-    near = (place.namespace, *above, *caller.lineage, *caller.grants)
-    namespaces = frozenset(namespace for namespace in near if _reads(caller, namespace, cross_scope=False))
-    return Reach(place, (Region(namespaces, frozenset({"", place.user}), path, with_broader_paths=True),))
+        return Reach(place, (shelf.region,))
+    namespaces = _readable_from(caller, tree, place.namespace, (*caller.lineage, *caller.grants), cross_scope=False)
+    return Reach(place, (_inherited(namespaces, place.user, shelf.path, broader=True),))
+
+
+def _readable_from(caller: Caller, tree: Tree, start: str, also: Iterable[str], cross_scope: bool) -> frozenset[str]:
+    """Of a namespace, those above it and these others, the ones that the caller reads."""
+    above = () if kind_of(start) == CUSTOM else tree.lineage(start)
+    return frozenset(namespace for namespace in (start, *above, *also) if _reads(caller, namespace, cross_scope))
+
+
+def _inherited(namespaces: frozenset[str], user: str, path: Path, broader: bool) -> Region:
+    return Region(namespaces, frozenset({"", user}), path, with_broader_paths=broader, with_store_items=not user)
 
 
 def region_to_link(tree: Tree, place: Place, author_home: str) -> Region:
@@ -234,11 +250,10 @@ def region_of_twins(tree: Tree, place: Place) -> Region:
     return Region(frozenset(at for at in near if kind_of(at) == WORKSPACE) - {place.namespace}, frozenset({""}))
 
 
-def regions_of_health(caller: Caller, tree: Tree, namespace: str) -> tuple[Reach, Region]:
-    """What a report is about, and all that the caller may see beside it."""
+def reach_of_health(caller: Caller, tree: Tree, namespace: str = "") -> Reach:
+    """A member has no report."""
     caller.require_overseer()
-    everything = reach_to_survey(caller, tree, Naming()).regions[0]
-    return reach_to_survey(caller, tree, Naming(namespace)), everything
+    return reach_to_survey(caller, tree, Naming(namespace))
 
 
 def require_settle(caller: Caller, tree: Tree, places: Iterable[Place]) -> None:
@@ -258,7 +273,7 @@ def reach_to_erase(
         caller.require_manager()
     place, contained = _contained(caller, tree, naming, cross_scope)
     require_erase(caller, tree, place, erasable_author(caller))
-    if contained == Region(None, None) and not confirmed:
+    if contained == EVERYWHERE and not confirmed:
         raise Invalid.field("confirm", "This would erase every memory in the tenant. Confirm with its slug.")
     reach = Reach(place, (contained,))
     return reach.without_narrower_paths() if by_key and not cross_scope else reach
@@ -266,20 +281,15 @@ def reach_to_erase(
 
 def reach_to_erase_by_token(caller: Caller, tree: Tree) -> Reach:
     caller.require_manager()
-    place, contained = _contained(caller, tree, Naming(), cross_scope=True)
-    return Reach(place, (contained,))
+    return reach_to_survey(caller, tree, Naming())
 
 
 def reach_to_survey(caller: Caller, tree: Tree, naming: Naming) -> Reach:
     """For browsing and exporting: the tenant, a lead's subtree or a member's own memories."""
-    require_surveyor(caller)
-    place, contained = _contained(caller, tree, naming, cross_scope=True)
-    return Reach(place, (contained,))
-
-
-def require_surveyor(caller: Caller) -> None:
     if not caller.is_member:
         caller.require_overseer()
+    place, contained = _contained(caller, tree, naming, cross_scope=True)
+    return Reach(place, (contained,))
 
 
 def sees_every_upload(caller: Caller) -> bool:

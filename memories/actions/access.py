@@ -1,13 +1,17 @@
-"""Who can read a place, and what a change to the tree would alter. The policy decides; no rule is kept here."""
+"""Whose access a change to the tree would alter. The policy decides; no rule is kept here."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
-from dataclasses import replace
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from django.db.models import Q
 
 from memories import policy
+from memories.actions.readers import (
+    outsiders,
+    readers_at,  # noqa: F401
+    token_name,
+)
 from memories.places import Place
 from orgtree.acting.guards import inspecting, named_node
 from orgtree.addresses import CUSTOM, WORKSPACE, kind_of
@@ -15,11 +19,10 @@ from orgtree.callers import Caller
 from orgtree.models import Grant
 from orgtree.people.roles import summarize_people
 from orgtree.tokens.actions import overseen_tokens
-from orgtree.tokens.snapshot import AccessSnapshot, PersonSummary
+from orgtree.tokens.snapshot import AccessSnapshot
 from orgtree.tree.grants import overseen_grants
 from orgtree.tree.nodes import check_move, read_node
 
-OUTSIDERS = "agents outside your team, by an admin's grant"
 NONE, READ, WRITE = LEVELS = ("no access", "read", "read and write")
 
 Access = dict[str, str]  # one of LEVELS, by namespace
@@ -43,48 +46,6 @@ class MovePreview(NamedTuple):
     new_leads: list[str]
     former_leads: list[str]
     through_unseen_grants: list[Change]  # for a lead, who is not told the namespaces
-
-
-def who_can_read(caller: Caller, place: Place) -> dict[str, list[Caller]]:
-    """The live tokens that can, by the reason why."""
-    with inspecting(caller, "access.explain", leads=True):
-        return readers_in(AccessSnapshot.now(caller), place)
-
-
-def readers_in(snapshot: AccessSnapshot, place: Place) -> dict[str, list[Caller]]:
-    readers = defaultdict(list)
-    for token in snapshot.live_tokens():
-        if policy.may_read(token, place):
-            readers[_why(snapshot, token, place)].append(token)
-    return dict(sorted(readers.items()))
-
-
-def people_who_read(snapshot: AccessSnapshot, people: Iterable[PersonSummary], place: Place) -> list[tuple[str, str]]:
-    """Names and roles."""
-    callers = ((person, snapshot.person_as_caller(person)) for person in people)
-    return sorted((person.name, person.role) for person, caller in callers if caller and policy.may_read(caller, place))
-
-
-def _why(snapshot: AccessSnapshot, token: Caller, place: Place) -> str:
-    """Found by taking rights away until the policy says no."""
-    if token.is_lead:
-        return f"The lead of {token.home} reads its subtree"
-    if not token.is_agent:
-        return f"The {token.role} role reads the whole tenant"
-    if token.cross_scope and not policy.may_read(replace(token, cross_scope=False), place):
-        return "Has the cross-scope right"
-    by_grant = f"A grant to {', '.join(snapshot.grantees(token.home_id, place.namespace))}"
-    if token.grants and not policy.may_read(replace(token, cross_scope=False, grants={}), place):
-        return by_grant
-    if policy.only_inherits(token, place.namespace):
-        return "Every agent inherits the organization's facts" if token.inherit else "Any agent may read it by its id"
-    if token.home == place.namespace:
-        return "At home in this workspace"
-    if token.inherit:
-        return f"At home below {place.namespace}"
-    if place.namespace == token.root:  # which only a grant lets an agent name
-        return f"{by_grant}, when it asks for it: it does not inherit"
-    return f"At home below {place.namespace}, when it asks for it: it does not inherit"
 
 
 def preview_move(caller: Caller, address: str, parent: str) -> MovePreview:
@@ -124,7 +85,7 @@ def preview_grant(caller: Caller, node: str, namespace: str, access: str | None)
             named_node(caller, namespace)
         node_id, before = named_node(caller, node).pk, AccessSnapshot.now(caller)
         after = before.with_grant(node_id, namespace, access)
-        return changes_between(*(_agents(caller, it, node_id, _access_by_name) for it in (before, after)))
+        return changes_between(*(_agents(caller, it, node_id, by_name=True) for it in (before, after)))
 
 
 def writers_of(caller: Caller, namespace: str) -> list[str]:
@@ -132,22 +93,7 @@ def writers_of(caller: Caller, namespace: str) -> list[str]:
     with inspecting(caller, "access.explain", leads=True):
         agents = _agents(caller, AccessSnapshot.now(caller), caller.home_id)
         writers = [home for home, access in agents.items() if access.get(namespace) == WRITE]
-        return writers + _outsiders(caller, namespace=namespace, access="write")
-
-
-def readers_at(caller: Caller, places: Iterable[Place]) -> dict[Place, set[str]]:
-    """The names of the tokens that can read each, and of the people, who are not for a lead to list."""
-    with inspecting(caller, "access.explain", leads=True):
-        snapshot = AccessSnapshot.now(caller)
-        named = [(token_name(token), token) for token in snapshot.live_tokens()]
-        for person in summarize_people(caller.tenant_id) if caller.sees_tenant else ():
-            if as_caller := snapshot.person_as_caller(person):
-                named.append((f"{person.name} ({person.role})", as_caller))
-        return {
-            place: {name for name, reader in named if policy.may_read(reader, place)}
-            | set(_outsiders(caller, namespace=place.namespace))
-            for place in set(places)
-        }
+        return writers + outsiders(caller, namespace=namespace, access="write")
 
 
 def pinned_to(caller: Caller, user: str) -> list[str]:
@@ -155,14 +101,6 @@ def pinned_to(caller: Caller, user: str) -> list[str]:
     with inspecting(caller, "access.explain"):
         tokens = overseen_tokens(caller).filter(user=user, person_id=None, revoked_at=None)
         return [f"{token.name} ({token.home.address})" for token in tokens]
-
-
-def _outsiders(caller: Caller, namespace: str, **which: str) -> list[str]:
-    """A lead is told that an admin's grant lets others into a namespace of its own, but not whom."""
-    if not (caller.is_lead and caller.oversees(namespace)):
-        return []
-    grants = Grant.objects.filter(tenant=caller.tenant_id, namespace=namespace, **which)
-    return [OUTSIDERS] * grants.exclude(id__in=overseen_grants(caller).values("id")).exists()
 
 
 def leads_of(caller: Caller, team: str) -> list[str]:
@@ -185,25 +123,11 @@ def working_now(caller: Caller) -> list[str]:
         return [*map(token_name, AccessSnapshot.now(caller).live_tokens()), *people]
 
 
-def token_name(token: Caller) -> str:
-    return f"{token.actor.name} ({token.home})"
-
-
-def _agents(
-    caller: Caller, snapshot: AccessSnapshot, node_id: int, access: Callable[[Caller], Access] | None = None
-) -> dict[str, Access]:
+def _agents(caller: Caller, snapshot: AccessSnapshot, node_id: int, by_name: bool = False) -> dict[str, Access]:
     """Of each workspace at or below the node."""
     lineages = (snapshot.lineage(node.id) for node in snapshot.nodes.values() if kind_of(node.address) == WORKSPACE)
-    return {
-        lineage[-1].address: (access or _access)(snapshot.caller_at(lineage, caller.actor))
-        for lineage in lineages
-        if any(step.id == node_id for step in lineage)
-    }
-
-
-def _access_by_name(agent: Caller) -> Access:
-    """A grant on the organization adds to what every agent inherits."""
-    return {name: level for name, level in _access(agent).items() if not policy.only_inherits(agent, name)}
+    below = (lineage for lineage in lineages if any(step.id == node_id for step in lineage))
+    return {lineage[-1].address: _access(snapshot.caller_at(lineage, caller.actor), by_name) for lineage in below}
 
 
 def _leads(caller: Caller, snapshot: AccessSnapshot) -> list[tuple[str, str]]:
@@ -245,8 +169,10 @@ def changes_between(before: dict[str, Access], after: dict[str, Access]) -> list
     return [Change(*key, workspaces) for key, workspaces in sorted(changes.items())]
 
 
-def _access(agent: Caller) -> Access:
+def _access(agent: Caller, by_name: bool = False) -> Access:
+    """`by_name` leaves out what the agent only inherits, to which a grant on the organization adds."""
     return {
         place.namespace: WRITE if policy.may_write(agent, place) else READ if policy.may_read(agent, place) else NONE
         for place in map(Place, {*agent.lineage, *agent.grants})
+        if not (by_name and policy.only_inherits(agent, place.namespace))
     }

@@ -6,27 +6,22 @@ from uuid import UUID
 from zoneinfo import ZoneInfo
 
 from memories import limits, policy
-from memories.actions.expire import settle_replacements
-from memories.actions.propose import record_about
-from memories.actions.read import record_read
 from memories.actions.recalling.finding import find
 from memories.actions.recalling.loading import Hit, Page, load_page
+from memories.actions.review import browse_proposed, find_proposed  # noqa: F401
+from memories.actions.steps import acting_afresh, record_read
 from memories.embedding.serving import QueryVector
 from memories.models import Namespace
 from memories.places import Naming, Region
 from memories.search.ranking import rank
-from memories.storage import proposals
-from memories.storage.browsing import Traits, newest
 from memories.storage.evidence import count_pending
-from memories.storage.proposals import Proposed
+from memories.storage.listing import Traits, last_committed
 from memories.storage.selection import select
-from orgtree.acting import audit
 from orgtree.addresses import kind_of
 from orgtree.callers import Caller
 from orgtree.tree.lookup import Tree
 
 PAGE = 25
-PROPOSALS_PAGE = 100
 WINDOW = 200_000  # the most memories that one page of a listing looks at; its cursor goes on from there
 
 
@@ -49,8 +44,7 @@ def browse(
     offset: int = 0,
 ) -> Browsed:
     """The best matches of a query; without one, the most recently committed."""
-    settle_replacements(caller.tenant_id)
-    with audit.acting(caller, "browse"):
+    with acting_afresh(caller, "browse"):
         naming = Naming.of(user=user, project=project)
         reach = policy.reach_to_survey(caller, Tree(caller), naming)
         region = _narrowed(caller, reach.regions[0], namespace, kind)
@@ -63,33 +57,13 @@ def browse(
             page = load_page(selection, evidence, ranked, Page(limit=PAGE, offset=offset))
             browsed = Browsed(page, end if has_more else None, evidence.mode)
         else:
-            listed, following = newest(caller.tenant_id, region, traits, cursor, page=PAGE, window=WINDOW)
+            listed, following = last_committed(caller.tenant_id, region, traits, cursor, page=PAGE, window=WINDOW)
             browsed = Browsed([Hit(record) for record in listed], following, "listing")
         hits = [
             hit for hit in browsed.hits if region.holds(hit.record.place) and policy.may_read(caller, hit.record.place)
         ]
         record_read(caller, "browse", [hit.record for hit in hits], at=reach.place, mode=browsed.mode)
         return browsed._replace(hits=hits)
-
-
-def browse_proposed(caller: Caller, user: str, cursor: UUID | None = None) -> tuple[list[Proposed], UUID | None]:
-    """A page of what waits for review under one user, oldest first, and the cursor for the next."""
-    with audit.acting(caller, "proposal.list"):
-        [region] = policy.reach_to_survey(caller, Tree(caller), Naming.of(user=user)).regions
-        found, following = proposals.oldest(caller.tenant_id, region, None, cursor, PROPOSALS_PAGE)
-        return _shown(caller, found), following
-
-
-def find_proposed(caller: Caller, proposal_id: UUID) -> Proposed | None:
-    """For an id that may be a memory's instead."""
-    with audit.acting(caller, "proposal.list"):
-        return next(iter(_shown(caller, proposals.by_id(caller.tenant_id, [proposal_id]))), None)
-
-
-def _shown(caller: Caller, found: list[Proposed]) -> list[Proposed]:
-    if shown := [it for it in found if policy.may_see_proposal(caller, it.places, it.record.author.node_id)]:
-        record_about(caller, "proposal.list", shown)
-    return shown
 
 
 def _narrowed(caller: Caller, region: Region, namespace: str, kind: str) -> Region:

@@ -1,3 +1,5 @@
+"""Erasing for good: by id, place, key or token, and with a node or a tenant."""
+
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 from uuid import UUID
@@ -6,9 +8,10 @@ import numpy as np
 from django.dispatch import Signal
 
 from memories import policy
-from memories.actions.read import readable, record_read
-from memories.models import Namespace
-from memories.places import Naming, Place, Region
+from memories.actions.propose import visible_proposal, visible_proposals
+from memories.actions.steps import readable, record_at, record_read
+from memories.models import Namespace, RecallCount
+from memories.places import EVERYWHERE, Naming, Place, Region
 from memories.storage import erasing, keys, misses, moves, proposals, records, shelves, writing
 from memories.storage.records import Record
 from orgtree.acting import audit
@@ -42,9 +45,7 @@ def erase_memory(caller: Caller, memory_id: UUID) -> Receipt:
         policy.require_erase(caller, Tree(caller), place, record.author.node_id)
         _require_unreviewed(caller, place)
         begin_erasure(caller.tenant_id)
-        shelves.lock_regions(
-            caller.tenant_id, [Region(frozenset({place.namespace}), frozenset({place.user}), place.path)]
-        )
+        shelves.lock_regions(caller.tenant_id, [place.region])
         author = policy.erasable_author(caller)
         holder = records.holding_key(caller.tenant_id, place, record.key) if record.key else None
         if holder and holder.key and holder.first_version == record.first_version:
@@ -60,14 +61,10 @@ def erase_proposal(caller: Caller, proposal_id: UUID) -> Receipt:
     """For a member, whose user it waits under. Those who decide proposals reject them."""
     with audit.acting(caller, "erase"):
         begin_erasure(caller.tenant_id)
-        pending = next(iter(proposals.by_id(caller.tenant_id, [proposal_id])), None)
-        if not (pending and policy.may_see_proposal(caller, pending.places, pending.record.author.node_id)):
-            raise NotFound("no such proposal waits for the caller", proposals=[proposal_id])
-        place = pending.record.place
-        policy.require_erase(caller, Tree(caller), place, pending.record.author.node_id)
+        record = visible_proposal(caller, proposal_id).record
+        policy.require_erase(caller, Tree(caller), record.place, record.author.node_id)
         proposals.remove(caller.tenant_id, [proposal_id])
-        subject = {"namespaces": [place.namespace], "users": [place.user], "proposals": 1}
-        return Receipt(1, erasing.Erased(0, [], []).record(caller, "erase", **subject))
+        return Receipt(1, record_at(caller, "erase", [record.place], lasting=True, erased=0, restored=[], proposals=1))
 
 
 def read_left_by_moves(caller: Caller, memory_id: UUID) -> list[Record]:
@@ -106,7 +103,7 @@ def erase_place(
             caller, Tree(caller), naming, cross_scope=cross_scope, confirmed=confirmed, by_key=bool(key)
         )
         begin_erasure(caller.tenant_id)
-        if (reach.place.user or reach.regions == (Region(None, None),)) and not (dry_run or key or caller.is_agent):
+        if (reach.place.user or reach.regions == (EVERYWHERE,)) and not (dry_run or key or caller.is_agent):
             user_erasing.send(Place, caller=caller)
         levels = [*naming.levels, *(["key"] if key else [])]
         return _erase_reach(caller, reach, dry_run, key=key, cross_scope=cross_scope, levels=levels)
@@ -137,14 +134,16 @@ def erase_with_node(caller: Caller, node: Node, confirmed: bool, **kwargs: Any) 
             raise Conflict.field("confirm", f"{node.address} has {held}. Confirm with its slug.")
         erased = erasing.erase(caller.tenant_id, ids)
         erased.record(caller, "erase", namespaces=[node.address], cause="node deleted", proposals=proposed)
-    misses.erase_in(caller.tenant_id, region)
+    misses.erase(caller.tenant_id, misses.ids_in(caller.tenant_id, region))
     Namespace.objects.filter(tenant=caller.tenant_id, node=node).delete()
 
 
-def _count_visible(caller: Caller, proposal_ids: list[UUID]) -> int:
-    """A move from where the caller may not read is erased with its destination, but not told of."""
-    found = proposals.by_id(caller.tenant_id, proposal_ids)
-    return sum(policy.may_see_proposal(caller, pending.places, pending.record.author.node_id) for pending in found)
+def erase_with_tenant(caller: Caller, **kwargs: Any) -> None:
+    """Receives `tenant_deleting`."""
+    ids = erasing.ids_in(caller.tenant_id, shelves.lock_regions(caller.tenant_id, [EVERYWHERE]))
+    erasing.erase(caller.tenant_id, ids).record(caller, "erase", namespaces=[caller.root], cause="tenant deleted")
+    for table in (Namespace, RecallCount):
+        table.objects.filter(tenant=caller.tenant_id).delete()
 
 
 def _require_unreviewed(caller: Caller, place: Place) -> None:
@@ -164,7 +163,8 @@ def _erase_reach(
     if len(ids):
         _require_unreviewed(caller, reach.place)
     proposed = proposals.ids_in(caller.tenant_id, reach.regions[0], author, token, key)
-    if counted := _count_visible(caller, proposed):
+    # A move from where the caller may not read is erased with its destination, but not told of.
+    if counted := len(visible_proposals(caller, proposed)):
         detail["proposals"] = counted
     detail |= {"namespaces": [reach.place.namespace], "users": [reach.place.user], "token": token}
     retracted = erasing.retracted_by(caller.tenant_id, extent, token) if token else []

@@ -36,12 +36,12 @@ def settle_replacements(tenant_id: int) -> None:
         with tenant_transaction(tenant_id):
             if (ids := due.lock_batch(tenant_id, "expired replacement")) is None:
                 return
-            give_way(tenant_id, ids)
+            uncover(tenant_id, ids)
 
 
-def give_way(tenant_id: int, expired_ids: list[int]) -> None:
-    """A step of an action that holds their shelves' locks."""
-    if restored := erasing.give_way(tenant_id, expired_ids):
+def uncover(tenant_id: int, expired_ids: list[int]) -> None:
+    """Brings back what these versions hid. A step of an action that holds their shelves' locks."""
+    if restored := erasing.leave_history(tenant_id, expired_ids):
         audit.record(
             system_caller(tenant_id), "restore", memory_ids=restored, lasting=True, restored=restored, cause="expiry"
         )

@@ -1,13 +1,19 @@
+"""Namespaces: which a caller has, a new agent's briefing on them, and their rules."""
+
+from collections import Counter
 from datetime import datetime
 from typing import Any, NamedTuple
 
 from django.utils import timezone
 
 from memories import policy
+from memories.actions.steps import acting_afresh
 from memories.models import Namespace
-from memories.places import Place
+from memories.places import Naming, Place
 from memories.redaction.redactor import Redactor
+from memories.storage.selection import Filters, select
 from memories.storage.shelves import ensure_namespace
+from memories.storage.tallies import count_by_shelf
 from orgtree.acting import audit
 from orgtree.acting.guards import inspecting, lock_tenant
 from orgtree.addresses import kind_of
@@ -23,6 +29,18 @@ class Listed(NamedTuple):
     metadata: dict[str, Any]
     expires_at: datetime | None
     review: bool
+
+
+class Holding(NamedTuple):
+    namespace: str
+    access: str  # write, read or inherit
+    memories: int
+
+
+class Briefing(NamedTuple):
+    workspace: str | None
+    team: str | None
+    namespaces: list[Holding]  # from the caller's home up to the organization, and then its grants
 
 
 def list_namespaces(caller: Caller) -> list[Listed]:
@@ -44,6 +62,26 @@ def list_namespaces(caller: Caller) -> list[Listed]:
             if policy.may_read(caller, Place(address))
             and not (caller.is_agent and namespace.expires_at and namespace.expires_at <= now)
         ]
+
+
+def brief(caller: Caller) -> Briefing:
+    """It counts what a query that names no place would search."""
+    with acting_afresh(caller, "briefing"):
+        reach = policy.reach_to_recall(caller, Tree(caller), Naming(), inherit=None, cross_scope=False, listing=False)
+        selection = select(caller.tenant_id, reach.regions, Filters())
+        counts: Counter[str] = Counter()
+        for shelf_id, count in count_by_shelf(selection).items():
+            if policy.may_read(caller, place := Place(*selection.keys[shelf_id])):
+                counts[place.namespace] += count
+        access = {listed.address: listed.access for listed in list_namespaces(caller)}
+        usual = dict.fromkeys([*reversed(caller.lineage), *sorted(caller.grants)])
+        holdings = [Holding(address, access[address], counts[address]) for address in usual if address in access]
+        audit.record(
+            caller, "briefing", namespaces=(holding.namespace for holding in holdings), users=[reach.place.user]
+        )
+        if not caller.is_agent:
+            return Briefing(None, None, holdings)
+        return Briefing(caller.home, policy.parent_team(caller) or None, holdings)
 
 
 def read_rules(caller: Caller, address: str) -> tuple[bool, datetime | None]:

@@ -1,4 +1,4 @@
-"""Holding an agent's write for review: steps of the actions that write, which have locked the shelves."""
+"""Steps of actions: holding an agent's write for review, with the shelves locked, and finding what is held."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,31 +6,31 @@ from uuid import UUID
 
 from django.utils import timezone
 
-from memories import limits
+from memories import limits, policy
+from memories.actions.steps import record_at
 from memories.places import Place
 from memories.storage import erasing, proposals, writing
 from memories.storage.proposals import Proposed
 from memories.storage.records import Author, Record
 from memories.storage.shelves import Locked
-from orgtree.acting import audit
 from orgtree.callers import Caller
-from orgtree.errors import Conflict
+from orgtree.errors import Conflict, NotFound
 from orgtree.ids import new_id
 
 
-def propose(caller: Caller, pending: Proposed) -> Proposed:
+def propose(caller: Caller, proposal: Proposed) -> Proposed:
     """A repeat gives the one that waits already. A workspace's latest word on a key takes its earlier one's place."""
-    tenant_id, record = caller.tenant_id, pending.record
-    if waiting := proposals.by_fingerprint(tenant_id, caller.home_id, pending.marks.fingerprint):
-        return waiting._replace(target=pending.target)
-    if pending.follows_key:
+    tenant_id, record = caller.tenant_id, proposal.record
+    if waiting := proposals.by_fingerprint(tenant_id, caller.home_id, proposal.marks.fingerprint):
+        return waiting._replace(target=proposal.target)
+    if proposal.follows_key:
         earlier = proposals.following_key(tenant_id, caller.home_id, record.place, record.key or "")
         proposals.remove(tenant_id, earlier)
-        pending = pending._replace(withdrawn=tuple(earlier))
+        proposal = proposal._replace(withdrawn=tuple(earlier))
     if proposals.count_by(tenant_id, record.author) >= limits.PROPOSALS:
         raise Conflict(f"{limits.PROPOSALS} proposals of this token wait already. A lead must decide some first.")
-    proposals.add(tenant_id, pending)
-    return pending
+    proposals.add(tenant_id, proposal)
+    return proposal
 
 
 def propose_change(
@@ -40,31 +40,40 @@ def propose_change(
     now = timezone.now()
     record = proposals.as_proposed(target, place, Author.of(caller), new_id(now), now)
     marks = writing.Marks(fingerprint_of_change(action, target, place), None)
-    pending = propose(caller, Proposed(action, record, marks, target, reason=reason))
-    record_proposed(caller, locked, [pending])
-    return pending
+    proposal = propose(caller, Proposed(action, record, marks, target, reason=reason))
+    record_proposed(caller, locked, [proposal])
+    return proposal
 
 
 def fingerprint_of_change(action: str, target: Record, place: Place) -> UUID:
     return writing.fingerprint(action, target.uuid, place)
 
 
+def may_see(caller: Caller, proposal: Proposed) -> bool:
+    record = proposal.record
+    is_withheld = policy.withholds_item(caller.user, record.place, record.key, record.metadata)
+    return not is_withheld and policy.may_see_proposal(caller, proposal.places, record.author.node_id)
+
+
+def visible_proposals(caller: Caller, proposal_ids: Sequence[UUID]) -> list[Proposed]:
+    return [proposal for proposal in proposals.by_id(caller.tenant_id, proposal_ids) if may_see(caller, proposal)]
+
+
+def visible_proposal(caller: Caller, proposal_id: UUID) -> Proposed:
+    if not (found := visible_proposals(caller, [proposal_id])):
+        raise NotFound("no such proposal waits for the caller", proposals=[proposal_id])
+    return found[0]
+
+
 def record_proposed(caller: Caller, locked: Locked, proposed: Sequence[Proposed]) -> None:
     erasing.drop_if_empty(caller.tenant_id, locked.values())
-    withdrawn = [earlier for pending in proposed for earlier in pending.withdrawn]
-    record_about(caller, "proposal.create", proposed, lasting=True, withdrawn=withdrawn)
+    withdrawn = [earlier for proposal in proposed for earlier in proposal.withdrawn]
+    record_proposals(caller, "proposal.create", proposed, lasting=True, withdrawn=withdrawn)
 
 
-def record_about(
+def record_proposals(
     caller: Caller, action: str, about: Sequence[Proposed], made: Sequence[UUID] = (), **detail: Any
 ) -> None:
-    places = [place for pending in about for place in pending.places]
-    audit.record(
-        caller,
-        action,
-        namespaces=(place.namespace for place in places),
-        users=(place.user for place in places),
-        memory_ids=[*made, *(pending.target.uuid for pending in about if pending.target)],
-        proposals=[pending.record.uuid for pending in about],
-        **detail,
-    )
+    places = [place for proposal in about for place in proposal.places]
+    memory_ids = [*made, *(proposal.target.uuid for proposal in about if proposal.target)]
+    record_at(caller, action, places, memory_ids=memory_ids, proposals=[it.record.uuid for it in about], **detail)

@@ -7,10 +7,10 @@ from functools import cache
 import numpy as np
 
 from memories import policy
-from memories.actions.read import record_read
 from memories.actions.recalling import index_cache
 from memories.actions.recalling.by_keyword import search_by_keyword
 from memories.actions.recalling.by_meaning import Embed, search_by_meaning
+from memories.actions.steps import record_read
 from memories.embedding import serving
 from memories.embedding.calibration import Probe
 from memories.embedding.encoders import Encoder
@@ -93,8 +93,9 @@ def _cosines(
 def _hints(selection: Selection, note: Record, cosines: dict[int, float]) -> list[Record]:
     ids = sorted(cosines, key=lambda key: (cosines[key], key), reverse=True)[:CROWD_RANK]
     loaded = records.by_id(selection.tenant_id, ids)
-    others = [loaded[key] for key in ids if key in loaded and loaded[key].current]
-    others = [other for other in others if not selection.late_share or selection.passes_filters(other.id)]
+    current = (loaded[key] for key in ids if key in loaded and loaded[key].current)
+    # Among many memories, a selection leaves its filters to whoever loads them.
+    others = [it for it in current if not policy.withholds_item(note.place.user, it.place, it.key, it.metadata)]
     verdicts = judge(note.content, [Earlier(other.content, cosines[other.id]) for other in others])
     return [
         other

@@ -8,12 +8,12 @@ from uuid import UUID
 import numpy as np
 from django.utils import timezone
 
-from memories.storage import moves, writing
-from memories.storage.records import IN_HISTORY, Author, Identity, Retraction
-from memories.storage.selection import IS_ITEM
+from memories import policy
+from memories.storage import moves, records, writing
+from memories.storage.records import AUTHOR_COLUMNS, Author, Retraction
 from memories.storage.shelves import Extent, memories_in_extent, note_changed
 from orgtree.acting import audit, endings
-from orgtree.callers import Actor, Caller
+from orgtree.callers import Caller
 from orgtree.storage.planning import PER_ROW
 from orgtree.storage.sql import execute, fetch, number_array, unpack
 
@@ -39,32 +39,16 @@ class Erased(NamedTuple):
 
 
 class _Ended(NamedTuple):
-    """A version that has been erased, or has given way."""
+    """A version that has been erased, or has left its memory's history."""
 
     uuid: UUID
     id: int
     shelf_id: int
     first_version: UUID
     is_replacement: bool
-    retraction: dict[str, Any] | None  # as stored
-    author_kind: str
-    author_id: str
-    author_node_id: int
     moved_from: UUID | None
-    author_name: str
-    author_home: str
-
-    @property
-    def author(self) -> Identity:
-        return self.author_kind, self.author_id, self.author_node_id
-
-    @property
-    def moved_to(self) -> UUID | None:
-        return Retraction.from_column(self.retraction).moved_to if self.retraction else None
-
-    def as_retraction(self) -> Retraction:
-        actor = Actor(self.author_kind, self.author_id, self.author_name)
-        return Retraction(timezone.now(), Author(actor, self.author_node_id, self.author_home))
+    retraction: Retraction | None
+    author: Author
 
 
 def ids_in(
@@ -111,7 +95,7 @@ def erase(tenant_id: int, ids: Sequence[int] | np.ndarray, *, always_restore: bo
     origins: dict[UUID, UUID] = {}
     copies: dict[UUID, UUID] = {}
     for start in range(0, len(ids), BATCH):
-        gone = [_Ended(*row) for row in fetch(_DELETE, tenant=tenant_id, ids=number_array(ids[start : start + BATCH]))]
+        gone = _end(_DELETE, tenant_id, ids[start : start + BATCH])
         uuids = [version.uuid for version in gone]
         endings.note_ids(tenant_id, endings.Kind.ERASED, uuids, always_restore=always_restore)
         total += len(gone)
@@ -119,9 +103,9 @@ def erase(tenant_id: int, ids: Sequence[int] | np.ndarray, *, always_restore: bo
         shelves.update(version.shelf_id for version in gone)
         replacements += [version for version in gone if version.is_replacement]
         origins |= {version.first_version: version.moved_from for version in gone if version.moved_from}
-        copies |= {version.first_version: copy for version in gone if (copy := version.moved_to)}
+        copies |= {it.first_version: it.retraction.moved_to for it in gone if it.retraction and it.retraction.moved_to}
     moves.bridge(tenant_id, origins, copies)
-    restored = _restore(tenant_id, replacements, always_restore) if replacements else []
+    restored = _uncover(tenant_id, replacements, always_restore)
     drop_if_empty(tenant_id, shelves)
     return Erased(total, first_uuids, restored)
 
@@ -131,39 +115,47 @@ def drop_if_empty(tenant_id: int, shelf_ids: Iterable[int]) -> None:
     execute(_DELETE_EMPTY_SHELVES, tenant=tenant_id, shelves=number_array(shelf_ids))
 
 
-def give_way(tenant_id: int, ids: Sequence[int]) -> list[UUID]:
+def leave_history(tenant_id: int, ids: Sequence[int]) -> list[UUID]:
     """Takes expired versions' keys and their spots in history, and brings back what erasing them would."""
-    ended = [_Ended(*row) for row in fetch(_LEAVE_HISTORY, tenant=tenant_id, ids=number_array(ids))]
-    return _restore(tenant_id, ended, always=False)
+    return _uncover(tenant_id, _end(_LEAVE_HISTORY, tenant_id, ids), always=False)
 
 
-def _restore(tenant_id: int, replacements: list[_Ended], always: bool) -> list[UUID]:
-    restored, replaced = [], defaultdict(list)
+def _end(sql: str, tenant_id: int, ids: Sequence[int] | np.ndarray) -> list[_Ended]:
+    return [
+        _Ended._make((*row[:6], row[6] and Retraction.from_column(row[6]), Author.from_columns(*row[7:12])))
+        for row in fetch(sql, tenant=tenant_id, ids=number_array(ids))
+    ]
+
+
+def _uncover(tenant_id: int, replacements: list[_Ended], always: bool) -> list[UUID]:
+    """The versions that these had replaced, and that are current again."""
+    restored, by_memory = [], defaultdict(list)
     for version in replacements:
-        replaced[version.first_version].append(version)
-    for first_version, survivor_id, is_item, *author in fetch(_SURVIVORS, tenant=tenant_id, firsts=list(replaced)):
-        later = [erased for erased in replaced[first_version] if erased.id > survivor_id]
-        if not any(always or erased.author != tuple(author) for erased in later):
+        by_memory[version.first_version].append(version)
+    firsts = list(by_memory)
+    batches = (records.last_versions(tenant_id, firsts[at : at + BATCH]) for at in range(0, len(firsts), BATCH))
+    for last in (version for batch in batches for version in batch.values()):
+        later = [ended for ended in by_memory[last.first_version] if ended.id > last.id]
+        others = [ended.author for ended in later if always or ended.author.identity != last.author.identity]
+        if last.current or last.retraction or not others:
             continue
-        stored = next((erased.retraction for erased in later if erased.retraction), None)
-        if stored and not always:
+        retraction = next((ended.retraction for ended in later if ended.retraction), None)
+        if retraction and not always:
             # The memory stays withdrawn, and erasing the retractor's token can still undo that. The reason and the
             # copy belonged to the text that has gone.
-            retraction = Retraction.from_column(stored)
-            writing.retract(tenant_id, survivor_id, Retraction(retraction.at, retraction.by))
-        elif is_item and not always:
+            writing.retract(tenant_id, last.id, Retraction(retraction.at, retraction.by))
+        elif policy.is_store_item(last.key, last.metadata) and not always:
             # A store's overwritten value never comes back. Erasing by the overwriter's token can still undo this.
-            overwriting = next(erased for erased in later if erased.author != tuple(author))
-            writing.retract(tenant_id, survivor_id, overwriting.as_retraction())
+            writing.retract(tenant_id, last.id, Retraction(timezone.now(), others[0]))
         else:
-            restored.append(writing.make_current(tenant_id, survivor_id))
-            if stored:
-                endings.note(tenant_id, endings.Kind.RETRACTION, first_version, undone=True)
+            restored.append(writing.make_current(tenant_id, last.id))
+            if retraction:
+                endings.note(tenant_id, endings.Kind.RETRACTION, last.first_version, undone=True)
     return restored
 
 
-_ENDED = """uuid, id, shelf_id, first_version, supersedes IS NOT NULL, retraction, author_kind, author_id,
-    author_node_id, moved_from, author_name, author_home"""
+_ENDED = f"""uuid, id, shelf_id, first_version, supersedes IS NOT NULL AS is_replacement, moved_from, retraction,
+    {", ".join(AUTHOR_COLUMNS)}"""
 _LEAVE_HISTORY = f"""
     UPDATE memory_plugin.memory SET supersedes = NULL, given_key = NULL
     WHERE tenant_id = %(tenant)s AND id = ANY(%(ids)s::bigint[])
@@ -172,23 +164,14 @@ _LEAVE_HISTORY = f"""
 _DELETE = f"""
     WITH gone AS (
         DELETE FROM memory_plugin.memory WHERE tenant_id = %(tenant)s AND id = ANY(%(ids)s::bigint[])
-        RETURNING uuid, id, shelf_id, first_version, supersedes, retraction, author_kind, author_id, author_node_id,
-            moved_from, author_name, author_home, current, length
+        RETURNING {_ENDED}, current, length
     ), counts AS (
         UPDATE memory_plugin.shelf s
         SET memory_count = memory_count - cardinality(ids), term_count = term_count - terms, {note_changed("ids")}
         FROM (SELECT shelf_id, array_agg(id) AS ids, sum(length) AS terms FROM gone WHERE current GROUP BY shelf_id) g
         WHERE s.tenant_id = %(tenant)s AND s.id = g.shelf_id
     )
-    SELECT {_ENDED} FROM gone
-"""
-_SURVIVORS = f"""
-    SELECT first, m.id, {IS_ITEM}, m.author_kind, m.author_id, m.author_node_id FROM unnest(%(firsts)s::uuid[]) first,
-        LATERAL (SELECT * FROM (
-            SELECT * FROM memory_plugin.memory
-            WHERE tenant_id = %(tenant)s AND first_version = first AND {IN_HISTORY} {PER_ROW}) versions
-                 ORDER BY id DESC LIMIT 1) m
-    WHERE NOT m.current AND m.retraction IS NULL
+    SELECT * FROM gone
 """
 _DELETE_EMPTY_SHELVES = f"""
     DELETE FROM memory_plugin.shelf s

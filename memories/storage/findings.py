@@ -2,75 +2,47 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any
 
-from memories.places import Region
+from memories.places import EVERYWHERE, Region
 from memories.search.judging import LIKELY, SURE, Relation
-from memories.storage.shelves import shelves_near
+from memories.storage import shelves
 from orgtree.storage.planning import IN_TENANT, hashed
 from orgtree.storage.sql import execute, fetch, number_array
 
-EVERYWHERE = Region(None, None)
+Pair = tuple[int, int]  # the ids of an older version and a newer one
 
 
-class Pair(NamedTuple):
-    older_id: int
-    newer_id: int
+class Findings:
+    """The open links that have an end in the region `about`, and both in `readable`."""
 
+    def __init__(self, tenant_id: int, about: Region, readable: Region) -> None:
+        self._tenant_id, self._shelves = tenant_id, {}
+        self._source = "FROM memory_plugin.link WHERE tenant_id = %(tenant)s AND is_open AND relation = %(relation)s"
+        for name, region, joint in (("about", about, "OR"), ("readable", readable, "AND")):
+            if region != EVERYWHERE:
+                self._shelves[name] = number_array(shelves.of_region(tenant_id, region).values_list("id", flat=True))
+                self._source += f" AND (older_shelf_id IN {hashed(name)} {joint} newer_shelf_id IN {hashed(name)})"
 
-class Bounds(NamedTuple):
-    """Shelves' ids. None is every one in the tenant."""
+    def newest(self, relation: Relation, limit: int, offset: int = 0) -> list[Pair]:
+        page = "ORDER BY newer_id DESC, older_id DESC LIMIT %(limit)s OFFSET %(offset)s"
+        return self._fetch("older_id, newer_id", page, relation=relation, limit=limit, offset=offset)
 
-    about: list[int] | None  # one end is here
-    readable: list[int] | None  # and both are here
+    def count_conflicts(self) -> int:
+        return self._fetch("count(*)", relation="changes")[0][0]
 
-    @classmethod
-    def of(cls, tenant_id: int, about: Region, readable: Region) -> "Bounds":
-        return cls(shelf_ids(tenant_id, about), shelf_ids(tenant_id, readable))
+    def conflicts_by_ends(self) -> Counter[tuple[str, str]]:
+        """By the namespaces of the two ends."""
+        rows = self._fetch("older_shelf_id, newer_shelf_id, count(*)", "GROUP BY 1, 2", relation="changes")
+        addresses = dict(shelves.of_region(self._tenant_id, EVERYWHERE).values_list("id", "namespace__address"))
+        counts = Counter[tuple[str, str]]()
+        for older, newer, count in rows:
+            if older in addresses and newer in addresses:
+                counts[addresses[older], addresses[newer]] += count
+        return counts
 
-    def sql(self) -> str:
-        ends = ("older_shelf_id", "newer_shelf_id")
-        tests = ["tenant_id = %(tenant)s AND is_open AND relation = %(relation)s"]
-        if self.about is not None:
-            tests.append("({})".format(" OR ".join(f"{end} IN {hashed('about')}" for end in ends)))
-        if self.readable is not None:
-            tests += [f"{end} IN {hashed('readable')}" for end in ends]
-        return " AND ".join(tests)
-
-    def parameters(self) -> dict[str, str]:
-        return {name: number_array(ids or ()) for name, ids in self._asdict().items()}
-
-
-def shelf_ids(tenant_id: int, region: Region) -> list[int] | None:
-    if region == EVERYWHERE:
-        return None
-    source, parameters = shelves_near([region])
-    return [shelf_id for (shelf_id,) in fetch(f"SELECT s.id {source}", tenant=tenant_id, **parameters)]
-
-
-def newest(tenant_id: int, bounds: Bounds, relation: Relation, limit: int, offset: int = 0) -> list[Pair]:
-    sql = f"""SELECT older_id, newer_id FROM memory_plugin.link WHERE {bounds.sql()}
-              ORDER BY newer_id DESC, older_id DESC LIMIT %(limit)s OFFSET %(offset)s"""
-    rows = fetch(sql, tenant=tenant_id, relation=relation, limit=limit, offset=offset, **bounds.parameters())
-    return list(map(Pair._make, rows))
-
-
-def count_conflicts(tenant_id: int, bounds: Bounds) -> int:
-    sql = f"SELECT count(*) FROM memory_plugin.link WHERE {bounds.sql()}"
-    return fetch(sql, tenant=tenant_id, relation="changes", **bounds.parameters())[0][0]
-
-
-def conflicts_by_ends(tenant_id: int, bounds: Bounds) -> Counter[tuple[str, str]]:
-    """By the namespaces of the two ends."""
-    sql = f"SELECT older_shelf_id, newer_shelf_id, count(*) FROM memory_plugin.link WHERE {bounds.sql()} GROUP BY 1, 2"
-    rows = fetch(sql, tenant=tenant_id, relation="changes", **bounds.parameters())
-    source, _ = shelves_near([EVERYWHERE])
-    addresses = dict(fetch(f"SELECT s.id, n.address {source}", tenant=tenant_id))
-    counts = Counter[tuple[str, str]]()
-    for older, newer, count in rows:
-        if older in addresses and newer in addresses:
-            counts[addresses[older], addresses[newer]] += count
-    return counts
+    def _fetch(self, columns: str, rest: str = "", **parameters: Any) -> list[Any]:
+        return fetch(f"SELECT {columns} {self._source} {rest}", tenant=self._tenant_id, **self._shelves, **parameters)
 
 
 def refresh(tenant_id: int, ids: Iterable[int]) -> None:

@@ -12,10 +12,9 @@ from memories.policy import authority_of
 from memories.search.freshness import End, Link
 from memories.search.judging import Relation, Verdict
 from memories.search.wording import MAX_CHARACTERS
-from memories.storage import findings, records
+from memories.storage import findings, records, shelves
 from memories.storage.records import Record
 from memories.storage.selection import Selection
-from memories.storage.shelves import shelves_near
 from orgtree.storage.planning import unindexed
 from orgtree.storage.sql import execute, fetch, number_array
 
@@ -43,9 +42,8 @@ class Nearby(NamedTuple):
 
 
 def shelves_in(tenant_id: int, region: Region, projects: Sequence[str]) -> list[int]:
-    source, parameters = shelves_near([region])
-    sql = f"SELECT s.id {source} AND s.project = ANY(%(only)s::text[]) AND s.memory_count > 0"
-    return [shelf_id for (shelf_id,) in fetch(sql, tenant=tenant_id, only=list(projects), **parameters)]
+    found = shelves.of_region(tenant_id, region).filter(project__in=projects, memory_count__gt=0)
+    return list(found.values_list("id", flat=True))
 
 
 def first_vectors(tenant_id: int, model_id: int, ids: Sequence[int]) -> dict[int, np.ndarray]:
@@ -64,16 +62,14 @@ def nearest_earlier(
 
     Above the cosine `alike` the latest count as nearest, so that each value in a long series is linked to the next.
     """
-    rows = fetch(
-        _NEAREST_EARLIER,
-        tenant=tenant_id,
-        model=model_id,
-        id=memory_id,
-        alike=alike,
-        terms=number_array(terms[:TERMS]),
-        shelves=number_array(shelf_ids),
-    )
-    return [Nearby(*row) for row in rows]
+    return _nearby(_NEAREST_EARLIER, tenant_id, model_id, memory_id, terms[:TERMS], shelf_ids, alike)
+
+
+def _nearby(
+    sql: str, tenant_id: int, model_id: int, memory_id: int, terms: Sequence[int], among: Sequence[int], cosine: float
+) -> list[Nearby]:
+    arrays = {"terms": number_array(terms), "shelves": number_array(among)}
+    return [Nearby(*row) for row in fetch(sql, tenant=tenant_id, model=model_id, id=memory_id, cosine=cosine, **arrays)]
 
 
 _FIRST_CHUNK = f"""
@@ -102,7 +98,7 @@ _NEAREST_EARLIER = f"""
         ) shortlist(key),
             LATERAL ({_FIRST_CHUNK.format(id="key")}) c,
             LATERAL ({_NOTE}) m
-        ORDER BY least(-(c.embedding <#> note.embedding), %(alike)s) DESC, key DESC LIMIT {NEAREST}
+        ORDER BY least(-(c.embedding <#> note.embedding), %(cosine)s) DESC, key DESC LIMIT {NEAREST}
     ) near
 """
 
@@ -111,16 +107,7 @@ def twins(
     tenant_id: int, model_id: int, memory_id: int, terms: Sequence[int], shelf_ids: Sequence[int], least: float
 ) -> list[Nearby]:
     """On each shelf, the earlier note that shares most of this one's first terms, if its cosine is at `least` that."""
-    rows = fetch(
-        _TWINS,
-        tenant=tenant_id,
-        model=model_id,
-        id=memory_id,
-        least=least,
-        terms=number_array(terms[:TWIN_TERMS]),
-        shelves=number_array(shelf_ids),
-    )
-    return [Nearby(*row) for row in rows]
+    return _nearby(_TWINS, tenant_id, model_id, memory_id, terms[:TWIN_TERMS], shelf_ids, least)
 
 
 _TWINS = f"""
@@ -132,7 +119,7 @@ _TWINS = f"""
     ) best(key),
         LATERAL ({_FIRST_CHUNK.format(id="key")}) c,
         LATERAL ({_NOTE}) m
-    WHERE -(c.embedding <#> note.embedding) >= %(least)s
+    WHERE -(c.embedding <#> note.embedding) >= %(cosine)s
 """
 
 
@@ -185,10 +172,14 @@ def records_with_links(selection: Selection, ids: Sequence[int]) -> tuple[dict[i
         loaded[record.id] = record
         for is_newer, relation, confidence, occurred_at, other_id, uuid, shelf_id, locked, opening in rows or ():
             authority = authority_of(selection.keys[shelf_id].namespace, locked)
-            ends = [end_of(record), End(datetime.fromisoformat(occurred_at), other_id, UUID(uuid), authority, opening)]
-            older, newer = ends if is_newer else reversed(ends)
-            links.add(Link(older, newer, relation, confidence))
+            other = End(datetime.fromisoformat(occurred_at), other_id, UUID(uuid), authority, opening)
+            links.add(_link(record, other, is_newer, relation, confidence))
     return loaded, links
+
+
+def _link(record: Record, other: End, other_is_newer: bool, relation: Relation, confidence: float) -> Link:
+    older, newer = (end_of(record), other) if other_is_newer else (other, end_of(record))
+    return Link(older, newer, relation, confidence)
 
 
 _BOTH_WAYS = """
@@ -204,17 +195,11 @@ def end_of(record: Record) -> End:
     return End(record.occurred_at, record.id, record.uuid, record.authority, record.content[:MAX_CHARACTERS])
 
 
-class OtherEnd(NamedTuple):
-    id: int
-    is_newer: bool
-    relation: Relation
-    confidence: float
-
-
-def other_ends(tenant_id: int, memory_id: int, min_confidence: float, limit: int) -> list[OtherEnd]:
-    """Those that are current and have not expired, the surest first."""
-    rows = fetch(_OTHER_ENDS, tenant=tenant_id, id=memory_id, least=min_confidence, limit=limit)
-    return [OtherEnd(*row) for row in rows]
+def of_memory(tenant_id: int, record: Record, min_confidence: float, limit: int) -> list[tuple[Record, Link]]:
+    """Its links, each with the other end, which is current and has not expired. The surest come first."""
+    rows = fetch(_OTHER_ENDS, tenant=tenant_id, id=record.id, least=min_confidence, limit=limit)
+    loaded = records.by_id(tenant_id, [other_id for other_id, *_ in rows])
+    return [(other, _link(record, end_of(other), *rest)) for key, *rest in rows if (other := loaded.get(key))]
 
 
 _OTHER_ENDS = f"""

@@ -22,8 +22,7 @@ def _versions(first_version: str) -> str:
 
 
 def note_origin(tenant_id: int, copy: UUID, original: UUID) -> None:
-    sql = "UPDATE memory_plugin.memory SET moved_from = %(original)s WHERE tenant_id = %(tenant)s AND uuid = %(copy)s"
-    execute(sql, tenant=tenant_id, copy=copy, original=original)
+    Memory.objects.filter(tenant=tenant_id, uuid=copy).update(moved_from=original)
 
 
 def note_origins(tenant_id: int) -> None:

@@ -13,10 +13,10 @@ from memories.models import Namespace, Proposal
 from memories.places import Place, Region
 from memories.storage import records
 from memories.storage.erasing import BATCH
-from memories.storage.records import Author, Record
+from memories.storage.records import AUTHOR_COLUMNS, Author, Record
+from memories.storage.shelves import near
 from memories.storage.writing import Marks
 from orgtree.acting import endings
-from orgtree.callers import Actor
 from orgtree.storage.sql import fetch
 
 Action = Proposal.Action
@@ -37,25 +37,23 @@ class Proposed(NamedTuple):
         return [self.record.place, *([self.target.place] if self.target else [])]
 
 
-def add(tenant_id: int, pending: Proposed) -> None:
-    record, author = pending.record, pending.record.author
-    is_commit = pending.action == Action.COMMIT
+def add(tenant_id: int, proposal: Proposed) -> None:
+    record, author = proposal.record, proposal.record.author
+    is_commit = proposal.action == Action.COMMIT
     # An equal one that has expired may be waiting for the sweep.
-    _of(tenant_id).filter(author_node_id=author.node_id, fingerprint=pending.marks.fingerprint).delete()
+    _of(tenant_id).filter(author_node_id=author.node_id, fingerprint=proposal.marks.fingerprint).delete()
     Proposal.objects.create(
         tenant_id=tenant_id,
         id=record.uuid,
-        action=pending.action,
+        action=proposal.action,
         **record.place._asdict()
         | {"namespace": Namespace.objects.get(tenant=tenant_id, address=record.place.namespace)},
         key=record.key or "",
-        target_id=pending.target.id if pending.target and not pending.follows_key else None,
-        follows_key=pending.follows_key,
-        fields={name: getattr(record, name) for name in _STORED_FIELDS} if is_commit else {"reason": pending.reason},
-        **{f"author_{name}": value for name, value in author.actor._asdict().items()},
-        author_node_id=author.node_id,
-        author_home=author.home,
-        **pending.marks._asdict(),
+        target_id=proposal.target.id if proposal.target and not proposal.follows_key else None,
+        follows_key=proposal.follows_key,
+        fields={name: getattr(record, name) for name in _STORED_FIELDS} if is_commit else {"reason": proposal.reason},
+        **author.as_columns(),
+        **proposal.marks._asdict(),
         created_at=record.created_at,
         occurred_at=record.occurred_at if is_commit else None,
         expires_at=record.expires_at if is_commit else None,
@@ -100,9 +98,8 @@ def remove(tenant_id: int, ids: Collection[UUID]) -> int:
 
 
 def following_key(tenant_id: int, author_node_id: int | None, place: Place, key: str) -> list[UUID]:
-    rows = _near(tenant_id, Region(frozenset({place.namespace}), frozenset({place.user})), author_node_id)
-    at_path = rows.filter(project=place.project, session=place.session, task=place.task)
-    return list(at_path.filter(key=key, follows_key=True).values_list("id", flat=True))
+    rows = _near(tenant_id, place.region, author_node_id).filter(key=key, follows_key=True)
+    return list(rows.filter(project=place.project, session=place.session, task=place.task).values_list("id", flat=True))
 
 
 def tenants_with_due_proposals() -> list[int]:
@@ -123,8 +120,8 @@ def _of(tenant_id: int) -> QuerySet[Proposal]:
 
 
 def _near(tenant_id: int, region: Region, author_node_id: int | None) -> QuerySet[Proposal]:
-    wanted = {"namespace__address__in": region.namespaces, "user__in": region.users, "author_node_id": author_node_id}
-    return _of(tenant_id).filter(**{test: value for test, value in wanted.items() if value is not None})
+    rows = _of(tenant_id).filter(near(region))
+    return rows if author_node_id is None else rows.filter(author_node_id=author_node_id)
 
 
 def _loaded(tenant_id: int, rows: Iterable[Proposal]) -> list[Proposed]:
@@ -133,13 +130,13 @@ def _loaded(tenant_id: int, rows: Iterable[Proposal]) -> list[Proposed]:
     rows = [row for row in rows if all(not at or at > now for at in (row.expires_at, row.namespace.expires_at))]
     targets = records.by_id(tenant_id, {row.target_id for row in rows if row.target_id})
     return [
-        _pending(row, targets.get(row.target_id or 0)) for row in rows if not row.target_id or row.target_id in targets
+        _proposed(row, targets.get(row.target_id or 0)) for row in rows if not row.target_id or row.target_id in targets
     ]
 
 
-def _pending(row: Proposal, target: Record | None) -> Proposed:
+def _proposed(row: Proposal, target: Record | None) -> Proposed:
     place = Place(row.namespace.address, row.user, row.project, row.session, row.task)
-    author = Author(Actor(row.author_kind, row.author_id, row.author_name), row.author_node_id, row.author_home)
+    author = Author.from_columns(*(getattr(row, column) for column in AUTHOR_COLUMNS))
     marks = Marks(row.fingerprint, row.attempt)
     if target and row.action != Action.COMMIT:
         record = as_proposed(target, place, author, row.id, row.created_at)

@@ -7,10 +7,12 @@ from uuid import UUID
 
 from django.db.models.functions import Now
 
-from memories.models import Memory, Shelf
+from memories.models import Memory
 from memories.places import Place
 from memories.policy import authority_of
+from memories.storage import shelves
 from orgtree.callers import Actor, Caller
+from orgtree.ids import new_id
 from orgtree.storage.planning import PER_ROW
 from orgtree.storage.sql import fetch, number_array
 
@@ -19,6 +21,7 @@ Identity = tuple[str, str, int]  # an actor's kind and id, and its home's id; na
 # Always true. The indexes of memories that lead with the tenant are partial on it, so only a query that means to walk
 # through a whole tenant can use them.
 WHOLE_TENANT = "length >= 0"
+AUTHOR_COLUMNS = ("author_kind", "author_id", "author_name", "author_node_id", "author_home")
 
 
 class Author(NamedTuple):
@@ -29,6 +32,13 @@ class Author(NamedTuple):
     @classmethod
     def of(cls, caller: Caller) -> "Author":
         return cls(caller.actor, caller.home_id, caller.home)
+
+    @classmethod
+    def from_columns(cls, kind: str, actor_id: str, name: str, node_id: int, home: str) -> "Author":
+        return cls(Actor(kind, actor_id, name), node_id, home)
+
+    def as_columns(self) -> dict[str, Any]:
+        return dict(zip(AUTHOR_COLUMNS, (*self.actor, self.node_id, self.home), strict=True))
 
     @property
     def identity(self) -> Identity:
@@ -45,7 +55,7 @@ class Retraction(NamedTuple):
 
     @classmethod
     def from_column(cls, stored: dict[str, Any]) -> "Retraction":
-        by = Author(Actor(stored["kind"], stored["id"], stored["name"]), stored["node_id"], stored["home"])
+        by = Author.from_columns(stored["kind"], stored["id"], stored["name"], stored["node_id"], stored["home"])
         moved_to = stored["moved_to"] and UUID(stored["moved_to"])
         return cls(datetime.fromisoformat(stored["at"]), by, stored["reason"], moved_to)
 
@@ -87,6 +97,13 @@ class Record(NamedTuple):
     def authority(self) -> int:
         return authority_of(self.place.namespace, self.locked)
 
+    def as_new(self, at: datetime, replacing: "Record | None" = None) -> "Record":
+        """The same text as a version that is committed then."""
+        new = self._replace(uuid=new_id(at), created_at=at, supersedes=None, current=True, embedded=False)
+        if replacing:
+            return new._replace(supersedes=replacing.uuid, first_version=replacing.first_version)
+        return new._replace(first_version=new.uuid)
+
 
 PLACE_OF_MEMORY = """
     LATERAL (SELECT * FROM memory_plugin.shelf WHERE tenant_id = %(tenant)s AND id = m.shelf_id LIMIT 1) s,
@@ -96,7 +113,6 @@ UNEXPIRED = "(m.expires_at IS NULL OR m.expires_at > now()) AND (n.expires_at IS
 # Not an expired replacement that has already given way, and only waits for the sweep.
 IN_HISTORY = "(supersedes IS NOT NULL OR uuid = first_version)"
 
-# Whatever has expired is left out here, so no read depends on the sweep that erases it.
 _SELECT = f"""
     SELECT n.address, s."user", s.project, m.session, m.task,
         m.author_kind, m.author_id, m.author_name, m.author_node_id, m.author_home,
@@ -106,13 +122,16 @@ _SELECT = f"""
                 WHERE c.tenant_id = %(tenant)s AND c.memory_id = m.id
                   AND c.model_id = (SELECT id FROM memories_embeddingmodel WHERE state = 'active') {PER_ROW}),
         m.pinned, m.given_key, m.locked, m.retraction{{more}}
-    FROM unnest(%(keys)s::{{type}}[]) wanted(key),
-        LATERAL (SELECT * FROM memory_plugin.memory WHERE tenant_id = %(tenant)s AND {{column}} = key {PER_ROW}) m,
-        {PLACE_OF_MEMORY}
-    WHERE {UNEXPIRED}
+    FROM unnest(%(keys)s::{{type}}[]) wanted(key), LATERAL ({{memory}}) m, {PLACE_OF_MEMORY}
 """
-_BY_ID = _SELECT.format(column="id", type="bigint", more="")
-_BY_UUID = _SELECT.format(column="uuid", type="uuid", more="")
+_WITH = f"SELECT * FROM memory_plugin.memory WHERE tenant_id = %(tenant)s AND {{}} = key {PER_ROW}"
+_NEWEST = f"SELECT * FROM ({_WITH.format('first_version')}) v WHERE {IN_HISTORY} ORDER BY id DESC LIMIT 1"
+_STORED = _SELECT.format(type="uuid", memory=_WITH.format("uuid"), more="")
+_LAST = _SELECT.format(type="uuid", memory=_NEWEST, more="")
+# Whatever has expired is left out of these, so no read depends on the sweep that erases it.
+_BY_UUID = f"{_STORED} WHERE {UNEXPIRED}"
+_BY_ID_WITH = _SELECT.format(type="bigint", memory=_WITH.format("id"), more="{}") + f" WHERE {UNEXPIRED}"
+_BY_ID = _BY_ID_WITH.format("")
 
 
 def by_id(tenant_id: int, ids: Collection[int]) -> dict[int, Record]:
@@ -135,7 +154,7 @@ def contents(tenant_id: int, ids: Iterable[int]) -> dict[int, str]:
 
 def by_id_with(column: str, ids: Iterable[int], **parameters: Any) -> list[tuple[Record, Any]]:
     """Each with one more value, in the same round trip. `column` is SQL about the memory `m`."""
-    sql = _SELECT.format(column="id", type="bigint", more=f", ({column})")
+    sql = _BY_ID_WITH.format(f", ({column})")
     return [(_record(*row), more) for *row, more in fetch(sql, keys=number_array(ids), **parameters)]
 
 
@@ -143,27 +162,28 @@ def by_uuid(tenant_id: int, uuids: Iterable[UUID]) -> dict[UUID, Record]:
     return {record.uuid: record for record in _records(_BY_UUID, tenant_id, list(uuids))}
 
 
-def version_ids(tenant_id: int, record: Record) -> list[tuple[int, UUID]]:
-    """Of all its versions, oldest first. Expired ones are left out."""
-    versions = Memory.objects.filter(tenant=tenant_id, first_version=record.first_version)
+def stored(tenant_id: int, uuids: Iterable[UUID]) -> dict[UUID, Record]:
+    """Expired ones too, so it is for no read."""
+    return {record.uuid: record for record in _records(_STORED, tenant_id, list(uuids))}
+
+
+def last_versions(tenant_id: int, first_versions: Iterable[UUID]) -> dict[UUID, Record]:
+    """By their first versions' ids. Likewise."""
+    return {record.first_version: record for record in _records(_LAST, tenant_id, list(first_versions))}
+
+
+def version_ids(tenant_id: int, record: Record, after: int = 0) -> list[UUID]:
+    """Of its versions, oldest first. Expired ones are left out."""
+    versions = Memory.objects.filter(tenant=tenant_id, first_version=record.first_version, id__gt=after)
     # Sorted here: ORDER BY would tempt the planner to walk the primary key.
-    return sorted(versions.exclude(expires_at__lte=Now()).values_list("id", "uuid"))
+    return [uuid for _, uuid in sorted(versions.exclude(expires_at__lte=Now()).values_list("id", "uuid"))]
 
 
 def holding_key(tenant_id: int, place: Place, key: str) -> Record | None:
-    shelves = Shelf.objects.filter(
-        tenant=tenant_id, namespace__address=place.namespace, user=place.user, project=place.project
-    )
-    at_place = Memory.objects.filter(tenant=tenant_id, shelf__in=shelves, session=place.session, task=place.task)
+    shelf = shelves.of_region(tenant_id, place.region).filter(project=place.project)
+    at_place = Memory.objects.filter(tenant=tenant_id, shelf__in=shelf, session=place.session, task=place.task)
     ids = list(at_place.filter(given_key=key, current=True).values_list("id", flat=True))
     return next(iter(by_id(tenant_id, ids).values()), None)
-
-
-def next_version(tenant_id: int, record: Record) -> UUID | None:
-    later = Memory.objects.filter(tenant=tenant_id, first_version=record.first_version, id__gt=record.id)
-    # Sorted here: ORDER BY with LIMIT would tempt the planner to walk the primary key.
-    ids = dict(later.exclude(expires_at__lte=Now()).values_list("id", "uuid"))
-    return ids[min(ids)] if ids else None
 
 
 def _records(sql: str, tenant_id: int, keys: object) -> list[Record]:
@@ -171,5 +191,5 @@ def _records(sql: str, tenant_id: int, keys: object) -> list[Record]:
 
 
 def _record(*row: Any) -> Record:
-    record = Record(Place(*row[:5]), Author(Actor(*row[5:8]), *row[8:10]), *row[10:-1])
+    record = Record(Place(*row[:5]), Author.from_columns(*row[5:10]), *row[10:-1])
     return record._replace(retraction=Retraction.from_column(row[-1])) if row[-1] else record

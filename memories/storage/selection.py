@@ -20,13 +20,19 @@ from orgtree.storage.sql import fetch, number_array
 
 # Among more memories than this, a filter that more than this share of them pass is applied last.
 MANY_MEMORIES, COMMON_SHARE = 10_000, 0.075
-# An item of LangGraph's store. The range is for the index of keys.
-IS_ITEM = """(given_key >= 'langgraph' AND given_key < 'langgrapi' AND given_key ~ '^langgraph[/:]'
+# `policy.is_store_item` in SQL. The range is for the index of keys.
+_IS_ITEM = """(given_key >= 'langgraph' AND given_key < 'langgrapi' AND given_key ~ '^langgraph[/:]'
     AND metadata ? 'langgraph')"""
-
-
-def is_item(key: str | None, metadata: dict[str, Any]) -> bool:
-    return bool(key and key.startswith(("langgraph/", "langgraph:")) and "langgraph" in metadata)
+_TESTS = {
+    # The second test is for a memory from before an upgrade, until the worker has folded its tags.
+    "tags": " AND (folded_tags @> %(folded_tags)s::text[] OR tags @> %(tags)s::text[])",
+    "since": " AND occurred_at >= %(since)s",
+    "until": " AND occurred_at <= %(until)s",
+    "key": " AND given_key = %(key)s",
+    "session": " AND session = %(session)s",
+    "author": " AND %(author)s IN (author_name, author_id, author_home)",
+    "without_items_on": f" AND (shelf_id = ANY(%(without_items_on)s::bigint[]) AND {_IS_ITEM}) IS NOT TRUE",
+}
 
 
 @dataclass(frozen=True)
@@ -37,9 +43,11 @@ class Filters:
     key: str = ""
     where: Sequence[Condition] = ()
     without_items_on: Sequence[int] = ()  # shelves; `select` adds these
+    session: str = ""
+    author: str = ""  # a name, an id or a home
 
     def __bool__(self) -> bool:
-        return bool(self.tags or self.since or self.until or self.key or self.where or self.without_items_on)
+        return bool(self.where) or any(getattr(self, name) for name in _TESTS)
 
     def in_zone(self, zone: tzinfo) -> "Filters":
         """A time that has no offset gets this zone's."""
@@ -47,22 +55,14 @@ class Filters:
         return replace(self, since=since, until=until)
 
     def parameters(self) -> dict[str, Any]:
-        given = {"tags": self.tags, "since": self.since, "until": self.until, "key": self.key}
+        given = {name: getattr(self, name) for name in _TESTS}
         derived = {"folded_tags": fold_tags(self.tags), "without_items_on": number_array(self.without_items_on)}
         return given | derived | where_sql(self.where)[1]
 
     def condition(self) -> str:
         """SQL for a memory that is current, unexpired and passes, given `parameters`."""
-        tests = {
-            # The second test is for a memory from before an upgrade, until the worker has folded its tags.
-            "tags": " AND (folded_tags @> %(folded_tags)s::text[] OR tags @> %(tags)s::text[])",
-            "since": " AND occurred_at >= %(since)s",
-            "until": " AND occurred_at <= %(until)s",
-            "key": " AND given_key = %(key)s",
-            "without_items_on": f" AND (shelf_id = ANY(%(without_items_on)s::bigint[]) AND {IS_ITEM}) IS NOT TRUE",
-        }
         live = "current AND (expires_at IS NULL OR expires_at > now())"
-        return live + "".join(test for name, test in tests.items() if getattr(self, name)) + where_sql(self.where)[0]
+        return live + "".join(test for name, test in _TESTS.items() if getattr(self, name)) + where_sql(self.where)[0]
 
 
 class Size(NamedTuple):
@@ -198,10 +198,9 @@ class Selection:
 
 def select(tenant_id: int, regions: Sequence[Region], filters: Filters, if_pinned: Sequence[Region] = ()) -> Selection:
     source, parameters = shelves_near([*regions, *if_pinned])
-    # A store's item that has no user may still be about one, whom only its namespace tuple names. No user inherits it.
     with_items = f"""array_agg(s.id) FILTER (WHERE s."user" = '' AND EXISTS (SELECT FROM memory_plugin.memory
-        WHERE tenant_id = %(tenant)s AND shelf_id = s.id AND current AND {IS_ITEM} {PER_ROW}))"""
-    is_for_user = any(region.inherits_for_user for region in regions)
+        WHERE tenant_id = %(tenant)s AND shelf_id = s.id AND current AND {_IS_ITEM} {PER_ROW}))"""
+    takes_items = all(region.with_store_items for region in regions)
     [(model_id, model_name, shelves, item_shelves, has_pending, expired)] = fetch(
         f"""
         SELECT model.id, model.name, near.shelves, near.with_items,
@@ -215,7 +214,7 @@ def select(tenant_id: int, regions: Sequence[Region], filters: Filters, if_pinne
         FROM memories_embeddingmodel model, (
             SELECT array_agg(s.id), json_build_array(array_agg(s.id), array_agg(n.address), array_agg(s."user"),
                 array_agg(s.project), array_agg(s.memory_count), array_agg(s.term_count)),
-                {with_items if is_for_user else "NULL"}
+                {"NULL" if takes_items else with_items}
             {source} AND (n.expires_at IS NULL OR n.expires_at > now())
         ) near(ids, shelves, with_items) WHERE state = 'active'
         """,

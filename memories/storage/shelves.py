@@ -5,7 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from memories.places import Place, Region
+from django.db.models import Q, QuerySet
+
+from memories.models import Namespace, Shelf
+from memories.places import EVERYWHERE, Place, Region
 from orgtree.addresses import CUSTOM, kind_of, slug_of
 from orgtree.errors import Conflict, Forbidden
 from orgtree.storage.locks import AMONG_WRITERS, hold_off_erasures
@@ -98,6 +101,18 @@ def note_changed(ids: str) -> str:
     return f"changes = changes + cardinality({ids}), last_changed = ({ids} || last_changed)[:{CHANGES_KEPT}]"
 
 
+def near(region: Region, namespace: str = "namespace__address") -> Q:
+    """For rows that have a namespace and a user, whatever their path."""
+    wanted = {f"{namespace}__in": region.namespaces, "user__in": region.users}
+    return Q(**{test: names for test, names in wanted.items() if names is not None})
+
+
+def of_region(tenant_id: int, region: Region) -> QuerySet[Shelf]:
+    """The shelves of the region's path and of narrower ones."""
+    shelves = Shelf.objects.filter(near(region), tenant=tenant_id, namespace__tenant=tenant_id)
+    return shelves.filter(project=region.path[0]) if region.path else shelves
+
+
 def shelves_near(regions: Sequence[Region]) -> tuple[str, dict[str, Any]]:
     """A FROM and WHERE for namespaces `n` and shelves `s` that the regions might hold, and its parameters."""
     wanted = {
@@ -143,7 +158,7 @@ def lock_regions(tenant_id: int, regions: Sequence[Region]) -> Extent:
 
 
 def lock_shelves(tenant_id: int, shelf_ids: Iterable[int]) -> None:
-    source, _ = shelves_near([Region(None, None)])
+    source, _ = shelves_near([EVERYWHERE])
     execute(
         f"SELECT {source} AND s.id = ANY(%(ids)s::bigint[]) {_IN_ORDER}", tenant=tenant_id, ids=number_array(shelf_ids)
     )
@@ -193,8 +208,7 @@ _NEW_SHELF = """
 
 
 def is_reviewed(tenant_id: int, address: str) -> bool:
-    sql = "SELECT FROM memory_plugin.namespace WHERE tenant_id = %(tenant)s AND address = %(address)s AND review"
-    return bool(fetch(sql, tenant=tenant_id, address=address))
+    return Namespace.objects.filter(tenant=tenant_id, address=address, review=True).exists()
 
 
 def ensure_namespace(tenant_id: int, address: str) -> int:
@@ -209,16 +223,6 @@ def ensure_namespace(tenant_id: int, address: str) -> int:
     )
     if not nodes:
         raise Forbidden("no such node in this tenant", namespaces=[address])
-    execute(
-        """INSERT INTO memory_plugin.namespace (tenant_id, address, node_id)
-           VALUES (%(tenant)s, %(address)s, %(node)s) ON CONFLICT DO NOTHING""",
-        tenant=tenant_id,
-        address=address,
-        node=None if custom else nodes[0][0],
-    )
-    [(namespace_id,)] = fetch(
-        "SELECT id FROM memory_plugin.namespace WHERE tenant_id = %(tenant)s AND address = %(address)s",
-        tenant=tenant_id,
-        address=address,
-    )
-    return namespace_id
+    new = Namespace(tenant_id=tenant_id, address=address, node_id=None if custom else nodes[0][0])
+    Namespace.objects.bulk_create([new], ignore_conflicts=True)
+    return Namespace.objects.values_list("id", flat=True).get(tenant=tenant_id, address=address)

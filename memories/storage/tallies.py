@@ -1,11 +1,15 @@
-"""Counting memories by user, by project, or by a field of their metadata."""
+"""Counting memories by shelf, by user, by project, or by a field of their metadata."""
 
-from collections.abc import Collection, Sequence
+from collections import Counter
+from collections.abc import Collection
 from typing import Any, Literal, NamedTuple
+
+from django.db.models import Sum
+from django.db.models.functions import Collate, Now
 
 from memories.places import Region
 from memories.storage.selection import Selection
-from memories.storage.shelves import Extent, ShelfKey, memories_in_extent, shelves_near
+from memories.storage.shelves import Extent, ShelfKey, memories_in_extent, of_region, shelves_near
 from memories.storage.where import FieldPath, field_sql
 from orgtree.storage.sql import fetch
 
@@ -16,22 +20,22 @@ class Tally(NamedTuple):
     position: str  # what the tallies are sorted by, and the next page begins after
 
 
-def of_level(
-    tenant_id: int, regions: Sequence[Region], level: Literal["user", "project"], after: str, limit: int
-) -> list[Tally]:
-    """Shelves keep the counts, so no memory is read. The regions must hold whole shelves."""
-    source, parameters = shelves_near(regions)
-    name = f's."{level}" COLLATE "C"'
-    rows = fetch(
-        f"""SELECT {name}, sum(s.memory_count)::bigint {source}
-            AND (n.expires_at IS NULL OR n.expires_at > now()) AND {name} > %(after)s
-            GROUP BY 1 ORDER BY 1 LIMIT %(limit)s""",
-        tenant=tenant_id,
-        after=after,
-        limit=limit,
-        **parameters,
-    )
-    return [Tally(name, memories, name) for name, memories in rows]
+def of_level(tenant_id: int, region: Region, level: Literal["user", "project"], after: str, limit: int) -> list[Tally]:
+    """Shelves keep the counts, so no memory is read. The region must hold whole shelves."""
+    shelves = of_region(tenant_id, region).exclude(namespace__expires_at__lte=Now()).annotate(name=Collate(level, "C"))
+    rows = shelves.filter(name__gt=after).values_list("name").annotate(Sum("memory_count")).order_by("name")
+    return [Tally(name, memories, name) for name, memories in rows[:limit]]
+
+
+def count_by_shelf(selection: Selection) -> Counter[int]:
+    """How many memories the selection has on each shelf. Whole shelves keep their own counts."""
+    counts = Counter({shelf: selection.shelves[shelf].memories for shelf in selection.whole})
+    counts.subtract([expired.shelf_id for expired in selection.expired if expired.shelf_id in counts])
+    if selection.picked.memories:
+        picked = """SELECT shelf_id, count(*) FROM memory_plugin.memory
+            WHERE tenant_id = %(tenant)s AND id = ANY(%(picked)s::bigint[]) GROUP BY shelf_id"""
+        counts.update(dict(fetch(picked, **selection.parameters)))
+    return counts
 
 
 def of_field(selection: Selection, path: FieldPath, after: str, limit: int) -> list[Tally]:
@@ -73,12 +77,8 @@ def users_like(tenant_id: int, region: Region, name: str, limit: int) -> list[st
 
 def versions_in(tenant_id: int, region: Region, without: Collection[str] = ()) -> int:
     """As an erasure counts: replaced, retracted and expired ones too. `without` names namespaces."""
-    source, parameters = shelves_near([region])
-    extent = Extent()
-    for shelf_id, *key in fetch(
-        f'SELECT s.id, n.address, s."user", s.project {source}', tenant=tenant_id, **parameters
-    ):
-        if key[0] not in without:
-            extent.add(shelf_id, ShelfKey(*key), [region])
+    shelves, extent = of_region(tenant_id, region).exclude(namespace__address__in=without), Extent()
+    for shelf_id, *key in shelves.values_list("id", "namespace__address", "user", "project"):
+        extent.add(shelf_id, ShelfKey(*key), [region])
     sql = f"SELECT count(*) FROM ({memories_in_extent('id', 'true')}) m"
     return fetch(sql, tenant=tenant_id, **extent.parameters())[0][0]

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from uuid import UUID
 
 from memories.models import RecallCount
-from memories.storage.records import WHOLE_TENANT
+from memories.places import Region
+from memories.storage.listing import walk
 from orgtree.ids import LAST_ID
 from orgtree.storage.locks import lock_until_commit
 from orgtree.storage.planning import IN_TENANT, PER_ROW, hashed, row_by_id
@@ -93,47 +94,19 @@ def days(tenant_id: int, node_ids: Sequence[int] | None, first_day: date) -> tup
     return list(map(Day._make, rows)), waiting == WINDOW
 
 
-_STANDING = "current AND NOT pinned AND NOT locked"
-_NOT_ROLLED_UP_AS_USED = f"""NOT EXISTS (
+# By the roll-up alone.
+_SEEMS_UNUSED = f"""current AND NOT pinned AND NOT locked AND NOT EXISTS (
     SELECT FROM memory_plugin.last_use WHERE memory_id = m.id AND {IN_TENANT} AND day >= %(since)s {PER_ROW})"""
-_BY_AGE = (
-    f"FROM memory_plugin.memory WHERE tenant_id = %(tenant)s AND {WHOLE_TENANT} AND uuid > %(cursor)s ORDER BY uuid"
-)
-_ON_SHELVES = f"""
-    SELECT m.* FROM unnest(%(shelves)s::bigint[]) shelf, LATERAL (
-        SELECT id, uuid, shelf_id, current, pinned, locked FROM memory_plugin.memory
-        WHERE shelf_id = shelf AND {IN_TENANT} AND uuid > %(cursor)s {PER_ROW}) m ORDER BY uuid {PER_ROW}
-"""
 
 
 def unused(
-    tenant_id: int, shelf_ids: Sequence[int] | None, since: date, cursor: UUID | None, limit: int
+    tenant_id: int, region: Region, since: date, cursor: UUID | None, limit: int
 ) -> tuple[list[int], UUID | None]:
     """The oldest that no token has got since that day, and the cursor that goes on from there."""
-    parameters = {"tenant": tenant_id, "since": since, "cursor": cursor or FIRST_ID, "window": WINDOW}
-    parameters["shelves"] = number_array(shelf_ids or ())
-    # A few shelves are read whole. Otherwise their memories are dense enough to meet by walking through the tenant.
-    few = shelf_ids is not None and fetch(_SIZE, **parameters)[0][0] <= WINDOW
-    source = _ON_SHELVES if few else f"SELECT id, uuid, shelf_id, current, pinned, locked {_BY_AGE} LIMIT %(window)s"
-    here = "true" if shelf_ids is None else f"shelf_id IN {hashed('shelves')}"
-    candidates = dict(
-        fetch(
-            f"""SELECT id, uuid FROM ({source}) m WHERE {_STANDING} AND {here} AND {_NOT_ROLLED_UP_AS_USED}
-                ORDER BY uuid LIMIT {CANDIDATES}""",
-            **parameters,
-        )
-    )
+    bounds = {"since": since, "cursor": cursor or FIRST_ID, "window": WINDOW, "limit": CANDIDATES}
+    candidates, following = walk(tenant_id, region, _SEEMS_UNUSED, bounds)
     found = still_unused(tenant_id, list(candidates), since, limit + 1)
-    if len(found) > limit:
-        return found[:limit], candidates[found[limit - 1]]
-    if len(candidates) == CANDIDATES:
-        return found, max(candidates.values())
-    edge = [] if few else fetch(f"SELECT uuid {_BY_AGE} OFFSET %(window)s - 1 LIMIT 1", **parameters)
-    return found, edge[0][0] if edge else None
-
-
-_SIZE = f"""SELECT coalesce(sum(memory_count), 0) FROM memory_plugin.shelf
-            WHERE id = ANY(%(shelves)s::bigint[]) AND {IN_TENANT}"""
+    return found[:limit], candidates[found[limit - 1]] if len(found) > limit else following
 
 
 def still_unused(tenant_id: int, ids: Sequence[int], since: date, limit: int) -> list[int]:
@@ -141,7 +114,7 @@ def still_unused(tenant_id: int, ids: Sequence[int], since: date, limit: int) ->
     sql = f"""
         SELECT m.id FROM unnest(%(ids)s::bigint[]) key,
             LATERAL (SELECT * FROM memory_plugin.memory WHERE id = key AND {IN_TENANT} LIMIT 1) m
-        WHERE {_STANDING} AND {_NOT_ROLLED_UP_AS_USED} AND NOT EXISTS (
+        WHERE {_SEEMS_UNUSED} AND NOT EXISTS (
             SELECT FROM events_of_memory(m.uuid, %(after)s, %(before)s, {WINDOW}) found,
                 {row_by_id("orgtree_event", "%(tenant)s", "found")} e
             WHERE {_RETURNED} AND m.uuid = ANY({_USED}) AND {_DAY} >= %(since)s {PER_ROW})

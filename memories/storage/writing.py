@@ -8,20 +8,18 @@ import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from functools import cached_property
 from typing import Any, NamedTuple
 from uuid import UUID
 
 from django.db.models import F
-from django.db.models.functions import Now
 
+from memories import policy
 from memories.models import Memory
 from memories.nudge import nudge_after_commit
 from memories.search.terms import FirstTerms, first_terms, fold_tags, memory_terms
 from memories.storage import findings, keys
 from memories.storage.records import Record, Retraction
-from memories.storage.selection import is_item
 from memories.storage.shelves import note_changed
 from orgtree.acting import endings
 from orgtree.storage.planning import IN_TENANT, PER_ROW
@@ -72,6 +70,12 @@ def find_repeats(tenant_id: int, author_node_id: int, marks: Sequence[Marks]) ->
     return dict(rows)
 
 
+def ended_fingerprints(tenant_id: int, author_node_id: int) -> set[UUID]:
+    """Of this author's versions that have been corrected, retracted or moved."""
+    ended = Memory.objects.filter(tenant=tenant_id, author_node_id=author_node_id, current=False)
+    return set(ended.values_list("fingerprint", flat=True))
+
+
 def note_attempts(tenant_id: int, attempts: Mapping[int, UUID]) -> None:
     """A version keeps only the latest, so that repeats take no space."""
     for memory_id, attempt in attempts.items():
@@ -107,9 +111,8 @@ def make_current(tenant_id: int, memory_id: int) -> UUID:
     if slot.key and (holder := keys.holders(tenant_id, [slot]).get(slot)):
         # With its old fingerprint, it would pass for a repeat of a commit that names the key.
         loser = Memory.objects.filter(tenant=tenant_id, id=holder.id if holder.expired else memory_id)
-        # A store's item is known by its key, and with none it would reach every user.
-        unused = f"langgraph:{uuid}" if is_item(slot.key, stored.metadata) and not holder.expired else None
-        loser.update(given_key=unused, fingerprint=F("uuid"))
+        spare_key = None if holder.expired else policy.spare_key(slot.key, stored.metadata, uuid)
+        loser.update(given_key=spare_key, fingerprint=F("uuid"))
     if stored.retraction:
         endings.note(tenant_id, endings.Kind.RETRACTION, stored.first_version, undone=True)
     terms = first_terms(content, tags)  # it may have been stored with an earlier release's
@@ -183,11 +186,7 @@ def _row(new: NewVersion) -> dict[str, Any]:
         "fingerprint": new.fingerprint,
         "given_key": row.pop("key"),
         "attempt": new.attempt,
-        "author_kind": author.actor.kind,
-        "author_id": author.actor.id,
-        "author_name": author.actor.name,
-        "author_node_id": author.node_id,
-        "author_home": author.home,
+        **author.as_columns(),
         "retraction": new.record.retraction and new.record.retraction.as_column(),
     }
 
@@ -280,12 +279,12 @@ def retract(tenant_id: int, memory_id: int, retraction: Retraction) -> None:
     endings.note(tenant_id, endings.Kind.RETRACTION, first_version, token=token, moved=bool(retraction.moved_to))
 
 
-def set_pinned(tenant_id: int, memory_id: int, pinned: bool) -> None:
-    Memory.objects.filter(tenant=tenant_id, id=memory_id).update(pinned=pinned)
-
-
-def set_expiry(tenant_id: int, memory_id: int, expires_at: datetime) -> bool:
-    """False if it has expired since the transaction began, and so may have given way to an earlier version."""
-    return bool(
-        Memory.objects.filter(tenant=tenant_id, id=memory_id, expires_at__gt=Now()).update(expires_at=expires_at)
+def set_fingerprints(tenant_id: int, by_id: Mapping[int, UUID]) -> None:
+    execute(
+        """UPDATE memory_plugin.memory SET fingerprint = mark
+           FROM unnest(%(ids)s::bigint[], %(marks)s::uuid[]) given(key, mark)
+           WHERE tenant_id = %(tenant)s AND id = key AND id = ANY(%(ids)s::bigint[])""",
+        tenant=tenant_id,
+        ids=number_array(by_id),
+        marks=list(by_id.values()),
     )

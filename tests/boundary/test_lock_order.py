@@ -14,7 +14,7 @@ from tests.sgm_site.console.visitors import Visitor
 ALICE = {"user": "alice"}
 
 
-@pytest.mark.parametrize("write", ["supersede", "move"])
+@pytest.mark.parametrize("write", ["supersede", "move", "renew"])
 def test_a_write_that_waits_for_a_rename_lands_under_the_new_name(acme, superuser_sql, write):
     people.give_role(acme.admin, User(username="al"), "auditor", user="alice")
     seo = acme.agent("seo")
@@ -23,6 +23,7 @@ def test_a_write_that_waits_for_a_rename_lands_under_the_new_name(acme, superuse
     writes = {
         "supersede": partial(seo.commit, "corrected", supersedes=note["id"]),
         "move": partial(seo.move, note, scope="TEAM"),
+        "renew": partial(seo.ok, "POST", f"/memories/{note['id']}/renew", {"expires_at": "2999-01-01T00:00:00Z"}),
     }
 
     with Race(superuser_sql) as race:
@@ -30,6 +31,7 @@ def test_a_write_that_waits_for_a_rename_lands_under_the_new_name(acme, superuse
 
     renaming.result()
     assert writing.result()["scope"]["user"] == "alice2"
+    assert superuser_sql.execute('SELECT DISTINCT "user" FROM memory_plugin.shelf').fetchall() == [("alice2",)]
 
 
 def test_a_form_that_meets_an_expired_replacement_does_not_deadlock_with_an_erasure(acme, superuser_sql, expire):

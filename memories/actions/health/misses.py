@@ -11,15 +11,19 @@ from django.utils import timezone
 
 from memories import policy
 from memories.embedding import serving
-from memories.places import Place, Region
+from memories.models import Miss
+from memories.places import EVERYWHERE, Place, Region, in_words
 from memories.redaction.redactor import redact
 from memories.storage import misses
-from memories.storage.misses import Missed
+from memories.storage.shelves import near
 from orgtree.acting.tenancy import tenant_transaction
 from orgtree.callers import Caller, system_caller
+from orgtree.errors import Invalid
+from orgtree.ids import id_before
 from orgtree.models.tenant_settings import TenantSettings
 
 KEPT_FOR = timedelta(days=30)
+MOST_KEPT = 10_000  # in a tenant
 CHARACTERS = 500
 GROUPED = 500  # the newest
 ALIKE = 0.7  # a calibrated cosine
@@ -29,7 +33,7 @@ EMBED_BATCH = 32
 class Question(NamedTuple):
     """Misses that ask the same, and that one memory can answer."""
 
-    asked: list[Missed]  # newest first
+    asked: list[Miss]  # newest first
 
     @property
     def id(self) -> UUID:
@@ -41,7 +45,7 @@ class Question(NamedTuple):
 
     @property
     def namespaces(self) -> list[str]:
-        return sorted({miss.home for miss in self.asked})
+        return sorted({miss.namespace for miss in self.asked})
 
     @property
     def place(self) -> Place:
@@ -60,10 +64,17 @@ class Question(NamedTuple):
     def last_at(self) -> datetime:
         return self.asked[0].at
 
+    def place_in(self, namespace: str, for_all: bool) -> Place:
+        """Of its answer, which keeps the asker's user, project, session and task unless it is `for_all`."""
+        place = Place(namespace) if for_all else self.place._replace(namespace=namespace)
+        if place != self.place and not self.inherits:
+            raise Invalid(f"The recall looked only in {in_words(self.place)}, so the answer must go there.")
+        return place
 
-def _is_general(miss: Missed) -> bool:
+
+def _is_general(miss: Miss) -> bool:
     """It is for no user, project, session or task, and an answer anywhere above its workspace would be found."""
-    return miss.inherits and miss.place == Place(miss.home)
+    return miss.inherits and miss.place == Place(miss.namespace)
 
 
 def keep(caller: Caller, reach: policy.Reach, query: str) -> None:
@@ -81,8 +92,9 @@ def questions(caller: Caller, region: Region) -> list[Question]:
     """A step of an action that has checked the caller. The most asked come first."""
     if not caller.settings.keep_missed_queries:
         return []
-    found = misses.unanswered(caller.tenant_id, region, timezone.now() - KEPT_FOR, GROUPED)
-    by_place: dict[Place | None, list[Missed]] = defaultdict(list)
+    recent = misses.of_tenant(caller.tenant_id).filter(id__gt=id_before(timezone.now() - KEPT_FOR))
+    found = list(recent.filter(near(region, "namespace"), answered_by=None).order_by("-id")[:GROUPED])
+    by_place: dict[Place | None, list[Miss]] = defaultdict(list)
     for miss in reversed(found):
         if policy.may_read(caller, miss.place):
             by_place[None if _is_general(miss) else miss.place].append(miss)
@@ -90,46 +102,50 @@ def questions(caller: Caller, region: Region) -> list[Question]:
     return sorted((Question(group[::-1]) for group in groups), key=lambda it: (len(it.asked), it.last_at), reverse=True)
 
 
-def _grouped(oldest_first: Sequence[Missed]) -> list[list[Missed]]:
+def _grouped(oldest_first: Sequence[Miss]) -> list[list[Miss]]:
     """Each joins the group of the same words, or else the one whose first query is nearest, if that is near enough."""
-    by_words: dict[str, list[Missed]] = {}
-    groups: list[list[Missed]] = []
-    leaders: dict[float | None, list[int]] = {}  # by model, each of which has its own `alike`
+    by_words: dict[str, list[Miss]] = {}
+    groups: list[list[Miss]] = []
+    vectors = {it.id: np.frombuffer(it.vector or b"", np.float16).astype(np.float32) for it in oldest_first}
     for miss in oldest_first:
         words = " ".join(miss.query.casefold().split())
-        group = by_words.get(words) or _nearest(miss, [groups[at] for at in leaders.get(miss.alike, ())])
+        group = by_words.get(words) or _nearest(miss, groups, vectors)
         if group is None:
-            leaders.setdefault(miss.alike, []).append(len(groups))
             groups.append(group := [])
         by_words.setdefault(words, group).append(miss)
     return groups
 
 
-def _nearest(miss: Missed, groups: list[list[Missed]]) -> list[Missed] | None:
-    if miss.vector is None or miss.alike is None or not groups:
+def _nearest(miss: Miss, groups: list[list[Miss]], vectors: dict[UUID, np.ndarray]) -> list[Miss] | None:
+    groups = [group for group in groups if group[0].alike == miss.alike]  # each model has its own
+    if miss.alike is None or not groups:
         return None
-    cosines = np.array([group[0].vector for group in groups]) @ miss.vector
+    cosines = np.array([vectors[group[0].id] for group in groups]) @ vectors[miss.id]
     return groups[cosines.argmax()] if cosines.max() >= miss.alike else None
 
 
 def tend(tenant_id: int) -> bool:
-    """Erases what is too old, and embeds a batch. Says whether there was any to embed."""
+    """Erases what is too old and the oldest of too many, and embeds a batch. Says whether there was any to embed."""
+    stored = misses.of_tenant(tenant_id).order_by("-id")
     with tenant_transaction(tenant_id):
         # With the setting off, this takes what recalls that were under way kept after it changed.
         kept_for = KEPT_FOR if system_caller(tenant_id).settings.keep_missed_queries else timedelta()
-        misses.erase_old(tenant_id, timezone.now() - kept_for)
-        waiting = misses.without_vectors(tenant_id, EMBED_BATCH)
+        ids = stored.values_list("id", flat=True)
+        last_to_go = max([id_before(timezone.now() - kept_for), *ids[MOST_KEPT : MOST_KEPT + 1]])
+        misses.erase(tenant_id, list(ids.filter(id__lte=last_to_go).select_for_update(skip_locked=True)))
+        waiting = dict(stored.filter(vector=None).values_list("id", "query")[:EMBED_BATCH])
     if not waiting or not (encoder := serving.encoder(serving.active_model().name)):
         return False
     # As notes, since the calibration for two texts of one kind is theirs.
     embedded = encoder.encode_memories([query.lower() for query in waiting.values()])
+    alike = encoder.calibration.raw_of_note(ALIKE)
     for miss_id, chunks in zip(waiting, embedded, strict=True):
         with tenant_transaction(tenant_id):
-            misses.set_vector(tenant_id, miss_id, chunks[0].vector, encoder.calibration.raw_of_note(ALIKE))
+            stored.filter(id=miss_id).update(vector=chunks[0].vector.astype(np.float16).tobytes(), alike=alike)
     return True
 
 
 def erase_if_unwanted(caller: Caller, settings: TenantSettings, **kwargs: Any) -> None:
     """Receives `settings_changed`."""
     if not settings.keep_missed_queries:
-        misses.erase_in(caller.tenant_id, Region(None, None))
+        misses.erase(caller.tenant_id, misses.ids_in(caller.tenant_id, EVERYWHERE))

@@ -2,22 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from django.utils import timezone
 
 from memories import policy
+from memories.actions.amend import carry_over
 from memories.actions.commit import Draft, commit_settled
-from memories.actions.expire import settle_replacements
-from memories.actions.health import duplicates, misses
-from memories.actions.health.changes import Change, giving_way, in_words, levels_of
-from memories.actions.health.report import first_day_of
-from memories.actions.move import carry_over
-from memories.actions.read import readable, record_read
-from memories.places import Naming, Place
+from memories.actions.health import misses
+from memories.actions.health.report import as_group, first_day_of
+from memories.actions.steps import acting_afresh, readable, record_at, record_read
+from memories.models import Miss
+from memories.places import Naming, Place, in_words, levels_of
 from memories.storage import findings, records, shelves, usage, writing
-from memories.storage import misses as stored_misses
 from memories.storage.records import Author, Record, Retraction
 from orgtree.acting import audit
 from orgtree.addresses import CUSTOM, ORG, TEAM, WORKSPACE, kind_of
@@ -32,6 +30,13 @@ CHANGED = "One of these memories has changed since you saw it. Look again."
 NO_LONGER_ASKED = "This query no longer waits: it has been answered or erased."
 NARROWEST_FIRST = (WORKSPACE, CUSTOM, TEAM, ORG)
 KEPT_BY_A_CORRECTION = ("tags", "metadata", "expires_at", "pinned")
+
+
+class Change(NamedTuple):
+    going: Sequence[Record]
+    coming: Sequence[Record] = ()
+    staying: Sequence[Record] = ()
+    notes: Sequence[str] = ()  # what stops working, even for those who may read what is left
 
 
 class _Deed:
@@ -53,47 +58,67 @@ class _Deed:
 
 @contextmanager
 def _settling(caller: Caller, kind: str, ids: Sequence[UUID], also: Sequence[Place] = ()) -> Iterator[_Deed]:
-    settle_replacements(caller.tenant_id)
-    with audit.acting(caller, SETTLE, about=ids):
+    with acting_afresh(caller, SETTLE, about=ids):
         caller.require_manager()
         hold_off_erasures(caller.tenant_id)
         yield (deed := _Deed(caller, ids, also))
-        audit.record(
-            caller,
-            SETTLE,
-            namespaces=(place.namespace for place in deed.places),
-            users=(place.user for place in deed.places),
-            memory_ids=[*ids, *deed.detail["added"]],
-            lasting=True,
-            kind=kind,
-            **deed.detail,
-        )
+        memory_ids = [*ids, *deed.detail["added"]]
+        record_at(caller, SETTLE, deed.places, memory_ids=memory_ids, lasting=True, kind=kind, **deed.detail)
 
 
-def read_current(caller: Caller, ids: Sequence[UUID]) -> list[Record]:
-    """The memories that an action is about, for its preview."""
-    settle_replacements(caller.tenant_id)
-    with audit.acting(caller, SETTLE, about=ids):
+@contextmanager
+def _previewing(caller: Caller, ids: Sequence[UUID]) -> Iterator[list[Record]]:
+    with acting_afresh(caller, SETTLE, about=ids):
         caller.require_manager()
         memories = [readable(caller, memory_id) for memory_id in dict.fromkeys(ids)]
         policy.require_settle(caller, Tree(caller), (memory.place for memory in memories))
-        _require_current(memories)
-        record_read(caller, "insights", memories)
+        record_read(caller, "insights", _several_current(memories))
+        yield memories
+
+
+def read_current(caller: Caller, ids: Sequence[UUID]) -> list[Record]:
+    with _previewing(caller, ids) as memories:
         return memories
 
 
-def _require_current(memories: Sequence[Record]) -> None:
+def _several_current(memories: list[Record]) -> list[Record]:
     if len(memories) < 2:
         raise Invalid("Choose at least 2.")
     if not all(memory.current for memory in memories):
         raise Conflict(CHANGED)
+    return memories
+
+
+def _in_favour_of(caller: Caller, kept: Record, going: Sequence[Record], *, is_new: bool = False) -> Change:
+    tree = Tree(caller)
+    notes = list(dict.fromkeys(note for gone in going for note in _losses(tree, gone, kept)))
+    return Change(going, [kept] * is_new, [kept] * (not is_new), notes)
+
+
+def _losses(tree: Tree, gone: Record, kept: Record) -> Iterator[str]:
+    old, new = gone.place, kept.place
+    if new.namespace not in (old.namespace, *tree.lineage(old.namespace)):
+        yield f"Agents that read {old.namespace} and not {new.namespace} lose it, now and in future."
+    if narrower := [f"{level} {name}" for level, name in levels_of(new).items() if name != getattr(old, level)]:
+        yield f"What stays is only for {', '.join(narrower)}."
+    if not old.region.holds(new):
+        yield f"A recall that names {in_words(old)} stops finding it, unless it inherits what stays."
+    if gone.key and gone.key != kept.key:
+        yield f"The key {gone.key} in {old.namespace} stops finding it."
+    elif gone.key and old != new:
+        yield f"The key {gone.key} no longer names it in {old.namespace}, so a commit there will not replace it."
+    if gone.locked and not kept.locked:
+        yield "A locked memory goes, and what stays is not locked."
+    if gone.pinned and not kept.pinned:
+        yield "A pinned memory goes, and what stays is not pinned."
+    if kept.expires_at and (not gone.expires_at or kept.expires_at < gone.expires_at):
+        yield f"What stays expires sooner, on {kept.expires_at:%F}."
 
 
 def preview_keeping(caller: Caller, ids: Sequence[UUID], keeper: UUID) -> Change:
     """Of `keep_one` or `merge`."""
-    with audit.acting(caller, SETTLE):
-        kept, others = _one_of(read_current(caller, ids), keeper)
-        return giving_way(caller, others, kept)
+    with _previewing(caller, ids) as memories:
+        return _in_favour_of(caller, *_one_of(memories, keeper))
 
 
 def _one_of(memories: Sequence[Record], chosen: UUID) -> tuple[Record, list[Record]]:
@@ -106,15 +131,13 @@ def _one_of(memories: Sequence[Record], chosen: UUID) -> tuple[Record, list[Reco
 def keep_one(caller: Caller, ids: Sequence[UUID], keeper: UUID) -> None:
     """Settles a conflict."""
     with _settling(caller, "kept one", ids) as deed:
-        _require_current(deed.memories)
-        deed.retract(_one_of(deed.memories, keeper)[1], "It conflicted with another memory.")
+        deed.retract(_one_of(_several_current(deed.memories), keeper)[1], "It conflicted with another memory.")
 
 
 def keep_all(caller: Caller, ids: Sequence[UUID]) -> None:
     """Says that the worker's guesses about these are wrong. Recall stops following them too."""
     with _settling(caller, "kept all", ids) as deed:
-        _require_current(deed.memories)
-        if not findings.keep_both(caller.tenant_id, [memory.id for memory in deed.memories]):
+        if not findings.keep_both(caller.tenant_id, [memory.id for memory in _several_current(deed.memories)]):
             raise Conflict("These were kept already.")
 
 
@@ -150,15 +173,13 @@ def _to_correct(
 
 def preview_correction(caller: Caller, ids: Sequence[UUID], replaces: UUID | None = None) -> Change:
     """What stays is the memory that gets the new text."""
-    with audit.acting(caller, SETTLE):
-        old, others = _to_correct(caller, read_current(caller, ids), replaces)
-        return giving_way(caller, others, old)
+    with _previewing(caller, ids) as memories:
+        return _in_favour_of(caller, *_to_correct(caller, memories, replaces))
 
 
 def correct(caller: Caller, ids: Sequence[UUID], content: str, replaces: UUID | None = None) -> Record:
     with _settling(caller, "corrected", ids) as deed:
-        _require_current(deed.memories)
-        old, others = _to_correct(caller, deed.memories, replaces)
+        old, others = _to_correct(caller, _several_current(deed.memories), replaces)
         [committed] = commit_settled(caller, [Draft(content, supersedes=old.uuid, keeps=KEPT_BY_A_CORRECTION)])
         deed.retract(others, "It conflicted with another memory, which was corrected.")
         deed.detail["added"] = [committed.record.uuid]
@@ -167,8 +188,8 @@ def correct(caller: Caller, ids: Sequence[UUID], content: str, replaces: UUID | 
 
 def merge(caller: Caller, ids: Sequence[UUID], keeper: UUID) -> None:
     with _settling(caller, "merged", ids) as deed:
-        _require_current(deed.memories)
-        if keeper not in [memory.uuid for memory in duplicates.as_group(caller, Tree(caller), deed.memories).keepers]:
+        group = as_group(caller, Tree(caller), _several_current(deed.memories))
+        if keeper not in [memory.uuid for memory in group.keepers]:
             raise Invalid(
                 "Keep a copy that is at or above all the others and lasts as long, so that no agent loses the fact."
             )
@@ -176,17 +197,16 @@ def merge(caller: Caller, ids: Sequence[UUID], keeper: UUID) -> None:
 
 
 def preview_promotion(caller: Caller, ids: Sequence[UUID]) -> Change:
-    with audit.acting(caller, SETTLE, about=ids):
-        copies, place = _promotable(caller, read_current(caller, ids))
-        return giving_way(caller, copies, copies[0]._replace(place=place), is_new=True)
+    with _previewing(caller, ids) as memories:
+        copies, place = _promotable(caller, memories)
+        return _in_favour_of(caller, copies[0]._replace(place=place), copies, is_new=True)
 
 
 def promote(caller: Caller, ids: Sequence[UUID]) -> Record:
     """Moves the best copy to the workspaces' team, and retracts the others."""
     place = preview_promotion(caller, ids).coming[0].place
     with _settling(caller, "promoted", ids, [place]) as deed:
-        _require_current(deed.memories)
-        (best, *others), place_now = _promotable(caller, deed.memories)
+        (best, *others), place_now = _promotable(caller, _several_current(deed.memories))
         if place_now != place:
             raise Conflict(CHANGED)
         copy = carry_over(caller, Author.of(caller), best, place, deed.locked, deed.at).record
@@ -196,7 +216,7 @@ def promote(caller: Caller, ids: Sequence[UUID]) -> Record:
 
 
 def _promotable(caller: Caller, copies: list[Record]) -> tuple[list[Record], Place]:
-    group = duplicates.as_group(caller, Tree(caller), copies)
+    group = as_group(caller, Tree(caller), copies)
     if group.promote_to is None:
         raise Invalid("Only a fact with no user, in several workspaces of one team and one project, can be promoted.")
     return group.memories, group.promote_to
@@ -233,10 +253,10 @@ def _still_unused(caller: Caller, memories: Sequence[Record], days: int) -> list
 
 def read_question(caller: Caller, namespace: str, question_id: UUID) -> misses.Question:
     with audit.acting(caller, "insights"):
-        reach, _ = policy.regions_of_health(caller, Tree(caller), namespace)
-        for question in misses.questions(caller, reach.regions[0]):
+        [region] = policy.reach_of_health(caller, Tree(caller), namespace).regions
+        for question in misses.questions(caller, region):
             if any(miss.id == question_id for miss in question.asked):
-                record_read(caller, "insights", [], at=question.place, missed_queries=1)
+                record_at(caller, "insights", [question.place], missed_queries=1)
                 return question
         raise NotFound("no such missed query waits for the caller")
 
@@ -248,23 +268,22 @@ def place_to_answer(caller: Caller, question: misses.Question) -> str:
 
 
 def place_of_answer(caller: Caller, question: misses.Question, namespace: str, for_all: bool) -> Place:
-    """It keeps the asker's user, project, session and task, unless it is `for_all`."""
-    place = Place(namespace) if for_all else question.place._replace(namespace=namespace)
-    if place != question.place and not question.inherits:
-        raise Invalid(f"The recall looked only in {in_words(question.place)}, so the answer must go there.")
+    """For a preview: it refuses a place that `answer` would."""
     with audit.acting(caller, SETTLE):
-        policy.require_settle(caller, Tree(caller), [place])
-    return place
+        policy.require_settle(caller, Tree(caller), [place := question.place_in(namespace, for_all)])
+        return place
 
 
 def answer(caller: Caller, question: misses.Question, namespace: str, content: str, *, for_all: bool = False) -> Record:
     """Writes the memory that was missing."""
-    place = place_of_answer(caller, question, namespace, for_all)
+    place = question.place_in(namespace, for_all)
     with _settling(caller, "answered", [], [place]) as deed:
         [committed] = commit_settled(caller, [Draft(content, Naming(namespace, levels=levels_of(place)))])
         record = committed.record
+        asked = [miss.id for miss in question.asked]
+        waiting = Miss.objects.filter(tenant=caller.tenant_id, id__in=asked, answered_by=None)
         # An erasure of the asker comes after this and takes the answer, or came before and has taken the question.
-        if not stored_misses.mark_answered(caller.tenant_id, [miss.id for miss in question.asked], record.uuid):
+        if not waiting.update(answered_by=record.uuid):
             raise Conflict(NO_LONGER_ASKED)
         deed.detail |= {"added": [record.uuid] * committed.created, "answer": record.uuid}
         return record

@@ -6,11 +6,12 @@ from uuid import UUID
 from django.utils import timezone
 
 from memories import policy
-from memories.actions.expire import settle_replacements
-from memories.actions.health.changes import Change
-from memories.actions.health.settle import SETTLE, UNUSED
-from memories.actions.keys import key_holders
-from memories.actions.read import readable, record_read
+from memories.actions.amend import (
+    bring_back,
+    reinstate,  # noqa: F401
+)
+from memories.actions.health.settle import SETTLE, UNUSED, Change
+from memories.actions.steps import acting_afresh, record_read
 from memories.storage import erasing, findings, misses, records, shelves, writing
 from memories.storage.records import Author, Record, Retraction
 from orgtree.acting import audit
@@ -29,7 +30,7 @@ REMEMBERED = 100  # of the tenant's latest deeds, for a page's history
 def recent_deeds(caller: Caller, namespace: str, limit: int) -> list[tuple[Event, bool]]:
     """Those at or below the namespace, newest first, each with whether it was undone."""
     with audit.acting(caller, "audit.list"):
-        within = policy.regions_of_health(caller, Tree(caller), namespace)[0].regions[0].namespaces
+        within = policy.reach_of_health(caller, Tree(caller), namespace).regions[0].namespaces
         deeds, undoings = (
             list_events(caller, EventFilter(action=action, outcome=Event.Outcome.ALLOWED), REMEMBERED).events
             for action in (SETTLE, UNDO)
@@ -47,8 +48,7 @@ class _Reversal(NamedTuple):
 
 
 def preview_undo(caller: Caller, event_id: UUID) -> Change:
-    settle_replacements(caller.tenant_id)
-    with audit.acting(caller, UNDO):
+    with acting_afresh(caller, UNDO):
         deed = _deed(caller, event_id)
         memories = _memories_of(caller, deed)
         out, back, replaced, _ = _reversal(deed, memories)
@@ -59,8 +59,7 @@ def preview_undo(caller: Caller, event_id: UUID) -> Change:
 def undo(caller: Caller, event_id: UUID) -> int:
     """Restores all that the deed changed, or refuses. Only unused memories come back one by one: it says how many of
     those could not."""
-    settle_replacements(caller.tenant_id)
-    with audit.acting(caller, UNDO):
+    with acting_afresh(caller, UNDO):
         deed, tenant_id = _deed(caller, event_id), caller.tenant_id
         hold_off_erasures(tenant_id)  # or it could make an erased user's shelf again, and leave it empty
         locked = shelves.lock_to_commit(tenant_id, [memory.place for memory in _memories_of(caller, deed).values()])
@@ -69,12 +68,12 @@ def undo(caller: Caller, event_id: UUID) -> int:
         for memory in out:
             _take_out(caller, memory)
         for memory in back:
-            _bring_back(caller, memory, locked)
+            bring_back(caller, memory, locked)
         changed = len(out) + len(back)
         if deed.detail["kind"] == "kept all":
             changed += findings.keep_both(tenant_id, [memory.id for memory in memories.values()], kept=False)
         if "answer" in deed.detail:
-            changed += misses.reopen(tenant_id, [UUID(deed.detail["answer"])])
+            changed += misses.of_tenant(tenant_id).filter(answered_by=deed.detail["answer"]).update(answered_by=None)
         if not changed:
             raise Conflict(NOTHING_TO_UNDO)
         record_read(caller, UNDO, list(memories.values()), lasting=True, of=event_id, kind=deed.detail["kind"])
@@ -126,23 +125,3 @@ def _take_out(caller: Caller, memory: Record) -> None:
     else:
         undone = Retraction(timezone.now(), Author.of(caller), "Adding it was undone.")
         writing.retract(caller.tenant_id, memory.id, undone)
-
-
-def reinstate(caller: Caller, memory_id: UUID) -> None:
-    """Puts a retracted version back into recall."""
-    settle_replacements(caller.tenant_id)
-    with audit.acting(caller, "restore", about=[memory_id]):
-        place = readable(caller, memory_id).place
-        policy.require_settle(caller, Tree(caller), [place])
-        locked = shelves.lock_to_commit(caller.tenant_id, [place])
-        memory = readable(caller, memory_id)  # again, now that nobody else can change it
-        if not memory.retraction:
-            raise Conflict("That memory is not retracted.")
-        _bring_back(caller, memory, locked)
-        record_read(caller, "restore", [memory], lasting=True, restored=[memory_id], cause="brought back")
-
-
-def _bring_back(caller: Caller, memory: Record, locked: shelves.Locked) -> None:
-    if key_holders(caller.tenant_id, locked, [(memory.place, memory.key)]):
-        raise Conflict("Another memory has taken the key of one that would come back. Retract that one first.")
-    writing.make_current(caller.tenant_id, memory.id)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from memories.actions import tally
+from memories.actions import counts
 from memories.storage import evidence, selection
 from tests.cast import embed_all, faulty_fields
 
@@ -167,7 +167,7 @@ def test_a_filter_that_is_applied_last_reaches_every_page(acme, monkeypatch):
 
 
 def test_the_values_of_a_field_come_in_pages(seo, monkeypatch):
-    monkeypatch.setattr(tally, "VALUES_PAGE", 1)
+    monkeypatch.setattr(counts, "VALUES_PAGE", 1)
 
     first = seo.ok("POST", "/values", {"field": "status"})
     second = seo.ok("POST", "/values", {"field": "status", "cursor": first["next"]})
@@ -191,5 +191,5 @@ def test_control_lists_the_users_and_projects_that_have_memories(acme, globex, m
     assert listed("/users?namespace=team:growth") == [("alice", 2)]
     assert listed("/projects", acme.auditor.context(user="alice")) == [("api", 2)]
     assert len(acme.events(action="user.list")) == 2
-    monkeypatch.setattr(tally, "PAGE_SIZE", 1)
+    monkeypatch.setattr(counts, "PAGE_SIZE", 1)
     assert listed(f"/users?cursor={acme.control.ok('GET', '/users')['next']}") == [("bob", 0)]
