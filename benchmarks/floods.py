@@ -1,4 +1,4 @@
-"""How a quiet tenant and the probes fare while another tenant floods, and what refused requests leave in memory."""
+"""How a quiet tenant, the probes and a revocation fare during a flood, and what refused requests leave in memory."""
 
 import argparse
 import http.client
@@ -112,6 +112,14 @@ def watch(quiet: Client, seconds: float, pause: float) -> Watched:
     return Watched(statistics.median(recalls), statistics.quantiles(recalls, n=20)[-1], max(probes))
 
 
+def revoke(control: Client, name: str) -> float:
+    """The seconds that it takes to find a token in the list and revoke it, on a new connection."""
+    started, client = time.perf_counter(), Client(control.port, control.token)
+    [token] = [token for token in client.request("GET", "/tokens")["results"] if token["name"] == name]
+    client.request("DELETE", f"/tokens/{token['id']}")
+    return time.perf_counter() - started
+
+
 def floods(server: Server, names: list[str], seconds: float, pause: float) -> None:
     control, quiet = server.tenant("noisy"), server.tenant("quiet").workspace("agent")
     reader = control.workspace("reader")
@@ -122,22 +130,25 @@ def floods(server: Server, names: list[str], seconds: float, pause: float) -> No
     for _ in range(8 * ("rerank" in names)):  # so that every process has loaded the reranker
         Client(server.port, reader.token).post("/recall", query=prose(50), rerank=True)
     watch(quiet, 1, 0)
-    print("| Flood | Idle median, p95 | Median | p95 | Slowest probe | The flood's answers | Slowest 429 |")
-    print("|---|---|---|---|---|---|---|")
+    print("| Flood | Idle median, p95 | Median | p95 | Slowest probe | Revocation | Its answers | Slowest 429 |")
+    print("|---|---|---|---|---|---|---|---|")
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         pool.submit(prose, 1).result()
         for name in names:
             noisy = control.workspace(name) if name in ("lock", "batches") else reader
+            home = noisy.request("GET", "/whoami")["home"]
+            flooder = control.post("/tokens", name="flooder", home=home)["token"]
             idle = watch(quiet, seconds / 3, pause)
-            flood = pool.submit(run_flood, name, server.port, noisy.token, seconds + 1)
+            flood = pool.submit(run_flood, name, server.port, flooder, seconds + 2)
             time.sleep(1)
             busy = watch(quiet, seconds, pause)
+            revocation = revoke(control, "flooder")  # a second before the flood ends, so its last answers are 401s
             statuses, slowest = flood.result()
             answers = ", ".join(f"{count} times {status}" for status, count in sorted(statuses.items()))
             print(
                 f"| {FLOODS[name]} | {idle.median * 1000:.1f}, {idle.p95 * 1000:.1f} ms "
                 f"| {busy.median / idle.median:.1f} times | {busy.p95 / idle.p95:.1f} times "
-                f"| {busy.slowest_probe * 1000:.0f} ms | {answers} | {slowest:.1f} s |",
+                f"| {busy.slowest_probe * 1000:.0f} ms | {revocation * 1000:.0f} ms | {answers} | {slowest:.1f} s |",
                 flush=True,
             )
             if noisy is not reader:  # or the worker's backlog would slow the next idle time

@@ -14,12 +14,11 @@ django.setup()
 
 from memories.embedding import serving  # noqa: E402
 from memories.mcp.http import MCPDoor  # noqa: E402
-from sgm_site.credentials import find_tenant  # noqa: E402
 from sgm_site.oauth.bearer import identify  # noqa: E402
 from sgm_site.web import garbage  # noqa: E402
 from sgm_site.web.admission import Admission  # noqa: E402
 from sgm_site.web.request_checks import RequestChecks  # noqa: E402
-from sgm_site.web.threads import DjangoDoor, in_thread  # noqa: E402
+from sgm_site.web.threads import in_thread  # noqa: E402
 
 # A request asks for the interpreter's lock after every query, and Python's default lets another keep it for 5 ms.
 SWITCH_SECONDS = 0.0005
@@ -27,18 +26,11 @@ SWITCH_SECONDS = 0.0005
 
 class Application:
     def __init__(self) -> None:
-        self._django, self._mcp = DjangoDoor(), MCPDoor(in_thread, identify)
-        self._http = RequestChecks(Admission(self._route, find_tenant))
+        self._mcp = MCPDoor(in_thread, identify)
+        self._http = RequestChecks(Admission(self._mcp))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await (self._lifespan if scope["type"] == "lifespan" else self._http)(scope, receive, send)
-
-    async def _route(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["path"] in ("/mcp", "/mcp/"):
-            scope["state"]["route"] = "mcp"
-            await self._mcp(scope, receive, send)
-        else:
-            await self._django(scope, receive, send)
 
     async def _lifespan(self, scope: Scope, receive: Receive, send: Send) -> None:
         await receive()

@@ -6,8 +6,8 @@ from rest_framework.request import Request
 from memories.serializers.requests import Whose
 from memories.transfer.exporting import export
 from orgtree.api.views import View
+from orgtree.bulk_reads import attachment
 from orgtree.callers import Caller
-from orgtree.long_requests.turns import attachment
 
 JSON_LINES = "application/x-ndjson"
 

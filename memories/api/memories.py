@@ -27,9 +27,9 @@ class Erase(requests.Placed):
         required=False, help_text="Instead of a place: erase all that this token wrote, and undo its retractions."
     )
     key = requests.Key("Erase only the memory that has this name at the place.")
-    cross_scope = serializers.BooleanField(required=False)
+    cross_scope = serializers.BooleanField(required=False, help_text="Also erase in other workspaces, for other users.")
     confirm = Text(required=False, help_text="The tenant's slug, to erase all of its memories.")
-    dry_run = serializers.BooleanField(required=False)
+    dry_run = serializers.BooleanField(required=False, help_text="Count, and erase nothing.")
 
     never_blank = ("scope", "namespace", "token", "key", "dry_run")
 
@@ -50,11 +50,6 @@ class HistoryQuery(Input):
 
     def validate_limit(self, limit: int) -> int:
         return min(limit, limits.RESULTS)
-
-    @classmethod
-    def read(cls, data: Any) -> dict[str, Any]:
-        """This route has always ignored other parameters."""
-        return super().read({name: data[name] for name in ("cursor", "limit") if name in data})
 
 
 class LeftMemory(serializers.Serializer):

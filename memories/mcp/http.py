@@ -1,6 +1,7 @@
 """MCP over streamable HTTP: stateless, so any server can take any request, and each one is authenticated."""
 
 import contextlib
+import io
 from collections.abc import Awaitable, Callable
 from typing import Any
 from urllib.parse import urlsplit
@@ -11,11 +12,10 @@ from mcp import types
 from mcp.server.context import ServerRequestContext
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.datastructures import Headers
-from starlette.types import Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 
 from memories.mcp.calls import call_tool
 from memories.mcp.tools import build_server
-from orgtree.api.asgi import asgi_error, replay
 from orgtree.api.errors import as_refusal
 from orgtree.api.json_values import find_excess
 from orgtree.callers import Caller
@@ -24,8 +24,6 @@ from sgm_client.surrogates import surrogates_as_nul
 
 
 class MCPDoor:
-    """Expects the whole body in the first message."""
-
     def __init__(self, in_thread: Callable[..., Awaitable[Any]], identify: Callable[[str, Headers], Caller]) -> None:
         """`in_thread(function, *arguments)` runs blocking work on a thread that may use the database.
 
@@ -39,15 +37,19 @@ class MCPDoor:
             max_request_body_size=settings.DATA_UPLOAD_MAX_MEMORY_SIZE,
         )
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        headers = Headers(scope=scope)
+    async def __call__(self, scope: Scope, body: io.BytesIO, receive: Receive, send: Send) -> None:
+        """Takes a request whose body has been received. It may raise a `Refusal` in place of answering."""
+        scope["state"]["route"], headers = "mcp", Headers(scope=scope)
+        _check_origin(headers.get("origin"))
         try:
-            _check_origin(headers.get("origin"))
-            caller, body = await self._in_thread(self._admit, scope["scheme"], headers, (await receive())["body"])
+            caller, *unread = await self._in_thread(self._admit, scope["scheme"], headers, body.getvalue())
         except Exception as error:
-            await asgi_error(as_refusal(error))(scope, receive, send)
-            return
-        await self.sessions.handle_request({**scope, "caller": caller}, replay(body, receive), send)
+            raise as_refusal(error) from None
+
+        async def receive_again() -> Message:
+            return {"type": "http.request", "body": unread.pop()} if unread else await receive()
+
+        await self.sessions.handle_request({**scope, "caller": caller}, receive_again, send)
 
     def _admit(self, scheme: str, headers: Headers, body: bytes) -> tuple[Caller, bytes]:
         return self._identify(scheme, headers), _parsable(body)

@@ -102,8 +102,8 @@ class Threshold(serializers.FloatField):
 
 
 class Placed(Input):
-    scope = Scope(required=False)
-    namespace = Address(required=False)
+    scope = Scope(required=False, help_text='LOCAL, TEAM, GLOBAL, or levels such as {"user": "alice"}.')
+    namespace = Address(required=False, help_text="An address, such as team:growth or incident:42.")
 
     never_empty: tuple[str, ...] = ("key",)
 
@@ -115,9 +115,9 @@ class Placed(Input):
 class Commit(Placed):
     content = Text(limits.CONTENT)
     tags = Tags()
-    metadata = Metadata(required=False)
-    occurred_at = Time(required=False)
-    expires_at = Time(required=False, allow_null=True, help_text="A correction keeps it unless it is given, or null.")
+    metadata = Metadata(required=False, help_text="Any JSON object. A recall can filter by it.")
+    occurred_at = Time(required=False, help_text="When it happened. By default, the time of the commit.")
+    expires_at = Time(required=False, allow_null=True, help_text="When to forget it. A correction keeps it by default.")
     supersedes = Id(required=False, help_text="The id of the memory that this one replaces.")
     pinned = serializers.BooleanField(required=False, help_text="Pinned memories lead a listing.")
     locked = serializers.BooleanField(required=False, help_text="For control: no agent may change or outrank it.")
@@ -125,7 +125,7 @@ class Commit(Placed):
     idempotency_key = Text(required=False, help_text="Makes a retry a repeat, even if the memory has changed since.")
     similar = serializers.BooleanField(required=False, help_text="List the memories that this may repeat or change.")
     verbatim = serializers.BooleanField(required=False, help_text="Refuse the commit if a secret would be replaced.")
-    decoded = Text(limits.CONTENT, required=False, help_text="Text that it holds encoded. A secret there is refused.")
+    decoded = Text(limits.CONTENT, required=False, help_text="What it holds encoded. Not stored; a secret is a 400.")
 
     kept_unless_given: tuple[str, ...] = ("expires_at",)  # by a correction, from the version that it replaces
 
@@ -159,12 +159,13 @@ class Batch(Input):
 
 
 class Selecting(Placed):
-    inherit = serializers.BooleanField(required=False)
-    cross_scope = serializers.BooleanField(required=False)
+    inherit = serializers.BooleanField(required=False, help_text="Also search the places above the one that is named.")
+    cross_scope = serializers.BooleanField(required=False, help_text="Also search other workspaces and users.")
     exact = serializers.BooleanField(required=False, help_text="Leave out narrower projects, sessions and tasks.")
     tags = Tags()
-    since = LocalTime(required=False)
-    until = LocalTime(required=False, date_means=time.max.replace(fold=1))  # a day's last hour may come twice
+    since = LocalTime(required=False, help_text="The earliest `occurred_at`, inclusive.")
+    # A day's last hour may come twice.
+    until = LocalTime(required=False, date_means=time.max.replace(fold=1), help_text="The latest, inclusive.")
     time_zone = Zone(required=False, help_text="An IANA name, for days in the query and filters. Else the tenant's.")
     where = Where(
         required=False, help_text='A filter on metadata, such as {"status": "open", "priority": {"$gte": 2}}.'
@@ -174,13 +175,18 @@ class Selecting(Placed):
 class Recall(Selecting):
     query = Query(limits.QUERY, required=False, help_text="Without one, memories are listed: pinned, then newest.")
     key = Key("The memory that has this name at the place, and then any that the place inherits.")
-    limit = serializers.IntegerField(required=False, min_value=1, max_value=limits.RESULTS)
-    offset = serializers.IntegerField(required=False, min_value=0, max_value=limits.LISTED_OFFSET)
+    limit = serializers.IntegerField(required=False, min_value=1, max_value=limits.RESULTS, help_text="10 by default.")
+    offset = serializers.IntegerField(
+        required=False,
+        min_value=0,
+        max_value=limits.LISTED_OFFSET,
+        help_text="Results to skip. With a query, at most 1,000.",
+    )
     min_similarity = Threshold(-1, "Leave out results with a lower cosine.")
     min_relevance = Threshold(0, "Leave out results with a lower relevance.")
-    rerank = serializers.BooleanField(required=False)
+    rerank = serializers.BooleanField(required=False, help_text="Reorder the best 30 with a cross-encoder. It is slow.")
     explain = serializers.BooleanField(required=False, help_text="Give each result of a query its `why`.")
-    cursor = Cursor(required=False)
+    cursor = Cursor(required=False, help_text="The `next` of a listing's previous page.")
 
 
 def with_filters(given: dict[str, Any]) -> dict[str, Any]:

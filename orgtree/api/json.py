@@ -1,8 +1,8 @@
 """The API speaks JSON, whatever a client's Content-Type and Accept headers say."""
 
 import json
-from collections.abc import Iterable, Mapping
-from typing import IO, Any
+from collections.abc import Iterable
+from typing import Any
 
 from rest_framework.negotiation import BaseContentNegotiation
 from rest_framework.parsers import BaseParser
@@ -13,21 +13,15 @@ from orgtree.api.json_values import TOO_MANY, find_excess
 from orgtree.errors import Invalid
 
 
-class JSONParser(BaseParser):
-    media_type = "application/json"
-
-    def parse(
-        self, stream: IO[Any], media_type: str | None = None, parser_context: Mapping[str, Any] | None = None
-    ) -> Any:
-        body, batch = stream.read(), bool(parser_context and parser_context.get("batch"))
-        if excess := find_excess(body, batch=batch):
-            raise Invalid.field(excess.field, TOO_MANY) if excess.field else Invalid(f"The body: {TOO_MANY}")
-        try:
-            return json.loads(body)
-        except json.JSONDecodeError as error:
-            raise Invalid(f"The body is not JSON: {error}.") from None
-        except (ValueError, RecursionError):
-            raise Invalid("The body is not UTF-8, nests too deeply or holds too long a number.") from None
+def parse_body(body: bytes, *, batch: bool) -> Any:
+    if excess := find_excess(body, batch=batch):
+        raise Invalid.field(excess.field, TOO_MANY) if excess.field else Invalid(f"The body: {TOO_MANY}")
+    try:
+        return json.loads(body)
+    except json.JSONDecodeError as error:
+        raise Invalid(f"The body is not JSON: {error}.") from None
+    except (ValueError, RecursionError):
+        raise Invalid("The body is not UTF-8, nests too deeply or holds too long a number.") from None
 
 
 class AlwaysJSON(BaseContentNegotiation):

@@ -56,12 +56,15 @@ class Schema(AutoSchema):
             OpenApiParameter("SGM-Project", str, "header", description="The project in the caller's own workspace."),
         ]
 
-    def _get_response_bodies(self, direction: Any = "response") -> dict[str, Any]:
-        errors = {str(status): self._get_response_for_code(Error, str(status)) for status in ERRORS}
-        for status, response in errors.items():
-            response["description"] = ERRORS[int(status)]
-        return errors | super()._get_response_bodies(direction)
+    def get_operation(self, *arguments: Any, **options: Any) -> dict[str, Any] | None:
+        if operation := super().get_operation(*arguments, **options):
+            for status, code in ERRORS.items():
+                content = {"application/json": {"schema": self.resolve_serializer(Error, "response").ref}}
+                operation["responses"].setdefault(str(status), {"content": content, "description": code})
+        return operation
 
-    def _map_basic_serializer(self, serializer: Any, direction: Any) -> dict[str, Any]:
-        schema = super()._map_basic_serializer(serializer, direction)
-        return schema | {"additionalProperties": False} if isinstance(serializer, Input) else schema
+    def resolve_serializer(self, serializer: Any, *arguments: Any, **options: Any) -> Any:
+        component = super().resolve_serializer(serializer, *arguments, **options)
+        if component and issubclass(serializer if isinstance(serializer, type) else type(serializer), Input):
+            component.schema["additionalProperties"] = False
+        return component

@@ -12,7 +12,7 @@ from rest_framework.views import APIView
 
 from orgtree.addresses import parse_address
 from orgtree.api.fields import Input
-from orgtree.api.json import JSONParser
+from orgtree.api.json import parse_body
 from orgtree.callers import Caller
 from orgtree.errors import Invalid
 
@@ -35,7 +35,7 @@ class View(APIView):
     def sent(self) -> Any:
         """The body, which can be read once. `request.data` would keep it, and a request is in a reference cycle."""
         stream = self.request.stream
-        return JSONParser().parse(stream, parser_context={"batch": self.takes_batch}) if stream else {}
+        return parse_body(stream.read(), batch=self.takes_batch) if stream else {}
 
     def parameters(self, shape: type[Input]) -> dict[str, Any]:
         if not self.request.META.get("QUERY_STRING"):

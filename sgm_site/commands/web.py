@@ -17,6 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--processes",
         type=int,
+        # SGM_WEB_PROCESSES: The processes of a web server. Each has its own database connections and copy of the model.
         default=os.environ.get("SGM_WEB_PROCESSES") or min(os.cpu_count() or 1, 4),
         help="default: SGM_WEB_PROCESSES, or one per core up to 4",
     )
@@ -27,14 +28,12 @@ def run(options: argparse.Namespace) -> None:
     from django.conf import settings
 
     from sgm_site.installation.startup import set_up_server
-    from sgm_site.web.activity import share_between_processes
 
     # Before anything imports the metrics library, which then keeps each process's figures in a file there.
     figures = Home.from_environment().folder("run") / f"metrics-{options.host}-{options.port}"
     shutil.rmtree(figures, ignore_errors=True)
     figures.mkdir()
     os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(figures)
-    share_between_processes(figures / "activity")
     set_up_server()
     uvicorn.run(
         "sgm_site.asgi:application",

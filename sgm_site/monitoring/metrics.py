@@ -22,7 +22,7 @@ from orgtree.acting.audit import denial_recorded
 from orgtree.acting.endings import seconds_unwritten
 from orgtree.api.errors import error_response
 from orgtree.errors import Unauthenticated
-from sgm_site.monitoring.database import why_not_writable
+from sgm_site.monitoring.database import ask_in_time, why_not_writable
 
 METHODS = {"GET", "HEAD", "POST", "PATCH", "DELETE"}
 SPARE_BYTES = 2**20
@@ -63,12 +63,13 @@ def _has_room(series: Hashable) -> bool:
 class _Backlog(Collector):
     def collect(self) -> Iterator[Metric]:
         try:
-            backlog, chores = backlog_summary(), count_by_kind()
-            ledger_lag = seconds_unwritten()
+            backlog, chores, ledger_lag, obstacle = ask_in_time(
+                lambda: (backlog_summary(), count_by_kind(), seconds_unwritten(), why_not_writable())
+            )
         except DatabaseError:
             backlog = None
         yield GaugeMetricFamily("sgm_database_up", "1 if PostgreSQL answers.", backlog is not None)
-        writable = backlog is not None and not why_not_writable()
+        writable = backlog is not None and not obstacle
         yield GaugeMetricFamily("sgm_database_writable", "1 if it can store a commit.", writable)
         if backlog is not None:
             yield GaugeMetricFamily("sgm_backlog_memories", "Memories that wait to be embedded.", backlog.waiting)

@@ -1,7 +1,10 @@
 """Reads a request's body whole before it gets a thread, so that a slow sender holds none, and bounds what they take."""
 
 import asyncio
+import io
 from collections import Counter
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
 from django.conf import settings
 from starlette.types import Receive, Scope
@@ -26,43 +29,37 @@ class Bodies:
     def __init__(self) -> None:
         self._held: Counter[int | None] = Counter()
 
-    async def read(self, tenant_id: int | None, receive: Receive) -> bytes:
-        """Whoever gets a body must `release` it."""
-        pieces: list[bytes] = []
-        size = 0
+    @asynccontextmanager
+    async def read(self, tenant_id: int | None, receive: Receive) -> AsyncIterator[io.BytesIO]:
+        """Closing the file frees the body, whatever traceback or reference cycle still holds the request."""
+        body, held, more = io.BytesIO(), 0, True
         try:
-            while True:
-                async with asyncio.timeout(SILENT_SECONDS):
-                    message = await receive()
+            while more:
+                try:
+                    async with asyncio.timeout(SILENT_SECONDS):
+                        message = await receive()
+                except TimeoutError:
+                    raise Abandoned from None
                 if message["type"] != "http.request":
                     raise Abandoned
-                pieces.append(message.get("body", b""))
-                check_size(size + len(pieces[-1]))
-                self._take(tenant_id, _charge(size + len(pieces[-1])) - _charge(size))
-                size += len(pieces[-1])
-                if not message.get("more_body"):
-                    return b"".join(pieces)
-        except BaseException as error:
-            pieces.clear()
-            self.release(tenant_id, size)
-            if isinstance(error, TimeoutError):
-                raise Abandoned from None
-            raise
+                body.write(message.pop("body", b""))
+                check_size(body.tell())
+                if body.tell() > SMALL_BYTES:
+                    held += self._take(tenant_id, body.tell() - SMALL_BYTES - held)
+                more = message.get("more_body", False)
+            body.seek(0)
+            yield body
+        finally:
+            body.close()
+            if held:
+                self._held -= Counter({tenant_id: held})
 
-    def release(self, tenant_id: int | None, size: int) -> None:
-        if _charge(size):
-            self._held -= Counter({tenant_id: _charge(size)})
-
-    def _take(self, tenant_id: int | None, size: int) -> None:
+    def _take(self, tenant_id: int | None, size: int) -> int:
         """A tenant may hold half as much as stays free, so a third of the room when it is alone. All who are no
         tenant share the room of one body."""
-        if size:
-            if tenant_id is None and self._held[None] + size > settings.DATA_UPLOAD_MAX_MEMORY_SIZE:
-                raise Busy
-            if 2 * (self._held[tenant_id] + size) > ROOM_BYTES - self._held.total() - size:
-                raise Busy
-            self._held[tenant_id] += size
-
-
-def _charge(size: int) -> int:
-    return max(size - SMALL_BYTES, 0)
+        if tenant_id is None and self._held[None] + size > settings.DATA_UPLOAD_MAX_MEMORY_SIZE:
+            raise Busy
+        if 2 * (self._held[tenant_id] + size) > ROOM_BYTES - self._held.total() - size:
+            raise Busy
+        self._held[tenant_id] += size
+        return size

@@ -11,7 +11,7 @@ from django.template.loader import render_to_string
 from starlette.responses import HTMLResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from orgtree.api.asgi import asgi_error
+from orgtree.api.errors import error_response
 from orgtree.errors import Invalid, Refusal
 from sgm_site.monitoring.logs import request_id
 from sgm_site.monitoring.metrics import observe_request
@@ -77,7 +77,7 @@ def _answer(scope: Scope, refusal: Refusal) -> Response:
         title, advice = PAGES[refusal.status]
         page = render_to_string("console/bare.html", {"title": title, "advice": advice.format(refusal.message)})
         return HTMLResponse(page, refusal.status, refusal.headers | {"Cache-Control": "no-store"})
-    return asgi_error(refusal)
+    return Response(error_response(refusal).content, refusal.status, refusal.headers, "application/json")
 
 
 def _check_host(scope: Scope) -> None:

@@ -25,14 +25,14 @@ def test_a_long_history_is_paged_and_each_page_is_recorded(acme):
     assert page(seo, {"id": ids[0]}, "limit=500") == first
 
 
-def test_a_short_history_is_whole_whatever_else_the_url_says(acme):
+def test_a_short_history_is_whole_and_wrong_parameters_are_named(acme):
     seo = acme.agent("seo")
     stored = versions(seo, 3)
 
-    answer = page(seo, stored[0], "_=1700000000")
+    answer = page(seo, stored[0], "")
 
     assert (len(answer["results"]), answer["next"], page(seo, stored[0], "limit=3")["next"]) == (3, None, None)
-    for name, value in (("limit", 0), ("limit", "many"), ("cursor", "soon")):
+    for name, value in (("limit", 0), ("limit", "many"), ("cursor", "soon"), ("limt", 2)):
         assert faulty_fields(seo.request("GET", f"/memories/{stored[0]['id']}/history?{name}={value}")) == [name]
 
 

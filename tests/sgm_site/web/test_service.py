@@ -1,6 +1,7 @@
 """The routes that describe the service, and the checks in front of all routes."""
 
 from django.core.management import call_command
+from ruamel.yaml import YAML
 
 from tests.cast import NOT_FOUND, faulty_fields
 
@@ -18,7 +19,10 @@ def test_capabilities_advertise_the_levels_and_cross_scope(acme):
 def test_the_schema_is_valid_and_has_no_warnings(tmp_path):
     call_command("spectacular", "--validate", "--fail-on-warn", file=tmp_path / "schema.yaml")
 
-    assert "/api/v1/commit/batch:" in (tmp_path / "schema.yaml").read_text()
+    schema = YAML().load(tmp_path / "schema.yaml")
+    assert {"201", "401", "429"} <= set(schema["paths"]["/api/v1/commit/batch"]["post"]["responses"])
+    assert schema["components"]["schemas"]["Commit"]["additionalProperties"] is False
+    assert "additionalProperties" not in schema["components"]["schemas"]["Memory"]
 
 
 def test_health_schema_and_docs_need_no_token_and_no_cdn(site):

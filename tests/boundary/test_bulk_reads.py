@@ -3,12 +3,13 @@
 import contextlib
 
 import pytest
+from django.contrib.auth.models import User
 
 from memories.actions.commit import Draft, commit
 from memories.actions.namespaces import change_namespace
 from memories.places import Naming
-from orgtree.errors import Denial, Forbidden
-from orgtree.long_requests import turns as long_requests
+from orgtree import bulk_reads
+from orgtree.errors import Forbidden, Unauthenticated
 from orgtree.models import Membership
 from orgtree.people import actions as people
 from orgtree.tenants import actions as tenants
@@ -47,15 +48,15 @@ def test_a_tenant_gets_two_at_once_over_every_door(acme, globex, unread):
     unread(acme.auditor.request("GET", "/export"))
 
 
-def test_half_of_the_threads_stay_free(acme, globex, unread):
-    assert long_requests.PER_PROCESS == THREADS // 2
+def test_most_threads_stay_free(acme, globex, unread):
+    assert bulk_reads.PER_PROCESS <= THREADS // 2
     for organization in (acme, acme, globex, globex):
         unread(organization.control.request("GET", "/export"))
     assert Organization("initech").control.request("GET", "/export").status_code == 429
 
 
-def test_a_refused_or_finished_download_gives_its_turn_back(acme):
-    for _ in range(long_requests.PER_PROCESS + 1):
+def test_a_refused_or_finished_download_no_longer_counts(acme):
+    for _ in range(bulk_reads.PER_PROCESS + 1):
         assert acme.control.context(user="alice").request("GET", "/export?user=bob").content == FORBIDDEN
         assert b'"end"' in acme.control.request("GET", "/export").getvalue()
 
@@ -78,7 +79,7 @@ def test_an_export_breaks_off_when_its_token_stops(acme, unread, monkeypatch, en
 
     ENDINGS[ending](acme)
 
-    with pytest.raises(Denial):
+    with pytest.raises(Unauthenticated):
         next(chunks)
     assert [event.outcome for event in acme.events(action="export")] == ["allowed", "denied"]
     assert len(acme.events(action="export.read")) == 1
@@ -89,6 +90,14 @@ def test_a_download_breaks_off_when_its_person_is_removed(acme, globex, unread):
     chunks = iter(unread(Visitor.of(acme, "otto", "auditor").get("audit.csv")))
     next(chunks)
     people.remove_person(acme.admin, Membership.objects.get(tenant=acme.tenant).id)
+    with pytest.raises(Forbidden):
+        next(chunks)
+
+
+def test_a_download_breaks_off_when_its_persons_password_changes(acme, unread):
+    chunks = iter(unread(Visitor.of(acme, "otto", "auditor").get("audit.csv")))
+    next(chunks)
+    User.objects.filter(username="otto").update(password="another")
     with pytest.raises(Forbidden):
         next(chunks)
 
