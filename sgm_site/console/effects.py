@@ -7,6 +7,8 @@ from memories.actions.access import NONE, READ, WRITE, Change, readers_at
 from memories.places import Place
 from orgtree.callers import Caller
 
+GAINS, LOSES = "gains", "loses"
+
 
 class Effect(NamedTuple):
     who: list[str]
@@ -16,11 +18,11 @@ class Effect(NamedTuple):
 
 def gain(who: Iterable[str], what: str) -> list[Effect]:
     """A list, which is empty for nobody, so that effects add up with `+`."""
-    return [Effect(names, "gains", what)] if (names := sorted(who)) else []
+    return [Effect(names, GAINS, what)] if (names := sorted(who)) else []
 
 
 def loss(who: Iterable[str], what: str) -> list[Effect]:
-    return [Effect(names, "loses", what)] if (names := sorted(who)) else []
+    return [Effect(names, LOSES, what)] if (names := sorted(who)) else []
 
 
 def of_places(caller: Caller, what: str, before: Iterable[Place] = (), after: Iterable[Place] = ()) -> list[Effect]:

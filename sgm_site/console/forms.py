@@ -1,6 +1,6 @@
 """Forms whose fields are checked by the API's own, so that both doors take the same input."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime, time
 from typing import Any
 
@@ -12,10 +12,14 @@ from django.utils.text import capfirst
 from rest_framework import serializers
 
 from memories import limits
+from memories.serializers.requests import Tags
 from orgtree.api import fields as api
+from orgtree.callers import Caller
 from orgtree.errors import Denial, Refusal
 
 QUERY_CHARACTERS = 1000  # it must fit in a URL once encrypted
+
+Source = Callable[[Caller], Iterable[Any]]  # gives a widget's options, or their labels by value
 
 
 def in_words(refusal: Refusal) -> str:
@@ -51,11 +55,12 @@ class Form(forms.Form):
         if name in self.cleaned_data and bool(self.cleaned_data[name]) != chosen:
             self.add_error(name, f"Name the {name}." if chosen else "Your choice above does not use this. Empty it.")
 
-    def require_in_order(self, first: str, last: str) -> None:
-        """Of two times."""
-        start, end = self.cleaned_data.get(first), self.cleaned_data.get(last)
-        if start and end and start > end:
-            self.add_error(last, f"This is before {self[first].label}, so nothing could match.")
+    def offer_choices(self, caller: Caller) -> None:
+        """Fits the form to whoever opens it in a tenant."""
+        for field in self.fields.values():
+            if source := getattr(field.widget, "source", None):
+                found = source(caller)
+                field.widget.options = found.items() if isinstance(found, Mapping) else [(it, it) for it in found]
 
     def offer(self, name: str, options: Iterable[tuple[object, str]]) -> None:
         self.fields[name].widget.options = options
@@ -80,14 +85,19 @@ class Checked(forms.CharField):
         return value.isoformat(" ").removesuffix("+00:00") if isinstance(value, datetime) else value
 
 
+class TagList(Tags):
+    def to_internal_value(self, data: Any) -> list[str]:
+        return super().to_internal_value([tag.strip() for tag in data.split(",") if tag.strip()])
+
+
 class Picker(forms.Widget):
     """A select. Django's renders a template for each option, which is too slow for thousands."""
 
     options: Iterable[tuple[object, str]] = ()
 
-    def __init__(self, blank: str = "Choose…") -> None:
+    def __init__(self, source: Source | None = None, blank: str = "Choose…") -> None:
         super().__init__()
-        self.blank = blank
+        self.source, self.blank = source, blank
 
     def render(self, name: str, value: Any, attrs: Any = None, renderer: Any = None) -> SafeString:
         options = {"": self.blank} | {str(key): label for key, label in self.options}
@@ -100,6 +110,10 @@ class Picker(forms.Widget):
 
 class Suggesting(forms.TextInput):
     options: Iterable[tuple[object, str]] = ()
+
+    def __init__(self, source: Source | None = None) -> None:
+        super().__init__()
+        self.source = source
 
     def render(self, name: str, value: Any, attrs: Any = None, renderer: Any = None) -> SafeString:
         field = super().render(name, value, {**(attrs or {}), "list": f"{name}-list", "autocomplete": "off"}, renderer)
@@ -150,6 +164,15 @@ class Searched(Paged):
     """A listing goes on from a cursor, and a ranking from an offset."""
 
     offset = forms.IntegerField(required=False, min_value=0, max_value=limits.RANKED_OFFSET, widget=forms.HiddenInput)
+
+
+class Dated(Form):
+    """A filter with the fields `since` and `until`."""
+
+    def clean(self) -> None:
+        since, until = self.cleaned_data.get("since"), self.cleaned_data.get("until")
+        if since and until and since > until:
+            self.add_error("until", "This is before Since, so nothing could match.")
 
 
 class Confirmation(Form):

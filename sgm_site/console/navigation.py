@@ -5,7 +5,6 @@ from typing import Any
 from django.contrib.auth.models import User
 from django.urls import reverse
 
-from orgtree.models import PersonRole
 from orgtree.people.actions import tenants_of
 
 SWITCHER_TENANTS = 12
@@ -33,18 +32,15 @@ TENANT_SECTIONS = {
     ],
     "Yours": [("own", "My memories", "neurology"), ("clients", "My clients", "cable")],
 }
-FOR_MEMBERS = {"own", "clients"}
-HIDDEN = {
-    "operator": {"own"},
-    "admin": {"own"},
-    "auditor": FOR_MEMBERS | {"import"},
-    "lead": {"own", "recall", "people", "settings"},
+EVERY = {name for pages in TENANT_SECTIONS.values() for name, *_ in pages}
+SHOWN_TO = {
+    "operator": EVERY - {"own"},
+    "admin": EVERY - {"own"},
+    "auditor": EVERY - {"own", "clients", "import"},
+    "lead": EVERY - {"own", "recall", "people", "settings"},
+    "member": {"own", "clients"},
 }
 OWN_SECTIONS = [("tenants", "Tenants", "domain"), ("password_change", "Account", "account_circle")]
-
-
-def _is_for(role: str, page: str) -> bool:
-    return page in FOR_MEMBERS if role == PersonRole.MEMBER else page not in HIDDEN[role]
 
 
 def navigation(person: User, tenant: Any, section: str) -> dict[str, Any]:
@@ -59,7 +55,7 @@ def navigation(person: User, tenant: Any, section: str) -> dict[str, Any]:
     sidebar: list[dict[str, Any]] = [
         {"title": title, "items": links(shown, tenant.slug)}
         for title, pages in (TENANT_SECTIONS.items() if tenant else ())
-        if (shown := [page for page in pages if _is_for(role, page[0])])
+        if (shown := [page for page in pages if page[0] in SHOWN_TO[role]])
     ]
     sidebar.append({"separator": bool(tenant), "items": links(OWN_SECTIONS)})
     switcher = [

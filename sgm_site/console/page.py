@@ -1,13 +1,13 @@
 """What every page is built on. A page finds its caller, calls actions and shows their results; it holds no rules."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, NamedTuple, cast
 
 from django.contrib import messages
 from django.contrib.auth.models import User
 from django.db import transaction
-from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, QueryDict
 from django.shortcuts import redirect, render
 from django.urls import resolve, reverse
 from django.utils.http import urlencode
@@ -21,7 +21,7 @@ from orgtree.callers import Caller
 from orgtree.errors import NotFound, RateLimited, Refusal
 from orgtree.people import actions as people
 from sgm_site.console import private_filters, stale
-from sgm_site.console.effects import Effect
+from sgm_site.console.effects import LOSES, Effect
 from sgm_site.console.forms import Form, in_words
 from sgm_site.console.navigation import navigation
 from sgm_site.console.one_time_keys import changed_nothing
@@ -44,7 +44,10 @@ class Page(View):
     template = ""
     title = ""
     section = ""  # the sidebar's entry
+    returns_to = ""  # a page with the same URL arguments; by default the section
     action = "read"  # as the trail names a refused attempt
+    open_to_leads = False  # its actions keep a lead within its subtree
+    not_found = ""  # advice in place of the usual
     acts_once = True  # a repeated POST is told that it was done already
     tenant: Any = None
     caller: Caller
@@ -63,12 +66,13 @@ class Page(View):
             with audit.acting(self.caller, self.action, about) if self.tenant else nullcontext():
                 self.admit()
             with self.handling():
-                self.load(**arguments)
-                return super().dispatch(request)
+                return self.load(**arguments) or super().dispatch(request)
         except Refusal as refusal:
             self.title, advice = REFUSALS.get(refusal.status, ("That cannot be done", in_words(refusal)))
             if refusal.status == 404 and request.POST.get(stale.FIELD):
                 self.title, advice = GONE
+            if refusal.status == 404 and self.tenant:
+                advice = self.not_found or advice
             if not self.person.is_authenticated:
                 return bare_page(self.title, advice, refusal.status, refusal.headers)
             response = self.show("console/refused.html", status=refusal.status, advice=advice)
@@ -82,8 +86,8 @@ class Page(View):
     def handling(self) -> AbstractContextManager[None]:
         return nullcontext()
 
-    def load(self, *args: Any, **arguments: Any) -> None:
-        """Reads what the URL names."""
+    def load(self, *args: Any, **arguments: Any) -> HttpResponse | None:
+        """Reads what the URL names. If there is nothing to show or act on, it may give the answer itself."""
 
     def context(self) -> dict[str, Any]:
         return {}
@@ -92,7 +96,7 @@ class Page(View):
         return self.show(**self.context())
 
     def show(self, template: str = "", /, status: int = 200, **context: Any) -> HttpResponse:
-        frame = site.each_context(self.request) | {"title": self.title, "tenant": self.tenant}
+        frame = site.each_context(self.request) | {"view": self, "title": self.title, "tenant": self.tenant}
         if self.person.is_authenticated:
             frame |= navigation(self.person, self.tenant, self.section)
         frame["can_change"] = bool(self.tenant) and self.caller.manages
@@ -104,9 +108,33 @@ class Page(View):
         """Of a page in this tenant."""
         return reverse(f"admin:{name}", args=[self.tenant.slug, *arguments])
 
-    def done(self, message: str, url: str) -> HttpResponse:
+    def back(self) -> str:
+        return reverse(f"admin:{self.returns_to}", kwargs=self.kwargs) if self.returns_to else self.url(self.section)
+
+    def done(self, message: str, url: str = "") -> HttpResponse:
         transaction.on_commit(lambda: messages.success(self.request, message))  # it can still be refused until then
-        return redirect(url)
+        return redirect(url or self.back())
+
+
+class OversightPage(Page):
+    """It changes nothing, so auditors may use it too."""
+
+    def admit(self) -> None:
+        (self.caller.require_overseer if self.open_to_leads else self.caller.require_oversight)()
+
+
+class PageWithForm(Page):
+    form_class: type[Form] = Form
+
+    def get_form(self, data: Any = None, initial: dict[str, Any] | None = None) -> Form:
+        form = self.form_class(data, initial=initial)
+        if self.tenant:
+            form.offer_choices(self.caller)
+        self.prepare(form)
+        return form
+
+    def prepare(self, form: Any) -> None:
+        """Fits the form to what the page has loaded."""
 
 
 class Preview(NamedTuple):
@@ -120,20 +148,13 @@ class Preview(NamedTuple):
     effects: list[Effect] | None = None  # which must hold too
 
 
-def _with_effects(facts: stale.Facts, effects: list[Effect] | None) -> stale.Facts:
-    return {**facts, **{f"Who {effect.verb} {effect.what}": effect.who for effect in effects or ()}}
-
-
-class FormPage(Page):
+class FormPage(PageWithForm):
     """A change. A refusal is shown on the form, which keeps what was typed. So is a change to what it had `shown`."""
 
     template = "console/form.html"
-    form_class: type[Form] = Form
     intro = ""
     button = "Save"
     dangerous = False
-    open_to_leads = False  # its actions keep a lead within its subtree
-    drifting: tuple[str, ...] = ()  # facts that agents keep changing: told once, or the form might never get through
 
     def admit(self) -> None:
         self.require_role()
@@ -143,21 +164,19 @@ class FormPage(Page):
 
     def handling(self) -> AbstractContextManager[None]:
         has_view = any(map(self.request.POST.get, (stale.FIELD, stale.PREVIEW_FIELD)))
-        return self._transaction() if self.tenant and has_view else nullcontext()
+        return self.in_one_transaction() if self.tenant and has_view else nullcontext()
 
     @contextmanager
-    def _transaction(self) -> Iterator[None]:
-        """What was shown is read again, compared and changed in one."""
-        if self.action != "token.revoke":  # a read would otherwise do this, and lock shelves out of order
-            settle_replacements(self.caller.tenant_id)
+    def in_one_transaction(self) -> Iterator[None]:
+        """What was shown is read again, compared and changed."""
+        settle_replacements(self.caller.tenant_id)  # a read would otherwise do this, and lock shelves out of order
         with audit.acting(self.caller, self.action):
             self.lock()
             yield
 
     def lock(self) -> None:
-        """Keeps others from changing what was shown. A revocation waits for nobody."""
-        if self.action != "token.revoke":
-            lock_tenant(self.caller)
+        """Keeps others from changing what was shown."""
+        lock_tenant(self.caller)
 
     def initial(self) -> dict[str, Any]:
         return {}
@@ -174,27 +193,21 @@ class FormPage(Page):
         """For values that must be confirmed before they are submitted."""
         return None
 
-    def prepare(self, form: Form) -> None:
-        """Gives the form's pickers their choices."""
-
-    def back(self) -> str:
-        return self.url(self.section)
-
     def submit(self, *args: Any, **values: Any) -> HttpResponseBase:
         raise NotImplementedError
 
-    def get(self, request: HttpRequest) -> HttpResponse:
+    def get(self, request: HttpRequest) -> HttpResponseBase:
         linked = {name: request.GET[name] for name in LINKABLE if name in request.GET}
-        form = self.form_class(initial=self.initial() | linked)
-        self.prepare(form)
-        return self.show_form(form)
+        return self.show_form(self.get_form(initial=self.initial() | linked))
 
     def post(self, request: HttpRequest) -> HttpResponseBase:
-        form = self.form_class(request.POST)
-        self.prepare(form)
+        return self.attempt(request.POST, lambda form: self.hold_back(form) or self.submit(**form.cleaned_data))
+
+    def attempt(self, data: QueryDict, step: Callable[[Form], HttpResponseBase]) -> HttpResponseBase:
+        form = self.get_form(data)
         if form.is_valid():
             try:
-                return self.hold_back(form) or self.submit(**form.cleaned_data)
+                return step(form)
             except Refusal as refusal:
                 form.refuse(refusal)
                 if isinstance(refusal, RateLimited):
@@ -203,42 +216,40 @@ class FormPage(Page):
 
     def hold_back(self, form: Form) -> HttpResponse | None:
         """The page that a valid form gets instead of being submitted, if any."""
-        if changes := self.changes_to(_with_effects(self.shown(), self.effects())):
-            return self.show_changed(form, changes)
+        facts = self.with_effects(self.shown(), self.effects())
+        if changes := self.changes_to(facts):
+            # The changed fields get their present values, so that sending the form again undoes nothing.
+            initial, typed = self.initial(), {field.name: field.value() for field in form}
+            form = self.get_form(initial=typed | {change.name: initial.get(change.name) for change in changes})
+            return self.show_form(form, 409, **self.as_shown(facts, changes))
         if (preview := self.preview(**form.cleaned_data)) is None:
             return None
-        if not self.request.POST.get(stale.PREVIEW_FIELD):
+        if not (previewed := self.request.POST.get(stale.PREVIEW_FIELD)):
             return self.show_preview(form, preview, [])
-        changes = self.changes_to(_with_effects(preview.facts, preview.effects), stale.PREVIEW_FIELD)
+        changes = stale.compare(previewed, self.with_effects(preview.facts, preview.effects))
         return self.show_preview(form, preview, changes) if changes else None
 
-    def changes_to(self, facts: stale.Facts, field: str = stale.FIELD) -> list[stale.Change]:
-        return stale.changes(self.request.POST.get(field, ""), facts, self.drifts)
+    def changes_to(self, facts: stale.Facts) -> list[stale.Difference]:
+        return stale.compare(self.request.POST.get(stale.FIELD, ""), facts)
 
-    def drifts(self, name: str) -> bool:
+    def with_effects(self, facts: stale.Facts, effects: list[Effect] | None) -> stale.Facts:
         """Whoever is about to lose something must not put that off for good by issuing tokens."""
-        return name in self.drifting or (self.dangerous and name.startswith("Who loses "))
+        return dict(facts) | {
+            f"Who {verb} {what}": stale.Drifting(who) if self.dangerous and verb == LOSES else who
+            for who, verb, what in effects or ()
+        }
 
-    def as_shown(self, facts: stale.Facts, changes: list[stale.Change], field: str = stale.FIELD) -> dict[str, Any]:
+    def as_shown(self, facts: stale.Facts, changes: list[stale.Difference], field: str = stale.FIELD) -> dict[str, Any]:
         """The context of `parts/shown.html`."""
         changed_nothing(self.request)
         labels = {field.name: str(field.label) for field in self.form_class()}
-        return {
-            field: stale.pack(facts, told=any(self.drifts(change.name) for change in changes)),
-            "changes": [change._replace(name=labels.get(change.name, change.name)) for change in changes],
-        }
+        labelled = [change._replace(name=labels.get(change.name, change.name)) for change in changes]
+        return {field: stale.pack(facts, changes), "changes": labelled}
 
-    def show_changed(self, sent: Form, changes: list[stale.Change]) -> HttpResponse:
-        """The changed fields get their present values, so that sending the form again undoes nothing."""
-        initial, typed = self.initial(), {field.name: field.value() for field in sent}
-        form = self.form_class(initial=typed | {change.name: initial.get(change.name) for change in changes})
-        self.prepare(form)
-        return self.show_form(form, 409, **self.as_shown(_with_effects(self.shown(), self.effects()), changes))
-
-    def show_preview(self, form: Form, preview: Preview, changes: list[stale.Change]) -> HttpResponse:
+    def show_preview(self, form: Form, preview: Preview, changes: list[stale.Difference]) -> HttpResponse:
         context = {"warning": preview.warning, "button": preview.button, **preview.context}
         context |= {} if preview.effects is None else {"effects": preview.effects}
-        context |= self.as_shown(_with_effects(preview.facts, preview.effects), changes, stale.PREVIEW_FIELD)
+        context |= self.as_shown(self.with_effects(preview.facts, preview.effects), changes, stale.PREVIEW_FIELD)
         return self.show_form(form, 409 if changes else 200, preview.template, **context)
 
     def show_form(self, form: Form, status: int = 200, template: str = "", **context: Any) -> HttpResponse:
@@ -248,37 +259,25 @@ class FormPage(Page):
             # A form that comes back with a fault or a preview still holds the values of the view that it was opened on.
             context[stale.FIELD] = form.is_bound and self.request.POST.get(stale.FIELD)
             if not context[stale.FIELD] and ((facts := self.shown()) or effects is not None):
-                context[stale.FIELD] = stale.pack(_with_effects(facts, effects))
+                context[stale.FIELD] = stale.pack(self.with_effects(facts, effects))
         return self.show(template, status=status, form=form, **words | {"effects": effects} | self.context() | context)
 
 
-class ReadingFormPage(FormPage):
-    """A form that changes nothing, so auditors may send it too."""
-
+class ReadingFormPage(OversightPage, FormPage):
     acts_once = False
 
-    def shown(self) -> stale.Facts:
-        return {}
 
-    def admit(self) -> None:
-        (self.caller.require_overseer if self.open_to_leads else self.caller.require_oversight)()
-
-
-class FilterPage(Page):
+class FilterPage(OversightPage, PageWithForm):
     """A list with a form above it. The form is posted, and comes back as a URL with private values encrypted."""
 
     acts_once = False
-    form_class: type[Form]
-
-    def prepare(self, form: Form) -> None:
-        """Gives the form's pickers their choices."""
 
     def results(self, *args: Any, **values: Any) -> dict[str, Any]:
         """The template's context. Its `next` is the following page's cursor, or its offset."""
         raise NotImplementedError
 
     def post(self, request: HttpRequest) -> HttpResponse:
-        form = self.bound(request.POST.dict())
+        form = self.get_form(request.POST.dict())
         if form.is_valid():
             url = f"{request.path}?{self.query_string(form)}".removesuffix("?")
             if len(url) <= MAX_URL:
@@ -287,7 +286,7 @@ class FilterPage(Page):
         return self.show(status=400, form=form)
 
     def get(self, request: HttpRequest) -> HttpResponseBase:
-        form = self.bound(private_filters.from_query_string(request))
+        form = self.get_form(private_filters.from_query_string(request))
         if form.is_valid():
             try:
                 return self.respond(form)
@@ -304,11 +303,6 @@ class FilterPage(Page):
             position = urlencode({"offset" if isinstance(following, int) else "cursor": following})
             context["next_url"] = "?" + "&".join(filter(None, [filters, position]))
         return self.show(form=form, filters=filters, paged=any(map(form.data.get, PAGING)), **context)
-
-    def bound(self, data: dict[str, str]) -> Form:
-        form = self.form_class(data)
-        self.prepare(form)
-        return form
 
     def query_string(self, form: Form) -> str:
         given = {name: form.data[name] for name in form.fields if name not in PAGING and form.data.get(name)}

@@ -6,7 +6,7 @@ from django.conf import settings
 from django.contrib.auth import update_session_auth_hash
 from django.contrib.auth.forms import UserCreationForm
 from django.contrib.auth.models import User
-from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 
 from orgtree.errors import Conflict, NotFound
@@ -51,21 +51,18 @@ class Account(Page):
 class Join(Page):
     template, title = "console/join.html", "Join"
 
-    def dispatch(self, request: HttpRequest, *args: Any, **arguments: Any) -> HttpResponseBase:
-        self.secret = arguments["secret"]
+    def load(self, secret: str) -> HttpResponse | None:
         try:
-            self.invitation = people.read_invitation(self.secret)
+            self.invitation = people.read_invitation(secret)
         except NotFound:
-            return bare_page(
-                "This invitation is not valid", "It was used, withdrawn or has expired. Ask for another.", 404
-            )
+            advice = "It was used, withdrawn or has expired. Ask for another."
+            return bare_page("This invitation is not valid", advice, 404)
         except Conflict as conflict:
             return bare_page("This invitation cannot be used now", conflict.message, conflict.status)
-        return super().dispatch(request)
+        return None
 
     def context(self) -> dict[str, Any]:
-        offer = {"invitation": self.invitation, "role": with_article(self.invitation.role), "secret": self.secret}
-        return offer | {"form": _joining_form(), "has_provider": bool(settings.SGM_OIDC_ISSUER)}
+        return {"form": _joining_form(), "has_provider": bool(settings.SGM_OIDC_ISSUER)}
 
     def post(self, request: HttpRequest) -> HttpResponse:
         form, is_new = _joining_form(request.POST), not self.person.is_authenticated
@@ -73,7 +70,7 @@ class Join(Page):
             return self.show(status=400, **self.context() | {"form": form})
         person = form.save(commit=False) if is_new else self.person
         try:
-            tenant = people.accept_invitation(self.secret, person)
+            tenant = people.accept_invitation(self.kwargs["secret"], person)
         except Conflict as conflict:
             problem = " ".join(conflict.fields.get("username", [conflict.message]))
             return self.show(status=409, **self.context() | {"form": form, "problem": problem})

@@ -1,17 +1,26 @@
-from typing import Any
-from uuid import UUID
+"""The audit trail: its list and its CSV, one event, and checking it."""
 
-from django.http import HttpResponse, HttpResponseBase
+import csv
+import io
+import json
+import re
+from collections.abc import Generator, Iterable, Iterator
+from itertools import chain
+from typing import Any
+
+from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
 
 from orgtree.api import fields as api
-from orgtree.long_requests.turns import long_request
+from orgtree.callers import Caller
+from orgtree.long_requests.turns import attachment, long_request
 from orgtree.models import Event
 from orgtree.trail.alerts import failed_check
 from orgtree.trail.checks import dismiss_alarm, lock_alarm, verify
-from orgtree.trail.events import EventFilter, list_actions, list_events, read_event
-from orgtree.trail.verifying import Verdict
+from orgtree.trail.events import EventFilter, export_events, list_actions, list_events, read_event
+from sgm_site.console.file_names import file_name
 from sgm_site.console.forms import (
     Checked,
+    Dated,
     Form,
     Paged,
     Picker,
@@ -22,14 +31,19 @@ from sgm_site.console.forms import (
     selector,
 )
 from sgm_site.console.page import FilterPage, FormPage, Page, ReadingFormPage
-from sgm_site.console.spreadsheet import trail_download
 
 SHOWN = 50
+HEADER = [
+    *("id", "at", "actor_kind", "actor_id", "actor_name", "action", "outcome", "reason"),
+    *("namespaces", "user_digests", "memory_ids", "detail", "altered"),
+]
+# Where a cell can begin: spreadsheets in some locales split at semicolons and tabs, whatever the quotes say.
+_FORMULA = re.compile(r"""(^|[;\t\r\n])(?=[\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20])""")
 
 
-class TrailFilter(Paged):
+class TrailFilter(Paged, Dated):
     actor = optional_text(widget=hinted("A name or id"))
-    action = optional_text(widget=Picker("Any"))
+    action = optional_text(widget=Picker(lambda caller: sorted(list_actions(caller)), "Any"))
     outcome = optional_choice(Event.Outcome.values)
     namespace = Checked(api.Address(), required=False, widget=hinted("team:growth"))
     memory = Checked(api.Id(), required=False, empty_value=None, widget=hinted("An id"))
@@ -37,34 +51,49 @@ class TrailFilter(Paged):
     since = optional_time()
     until = optional_time(end_of_day=True)
 
-    def clean(self) -> None:
-        self.require_in_order("since", "until")
-
 
 class Trail(FilterPage):
     template, title, section, form_class = "console/audit.html", "Audit", "audit", TrailFilter
-
-    def prepare(self, form: Form) -> None:
-        form.offer("action", [(action, action) for action in sorted(list_actions(self.caller))])
+    action, open_to_leads = "audit.list", True
 
     def results(self, **wanted: Any) -> dict[str, Any]:
         page = list_events(self.caller, EventFilter(**wanted), SHOWN, altered_too=True)
         return page._asdict() | {"failed_check": failed_check(self.caller)}
 
 
-class Download(Trail):
+class DownloadTrail(Trail):
     def respond(self, form: Form) -> HttpResponseBase:
         return trail_download(self.caller, EventFilter(**form.cleaned_data))
+
+
+def trail_download(caller: Caller, wanted: EventFilter) -> StreamingHttpResponse:
+    def start() -> Generator[bytes, None, None]:
+        pages = (_lines(map(_row, events)) for events in export_events(caller, wanted))
+        header = "\ufeff" + _lines([HEADER])  # without the mark, Excel does not read UTF-8
+        return (text.encode() for text in chain([header], pages))
+
+    name = file_name(caller, "audit", "csv", wanted.user)
+    return attachment(caller, "audit.export", start, name, "text/csv; charset=utf-8")
+
+
+def _row(event: Event) -> Iterator[str]:
+    cells = [str(event.id), event.at.isoformat(), *(getattr(event, name) for name in HEADER[2:8])]
+    cells += [" ".join(map(str, getattr(event, name))) for name in HEADER[8:11]]
+    cells += [json.dumps(event.detail, ensure_ascii=False), "yes" if event.altered else "no"]
+    return (_FORMULA.sub(r"\1'", cell) for cell in cells)
+
+
+def _lines(rows: Iterable[Iterable[str]]) -> str:
+    text = io.StringIO()
+    csv.writer(text).writerows(rows)
+    return text.getvalue()
 
 
 class EventPage(Page):
     template, title, section = "console/event.html", "Event", "audit"
 
-    def load(self, event_id: UUID) -> None:
-        self.event = read_event(self.caller, event_id, altered_too=True)
-
     def context(self) -> dict[str, Any]:
-        return {"event": self.event}
+        return {"event": read_event(self.caller, self.kwargs["event_id"], altered_too=True)}
 
 
 class HeadForm(Form):
@@ -75,22 +104,18 @@ class HeadForm(Form):
     )
 
 
-class Verify(ReadingFormPage):
+class VerifyTrail(ReadingFormPage):
     template, title, section, form_class = "console/verify.html", "Verify the trail", "audit", HeadForm
     action, button = "audit.verify", "Verify"
     intro = "This finds a sealed event that was edited, removed or inserted. A long trail can take minutes."
-    verdict: Verdict | None = None
-
-    def context(self) -> dict[str, Any]:
-        return {"verdict": self.verdict}
 
     def submit(self, head: str) -> HttpResponse:
         with long_request(self.caller, "audit.verify"):
-            self.verdict = verify(self.caller, head or None)
-        return self.show_form(HeadForm(initial={"head": head}))
+            verdict = verify(self.caller, head or None)
+        return self.show_form(HeadForm(initial={"head": head}), verdict=verdict)
 
 
-class Dismiss(FormPage):
+class DismissAlarm(FormPage):
     title, section, action, button, dangerous = "Dismiss the alarm", "audit", "audit.dismiss", "Dismiss", True
 
     def lock(self) -> None:
@@ -110,4 +135,4 @@ class Dismiss(FormPage):
 
     def submit(self) -> HttpResponse:
         dismiss_alarm(self.caller)
-        return self.done("The alarm is dismissed.", self.back())
+        return self.done("The alarm is dismissed.")

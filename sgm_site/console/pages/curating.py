@@ -1,4 +1,4 @@
-"""Pinning, retracting and moving one memory."""
+"""Writing, correcting, pinning, retracting and moving one memory."""
 
 from itertools import chain
 from typing import Any
@@ -8,7 +8,9 @@ from django import forms
 from django.http import HttpResponse
 
 from memories import limits
+from memories.actions.access import token_name
 from memories.actions.audience import audience_after_move
+from memories.actions.commit import Committed, Draft, commit
 from memories.actions.health.undo import reinstate
 from memories.actions.move import move
 from memories.actions.pin import pin
@@ -17,16 +19,100 @@ from memories.actions.retract import retract
 from memories.places import Naming
 from orgtree.api import fields as api
 from sgm_site.console.effects import Effect, of_places
-from sgm_site.console.forms import Checked, Form, Suggesting, selector
-from sgm_site.console.near_names import new_namespace_warning
+from sgm_site.console.forms import Checked, Form, Suggesting, TagList, expiry_field, optional_text, selector
+from sgm_site.console.names import known_namespaces, new_namespace_warning, shared_namespaces
 from sgm_site.console.page import FormPage, Preview
-from sgm_site.console.pages.memories import state_of, with_redactions
-from sgm_site.console.pages.namespaces import known_namespaces
+from sgm_site.console.pages.memories import state_of
+
+
+def with_redactions(message: str, committed: Committed) -> str:
+    kinds = ", ".join(committed.redacted)
+    return f"{message} Secrets in it were replaced: {kinds}." if kinds else message
+
+
+class DraftForm(Form):
+    content = Checked(api.Text(limits.CONTENT), strip=False, widget=forms.Textarea({"rows": 6}))
+    tags = Checked(TagList(), required=False, help_text="Separated by commas.")
+    expires_at = expiry_field()
+    locked = forms.BooleanField(required=False, label="Lock it", help_text="No agent can then change or outrank it.")
+
+
+class FactForm(DraftForm):
+    namespace = Checked(
+        api.Address(),
+        widget=Suggesting(shared_namespaces),
+        help_text="The organization, for every agent; or a team, for the agents below it.",
+    )
+    project = optional_text(help_text="Leave it empty for a fact that holds in every project.")
+    pinned = forms.BooleanField(
+        required=False, label="Pin it", help_text="It then leads what an agent gets when it recalls with no query."
+    )
+
+    field_order = ["namespace", "content", "project"]
+
+
+class Committing(FormPage):
+    open_to_leads = True
+    section, action, button = "memories", "commit", "Commit"
+
+    def commit(self, draft: Draft) -> HttpResponse:
+        [committed] = commit(self.caller, [draft])
+        message = with_redactions("Committed." if committed.created else "This fact was there already.", committed)
+        if committed.similar:
+            # Shown at once, as the trail recorded it.
+            self.title = "Committed"
+            return self.show(
+                "console/memory_similar.html", outcome=message, memory=committed.record, similar=committed.similar
+            )
+        return self.done(message, self.url("memory", committed.record.uuid))
+
+
+class WriteFact(Committing):
+    title, form_class = "Write a fact", FactForm
+
+    def initial(self) -> dict[str, Any]:
+        return {"namespace": self.caller.home}
+
+    def shown(self) -> dict[str, Any]:
+        return {}
+
+    def preview(self, namespace: str, **draft: Any) -> Preview | None:
+        warning = new_namespace_warning(self.caller, namespace)
+        return Preview({"namespace": namespace}, warning, "Commit to the new namespace") if warning else None
+
+    def submit(self, namespace: str, project: str, tags: list[str], **draft: Any) -> HttpResponse:
+        naming = Naming(namespace, levels={"project": project} if project else {})
+        return self.commit(Draft(naming=naming, tags=tags or [], similar=True, **draft))
+
+
+class CorrectMemory(Committing):
+    title, form_class, returns_to = "Correct memory", DraftForm, "memory"
+    intro = "The new version keeps this one's place, metadata and pin. The old text stays in its history until erased."
+
+    def load(self, memory_id: UUID) -> None:
+        self.old = read_memory(self.caller, memory_id)
+
+    def initial(self) -> dict[str, Any]:
+        old = self.old
+        return {"content": old.content, "tags": ", ".join(old.tags), "expires_at": old.expires_at, "locked": old.locked}
+
+    def shown(self) -> dict[str, Any]:
+        """The rest of a version never changes, and the commit refuses one that has been replaced."""
+        return {"expires_at": self.old.expires_at}
+
+    def submit(self, tags: list[str], **draft: Any) -> HttpResponse:
+        old = self.old
+        if self.request.POST.get("tags") == self.initial()["tags"]:
+            tags = old.tags  # one of them may hold a comma
+        if old.occurred_at != old.created_at:  # its author gave a time
+            draft["occurred_at"] = old.occurred_at
+        return self.commit(
+            Draft(tags=tags or [], metadata=old.metadata, supersedes=old.uuid, keeps=("pinned",), **draft)
+        )
 
 
 class Curating(FormPage):
-    open_to_leads = True
-    template, section = "console/memory_change.html", "memories"
+    template, section, returns_to, open_to_leads = "console/memory_change.html", "memories", "memory", True
 
     def load(self, memory_id: UUID) -> None:
         self.memory = read_memory(self.caller, memory_id)
@@ -37,20 +123,17 @@ class Curating(FormPage):
     def context(self) -> dict[str, Any]:
         return {"memory": self.memory}
 
-    def back(self) -> str:
-        return self.url("memory", self.memory.uuid)
 
-
-class Pin(Curating):
+class PinMemory(Curating):
     title, action, button, pinned = "Pin memory", "pin", "Pin", True
     intro = "A pinned memory leads what an agent gets when it recalls with no query."
 
     def submit(self) -> HttpResponse:
         pin(self.caller, self.memory.uuid, self.pinned)
-        return self.done("Pinned." if self.pinned else "Unpinned.", self.back())
+        return self.done("Pinned." if self.pinned else "Unpinned.")
 
 
-class Unpin(Pin):
+class UnpinMemory(PinMemory):
     title, button, pinned = "Unpin memory", "Unpin", False
     intro = "It will no longer lead a recall with no query. A query still finds it."
 
@@ -64,7 +147,7 @@ class ReasonForm(Form):
     )
 
 
-class Retract(Curating):
+class RetractMemory(Curating):
     title, action, button, dangerous, form_class = "Retract memory", "retract", "Retract", True, ReasonForm
     intro = "Recall stops returning it, and its history keeps the text. You can bring it back from its page."
 
@@ -74,10 +157,10 @@ class Retract(Curating):
     def submit(self, reason: str) -> HttpResponse:
         retracted = retract(self.caller, self.memory.uuid, reason)
         message = with_redactions("Retracted.", retracted) if self.memory.current else "You had retracted it already."
-        return self.done(message, self.back())
+        return self.done(message)
 
 
-class Reinstate(Curating):
+class ReinstateMemory(Curating):
     title, action, button = "Bring back a memory", "restore", "Bring back"
     intro = "Recall will return it again."
 
@@ -86,13 +169,13 @@ class Reinstate(Curating):
 
     def submit(self) -> HttpResponse:
         reinstate(self.caller, self.memory.uuid)
-        return self.done("Brought back.", self.back())
+        return self.done("Brought back.")
 
 
 class DestinationForm(Form):
     namespace = Checked(
         api.Address(),
-        widget=Suggesting,
+        widget=Suggesting(known_namespaces),
         help_text="The organization, for every agent; a team, for the agents below it; or one workspace.",
     )
     project = selector(required=False, help_text="Leave it empty for a memory that holds in every project.")
@@ -100,19 +183,16 @@ class DestinationForm(Form):
     task = selector(required=False)
 
 
-class Move(Curating):
+class MoveMemory(Curating):
     title, action, button, form_class = "Move memory", "move", "Preview", DestinationForm
     intro = "Choose the new place. You see who will be able to read it there before anything changes."
 
     def initial(self) -> dict[str, Any]:
         return self.memory.place._asdict() | {"namespace": ""}
 
-    def prepare(self, form: Form) -> None:
-        form.offer_addresses("namespace", known_namespaces(self.caller))
-
     def preview(self, namespace: str, **levels: str) -> Preview:
         audience = audience_after_move(self.caller, self.memory.uuid, Naming.of(namespace, **levels))
-        readers = [f"{token.actor.name} ({token.home})" for token in chain(*audience.readers.values())]
+        readers = [token_name(token) for token in chain(*audience.readers.values())]
         return Preview(
             {"namespace": namespace, **levels, "Will be able to read it": readers},
             new_namespace_warning(self.caller, namespace),

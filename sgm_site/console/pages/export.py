@@ -4,7 +4,7 @@ from memories.api.export import download
 from orgtree.callers import Caller
 from sgm_site.console.file_names import file_name
 from sgm_site.console.forms import Form, one_of, selector
-from sgm_site.console.near_names import require_known_user
+from sgm_site.console.names import require_known_user
 from sgm_site.console.page import ReadingFormPage
 
 
@@ -26,17 +26,14 @@ class ExportForm(Form):
         self.require_only_if("user", self.cleaned_data.get("whose") == "user")
 
 
-class Export(ReadingFormPage):
+class ExportMemories(ReadingFormPage):
     open_to_leads = True
     title, section, form_class, button = "Export", "export", ExportForm, "Download"
-    action = "export"
+    action, returns_to = "export", "overview"
     intro = (
         "A JSON Lines file with each memory's history, and without tokens. A whole file ends with a line of type "
         "“end”. The audit trail records who took it, and which memories it held."
     )
-
-    def back(self) -> str:
-        return self.url("overview")
 
     def submit(self, whose: str, user: str) -> HttpResponseBase:
         if user:

@@ -5,30 +5,23 @@ from django import forms
 from django.http import HttpResponse
 
 from memories.actions.access import preview_grant
-from memories.actions.counts import count_memories
-from orgtree.addresses import CUSTOM, WORKSPACE, kind_of
+from orgtree.addresses import WORKSPACE, kind_of
 from orgtree.api import fields as api
-from orgtree.callers import Caller
 from orgtree.errors import Conflict
 from orgtree.models import Access
 from orgtree.tree import grants, nodes
 from sgm_site.console.effects import Effect, of_changes
 from sgm_site.console.forms import Checked, Form, Paged, Picker, Suggesting
-from sgm_site.console.near_names import new_namespace_warning
+from sgm_site.console.names import addresses, new_namespace_warning, shared_namespaces
 from sgm_site.console.page import FilterPage, FormPage, Preview
-from sgm_site.console.pages.tree import addresses
 
 SHOWN = 100
 NAMED = 3  # other grants, in a message
 
 
-def shared_namespaces(caller: Caller) -> list[str]:
-    custom = sorted(address for address in count_memories(caller) if kind_of(address) == CUSTOM)
-    return addresses(caller, workspaces=False) + custom
-
-
 class Grants(FilterPage):
     template, title, section, form_class = "console/grants.html", "Grants", "grants", Paged
+    action, open_to_leads = "grant.list", True
 
     def results(self, cursor: UUID | None = None) -> dict[str, Any]:
         page, _ = grants.list_grants(self.caller, cursor)
@@ -44,11 +37,11 @@ class AccessForm(Form):
 
 
 class GrantForm(AccessForm):
-    node = Checked(api.Address(), label="Give", widget=Picker(), help_text="And every workspace below it.")
+    node = Checked(api.Address(), label="Give", widget=Picker(addresses), help_text="And every workspace below it.")
     namespace = Checked(
         api.Address(),
         label="On the namespace",
-        widget=Suggesting,
+        widget=Suggesting(shared_namespaces),
         help_text="A team, the organization, or a custom one such as incident:42.",
     )
 
@@ -58,10 +51,6 @@ class GrantForm(AccessForm):
 class NewGrant(FormPage):
     open_to_leads = True
     title, section, form_class, action, button = "New grant", "grants", GrantForm, "grant.create", "Preview"
-
-    def prepare(self, form: Form) -> None:
-        form.offer_addresses("node", addresses(self.caller))
-        form.offer_addresses("namespace", shared_namespaces(self.caller))
 
     def preview(self, namespace: str, node: str, access: str) -> Preview | None:
         if kind_of(namespace) == WORKSPACE:
@@ -76,7 +65,7 @@ class NewGrant(FormPage):
 
     def submit(self, namespace: str, node: str, access: str) -> HttpResponse:
         grants.create_grant(self.caller, namespace, node, access)
-        return self.done(f"{node} may {access} {namespace}.", self.back())
+        return self.done(f"{node} may {access} {namespace}.")
 
 
 class AtGrant(FormPage):
@@ -116,10 +105,10 @@ class ChangeGrant(AtGrant):
 
     def submit(self, access: str) -> HttpResponse:
         grants.change_grant(self.caller, self.grant.id, access)
-        return self.done(self.with_others(f"{self.grant.node} may {access} {self.grant.namespace}."), self.back())
+        return self.done(self.with_others(f"{self.grant.node} may {access} {self.grant.namespace}."))
 
 
-class Withdraw(AtGrant):
+class WithdrawGrant(AtGrant):
     title, action, button, dangerous = "Withdraw grant", "grant.delete", "Withdraw", True
     intro = "The grant stops with its agents' next request. What they wrote there stays."
 
@@ -128,4 +117,4 @@ class Withdraw(AtGrant):
 
     def submit(self) -> HttpResponse:
         grants.delete_grant(self.caller, self.grant.id)
-        return self.done(self.with_others(f"Withdrew the grant on {self.grant.namespace}."), self.back())
+        return self.done(self.with_others(f"Withdrew the grant on {self.grant.namespace}."))

@@ -1,36 +1,35 @@
-from collections.abc import Sequence
-from itertools import chain
+"""Finding and reading memories, also as an agent would. `curating.py` and `erasing.py` change them."""
+
+from datetime import datetime
 from typing import Any
 from uuid import UUID
 
 from django import forms
-from django.contrib import messages
-from django.db import transaction
-from django.http import HttpResponse
-from django.utils.html import format_html, format_html_join
 
 from memories import limits
-from memories.actions import erase, read
 from memories.actions.browse import Traits, browse
-from memories.actions.commit import Committed, Draft, commit
-from memories.actions.history import read_history_around, read_newest
+from memories.actions.history import read_history_around
 from memories.actions.linked import read_links
-from memories.actions.read import Record
-from memories.actions.readers import readers_now
+from memories.actions.read import Record, read_memory
+from memories.actions.readers import readers_now, who_could_read
+from memories.actions.recall import Question
+from memories.actions.recall_as import recall_as
 from memories.places import Naming
-from memories.serializers.requests import Tags
-from orgtree.acting import audit
+from memories.serializers.requests import question_of
 from orgtree.addresses import CUSTOM, NODE_KINDS
 from orgtree.api import fields as api
+from orgtree.callers import Caller
+from orgtree.errors import Invalid, NotFound
+from orgtree.tokens.listing import token_names
 from orgtree.trail import events
 from sgm_site.console import stale
-from sgm_site.console.effects import Effect, of_places
 from sgm_site.console.forms import (
     Checked,
+    Dated,
     Form,
+    Picker,
     Searched,
-    Suggesting,
-    expiry_field,
+    TagList,
     hinted,
     optional_choice,
     optional_text,
@@ -38,19 +37,11 @@ from sgm_site.console.forms import (
     query_field,
     selector,
 )
-from sgm_site.console.near_names import new_namespace_preview
-from sgm_site.console.page import FilterPage, FormPage, Page, Preview
-from sgm_site.console.pages.grants import shared_namespaces
+from sgm_site.console.page import FilterPage, OversightPage
 
 READING = ["recall", "read", "history", "browse", "similar", "links", "insights", "export.read", "proposal.list"]
 LISTED_VERSIONS = 50
-OFFERED = 10  # of the memories that an erasure has left
 READ_VERSIONS = 10  # the newest, whose readers a memory's page lists beside its own
-
-
-def with_redactions(message: str, committed: Committed) -> str:
-    kinds = ", ".join(committed.redacted)
-    return f"{message} Secrets in it were replaced: {kinds}." if kinds else message
 
 
 def state_of(memory: Record) -> dict[str, Any]:
@@ -60,12 +51,7 @@ def state_of(memory: Record) -> dict[str, Any]:
     return {"The memory": "current" if memory.current else ended, "Pinned": memory.pinned}
 
 
-class TagList(Tags):
-    def to_internal_value(self, data: Any) -> list[str]:
-        return super().to_internal_value([tag.strip() for tag in data.split(",") if tag.strip()])
-
-
-class MemoryFilter(Searched):
+class MemoryFilter(Searched, Dated):
     query = query_field("Search by meaning and keyword")
     namespace = Checked(api.Address(), required=False, widget=hinted("team:growth"))
     kind = optional_choice([*NODE_KINDS, CUSTOM])
@@ -77,34 +63,23 @@ class MemoryFilter(Searched):
     since = optional_time()
     until = optional_time(end_of_day=True)
 
-    def clean(self) -> None:
-        self.require_in_order("since", "until")
-
 
 class Memories(FilterPage):
     template, title, section, form_class = "console/memories.html", "Memories", "memories", MemoryFilter
-    action = "browse"
-
-    def admit(self) -> None:
-        self.caller.require_overseer()
+    action, open_to_leads = "browse", True
 
     def results(self, tag: str = "", **wanted: Any) -> dict[str, Any]:
         traits = {name: wanted.pop(name) for name in ("session", "author", "since", "until") if name in wanted}
         return browse(self.caller, Traits(tags=[tag] if tag else [], **traits), **wanted)._asdict()
 
 
-class MemoryPage(Page):
+class MemoryPage(OversightPage):
     template, title, section = "console/memory.html", "Memory", "memories"
-
-    def admit(self) -> None:
-        self.caller.require_overseer()
-
-    def load(self, memory_id: UUID) -> None:
-        self.memory_id = memory_id
+    open_to_leads = True
 
     def context(self) -> dict[str, Any]:
-        history = read_history_around(self.caller, self.memory_id, LISTED_VERSIONS)
-        memory = next(version for version in history.versions if version.uuid == self.memory_id)
+        history = read_history_around(self.caller, self.kwargs["memory_id"], LISTED_VERSIONS)
+        memory = next(version for version in history.versions if version.uuid == self.kwargs["memory_id"])
         allowed = readers_now(self.caller, memory.place)
         copy_id = memory.retraction and memory.retraction.moved_to
         total = len(history.ids)
@@ -117,7 +92,7 @@ class MemoryPage(Page):
         return {
             "memory": memory,
             "state": stale.pack(state_of(memory)),
-            "moved_to": copy_id and read.read_memory(self.caller, copy_id).place,
+            "moved_to": copy_id and read_memory(self.caller, copy_id).place,
             "linked": read_links(self.caller, memory.uuid),
             "history": history,
             "allowed": allowed.tokens.items(),
@@ -128,154 +103,62 @@ class MemoryPage(Page):
         }
 
 
-class DraftForm(Form):
-    content = Checked(api.Text(limits.CONTENT), strip=False, widget=forms.Textarea({"rows": 6}))
-    tags = Checked(TagList(), required=False, help_text="Separated by commas.")
-    expires_at = expiry_field()
-    locked = forms.BooleanField(required=False, label="Lock it", help_text="No agent can then change or outrank it.")
+class MomentForm(Form):
+    at = optional_time(label="At", help_text="A date and time in UTC. A date alone is its start, and empty is now.")
 
 
-class FactForm(DraftForm):
-    namespace = Checked(
-        api.Address(),
-        widget=Suggesting,
-        help_text="The organization, for every agent; or a team, for the agents below it.",
-    )
-    project = optional_text(help_text="Leave it empty for a fact that holds in every project.")
-    pinned = forms.BooleanField(
-        required=False, label="Pin it", help_text="It then leads what an agent gets when it recalls with no query."
-    )
-
-    field_order = ["namespace", "content", "project"]
-
-
-class Committing(FormPage):
-    open_to_leads = True
-    section, action, button = "memories", "commit", "Commit"
-
-    def commit(self, draft: Draft) -> HttpResponse:
-        [committed] = commit(self.caller, [draft])
-        message = with_redactions("Committed." if committed.created else "This fact was there already.", committed)
-        if committed.similar:
-            # Shown at once, as the trail recorded it.
-            self.title = "Committed"
-            return self.show(
-                "console/memory_similar.html", outcome=message, memory=committed.record, similar=committed.similar
-            )
-        return self.done(message, self.url("memory", committed.record.uuid))
-
-
-class WriteFact(Committing):
-    title, form_class = "Write a fact", FactForm
-
-    def initial(self) -> dict[str, Any]:
-        return {"namespace": self.caller.home}
-
-    def shown(self) -> dict[str, Any]:
-        return {}
-
-    def preview(self, namespace: str, **draft: Any) -> Preview | None:
-        return new_namespace_preview(self.caller, namespace, "Commit to the new namespace")
-
-    def prepare(self, form: Form) -> None:
-        form.offer_addresses("namespace", shared_namespaces(self.caller))
-
-    def submit(self, namespace: str, project: str, tags: list[str], **draft: Any) -> HttpResponse:
-        naming = Naming(namespace, levels={"project": project} if project else {})
-        return self.commit(Draft(naming=naming, tags=tags or [], similar=True, **draft))
-
-
-class Correct(Committing):
-    title, form_class = "Correct memory", DraftForm
-    intro = "The new version keeps this one's place, metadata and pin. The old text stays in its history until erased."
+class WhoCouldRead(FilterPage):
+    template, title, section, form_class = "console/memory_readers.html", "Who could read it", "memories", MomentForm
+    action, returns_to = "access.explain", "memory"
 
     def load(self, memory_id: UUID) -> None:
-        self.old = read.read_memory(self.caller, memory_id)
+        self.now = who_could_read(self.caller, memory_id)  # so that an unknown id is not found, whatever the form says
 
-    def initial(self) -> dict[str, Any]:
-        old = self.old
-        return {"content": old.content, "tags": ", ".join(old.tags), "expires_at": old.expires_at, "locked": old.locked}
-
-    def shown(self) -> dict[str, Any]:
-        """The rest of a version never changes, and the commit refuses one that has been replaced."""
-        return {"expires_at": self.old.expires_at}
-
-    def back(self) -> str:
-        return self.url("memory", self.old.uuid)
-
-    def submit(self, tags: list[str], **draft: Any) -> HttpResponse:
-        old = self.old
-        if self.request.POST.get("tags") == self.initial()["tags"]:
-            tags = old.tags  # one of them may hold a comma
-        if old.occurred_at != old.created_at:  # its author gave a time
-            draft["occurred_at"] = old.occurred_at
-        return self.commit(
-            Draft(tags=tags or [], metadata=old.metadata, supersedes=old.uuid, keeps=("pinned",), **draft)
-        )
+    def results(self, at: datetime | None = None) -> dict[str, Any]:
+        readers = who_could_read(self.caller, self.kwargs["memory_id"], at) if at else self.now
+        return {"readers": readers, "allowed": readers.tokens.items(), "back": self.back()}
 
 
-class EraseMemoryForm(Form):
-    with_moved = forms.BooleanField(required=False, label="Erase the text at those places too")
+def _tokens(caller: Caller) -> dict[UUID, str]:
+    return {token_id: f"{name} ({home})" for token_id, name, home in token_names(caller)}
 
 
-class ErasingMemory(FormPage):
-    template, title, action, button, dangerous = "console/memory_erase.html", "Erase memory", "erase", "Erase", True
-    form_class, route = EraseMemoryForm, "memory_erase"
-
-    def load(self, memory_id: UUID) -> None:
-        self.memory_id, history = memory_id, read_newest(self.caller, memory_id)
-        self.memory, self.versions = history.versions[-1], len(history.ids)
-        self.left = erase.read_left_by_moves(self.caller, memory_id)
-
-    def initial(self) -> dict[str, Any]:
-        """A memory that agents still get is erased only by choice."""
-        return {"with_moved": not any(memory.current for memory in self.left)}
-
-    def prepare(self, form: Form) -> None:
-        if not self.left:
-            del form.fields["with_moved"]
-
-    def context(self) -> dict[str, Any]:
-        return {"memory": self.memory, "versions": self.versions, "left": self.left}
-
-    def shown(self) -> dict[str, Any]:
-        moved = [f"{memory.place.namespace} ({memory.uuid})" for memory in self.left]
-        return {"Versions": self.versions, "In recall": self.memory.current, "Also stored at": moved}
-
-    def erase(self, with_moved: bool) -> UUID:
-        """Gives the receipt, and offers to erase what is left."""
-        with audit.acting(self.caller, self.action):
-            receipt = erase.erase_memory(self.caller, self.memory_id)
-            for memory in self.left if with_moved else ():
-                erase.erase_memory(self.caller, memory.uuid)
-        if not with_moved:
-            offer_to_erase(self, receipt.left, self.route)
-        return receipt.event
+class RecallForm(Form):
+    token = Checked(api.Id(), required=False, widget=Picker(_tokens, "Choose a token…"))
+    query = query_field("What would the agent ask?")
+    user = optional_text(label="SGM-User header")
+    project = optional_text(label="SGM-Project header")
+    namespace = Checked(api.Address(), required=False, widget=hinted("Its usual places"))
+    inherit = optional_choice(["yes", "no"], blank="As usual")
+    tags = Checked(TagList(), required=False, widget=hinted("With commas between"))
+    since = optional_time(kind=api.LocalTime)
+    until = optional_time(kind=api.LocalTime, end_of_day=True)
+    memory = Checked(api.Id(), required=False, label="Why not this memory?", widget=hinted("Its id"))
+    limit = forms.IntegerField(
+        required=False, min_value=1, max_value=limits.RESULTS, widget=forms.NumberInput({"placeholder": Question.limit})
+    )
+    cross_scope = forms.BooleanField(required=False, label="Cross scope")
 
 
-def offer_to_erase(page: Page, left: Sequence[Record], route: str) -> None:
-    if left:
-        links = ((page.url(route, memory.uuid), memory.place.namespace) for memory in left[:OFFERED])
-        offer = format_html(
-            "The text is still stored where it was moved from or to: {}{}.",
-            format_html_join(", ", '<a href="{}">erase it from {}</a>', links),
-            f", and {len(left) - OFFERED:,} more" if len(left) > OFFERED else "",
-        )
-        transaction.on_commit(lambda: messages.warning(page.request, offer))
+class RecallAs(FilterPage):
+    template, title, section, form_class = "console/recall.html", "Recall as", "recall", RecallForm
+    action = "recall"
 
-
-class EraseMemory(ErasingMemory):
-    section, open_to_leads = "memories", True
-
-    def back(self) -> str:
-        return self.url("memory", self.memory_id)
-
-    def effects(self) -> list[Effect]:
-        def losing(memory: Record, what: str) -> list[Effect]:
-            return of_places(self.caller, what, before=[memory.place] if memory.current else [])
-
-        copies = (losing(copy, f"the copy in {copy.place.namespace}, if you erase it too") for copy in self.left)
-        return losing(self.memory, "this memory") + list(chain.from_iterable(copies))
-
-    def submit(self, with_moved: bool = False) -> HttpResponse:
-        return self.done("Erased. This event is the receipt.", self.url("event", self.erase(with_moved)))
+    def results(
+        self, token: UUID | None = None, user: str = "", project: str = "", namespace: str = "", **asked: Any
+    ) -> dict[str, Any]:
+        if token is None:
+            if "query" in asked:
+                raise Invalid.field("token", "Choose the token to recall as.")
+            return {}
+        if "inherit" in asked:
+            asked["inherit"] = asked["inherit"] == "yes"
+        sought = asked.pop("memory", None)
+        question = question_of(asked | {"naming": Naming(namespace), "explain": True})
+        try:
+            recalled = recall_as(self.caller, token, question, user, project, sought)
+        except NotFound as missing:
+            if sought in missing.subject.get("memory_ids", ()):
+                raise Invalid.field("memory", "No memory has this id. It may have expired or been erased.") from None
+            raise
+        return {"recalled": recalled, "is_full": len(recalled.hits) == question.limit}

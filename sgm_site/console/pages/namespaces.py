@@ -11,20 +11,14 @@ from memories.actions.counts import count_memories, count_versions
 from memories.actions.namespaces import change_namespace, list_namespaces
 from memories.places import Place
 from orgtree.api import fields as api
-from orgtree.callers import Caller
 from orgtree.errors import Invalid
 from sgm_site.console import stale
 from sgm_site.console.effects import gain, loss, readers_of
 from sgm_site.console.forms import Checked, Form, Suggesting, expiry_field, hinted, one_of, optional_text
-from sgm_site.console.near_names import new_namespace_warning
+from sgm_site.console.names import new_namespace_warning
 from sgm_site.console.page import FilterPage, FormPage, Preview
 
 SHOWN = 100
-
-
-def known_namespaces(caller: Caller) -> dict[str, datetime | None]:
-    """Each address, with its expiry."""
-    return {namespace.address: namespace.expires_at for namespace in list_namespaces(caller)}
 
 
 class NamespaceFilter(Form):
@@ -35,6 +29,7 @@ class NamespaceFilter(Form):
 
 class Namespaces(FilterPage):
     template, title, section, form_class = "console/namespaces.html", "Namespaces", "namespaces", NamespaceFilter
+    action, open_to_leads = "census", True
 
     def results(self, expiring: bool, search: str = "", cursor: str = "") -> dict[str, Any]:
         counts = count_memories(self.caller)
@@ -64,6 +59,7 @@ class NamespaceFormPage(FormPage):
     section, action, button = "namespaces", "namespace.change", "Preview"
     setting: str  # of a namespace, and the form's field
     default: str  # in words
+    when_on = ""  # likewise, for a switch
 
     def load(self) -> None:
         self.present = {it.address: getattr(it, self.setting) for it in list_namespaces(self.caller)}
@@ -75,19 +71,14 @@ class NamespaceFormPage(FormPage):
             self.named = form.cleaned_data["namespace"]
 
     def shown(self) -> dict[str, Any]:
-        return {self.caller.home: None} | {address: self.in_words(it) for address, it in self.present.items() if it}
+        return {self.caller.home: None} | {address: self.when_on or it for address, it in self.present.items() if it}
 
-    def in_words(self, value: Any) -> Any:
-        return value
-
-    def changes_to(self, facts: stale.Facts, field: str = stale.FIELD) -> list[stale.Change]:
-        changes = super().changes_to(facts, field)
-        if field != stale.FIELD:
-            return changes
+    def changes_to(self, facts: stale.Facts) -> list[stale.Difference]:
+        worded = {stale.NOTHING: self.default}
         return [
-            stale.Change(self.setting, *(self.default if it == stale.NOTHING else it for it in change[1:]))
-            for change in changes
-            if change.name == self.named
+            stale.Difference(self.setting, worded.get(before, before), worded.get(now, now), drifts)
+            for name, before, now, drifts in super().changes_to(facts)
+            if name == self.named
         ]
 
 
@@ -97,7 +88,6 @@ class SetExpiry(NamespaceFormPage):
         "At that moment all of the namespace's memories are erased, and commits to it are refused until its expiry "
         "is lifted. Namespaces below it are not affected."
     )
-    drifting = ("Memories",)
 
     def initial(self) -> dict[str, Any]:
         return {"expires_at": self.present.get(self.named)}
@@ -107,7 +97,8 @@ class SetExpiry(NamespaceFormPage):
         if not (is_new or namespace in self.present):
             return None  # the action refuses it
         present, count = self.present.get(namespace), count_versions(self.caller, namespace)
-        facts = {"namespace": namespace, "expires_at": expires_at, "Present expiry": present, "Memories": count}
+        facts: dict[str, Any] = {"namespace": namespace, "expires_at": expires_at, "Present expiry": present}
+        facts["Memories"] = stale.Drifting(count)
         held = f"{count:,} memor{pluralize(count, 'y,ies')}, old versions included"
         readers = readers_of(self.caller, [Place(namespace)])
         if expires_at:
@@ -122,7 +113,7 @@ class SetExpiry(NamespaceFormPage):
     def submit(self, namespace: str, expires_at: datetime | None) -> HttpResponse:
         change_namespace(self.caller, namespace, expires_at=expires_at)
         when = f"expires at {expires_at:%F %T} UTC" if expires_at else "does not expire"
-        return self.done(f"{namespace} {when}.", self.back())
+        return self.done(f"{namespace} {when}.")
 
 
 class ReviewForm(Form):
@@ -132,6 +123,7 @@ class ReviewForm(Form):
 
 class SetReview(NamespaceFormPage):
     title, form_class, setting, default = "Set review", ReviewForm, "review", "Take effect at once"
+    when_on = "Wait for review"
     intro = (
         "Under review, agents' commits, corrections, retractions and moves wait under Proposals, and agents cannot "
         "erase or renew. Namespaces below it are not affected. What waits stays when review ends."
@@ -139,9 +131,6 @@ class SetReview(NamespaceFormPage):
 
     def initial(self) -> dict[str, Any]:
         return {"review": "off" if self.present.get(self.named) is False else "on"}
-
-    def in_words(self, value: Any) -> str:
-        return "Wait for review"
 
     def preview(self, namespace: str, review: str) -> Preview | None:
         is_new = new_namespace_warning(self.caller, namespace)
@@ -155,4 +144,4 @@ class SetReview(NamespaceFormPage):
 
     def submit(self, namespace: str, review: str) -> HttpResponse:
         changed = change_namespace(self.caller, namespace, review=review == "on")
-        return self.done(f"{namespace} is {'under' if changed.review else 'not under'} review.", self.back())
+        return self.done(f"{namespace} is {'under' if changed.review else 'not under'} review.")

@@ -1,4 +1,6 @@
 from collections import Counter
+from collections.abc import Mapping
+from datetime import date
 from typing import Any
 
 from django.http import HttpRequest, HttpResponseBase
@@ -10,7 +12,6 @@ from orgtree.tokens.listing import token_names
 from orgtree.trail.activity import DAYS, Counts, Summary, summarize
 from orgtree.trail.alerts import failed_check, recent_cap_refusal
 from orgtree.tree.nodes import read_tree
-from sgm_site.console.charts import bar_chart, percent
 from sgm_site.console.page import Page
 
 SCOPES = {WORKSPACE: "Local", TEAM: "Team", ORG: "Global", CUSTOM: "Custom"}
@@ -51,3 +52,14 @@ class Overview(Page):
 
 def _chart(activity: Summary, series: str) -> dict[str, Any]:
     return bar_chart({day: getattr(counts, series) for day, counts in activity.days.items()}) | {"name": series}
+
+
+def bar_chart(counts: Mapping[date, int]) -> dict[str, Any]:
+    """What `parts/bars.html` draws."""
+    peak = max(counts.values())
+    bars = [{"day": day, "count": count, "percent": percent(count, peak)} for day, count in counts.items()]
+    return {"total": sum(counts.values()), "peak": peak, "bars": bars}
+
+
+def percent(part: int, whole: int) -> float:
+    return round(100 * part / whole, 1) if whole else 0

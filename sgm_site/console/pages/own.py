@@ -9,33 +9,31 @@ from memories.actions.browse import Traits, browse, browse_proposed, find_propos
 from memories.actions.erase import Receipt, erase_place, erase_proposal
 from memories.actions.tally import users_like
 from memories.places import Naming
-from orgtree.callers import Caller
 from orgtree.errors import Conflict, Forbidden
 from orgtree.people import connections
 from sgm_site.console.effects import Effect, loss
 from sgm_site.console.forms import Searched, query_field
 from sgm_site.console.page import FilterPage, FormPage, Page
-from sgm_site.console.pages.erasing import Erasing
+from sgm_site.console.pages.erasing import EraseMemory, ErasingMany
 from sgm_site.console.pages.export import named_download
-from sgm_site.console.pages.memories import ErasingMemory
+from sgm_site.console.pages.tokens import Revoking
 from sgm_site.console.site import public_url
 
 
-def _require_member(caller: Caller) -> None:
-    if not caller.is_member:
-        raise Forbidden(f"needs the member role, not {caller.role}")
+class MemberPage(Page):
+    section = "own"
+
+    def admit(self) -> None:
+        if not self.caller.is_member:
+            raise Forbidden(f"needs the member role, not {self.caller.role}")
 
 
 class OwnFilter(Searched):
     query = query_field("Search by meaning and keyword")
 
 
-class OwnMemories(FilterPage):
-    template, title, section, form_class = "console/own.html", "My memories", "own", OwnFilter
-    action = "browse"
-
-    def admit(self) -> None:
-        _require_member(self.caller)
+class OwnMemories(MemberPage, FilterPage):
+    template, title, form_class, action = "console/own.html", "My memories", OwnFilter, "browse"
 
     def results(self, **wanted: Any) -> dict[str, Any]:
         proposed, more_proposed = ([], None) if wanted else browse_proposed(self.caller, self.caller.user)
@@ -43,14 +41,7 @@ class OwnMemories(FilterPage):
         return listed | {"known_as": self.caller.user, "proposed": proposed, "more_proposed": more_proposed}
 
 
-class MemberFormPage(FormPage):
-    section = "own"
-
-    def require_role(self) -> None:
-        _require_member(self.caller)
-
-
-class ExportOwn(MemberFormPage):
+class ExportOwn(MemberPage, FormPage):
     title, action, button = "Export my memories", "export", "Download"
     acts_once = False
     intro = "A JSON Lines file with the memories under your user, with their old versions and what waits for review."
@@ -61,32 +52,33 @@ class ExportOwn(MemberFormPage):
         return named_download(self.caller, self.caller.user)
 
 
-class EraseOneOwn(MemberFormPage, ErasingMemory):
+class EraseOneOwn(MemberPage, EraseMemory):
     """A memory, or a proposal."""
 
-    route = "own_erase_one"
+    returns_to = ""
 
     def load(self, memory_id: UUID) -> None:
         self.proposal = find_proposed(self.caller, memory_id)
         if self.proposal:
-            self.memory_id, self.memory, self.versions, self.left = memory_id, self.proposal.record, 0, []
+            self.memory, self.versions, self.left = self.proposal.record, 0, []
         else:
             super().load(memory_id)
 
+    def effects(self) -> None:
+        """Who can read it is not for a member to list."""
+
     def submit(self, with_moved: bool = False) -> HttpResponse:
-        event = erase_proposal(self.caller, self.memory_id).event if self.proposal else self.erase(with_moved)
-        return self.done(f"Erased. The receipt is {event}.", self.back())
+        if self.proposal:
+            return self.show_receipt("Erased", erase_proposal(self.caller, self.kwargs["memory_id"]).event)
+        return super().submit(with_moved)
 
 
-class EraseAllOwn(MemberFormPage, Erasing):
-    template, title, route = "console/form.html", "Erase my memories", "own_erase_one"
+class EraseAllOwn(MemberPage, ErasingMany):
+    template, title = "console/form.html", "Erase my memories"
     intro = "This erases all that is stored under your user in this tenant. Other memories that name you stay."
 
     def erase(self, dry_run: bool) -> Receipt:
         return erase_place(self.caller, Naming(levels={"user": self.caller.user}), cross_scope=True, dry_run=dry_run)
-
-    def show_receipt(self, message: str, event: UUID) -> HttpResponse:
-        return self.done(f"{message}. The receipt is {event}.", self.back())
 
 
 class Clients(Page):
@@ -100,11 +92,11 @@ class Clients(Page):
         }
 
 
-class Disconnect(FormPage):
-    title, section, action, button, dangerous = "Disconnect", "clients", "token.revoke", "Disconnect", True
+class DisconnectClient(Revoking):
+    title, section, button = "Disconnect", "clients", "Disconnect"
     intro = "The client stops at once. What it wrote is kept."
 
-    def require_role(self) -> None:
+    def admit(self) -> None:
         """Anyone may end what they connected."""
 
     def load(self, token_id: UUID) -> None:
@@ -116,4 +108,4 @@ class Disconnect(FormPage):
 
     def submit(self) -> HttpResponse:
         connections.disconnect(self.caller, self.token.id)
-        return self.done(f"Disconnected {self.token.name}.", self.back())
+        return self.done(f"Disconnected {self.token.name}.")

@@ -1,5 +1,5 @@
 from collections.abc import Iterable
-from typing import Any, cast
+from typing import Any
 from uuid import UUID
 
 from django import forms
@@ -9,7 +9,7 @@ from django.urls import reverse
 
 from memories.actions.access import pinned_to
 from memories.actions.rename import count_under
-from orgtree.addresses import TEAM, WORKSPACE, kind_of
+from orgtree.addresses import WORKSPACE
 from orgtree.api import fields as api
 from orgtree.callers import Caller
 from orgtree.models import Membership, PersonRole
@@ -19,9 +19,8 @@ from orgtree.people.roles import addresses_of, default_user, known_as, node_ids_
 from orgtree.tree.nodes import read_tree
 from sgm_site.console.effects import Effect, gain, loss
 from sgm_site.console.forms import Checked, Form, Picker, optional_text
-from sgm_site.console.near_names import quoted
+from sgm_site.console.names import addresses, quoted, teams
 from sgm_site.console.page import FormPage, Page, Preview
-from sgm_site.console.pages.tree import addresses
 from sgm_site.console.site import public_url
 
 
@@ -48,7 +47,7 @@ class RoleForm(Form):
         initial=PersonRole.AUDITOR.value,
         widget=forms.RadioSelect,
     )
-    team = Checked(api.Address(), required=False, widget=Picker())
+    team = Checked(api.Address(), required=False, widget=Picker(teams))
     workspaces = forms.MultipleChoiceField(
         required=False, label="Workspaces that they may connect", widget=forms.CheckboxSelectMultiple
     )
@@ -61,11 +60,12 @@ class RoleForm(Form):
             else {"role": role, "workspaces": nodes}
         )
 
-    def offer_nodes(self, caller: Caller) -> None:
-        every = addresses(caller)
-        self.offer_addresses("team", (address for address in every if kind_of(address) == TEAM))
+    def offer_choices(self, caller: Caller) -> None:
+        super().offer_choices(caller)
         workspaces: Any = self.fields["workspaces"]
-        workspaces.choices = [(address, address) for address in every if kind_of(address) == WORKSPACE]
+        workspaces.choices = [(address, address) for address in addresses(caller, [WORKSPACE])]
+
+    offer_nodes = offer_choices
 
     def clean(self) -> None:
         """Leaves `nodes`: what the chosen role takes. The page hides the other field."""
@@ -114,14 +114,11 @@ def _renaming(old: str, new: str, moving: int, there: int, stay: bool) -> str:
     return words if stay else f"{words} Agents that name the old user will no longer find them."
 
 
-class Invite(FormPage):
+class InvitePerson(FormPage):
     title, section, form_class, action = "Add a person", "people", InvitationForm, "person.invite"
     intro = "You get a link to pass on. With it they choose a name and password, or add the role to their account."
     button = "Create invitation"
     if_repeated = "The link is shown only once. If you have not copied it, withdraw the invitation and make another."
-
-    def prepare(self, form: Form) -> None:
-        cast(RoleForm, form).offer_nodes(self.caller)
 
     def preview(self, name: str, role: str, nodes: list[str], user: str) -> Preview | None:
         """The form itself says what the role gives, but not what a user holds."""
@@ -138,7 +135,7 @@ class Invite(FormPage):
         return self.show("console/invitation.html", name=name, role=role, link=link, days=people.INVITATION_LIFE.days)
 
 
-class Uninvite(FormPage):
+class WithdrawInvitation(FormPage):
     title, section, action, button, dangerous = "Withdraw invitation", "people", "person.uninvite", "Withdraw", True
 
     def load(self, invitation_id: UUID) -> None:
@@ -150,7 +147,7 @@ class Uninvite(FormPage):
 
     def submit(self) -> HttpResponse:
         people.withdraw_invitation(self.caller, self.invitation.id)
-        return self.done(f"Withdrew the invitation for {self.invitation.name}.", self.back())
+        return self.done(f"Withdrew the invitation for {self.invitation.name}.")
 
 
 class AtMember(FormPage):
@@ -172,9 +169,6 @@ class ChangeRole(AtMember):
 
     def initial(self) -> dict[str, Any]:
         return RoleForm.filled_with(self.member.role, self.nodes) | {"user": self.member.user}
-
-    def prepare(self, form: Form) -> None:
-        cast(RoleForm, form).offer_nodes(self.caller)
 
     def preview(self, role: str, nodes: list[str], user: str, leave_memories: bool) -> Preview | None:
         member, person, warning = self.member, self.member.person, ""
@@ -198,10 +192,10 @@ class ChangeRole(AtMember):
 
     def submit(self, role: str, nodes: list[str], user: str, leave_memories: bool) -> HttpResponse:
         people.change_role(self.caller, self.member.id, role, nodes, user, follow=not leave_memories)
-        return self.done(f"{self.member.person.username} is {with_article(role)}.", self.back())
+        return self.done(f"{self.member.person.username} is {with_article(role)}.")
 
 
-class Remove(AtMember):
+class RemovePerson(AtMember):
     title, action, button, dangerous = "Remove", "person.remove", "Remove", True
     intro = (
         "They lose this tenant from their next request. Their connected clients and open invitations end. "
@@ -224,4 +218,4 @@ class Remove(AtMember):
             message += " It was their last role, so their account is deleted."
         elif person.is_superuser:
             message += " As an operator, they keep full control of this tenant."
-        return self.done(message, self.back())
+        return self.done(message)

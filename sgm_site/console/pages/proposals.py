@@ -5,7 +5,7 @@ from typing import Any
 from uuid import UUID
 
 from django import forms
-from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.http import HttpResponse
 
 from memories.actions import review
 from memories.actions.history import read_newest
@@ -23,10 +23,7 @@ class QueueFilter(Paged):
 
 class Proposals(FilterPage):
     template, title, section, form_class = "console/proposals.html", "Proposals", "proposals", QueueFilter
-    action = "proposal.list"
-
-    def admit(self) -> None:
-        self.caller.require_overseer()
+    action, open_to_leads = "proposal.list", True
 
     def results(self, **wanted: Any) -> dict[str, Any]:
         queue = review.list_proposals(self.caller, **wanted)
@@ -53,24 +50,20 @@ class Deciding(FormPage):
     template, title, section, form_class = "console/proposal.html", "Proposal", "proposals", DecisionForm
     open_to_leads = True
 
-    def load(self, proposal_id: UUID) -> None:
+    def load(self, proposal_id: UUID) -> HttpResponse | None:
         self.id = proposal_id
-        self.pending: review.Pending | None = None
-        with suppress(NotFound):
+        try:
             self.pending = review.read_proposal(self.caller, proposal_id)
-
-    def get(self, request: HttpRequest) -> HttpResponse:
-        return super().get(request) if self.pending else self.too_late()
-
-    def post(self, request: HttpRequest) -> HttpResponseBase:
-        return super().post(request) if self.pending else self.too_late()
+        except NotFound:
+            return self.too_late()
+        return None
 
     def too_late(self) -> HttpResponse:
         decision = review.decision_on(self.caller, self.id)
         return self.show(status=409 if decision else 404, decision=decision, back=self.back())
 
     def context(self) -> dict[str, Any]:
-        return {"rows": [_row(self.caller, self.pending)] if self.pending else []}
+        return {"rows": [_row(self.caller, self.pending)]}
 
     def back(self) -> str:
         return f"{super().back()}?{self.request.GET.urlencode()}".removesuffix("?")
@@ -80,18 +73,18 @@ class Deciding(FormPage):
 
     def submit(self, replaces: UUID | None) -> HttpResponse:
         try:
-            return self.done(self.decide(replaces), self.back())
+            return self.done(self.decide(replaces))
         except NotFound:  # a colleague was a moment quicker
             return self.too_late()
 
 
-class Approve(Deciding):
+class ApproveProposal(Deciding):
     action = "proposal.approve"
 
     def preview(self, replaces: UUID | None) -> Preview | None:
         """A move or a retraction takes a memory from its readers."""
         pending = self.pending
-        if not (pending and pending.target) or pending.action == review.Action.COMMIT or review.obstacle(pending):
+        if not pending.target or pending.action == review.Action.COMMIT or review.obstacle(pending):
             return None
         after = [pending.record.place] if pending.action == review.Action.MOVE else []
         return Preview({}, effects=of_places(self.caller, "this memory", before=[pending.target.place], after=after))
@@ -101,7 +94,7 @@ class Approve(Deciding):
         return "Approved."
 
 
-class Reject(Deciding):
+class RejectProposal(Deciding):
     action = "proposal.reject"
 
     def decide(self, replaces: UUID | None) -> str:

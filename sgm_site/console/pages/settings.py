@@ -16,7 +16,7 @@ def optional_number(label: str, empty_means: str, help_text: str) -> forms.Integ
     return forms.IntegerField(required=False, label=label, widget=hinted(empty_means), help_text=help_text)
 
 
-class Settings(Page):
+class SettingsPage(Page):
     template, title, section = "console/settings.html", "Settings", "settings"
 
     def context(self) -> dict[str, Any]:
@@ -47,7 +47,7 @@ class RetentionForm(Form):
         api.Zone(),
         required=False,
         empty_value="UTC",
-        widget=Suggesting,
+        widget=Suggesting(lambda caller: api.zone_names().values()),
         help_text="It decides which day “today” or “Monday” is in a query, unless the recall names its own.",
     )
     confirm = optional_text(widget=hinted(""), help_text="What is older goes within seconds, and there is no undo.")
@@ -58,7 +58,6 @@ class ChangeSettings(SettingsFormPage):
 
     def prepare(self, form: Form) -> None:
         form.fields["confirm"].label = f"To shorten a period, type {self.tenant.slug}"
-        form.offer("time_zone", [(name, name) for name in api.zone_names().values()])
 
     def submit(self, confirm: str, **changes: Any) -> HttpResponse:
         settings.check_ranges(changes)
@@ -67,7 +66,7 @@ class ChangeSettings(SettingsFormPage):
         if shorter and confirm != self.tenant.slug:
             raise Invalid.field("confirm", f"This shortens a period. Type {self.tenant.slug} to confirm.")
         settings.change_settings(self.caller, **changes)
-        return self.done("Saved. It applies from the next request.", self.back())
+        return self.done("Saved. It applies from the next request.")
 
 
 class CapsForm(Form):
@@ -84,4 +83,4 @@ class ChangeCaps(SettingsFormPage):
 
     def submit(self, **changes: int | None) -> HttpResponse:
         settings.change_caps(self.caller, **changes)
-        return self.done("Saved. It applies from the next request.", self.back())
+        return self.done("Saved. It applies from the next request.")

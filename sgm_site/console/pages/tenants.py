@@ -1,5 +1,5 @@
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, cast
+from typing import Any
 
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect
@@ -17,8 +17,8 @@ from orgtree.trail.events import EventFilter
 from sgm_site.console.effects import Effect, gain, loss
 from sgm_site.console.forms import Checked, Confirmation, Form, hinted, optional_text
 from sgm_site.console.page import FormPage, Page
-from sgm_site.console.spreadsheet import trail_download
-from sgm_site.console.stale import exactly
+from sgm_site.console.pages.audit import trail_download
+from sgm_site.console.stale import Drifting, exactly
 
 
 class Start(Page):
@@ -72,39 +72,33 @@ class NewTenant(OperatorPage):
         return self.done(f"Created the tenant {slug}.", reverse("admin:overview", args=[slug]))
 
 
-class Suspend(OperatorPage):
-    title, action, button, dangerous = "Suspend tenant", "tenant.suspend", "Suspend", True
+class SuspendTenant(OperatorPage):
+    title, action, button, dangerous, suspended = "Suspend tenant", "tenant.suspend", "Suspend", True, True
     intro = "Its tokens and people are refused from their next request. Nothing is erased, and you can resume it."
 
     def effects(self) -> list[Effect]:
-        return loss(working_now(self.caller), "all access")
+        who = working_now(self.caller)
+        return loss(who, "all access") if self.suspended else gain(who, "access again")
 
     def submit(self) -> HttpResponse:
-        tenants.set_suspended(self.operator, self.tenant, True)
-        return self.done(f"Suspended {self.tenant}.", self.back())
+        tenants.set_suspended(self.operator, self.tenant, self.suspended)
+        return self.done(f"{'Suspended' if self.suspended else 'Resumed'} {self.tenant}.")
 
 
-class Resume(OperatorPage):
-    title, action, button = "Resume tenant", "tenant.resume", "Resume"
+class ResumeTenant(SuspendTenant):
+    title, action, button, dangerous, suspended = "Resume tenant", "tenant.resume", "Resume", False, False
     intro = "Its tokens and people work again from their next request."
-
-    def effects(self) -> list[Effect]:
-        return gain(working_now(self.caller), "access again")
-
-    def submit(self) -> HttpResponse:
-        tenants.set_suspended(self.operator, self.tenant, False)
-        return self.done(f"Resumed {self.tenant}.", self.back())
 
 
 class DeleteTenant(OperatorPage):
     title, action, button, dangerous = "Delete tenant", "tenant.delete", "Delete tenant", True
-    form_class, drifting = Confirmation, ("Memories",)
+    form_class = Confirmation
 
     def handling(self) -> AbstractContextManager[None]:
         return nullcontext()  # deleting first suspends the tenant, which must commit before the erasing begins
 
-    def prepare(self, form: Form) -> None:
-        cast(Confirmation, form).expect(self.tenant.slug)
+    def prepare(self, form: Confirmation) -> None:
+        form.expect(self.tenant.slug)
         self.memories = sum(count_memories(self.caller).values())
         self.intro = (
             f"This erases the {self.memories:,} memories of {self.tenant} with their history, and removes its tree, "
@@ -113,7 +107,7 @@ class DeleteTenant(OperatorPage):
         )
 
     def shown(self) -> dict[str, Any]:
-        return super().shown() | {"Memories": self.memories}
+        return super().shown() | {"Memories": Drifting(self.memories)}
 
     def effects(self) -> list[Effect]:
         elsewhere = Membership.objects.exclude(tenant=self.tenant).values("person")
@@ -123,16 +117,13 @@ class DeleteTenant(OperatorPage):
 
     def submit(self, confirm: str) -> HttpResponse:
         receipt = tenants.delete_tenant(self.operator, self.tenant, confirm)
-        return self.done(f"Deleted {self.tenant}. The receipt is the event {receipt} in its trail.", self.back())
+        return self.done(f"Deleted {self.tenant}. The receipt is the event {receipt} in its trail.")
 
 
 class DeletedTrail(Page):
-    def load(self, tenant_id: int) -> None:
-        operator = people.operator(self.person)
-        tenant = next((tenant for tenant in tenants.deleted_tenants() if tenant.pk == tenant_id), None)
-        if tenant is None:
-            raise NotFound("no such deleted tenant")
-        self.caller = administrator(tenant, operator, Role.AUDITOR)
-
     def get(self, request: HttpRequest) -> HttpResponseBase:
-        return trail_download(self.caller, EventFilter())
+        operator = people.operator(self.person)
+        for tenant in tenants.deleted_tenants():
+            if tenant.pk == self.kwargs["tenant_id"]:
+                return trail_download(administrator(tenant, operator, Role.AUDITOR), EventFilter())
+        raise NotFound("no such deleted tenant")

@@ -1,4 +1,5 @@
 import re
+from contextlib import AbstractContextManager
 from typing import Any
 from uuid import UUID
 
@@ -6,7 +7,7 @@ from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 
-from orgtree.addresses import TEAM, kind_of
+from orgtree.acting import audit
 from orgtree.api import fields as api
 from orgtree.errors import Conflict, Invalid
 from orgtree.models import Role, Token
@@ -14,9 +15,10 @@ from orgtree.tokens import actions as tokens
 from orgtree.tokens.listing import SECRET, describe_token, find_tokens, token_with_secret
 from sgm_site.console.effects import Effect, gain, loss
 from sgm_site.console.forms import Checked, Form, Paged, Picker, expiry_field, hinted, optional_text
+from sgm_site.console.names import teams, workspaces
 from sgm_site.console.page import FilterPage, FormPage, Page, Preview
-from sgm_site.console.pages.tree import addresses
 from sgm_site.console.site import public_url
+from sgm_site.console.stale import Drifting
 from sgm_site.console.templatetags.console import token_status
 from sgm_site.installation.client_examples import client_entries, curl_line, curl_round_trip
 
@@ -36,6 +38,7 @@ class TokenFilter(Paged):
 
 class Tokens(FilterPage):
     template, title, section, form_class = "console/tokens.html", "Tokens", "tokens", TokenFilter
+    action, open_to_leads = "token.list", True
 
     def results(self, **wanted: Any) -> dict[str, Any]:
         return dict(zip(("tokens", "next"), find_tokens(self.caller, **wanted), strict=True))
@@ -46,14 +49,14 @@ class Tokens(FilterPage):
             return super().post(request)
         token, is_present = token_with_secret(self.caller, pasted[0])
         if token is None:
-            form = self.bound({})
+            form = self.get_form({})
             form.add_error(None, "No token that you can see has that secret. It may have been rotated or deleted.")
             return self.show(status=404, form=form)
         which = "this token's secret" if is_present else "the secret that this token had before its last rotation"
         return self.done(f"That is {which}.", self.url("token", token.id))
 
 
-class SettingsForm(Form):
+class RightsForm(Form):
     name = Checked(api.Text(), widget=hinted("seo bot"))
     expires_at = expiry_field()
     user = optional_text(label="Pin to a user", help_text="It then reads and writes no other user's memories.")
@@ -64,7 +67,7 @@ class SettingsForm(Form):
     read_only = forms.BooleanField(required=False, label="Read only: every write is denied")
 
 
-class TokenForm(SettingsForm):
+class TokenForm(RightsForm):
     role = forms.ChoiceField(
         choices={
             Role.AGENT.value: "Agent: commits and recalls from one workspace",
@@ -75,9 +78,8 @@ class TokenForm(SettingsForm):
         initial=Role.AGENT.value,
         widget=forms.RadioSelect,
     )
-    home = Checked(api.Address(), required=False, label="Workspace", widget=Picker())
-
-    team = Checked(api.Address(), required=False, widget=Picker())
+    home = Checked(api.Address(), required=False, label="Workspace", widget=Picker(workspaces))
+    team = Checked(api.Address(), required=False, widget=Picker(teams))
 
     field_order = ["name", "role", "home", "team"]
 
@@ -103,8 +105,6 @@ class NewToken(Issuing):
     form_class = TokenForm
 
     def prepare(self, form: Form) -> None:
-        form.offer_addresses("home", addresses(self.caller, workspaces=True))
-        form.offer_addresses("team", (address for address in addresses(self.caller) if kind_of(address) == TEAM))
         if self.caller.is_lead:
             roles: Any = form.fields["role"]
             roles.choices = [choice for choice in roles.choices if choice[0] in (Role.AGENT, Role.LEAD)]
@@ -123,37 +123,31 @@ class NewToken(Issuing):
         return self.show_secret(token, secret)
 
 
-class AtToken(Page):
-    section = "tokens"
+class TokenPage(Page):
+    template, section = "console/token.html", "tokens"
+
+    def context(self) -> dict[str, Any]:
+        token = describe_token(self.caller, self.kwargs["token_id"])
+        return {"title": token.name, "token": token}
+
+
+class TokenFormPage(FormPage):
+    section, returns_to, open_to_leads = "tokens", "token", True
 
     def load(self, token_id: UUID) -> None:
         self.token = describe_token(self.caller, token_id)
-        self.title = f"{self.title} {self.token.name}".strip()
-
-
-class TokenPage(AtToken):
-    template = "console/token.html"
-
-    def context(self) -> dict[str, Any]:
-        return {"token": self.token}
-
-
-class TokenFormPage(AtToken, FormPage):
-    open_to_leads = True
-
-    def back(self) -> str:
-        return self.url("token", self.token.id)
+        self.title += f" {self.token.name}"
 
     @property
     def who(self) -> list[str]:
         return [f"{self.token.name} ({self.token.home.address})"]
 
-    def settings(self) -> dict[str, Any]:
-        return {name: getattr(self.token, name) for name in SettingsForm.base_fields}
+    def initial(self) -> dict[str, Any]:
+        return {name: getattr(self.token, name) for name in RightsForm.base_fields}
 
     def state(self) -> dict[str, Any]:
         """All that the token's page says of what it may do, and which secret it has."""
-        settings = {str(SettingsForm()[name].label): value for name, value in self.settings().items()}
+        settings = {str(RightsForm()[name].label): value for name, value in self.initial().items()}
         return settings | {
             "Status": token_status(self.token),
             "Its secret, which a rotation replaces": f"#{self.token.digest[:8]}",
@@ -161,10 +155,7 @@ class TokenFormPage(AtToken, FormPage):
 
 
 class ChangeToken(TokenFormPage):
-    title, form_class, action = "Edit", SettingsForm, "token.change"
-
-    def initial(self) -> dict[str, Any]:
-        return self.settings()
+    title, form_class, action = "Edit", RightsForm, "token.change"
 
     def prepare(self, form: Form) -> None:
         for name in () if self.token.role == Role.AGENT else AGENT_SETTINGS:
@@ -178,7 +169,7 @@ class ChangeToken(TokenFormPage):
             raise Invalid.field("expires_at", "Give a time in the future. To stop the token now, revoke it.")
         # A text field drops line breaks and outer spaces, which would move an untouched pin to another name.
         shown = {pin: re.sub("[\r\n]", "", getattr(self.token, pin)).strip() for pin in ("user", "project")}
-        present = self.settings() | shown
+        present = self.initial() | shown
         return {name: value for name, value in values.items() if value != present[name]}
 
     def preview(self, **values: Any) -> Preview | None:
@@ -204,7 +195,7 @@ class ChangeToken(TokenFormPage):
 
     def submit(self, **values: Any) -> HttpResponse:
         tokens.change_token(self.caller, self.token.id, **self.changes(values))
-        return self.done("Saved. It applies from the token's next request.", self.back())
+        return self.done("Saved. It applies from the token's next request.")
 
 
 class GraceForm(Form):
@@ -217,7 +208,7 @@ class GraceForm(Form):
     )
 
 
-class Rotate(TokenFormPage, Issuing):
+class RotateToken(TokenFormPage, Issuing):
     title, action, button, dangerous = "Rotate", "token.rotate", "Rotate", True
     intro = "The token gets a new secret. It stays the author of what it wrote."
     form_class = GraceForm
@@ -237,16 +228,21 @@ class Rotate(TokenFormPage, Issuing):
         return self.show_secret(*tokens.rotate_token(self.caller, self.token.id, grace_seconds or 0))
 
 
-class Revoke(TokenFormPage):
-    title, action, button, dangerous = "Revoke", "token.revoke", "Revoke", True
+class Revoking(FormPage):
+    action, dangerous = "token.revoke", True
+
+    def in_one_transaction(self) -> AbstractContextManager[None]:
+        """A revocation waits for nobody, so it takes no lock."""
+        return audit.acting(self.caller, self.action)
+
+
+class RevokeToken(TokenFormPage, Revoking):
+    title, button = "Revoke", "Revoke"
     intro = "The token stops at once, for good. What it wrote is kept."
 
-    def load(self, token_id: UUID) -> None:
-        super().load(token_id)
-        self.drifting = tuple(self.state())  # or a token that keeps changing itself could never be revoked here
-
     def shown(self) -> dict[str, Any]:
-        return self.state()
+        """A token that keeps changing itself must not put this off for good."""
+        return {name: Drifting(value) for name, value in self.state().items()}
 
     def effects(self) -> list[Effect]:
         return loss(["Whoever uses this token"], f"all access as {self.token.role} at {self.token.home.address}")

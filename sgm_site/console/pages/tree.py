@@ -1,30 +1,25 @@
-from typing import Any, cast
+from typing import Any
 
 from django import forms
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 
 from memories.actions.access import count_unseen_grants, leads_of, preview_archival, preview_move
 from memories.actions.counts import count_memories, count_versions
 from memories.actions.health.report import conflicts_by_node
 from memories.actions.namespaces import read_rules
-from orgtree.addresses import TEAM, WORKSPACE, kind_of
+from orgtree.addresses import TEAM, WORKSPACE
 from orgtree.api import fields as api
 from orgtree.api.views import address_in_url
 from orgtree.callers import Caller
-from orgtree.errors import Refusal
 from orgtree.tokens.listing import tokens_at
 from orgtree.tree import nodes
 from sgm_site.console.effects import Effect, gain, loss, of_changes
 from sgm_site.console.forms import Checked, Confirmation, Form, Picker, hinted, optional_text
+from sgm_site.console.names import addresses as addresses
+from sgm_site.console.names import parents
 from sgm_site.console.page import FormPage, Page, Preview
-from sgm_site.console.stale import exactly
+from sgm_site.console.stale import Drifting, exactly
 from sgm_site.console.templatetags.console import token_status
-
-
-def addresses(caller: Caller, *, workspaces: bool | None = None) -> list[str]:
-    """Of every node, of workspaces alone, or of all but workspaces."""
-    every = (node.address for node in nodes.read_tree(caller))
-    return sorted(address for address in every if workspaces in (None, kind_of(address) == WORKSPACE))
 
 
 def nodes_below(caller: Caller, address: str) -> list[str]:
@@ -66,15 +61,11 @@ class NodePage(AtNode):
 
 
 class NodeFormPage(AtNode, FormPage):
-    open_to_leads = True
-    action = "node.change"
+    action, returns_to, open_to_leads = "node.change", "node", True
 
     def shown(self) -> dict[str, Any]:
         # Its slug may be another's by now.
         return {**super().shown(), "Created": exactly(self.overview.node.created_at)}
-
-    def back(self) -> str:
-        return self.url("node", self.address)
 
 
 class NodeForm(Form):
@@ -84,7 +75,7 @@ class NodeForm(Form):
     )
     slug = Checked(api.Slug(), widget=hinted("seo"), help_text="Used in its address. It cannot be changed.")
     name = optional_text(label="Display name", help_text="The slug, if left empty.")
-    parent = Checked(api.Address(), widget=Picker())
+    parent = Checked(api.Address(), widget=Picker(parents))
 
 
 class NewNode(FormPage):
@@ -97,9 +88,6 @@ class NewNode(FormPage):
     def shown(self) -> dict[str, Any]:
         return {}
 
-    def prepare(self, form: Form) -> None:
-        form.offer_addresses("parent", addresses(self.caller, workspaces=False))
-
     def submit(self, **values: Any) -> HttpResponse:
         node, created = nodes.create_node(self.caller, **values)
         message = f"Added {node.address}." if created else f"{node.address} was there already."
@@ -110,7 +98,7 @@ class NameForm(Form):
     name = Checked(api.Text(), label="Display name", help_text="The address stays as it is.")
 
 
-class Rename(NodeFormPage):
+class RenameNode(NodeFormPage):
     title, form_class = "Rename", NameForm
 
     def initial(self) -> dict[str, Any]:
@@ -118,35 +106,29 @@ class Rename(NodeFormPage):
 
     def submit(self, name: str) -> HttpResponse:
         nodes.change_node(self.caller, self.address, name=name)
-        return self.done(f"Renamed {self.address}.", self.back())
+        return self.done(f"Renamed {self.address}.")
 
 
 class MoveForm(Form):
     parent = Checked(api.Address(), label="New parent", widget=Picker())
 
 
-class Move(NodeFormPage):
+class MoveNode(NodeFormPage):
     """A drop in the tree is a GET that shows the preview. The picker is in the form that confirms it."""
 
     template, title, form_class = "console/move.html", "Move", MoveForm
 
     def prepare(self, form: Form) -> None:
-        form.offer_addresses("parent", (at for at in addresses(self.caller, workspaces=False) if at != self.address))
+        form.offer_addresses("parent", (at for at in parents(self.caller) if at != self.address))
 
-    def get(self, request: HttpRequest) -> HttpResponse:
-        form = MoveForm(request.GET or None)
-        self.prepare(form)
-        if form.is_valid():
-            try:
-                return self.show_preview(form, self.preview(**form.cleaned_data), [])
-            except Refusal as refusal:
-                form.refuse(refusal)
-        return self.show_form(form, 400 if form.errors else 200)
+    def get(self, request: HttpRequest) -> HttpResponseBase:
+        return self.attempt(request.GET, self.only_preview) if request.GET else super().get(request)
 
     def hold_back(self, form: Form) -> HttpResponse | None:
-        if "preview" in self.request.POST:
-            return self.show_preview(form, self.preview(**form.cleaned_data), [])
-        return super().hold_back(form)
+        return self.only_preview(form) if "preview" in self.request.POST else super().hold_back(form)
+
+    def only_preview(self, form: Form) -> HttpResponse:
+        return self.show_preview(form, self.preview(**form.cleaned_data), [])
 
     def preview(self, parent: str) -> Preview:
         preview = preview_move(self.caller, self.address, parent)
@@ -165,7 +147,7 @@ class Move(NodeFormPage):
         return self.done(f"Moved {self.address} under {parent}.", f"{self.url('tree')}#{self.address}")
 
 
-class Archive(NodeFormPage):
+class ArchiveNode(NodeFormPage):
     title, button, dangerous, archived = "Archive", "Archive", True, True
     intro = "Every token at or below this node stops at once. Its memories are kept, and you can restore it."
 
@@ -179,17 +161,17 @@ class Archive(NodeFormPage):
 
     def submit(self) -> HttpResponse:
         nodes.change_node(self.caller, self.address, archived=self.archived)
-        return self.done(f"{'Archived' if self.archived else 'Restored'} {self.address}.", self.back())
+        return self.done(f"{'Archived' if self.archived else 'Restored'} {self.address}.")
 
 
-class Restore(Archive):
+class RestoreNode(ArchiveNode):
     title, button, dangerous, archived = "Restore", "Restore", False, False
     intro = "The tokens at or below this node work again, unless a team above them is archived too."
 
 
 class DeleteNode(NodeFormPage):
     template, title, action, button, dangerous = "console/node_delete.html", "Delete", "node.delete", "Delete", True
-    form_class, drifting = Confirmation, ("Memories",)
+    form_class = Confirmation
 
     def load(self, address: str) -> None:
         super().load(address)
@@ -204,7 +186,7 @@ class DeleteNode(NodeFormPage):
 
     def shown(self) -> dict[str, Any]:
         return super().shown() | {
-            "Memories": self.versions,
+            "Memories": Drifting(self.versions),
             "Children": self.overview.children,
             "Tokens": [token.name for token in self.tokens],
             "Grants": [f"{grant.node} on {grant.namespace}" for grant in self.overview.grants],
@@ -217,8 +199,8 @@ class DeleteNode(NodeFormPage):
         ended = loss({*live, *leads_of(self.caller, self.address)}, "all access, for good")
         return ended + loss(grantees, f"its grant on {self.address}")
 
-    def prepare(self, form: Form) -> None:
-        cast(Confirmation, form).expect(self.overview.node.slug)
+    def prepare(self, form: Confirmation) -> None:
+        form.expect(self.overview.node.slug)
 
     def submit(self, confirm: str) -> HttpResponse:
         nodes.delete_node(self.caller, self.address, confirm)

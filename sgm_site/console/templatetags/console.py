@@ -1,13 +1,17 @@
 import json
+import re
 from datetime import datetime
+from difflib import SequenceMatcher
 from typing import Any
 
 from django import template
+from django.contrib.humanize.templatetags.humanize import intcomma
 from django.forms import BoundField
 from django.urls import reverse
 from django.utils import timezone
-from django.utils.html import format_html
+from django.utils.html import format_html, format_html_join
 from django.utils.http import urlencode
+from django.utils.text import Truncator
 from django.utils.timesince import timesince
 
 from memories.actions.recalling.loading import Hit
@@ -15,8 +19,12 @@ from orgtree.addresses import kind_of
 from orgtree.models import Token
 from orgtree.people.roles import with_article
 
+COMPARED = 1000  # characters; the comparison's cost grows with the square of this
+_PIECES = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|\w+(?:[.,:]\d+)*|.", re.DOTALL)  # unspaced scripts by the character
+
 register = template.Library()
 register.filter(with_article)
+register.filter("number", intcomma)
 
 
 @register.simple_tag(takes_context=True)
@@ -39,11 +47,6 @@ def address(text: object) -> str:
 @register.filter
 def match_nothing(hits: list[Hit]) -> bool:
     return {hit.match for hit in hits} == {"none"}
-
-
-@register.filter
-def number(value: int) -> str:
-    return f"{value:,}"
 
 
 @register.filter
@@ -77,3 +80,16 @@ def chosen(field: BoundField) -> str:
 @register.filter
 def pretty(value: Any) -> str:
     return json.dumps(value, indent=2, ensure_ascii=False)
+
+
+@register.filter
+def differing_from(text: str, other: str) -> str:
+    """The text, with the words marked that the other lacks."""
+    ours, theirs = (_PIECES.findall(Truncator(each).chars(COMPARED)) for each in (text, other))
+    matcher = SequenceMatcher(str.isspace, list(map(str.casefold, ours)), list(map(str.casefold, theirs)))
+    runs = ((change, "".join(ours[start:stop])) for change, start, stop, *_ in matcher.get_opcodes())
+    return format_html_join("", "{}", ((run if change == "equal" else _marked(run),) for change, run in runs))
+
+
+def _marked(run: str) -> str:
+    return format_html("{}<mark>{}</mark>{}", *run.partition(run.strip())) if run.strip() else run

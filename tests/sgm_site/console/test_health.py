@@ -7,7 +7,7 @@ import pytest
 from django.contrib.auth.models import User
 
 from memories import tasks
-from sgm_site.console.templatetags.difference import differing_from
+from sgm_site.console.templatetags.console import differing_from
 from sgm_site.installation import demo
 from sgm_site.installation.home import Home
 from tests.cast import embed_all

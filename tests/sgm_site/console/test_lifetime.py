@@ -71,7 +71,7 @@ def test_a_correction_keeps_the_place_and_traits_and_reports_secrets(acme, admin
 )
 def test_an_erase_counts_then_asks_then_gives_its_receipt(acme, stocked, admin, path, form, erased):
     counted = admin.submit(f"erase/{path}", **form)
-    assert counted.context["count"] == len(erased.split())
+    assert counted.context["expected"].erased == len(erased.split())
     unconfirmed = confirm(admin, counted, "acm")
     assert (unconfirmed.status_code, remaining(acme)) == (400, EVERY_WORD)
 
@@ -115,7 +115,7 @@ def test_erasing_a_revoked_tokens_memories_brings_back_what_it_replaced(acme, ad
     admin.submit(f"{path}revoke/")
     assert f"{path}erase/" in text_of(admin.page(path))
     counted = admin.submit(f"{path}erase/")
-    assert (counted.context["count"], remaining(acme)) == (1, {"false"})
+    assert (counted.context["expected"].erased, remaining(acme)) == (1, {"false"})
     confirm(admin, counted)
     assert remaining(acme) == {"true"}
 

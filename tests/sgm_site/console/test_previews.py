@@ -105,4 +105,14 @@ def test_a_long_list_travels_short_and_a_change_to_it_is_still_told():
     packed = stale.pack({"Who": names})
 
     assert len(packed) < 200
-    assert [len(stale.changes(packed, {"Who": now}, bool)) for now in (names[::-1], ["other", *names[1:]])] == [0, 1]
+    assert [len(stale.compare(packed, {"Who": now})) for now in (names[::-1], ["other", *names[1:]])] == [0, 1]
+
+
+def test_a_drifting_fact_is_told_once_whether_it_comes_changes_or_goes():
+    opened = {"Name": "bot", "Changes": stale.Drifting(1), "Goes": stale.Drifting(1)}
+    later = {"Name": "bot", "Changes": stale.Drifting(2), "Comes": stale.Drifting(1)}
+
+    told = stale.compare(stale.pack(opened), later)
+
+    assert [change.name for change in told] == ["Changes", "Goes", "Comes"]
+    assert [change.name for change in stale.compare(stale.pack(later, told), opened | {"Name": "rogue"})] == ["Name"]

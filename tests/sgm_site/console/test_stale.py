@@ -9,7 +9,7 @@ from tests.sgm_site.console.visitors import Visitor, words_of
 
 
 def changes(tab):
-    return [tuple(change) for change in tab.response.context["changes"]]
+    return [change[:3] for change in tab.response.context["changes"]]
 
 
 def test_an_old_edit_form_does_not_undo_a_user_pin(acme, admin):

@@ -1,16 +1,35 @@
-"""A mistyped name is valid, and matches nothing. These say so, and offer the names that may have been meant."""
+"""The names that forms offer. A mistyped one is valid and matches nothing, so forms say what may have been meant."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from functools import partial
 
+from memories.actions.counts import count_memories
 from memories.actions.namespaces import list_namespaces
 from memories.actions.tally import users_like
-from orgtree.addresses import CUSTOM, kind_of
+from orgtree.addresses import CUSTOM, NODE_KINDS, ORG, TEAM, WORKSPACE, kind_of
 from orgtree.callers import Caller
 from orgtree.errors import Invalid
-from sgm_site.console.page import Preview
+from orgtree.tree.nodes import read_tree
 
 OFFERED = 5
+
+
+def addresses(caller: Caller, kinds: Iterable[str] = NODE_KINDS) -> list[str]:
+    return sorted(node.address for node in read_tree(caller) if kind_of(node.address) in kinds)
+
+
+teams = partial(addresses, kinds=[TEAM])
+workspaces = partial(addresses, kinds=[WORKSPACE])
+parents = partial(addresses, kinds=[ORG, TEAM])
+
+
+def known_namespaces(caller: Caller) -> list[str]:
+    return [namespace.address for namespace in list_namespaces(caller)]
+
+
+def shared_namespaces(caller: Caller) -> list[str]:
+    return parents(caller) + sorted(address for address in count_memories(caller) if kind_of(address) == CUSTOM)
 
 
 def quoted(name: str) -> str:
@@ -29,13 +48,8 @@ def new_namespace_warning(caller: Caller, address: str) -> str:
     """Empty, unless using the address would make a custom namespace. A lead can make none, and is refused."""
     if kind_of(address) != CUSTOM or not caller.sees_tenant:
         return ""
-    known = [namespace.address for namespace in list_namespaces(caller)]
+    known = known_namespaces(caller)
     return "" if address in known else f"{address} is a new namespace: nothing uses it yet.{_offer(address, known)}"
-
-
-def new_namespace_preview(caller: Caller, address: str, button: str) -> Preview | None:
-    warning = new_namespace_warning(caller, address)
-    return Preview({"namespace": address}, warning, button) if warning else None
 
 
 def _offer(typed: str, names: Iterable[str]) -> str:
