@@ -11,8 +11,8 @@ from typing import Any
 from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
 
 from orgtree.api import fields as api
+from orgtree.bulk_reads import attachment, bulk_read
 from orgtree.callers import Caller
-from orgtree.long_requests.turns import attachment, long_request
 from orgtree.models import Event
 from orgtree.trail.alerts import failed_check
 from orgtree.trail.checks import dismiss_alarm, lock_alarm, verify
@@ -110,7 +110,7 @@ class VerifyTrail(ReadingFormPage):
     intro = "This finds a sealed event that was edited, removed or inserted. A long trail can take minutes."
 
     def submit(self, head: str) -> HttpResponse:
-        with long_request(self.caller, "audit.verify"):
+        with bulk_read(self.caller, "audit.verify"):
             verdict = verify(self.caller, head or None)
         return self.show_form(HeadForm(initial={"head": head}), verdict=verdict)
 

@@ -30,7 +30,7 @@ class Proposals(FilterPage):
         return {"rows": [_row(self.caller, pending) for pending in queue.proposals], "next": queue.next}
 
 
-def _row(caller: Caller, pending: review.Pending) -> tuple[Any, ...]:
+def _row(caller: Caller, pending: review.Proposed) -> tuple[Any, ...]:
     """With its memory as that is now, which may be a later version than the proposal's."""
     now = pending.target
     if now and not now.current:
