@@ -11,7 +11,7 @@ from memories.embedding.encoders import ModelUnavailable
 from orgtree.trail import activity
 from tests.cast import embed_all
 from tests.sgm_site.console.tabs import Tab
-from tests.sgm_site.console.test_walk import plant, walk
+from tests.sgm_site.console.test_walk import filled, plant, routes
 from tests.sgm_site.console.visitors import Visitor, text_of, words_of
 
 MIDNIGHT = datetime(2100, 3, 1, tzinfo=UTC)  # later than the events of the fixtures, as the trail expects
@@ -104,4 +104,9 @@ def test_with_the_model_down_searches_say_so_and_facts_are_still_written(acme, a
 def test_with_the_model_down_no_page_fails(acme, admin, stop_model):
     ids = plant(acme, "homely")
     stop_model()
-    assert [url for url, response in walk(admin, ids) if response.status_code >= 500] == []
+    for url, page in routes(ids):
+        values = filled(getattr(page, "form_class", None), ids)
+        search = {name: values[name] for name in ("token", "query") if name in values}
+        assert admin.client.get(url, search).status_code < 500, url
+    for url, page in routes(ids):
+        assert admin.post(url, previewed=True, **filled(getattr(page, "form_class", None), ids)).status_code < 500, url

@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from orgtree.people import actions as people
 from tests.cast import Api
-from tests.sgm_site.console.chromium import press, sign_in
+from tests.sgm_site.console.chromium import sign_in
 from tests.sgm_site.console.visitors import PASSWORD
 
 # Timed in the page, since Playwright cannot reach one that is navigating.
@@ -45,20 +45,6 @@ def test_a_double_click_and_a_reload_issue_one_token(acme, admin, page, double_c
 
     expect(page.get_by_role("heading")).to_have_text("Already done")
     assert (Api(secret).caller.actor.name, len(acme.events(action="token.create"))) == ("bot", before + 1)
-
-
-def test_a_double_click_on_erase_ends_on_the_true_receipt(acme, admin, page, double_click):
-    acme.agent("seo").commit_all(["Tea", "Toast"], scope={"user": "dana"})
-    sign_in(page, "ada")
-    page.goto(admin.url("erase/user/"))
-    page.get_by_label("User", exact=True).fill("dana")
-    press(page, "Count first")
-    page.get_by_label("Type acme to confirm").fill("acme")
-
-    double_click("Erase")
-
-    expect(page.get_by_role("status").first).to_contain_text("Erased 2")
-    assert len(acme.events(action="erase")) == 1
 
 
 def test_a_double_click_on_create_account_ends_signed_in(admin, page, double_click):

@@ -9,8 +9,8 @@ from playwright.sync_api import expect
 
 from memories.tasks import run_uploads
 from memories.uploads.claims import LEASE
-from memories.uploads.presence import SEEN_KEY
 from orgtree.optional_redis import try_redis
+from orgtree.workers import WORKER_KEY
 from sgm_site.commands.up import SGM
 from tests.e2e.server import eventually
 from tests.memories.transfer.exports import stored
@@ -48,9 +48,12 @@ def enter_on(page, button):
 
 
 def assert_usable(page):
-    found = Axe().run(page, context="#main")
-    assert not found.violations_count, found.generate_report()
-    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    """On a laptop, and on the phone that the test goes on with."""
+    for width in (1280, 390):
+        page.set_viewport_size({"width": width, "height": 800})
+        found = Axe().run(page, context="#main")
+        assert not found.violations_count, found.generate_report()
+        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
 @contextmanager
@@ -62,15 +65,16 @@ def real_worker():
             process.kill()
 
 
-@pytest.mark.parametrize("width", [1280, 390])
-def test_an_import_by_keyboard(acme, admin, page, width):
-    try_redis(lambda client: client.delete(SEEN_KEY))
-    page.set_viewport_size({"width": width, "height": 800})
+def test_an_import_by_keyboard(acme, admin, page):
+    try_redis(lambda client: client.delete(WORKER_KEY))
     sign_in(page, "ada")
     page.goto(IMPORT)
     assert_usable(page)
     tab_to(page, page.get_by_label("File"))
+    choose(page, b"x" * 8_000_001)
+    assert "over 8 MB" in page.get_by_label("File").evaluate("picker => picker.validationMessage")
     choose(page, ROWS, f"{'long' * 40}.csv")
+    expect(page.get_by_label("Namespace")).to_have_value("")  # Unfold writes a file's name into the nearest text field
     page.keyboard.press("Tab")
     page.keyboard.type("team:growth")
     enter_on(page, "Upload and check")
@@ -117,16 +121,6 @@ def test_an_import_without_javascript(acme, admin, page, server):
     page.get_by_role("link", name="Refresh").click()
     expect(page.locator("#outcome")).to_contain_text("Added 1 memory")
     assert stored(acme) == ["The cafe opens at 8"]
-
-
-def test_a_large_file_is_refused_before_it_is_sent(admin, page):
-    sign_in(page, "ada")
-    page.goto(IMPORT)
-    choose(page, b"x" * 8_000_001)
-    assert "over 8 MB" in page.get_by_label("File").evaluate("picker => picker.validationMessage")
-    choose(page, ROWS)
-    assert page.get_by_label("File").evaluate("picker => picker.checkValidity()")
-    expect(page.get_by_label("Namespace")).to_have_value("")  # Unfold writes a file's name into the nearest text field
 
 
 def test_a_real_worker_is_killed_midway(acme, admin, page, superuser_sql):

@@ -83,29 +83,29 @@ def test_an_erase_counts_then_asks_then_gives_its_receipt(acme, stocked, admin, 
     assert (receipt.context["event"].detail["erased"], event.actor_name) == (len(erased.split()), "ada")
 
 
-@pytest.mark.parametrize(
-    ("path", "form", "faulty"),
-    [
-        ("user/", {"user": ""}, "user"),
-        ("user/", {"user": "  "}, "user"),
-        ("", {"namespace": " "}, "namespace"),
-        ("", {"whose": ""}, "whose"),
-        ("", {"whose": "user"}, "user"),
-        ("", {"user": "alice"}, "user"),
-        ("", {"depth": ""}, "depth"),
-        ("", {"depth": "project", "project": " "}, "project"),
-        ("", {"depth": "session", "project": "site"}, "session"),
-        ("", {"depth": "project", "project": "site", "task": "t"}, "task"),
-        ("", {"project": "site"}, "project"),
-        ("", {"namespace": "workspace:seo", "whose": "nobody"}, "whose"),
-    ],
-)
-def test_a_blank_or_unused_selector_never_widens_an_erase(acme, stocked, admin, path, form, faulty):
-    typed = {"namespace": "team:growth", "whose": "everybody", "depth": "any"} | form
-    shown = admin.post(f"erase/{path}", **typed, confirm="acme").context["form"]
-    assert list(shown.errors) == [faulty]
-    assert all(field.value() == typed.get(field.name) for field in shown)
-    assert remaining(acme) == EVERY_WORD
+BAD_SELECTORS = [
+    ("user/", {"user": ""}, "user"),
+    ("user/", {"user": "  "}, "user"),
+    ("", {"namespace": " "}, "namespace"),
+    ("", {"whose": ""}, "whose"),
+    ("", {"whose": "user"}, "user"),
+    ("", {"user": "alice"}, "user"),
+    ("", {"depth": ""}, "depth"),
+    ("", {"depth": "project", "project": " "}, "project"),
+    ("", {"depth": "session", "project": "site"}, "session"),
+    ("", {"depth": "project", "project": "site", "task": "t"}, "task"),
+    ("", {"project": "site"}, "project"),
+    ("", {"namespace": "workspace:seo", "whose": "nobody"}, "whose"),
+]
+
+
+def test_a_blank_or_unused_selector_never_widens_an_erase(acme, stocked, admin):
+    for path, form, faulty in BAD_SELECTORS:
+        typed = {"namespace": "team:growth", "whose": "everybody", "depth": "any"} | form
+        shown = admin.post(f"erase/{path}", **typed, confirm="acme").context["form"]
+        assert list(shown.errors) == [faulty], form
+        assert all(field.value() == typed.get(field.name) for field in shown)
+        assert remaining(acme) == EVERY_WORD
 
 
 def test_erasing_a_revoked_tokens_memories_brings_back_what_it_replaced(acme, admin):

@@ -12,15 +12,14 @@ from django.utils import timezone
 from orgtree.errors import Conflict
 from orgtree.models import Tenant
 from orgtree.people import actions as people
-from sgm_site.celery import app
 from sgm_site.console.page import FilterPage, ReadingFormPage
 from sgm_site.console.pages import account, tokens
-from sgm_site.console.tasks import forget_submissions
 from sgm_site.models import Submission
 from tests.cast import Api, at_once
 from tests.sgm_site.console.tabs import Tab, forms_in
 from tests.sgm_site.console.test_walk import filled, plant, routes, snapshot
 from tests.sgm_site.console.visitors import PASSWORD, browser, shown_once, text_of, words_of
+from tests.sweeps import forget_submissions
 
 NEW_TOKEN = {"name": "bot", "role": "agent", "home": "workspace:seo"}
 NEW_ACCOUNT = {"username": "bea", "password1": PASSWORD, "password2": PASSWORD}
@@ -121,6 +120,7 @@ def test_clicks_on_erase_leave_one_receipt(acme, admin):
     page = the_one_that_acted(clicks(Tab.of(admin, "erase/user/").then(user="dana"), confirm="acme"))
     [receipt] = allowed(acme, "erase")
     assert page.request["PATH_INFO"] == admin.url(f"audit/{receipt.id}/")
+    assert "Erased 2" in words_of(page)
 
 
 def test_clicks_on_delete_and_on_new_tenant_act_once(acme, operator):
@@ -198,7 +198,6 @@ def test_a_form_sent_while_the_database_is_lost_gets_a_page_and_can_be_sent_agai
 
 
 def test_a_key_outlasts_the_sign_in_and_then_goes(admin):
-    assert forget_submissions.name in app.conf.beat_schedule
     tab = Tab.of(admin, "tokens/new/")
     tab.send(**NEW_TOKEN)
     age(minutes=12 * 60 - 1)

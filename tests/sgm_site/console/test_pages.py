@@ -28,26 +28,26 @@ def stocked(acme):
     embed_all()
 
 
+FILTERS = [
+    ({}, "pager deploy tea sitemap"),
+    ({"namespace": "workspace:seo"}, "tea sitemap"),
+    ({"kind": "custom"}, "pager"),
+    ({"kind": "team", "namespace": "workspace:seo"}, ""),
+    ({"user": "alice"}, "tea"),
+    ({"project": "site"}, "sitemap"),
+    ({"session": "s1"}, "pager sitemap"),
+    ({"author": "workspace:lead"}, "deploy"),
+    ({"tag": "bug"}, "sitemap"),
+    ({"since": "2024-03-01", "until": "2024-03-01"}, "tea"),
+]
+
+
 @pytest.mark.parametrize("query", ["", "anything at all"])
-@pytest.mark.parametrize(
-    ("wanted", "words"),
-    [
-        ({}, "pager deploy tea sitemap"),
-        ({"namespace": "workspace:seo"}, "tea sitemap"),
-        ({"kind": "custom"}, "pager"),
-        ({"kind": "team", "namespace": "workspace:seo"}, ""),
-        ({"user": "alice"}, "tea"),
-        ({"project": "site"}, "sitemap"),
-        ({"session": "s1"}, "pager sitemap"),
-        ({"author": "workspace:lead"}, "deploy"),
-        ({"tag": "bug"}, "sitemap"),
-        ({"since": "2024-03-01", "until": "2024-03-01"}, "tea"),
-    ],
-)
-def test_each_filter_narrows_a_listing_and_a_search(stocked, auditor, query, wanted, words):
-    found = contents(auditor.submit("memories/", query=query, **wanted))
-    assert len(found) == len(words.split())
-    assert all(word in " ".join(found) for word in words.split())
+def test_each_filter_narrows_a_listing_and_a_search(stocked, auditor, query):
+    for wanted, words in FILTERS:
+        found = contents(auditor.submit("memories/", query=query, **wanted))
+        assert len(found) == len(words.split()), wanted
+        assert all(word in " ".join(found) for word in words.split()), wanted
 
 
 def test_a_search_is_by_meaning_is_recorded_and_stays_out_of_the_url(acme, stocked, admin, auditor):
@@ -60,18 +60,18 @@ def test_a_search_is_by_meaning_is_recorded_and_stays_out_of_the_url(acme, stock
     assert (event.actor_name, event.memory_ids) == ("otto", [response.context["hits"][0].record.uuid])
 
 
-@pytest.mark.parametrize("wanted", [{}, {"tag": "wanted"}, {"namespace": "workspace:seo"}])
 @pytest.mark.parametrize("window", [7, 1000])
-def test_paging_gives_each_memory_once(acme, admin, monkeypatch, wanted, window):
+def test_paging_gives_each_memory_once(acme, admin, monkeypatch, window):
     monkeypatch.setattr(browse, "WINDOW", window)
     notes = [f"Note {number}" for number in range(30)]
     acme.agent("seo").commit_all(notes, tags=["wanted"])
     others = [memory["content"] for memory in acme.agent("lead").commit_all([f"Other {n}" for n in range(20)])]
-    page = admin.page("memories/", **wanted)
-    seen = contents(page)
-    while "next_url" in page.context:
-        seen += contents(page := admin.page(f"memories/{page.context['next_url']}"))
-    assert seen == (notes if wanted else notes + others)[::-1]
+    for wanted in ({}, {"tag": "wanted"}, {"namespace": "workspace:seo"}):
+        page = admin.page("memories/", **wanted)
+        seen = contents(page)
+        while "next_url" in page.context:
+            seen += contents(page := admin.page(f"memories/{page.context['next_url']}"))
+        assert seen == (notes if wanted else notes + others)[::-1], wanted
 
 
 def test_a_fact_is_written_inherited_and_erased(acme, admin):

@@ -54,23 +54,21 @@ def test_a_grants_preview_leaves_out_whoever_has_the_access_anyway(acme, admin):
     assert effects(preview) == [(["workspace:lead", "workspace:seo"], "gains", "read on org:acme")]
 
 
-@pytest.mark.parametrize(
-    ("search", "found"),
-    [
+def test_token_search_finds_display_names_and_teams(acme, admin):
+    change_node(acme.admin, "workspace:writer", name="Copy Desk")
+    change_node(acme.admin, "team:growth", name="Demand Generation")
+    for workspace in ("seo", "writer", "closer"):
+        acme.agent(workspace)
+    for search, found in [
         ("copy desk", ["writer"]),
         ("Demand", ["seo", "writer"]),
         ("team:content", ["writer"]),
         ("growth", ["seo", "writer"]),
         ("workspace:seo", ["seo"]),
         ("team:seo", []),
-    ],
-)
-def test_token_search_finds_display_names_and_teams(acme, admin, search, found):
-    change_node(acme.admin, "workspace:writer", name="Copy Desk")
-    change_node(acme.admin, "team:growth", name="Demand Generation")
-    for workspace in ("seo", "writer", "closer"):
-        acme.agent(workspace)
-    assert sorted(token.home.slug for token in admin.submit("tokens/", search=search).context["tokens"]) == found
+    ]:
+        tokens = admin.submit("tokens/", search=search).context["tokens"]
+        assert sorted(token.home.slug for token in tokens) == found, search
 
 
 def test_a_lead_cannot_search_by_a_team_above_its_own(acme):
