@@ -39,10 +39,10 @@ def open_snapshot(tenant_id: int, namespaces: frozenset[str] | None) -> Iterator
     """A connection of its own, so that events can be committed on the usual one while this one stands still."""
     database = connections.create_connection(DEFAULT_DB_ALIAS)
     try:
-        database.ensure_connection()
+        database.set_autocommit(False)  # `atomic` knows only the connections that have an alias
         with database.wrap_database_errors:
             snapshot = database.connection
-            snapshot.execute("BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+            snapshot.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
             snapshot.execute("SELECT set_config('sgm.tenant', %(tenant)s, true)", {"tenant": str(tenant_id)})
             yield Snapshot(snapshot, tenant_id, namespaces)
     finally:

@@ -1,1 +1,1 @@
-"""Memories in and out: the export, and importing it and other files. docs/import-export.md has the formats."""
+"""Memories in and out: the export, and importing it and other files. docs/internals/formats.md has the formats."""

@@ -17,7 +17,7 @@ from memories.storage import records
 from memories.storage.proposals import Proposed
 from memories.storage.records import Retraction
 from memories.storage.snapshot import open_snapshot
-from memories.transfer.lines import FORMAT, SCOPE_LEVELS, VERSION
+from memories.transfer.export_format import FORMAT, SCOPE_LEVELS, VERSION
 from orgtree.acting import audit
 from orgtree.callers import Caller
 from orgtree.tree.lookup import Tree
@@ -61,7 +61,7 @@ def _chunks(caller: Caller, user: str, namespaces: frozenset[str] | None, event:
                 )
             counts["memory"] += len(rows)
             yield _encode(list(map(_memory_line, rows)))
-    for proposed in _proposals(caller, user) if user else ():
+    for proposed in filter(None, _proposals(caller, user)) if user else ():
         counts["proposal"] = counts.get("proposal", 0) + len(proposed)
         yield _encode(list(map(_proposal_line, proposed)))
     yield _encode([{"type": "end", "counts": counts}])
@@ -69,13 +69,11 @@ def _chunks(caller: Caller, user: str, namespaces: frozenset[str] | None, event:
 
 def _proposals(caller: Caller, user: str) -> Iterator[list[Proposed]]:
     """One user's export holds all the text that is theirs."""
-    cursor = None
-    while True:
+    page, cursor = browse_proposed(caller, user, None)
+    yield page
+    while cursor is not None:
         page, cursor = browse_proposed(caller, user, cursor)
-        if page:
-            yield page
-        if cursor is None:
-            return
+        yield page
 
 
 def _proposal_line(pending: Proposed) -> Line:

@@ -14,7 +14,7 @@ from memories.actions.restore import finish_restoring, restore, settle_expired
 from memories.models import Namespace, Shelf
 from memories.places import Place
 from memories.storage.records import Author, Record, Retraction
-from memories.transfer import lines
+from memories.transfer import export_format
 from memories.transfer.readers.entries import Entry
 from memories.transfer.run import Run
 from orgtree.acting import audit
@@ -22,7 +22,6 @@ from orgtree.acting.tenancy import tenant_transaction
 from orgtree.addresses import ORG, kind_of, slug_of
 from orgtree.callers import Actor
 from orgtree.errors import Conflict, Invalid
-from orgtree.models import Node
 from orgtree.tree.grants import create_grant
 from orgtree.tree.lookup import nodes_at
 from orgtree.tree.nodes import change_node, create_node
@@ -32,9 +31,11 @@ def import_export(run: Run, entries: Iterable[Entry]) -> None:
     remaining = iter(entries)
     header = next(remaining).fields()
     del header["type"]
-    if isinstance(version := header.get("version"), int) and version > lines.VERSION:
-        raise Invalid(f"This export has version {version}, and this release reads up to {lines.VERSION}. Upgrade SGM.")
-    restorer = _Restorer(run, lines.Header.read(header)["organization"])
+    if isinstance(version := header.get("version"), int) and version > export_format.VERSION:
+        raise Invalid(
+            f"This export has version {version}, and this release reads up to {export_format.VERSION}. Upgrade SGM."
+        )
+    restorer = _Restorer(run, export_format.Header.read(header)["organization"])
     with run.undone_if_dry():  # as a whole, since later lines need the nodes and versions of earlier ones
         run.store(restorer.versions(remaining), partial(restore, run.caller))
         for version in restorer.expired_replacements:
@@ -59,7 +60,6 @@ class _Restorer:
         apply = {"node": self._node, "grant": self._grant, "namespace": self._namespace, "end": self._end}
         apply["proposal"] = self._proposal
         for entry in entries:
-            version = None
             with self.run.row(entry.where):
                 line = entry.fields()
                 kind = str(line.pop("type", ""))
@@ -69,11 +69,10 @@ class _Restorer:
                     raise Invalid.field("type", f"Give one of: memory, {', '.join(apply)}.")
                 self.seen[kind] += 1
                 if kind == "memory":
-                    version = self._version(lines.MemoryLine.read(line))
+                    if version := self._version(export_format.MemoryLine.read(line)):
+                        yield entry.where, version
                 elif apply[kind](line):
                     self.run.counts[kind] += 1
-            if version:
-                yield entry.where, version
         if not self.ended:
             self.run.reject("end of file", Invalid("The export is cut off: it has no closing line. Export it again."))
 
@@ -85,7 +84,7 @@ class _Restorer:
         return self.caller.root
 
     def _node(self, line: dict[str, Any]) -> bool:
-        node = lines.NodeLine.read(line)
+        node = export_format.NodeLine.read(line)
         address = node["address"]
         name = "" if self._node_id(address) else node["name"]  # one that is here keeps its own
         with audit.acting(self.caller, "node.create"):
@@ -98,11 +97,11 @@ class _Restorer:
         return created
 
     def _grant(self, line: dict[str, Any]) -> bool:
-        grant = lines.GrantLine.read(line)
+        grant = export_format.GrantLine.read(line)
         return create_grant(self.caller, self._here(grant["namespace"]), self._here(grant["node"]), grant["access"])[1]
 
     def _namespace(self, line: dict[str, Any]) -> bool:
-        settings = lines.NamespaceLine.read(line)
+        settings = export_format.NamespaceLine.read(line)
         address = self._here(settings.pop("address"))
         if settings["expires_at"] and settings["expires_at"] <= timezone.now():
             self.expired_namespaces.add(address)
@@ -131,7 +130,7 @@ class _Restorer:
 
     def _end(self, line: dict[str, Any]) -> bool:
         self.ended = True
-        for kind, written in lines.End.read(line)["counts"].items():
+        for kind, written in export_format.End.read(line)["counts"].items():
             if self.seen[kind] != written:
                 raise Invalid(f"The export was written with {written} {kind} lines, and has {self.seen[kind]}.")
         return False
@@ -165,6 +164,6 @@ class _Restorer:
 
     def _node_id(self, address: str) -> int | None:
         if address not in self.node_ids:
-            node: Node | None = nodes_at(self.caller.tenant_id, address).first()
+            node = nodes_at(self.caller.tenant_id, address).first()
             self.node_ids[address] = node.pk if node else None
         return self.node_ids[address]

@@ -1,12 +1,15 @@
 """Importing Markdown. Each section is a memory with a key, by which a later run finds it again."""
 
 import hashlib
+import io
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import TextIO
+from typing import Any
+
+from rest_framework.exceptions import ValidationError
 
 from memories import limits
 from memories.actions.commit import Draft
@@ -15,42 +18,34 @@ from memories.actions.retract import retract
 from memories.places import MARKDOWN_KEY, Naming, Place
 from memories.serializers.requests import Commit
 from memories.storage.keys import Keyed
-from memories.transfer.ignored import Ignored
 from memories.transfer.readers import folders, markdown
-from memories.transfer.readers.doubts import Doubt, Unsettled, wrong_encoding
+from memories.transfer.readers.entries import Options, Unsettled
+from memories.transfer.readers.text import decoded
 from memories.transfer.run import Run
+from orgtree.api.fields import Selector
 from orgtree.errors import Invalid
 
 FILE_BYTES = 16 * 2**20
 DIGEST_CHARACTERS = 16
 _READABLE = limits.KEY - DIGEST_CHARACTERS - 1  # of a key that is too long
-_ADVICE = "Give --sync to update it, or --source NAME if this is another file of that name."
 
 
-@dataclass(frozen=True)
-class MarkdownOptions:
-    naming: Naming
-    encoding: str
-    sync: bool = False
-    source: str = ""
-    force: bool = False
+class SourceName(Selector):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(100, **options)
+
+    def to_internal_value(self, data: Any) -> str:
+        if "/" in super().to_internal_value(data):
+            raise ValidationError("May not hold a slash.")
+        return data
 
 
-def import_markdown(run: Run, path: Path, options: MarkdownOptions) -> None:
-    path = path.resolve() if path.is_dir() else path.parent.resolve() / path.name
-    source = folders.source_of(path if path.is_dir() else path.parent)
-    place = run.destination(options.naming)
-    _import(run, place, _Files(run, path, source._replace(name=options.source or source.name), options))
-
-
-def import_markdown_text(run: Run, name: str, text: TextIO, options: MarkdownOptions) -> None:
-    """A file that is on no disk here, as if it lay at the top of the options' source."""
-    place = run.destination(options.naming)
-    _import(run, place, _Files(run, Path(name), folders.Source(options.source, Path()), options, text))
-
-
-def _import(run: Run, place: Place, files: "_Files") -> None:
-    path, options = files.path, files.options
+def import_markdown(run: Run, path: Path, options: Options, uploaded: bytes | None = None) -> None:
+    """An `uploaded` file is on no disk here, and counts as lying at the top of the options' source."""
+    if not options.namespace:
+        raise Unsettled("namespace", "Markdown names no namespace.")
+    files = _Files(run, path, options, uploaded)
+    path, place = files.path, run.destination(files.naming)
     sections = list(files.drafts())
     if not sections:
         raise Invalid(f"There is no Markdown text to import at {path}, so nothing was changed.")
@@ -73,7 +68,7 @@ def _import(run: Run, place: Place, files: "_Files") -> None:
     for held in removed:
         name = held.key.removeprefix(MARKDOWN_KEY)
         if not options.sync:
-            _warn_of_sync(run, f"{name} was imported earlier and is not here now. Its memory stays.")
+            run.warn(f"{name} was imported earlier and is not here now. Its memory stays.", "sync")
             continue
         with run.row(held.key), run.watcher.storing(), run.undone_if_dry():
             retract(run.caller, held.uuid, "Removed from its Markdown file.")
@@ -98,20 +93,15 @@ def _changes(
             if held and run.dry:
                 run.warn(f"{where}: {section} would {'replace its memory' if held.current else 'be put back'}.")
         elif held.text_digest != _digest(draft):
-            cause = f"{section} differs from its memory, so it is not stored."
-            run.reject(where, Unsettled.by("sync", cause, _ADVICE))
+            run.reject(where, Unsettled("sync", f"{section} differs from its memory, so it is not stored."))
         elif held.current:
             run.counts["present"] += 1
-            _warn_of_sync(run, f"{where}: {section} has the same text, but its memory keeps other tags or metadata.")
+            run.warn(f"{where}: {section} has the same text, but its memory keeps other tags or metadata.", "sync")
         else:  # somebody withdrew it, which is no news on every run
             run.counts.update(present=1, withdrawn=1)
             if run.dry:
-                _warn_of_sync(run, f"{where}: {section} is left out, since its memory was retracted or moved.")
+                run.warn(f"{where}: {section} is left out, since its memory was retracted or moved.", "sync")
     return changes
-
-
-def _warn_of_sync(run: Run, cause: str) -> None:
-    run.warn(f"{cause} {_ADVICE}", Doubt("sync", cause))
 
 
 def _digest(draft: Draft) -> bytes:
@@ -134,12 +124,15 @@ def _is_same_source(sections: list[tuple[str, Draft]], imported: list[Keyed], fi
 
 
 class _Files:
-    def __init__(
-        self, run: Run, path: Path, source: folders.Source, options: MarkdownOptions, text: TextIO | None = None
-    ) -> None:
-        self.run, self.path, self.source, self.options = run, path, source, options
-        self._text = text  # of the one file, in place of the disk's
-        self._is_folder = text is None and path.is_dir()
+    def __init__(self, run: Run, path: Path, options: Options, uploaded: bytes | None) -> None:
+        self._is_folder = uploaded is None and path.is_dir()
+        source = folders.Source("", Path())
+        if uploaded is None:
+            path = path.resolve() if self._is_folder else path.parent.resolve() / path.name
+            source = folders.source_of(path if self._is_folder else path.parent)
+        self.run, self.path, self.source = run, path, source._replace(name=options.source or source.name)
+        self.naming = Naming.of(options.namespace, user=options.user, project=options.project)
+        self._encoding, self._uploaded = options.encoding, uploaded
         self._read: set[str] = set()  # the prefixes of the files that were read
         self._bare_headings = 0
         if len(self.prefix_of(path)) >= _READABLE:
@@ -164,7 +157,7 @@ class _Files:
         return not any(os.path.isfile(path) and not path.is_symlink() for path in paths)  # noqa: PTH113 - never raises
 
     def drafts(self) -> Iterator[tuple[str, Draft]]:
-        ignored, left_out = Ignored(self.source.root), []
+        ignored, left_out = folders.Ignored(self.source.root), []
         for found in folders.markdown_files(self.path) if self._is_folder else [self.path]:
             path = found.path if isinstance(found, folders.Skipped) else found
             with self.run.row(name := path.relative_to(self.source.root).as_posix()):
@@ -203,19 +196,17 @@ class _Files:
                     fields = {"content": lead + part, "key": key, "tags": document.tags, "metadata": theirs | ours}
                     with self.run.row(where := f"{name}: line {section.line}"):
                         draft = Draft(**Commit.read(fields)).cleaned_by(redactor)
-                        yield where, replace(draft, naming=self.options.naming, keeps=("pinned",))
+                        yield where, replace(draft, naming=self.naming, keeps=("pinned",))
 
     def _text_of(self, path: Path) -> str:
         try:
-            if self._text:
-                return self._text.read()
-            if path.stat().st_size > FILE_BYTES:
+            if self._uploaded is None and path.stat().st_size > FILE_BYTES:
                 raise Invalid(f"A Markdown file may have {FILE_BYTES // 2**20} MB.")
-            return path.read_text(self.options.encoding, errors="surrogateescape")
+            content = path.read_bytes() if self._uploaded is None else self._uploaded
         except OSError as error:
             raise Invalid(f"Cannot read it: {error.strerror}.") from None
-        except UnicodeError:
-            raise wrong_encoding(f"The file is not in {self.options.encoding}.") from None
+        with decoded(io.BytesIO(content), self._encoding) as file:
+            return file.read()
 
 
 def _before_hashes(text: str) -> list[str]:

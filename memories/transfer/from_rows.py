@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
-from uuid import UUID
 
 from django.utils import timezone
 
@@ -13,8 +12,7 @@ from memories.actions.retract import retract_settled
 from memories.places import LEVELS, Naming
 from memories.serializers.requests import Commit
 from memories.storage import history
-from memories.transfer.readers.doubts import Unsettled
-from memories.transfer.readers.entries import RETRACTED, Entry, Fields, Note, Options
+from memories.transfer.readers.entries import RETRACTED, Entry, Fields, Options, Remark, Unsettled
 from memories.transfer.run import Run
 from orgtree.acting import audit
 from orgtree.acting.tenancy import tenant_transaction
@@ -22,17 +20,16 @@ from orgtree.errors import Invalid
 from orgtree.tree.lookup import Tree
 
 
-def import_rows(run: Run, read: Callable[[], Iterable[Entry | Note]], options: Options) -> None:
-    # A first pass, since whether a row may lack a user depends on the rows after it.
+def import_rows(run: Run, read: Callable[[], Iterable[Entry | Remark]], options: Options) -> None:
+    # A first pass, since whether a row may lack a user depends on the rows after it, and so that a fault of the
+    # whole file is met before anything is stored.
     total, given = 0, set[str]()
     for entry in read():
         total += 1
         if isinstance(entry, Entry):
             given.update(entry.value if isinstance(entry.value, dict) else ["user"] * entry.names_user)
     if "content" in given and not options.namespace and not given & {"namespace", "workspace", "scope"}:
-        raise Unsettled.by(
-            "namespace", "The rows name no namespace.", "Say where they go, such as --namespace team:growth."
-        )
+        raise Unsettled("namespace", "The rows name no namespace.")
     committer = _Committer(run, options.namespace, needs_user="user" in given and not options.allow_blank_user)
     run.store(committer.drafts(run.watcher.progress(read(), total)), committer.commit)
 
@@ -53,22 +50,20 @@ class _Committer:
         self.tree = Tree(self.caller)
         if namespace:
             run.destination(Naming(namespace))
-        self.done = self._replaced()
+        with tenant_transaction(self.caller.tenant_id):
+            # What was imported and has since been corrected, retracted or moved. Commit would bring it back.
+            self.done = history.ended_fingerprints(self.caller.tenant_id, self.caller.home_id)
 
-    def drafts(self, entries: Iterable[Entry | Note]) -> Iterator[tuple[str, _Row]]:
+    def drafts(self, entries: Iterable[Entry | Remark]) -> Iterator[tuple[str, _Row]]:
         for entry in entries:
-            if isinstance(entry, Note):
-                self.run.warn(entry.text, entry.doubt)
+            if isinstance(entry, Remark):
+                self.run.watcher.tell(entry)
                 continue
-            draft = None
             with self.run.row(entry.where):
                 reason = entry.fields().pop(RETRACTED, "")
-                draft = self._wanted(self._draft(entry.fields()))
-            if draft and draft.key and not draft.idempotency_key:
-                # It may keep the holder's expiry, and a second run would not know it by its fingerprint then.
-                draft = replace(draft, idempotency_key=entry.where)
-            if draft:
-                yield entry.where, _Row(draft, reason)
+                if draft := self._wanted(self._draft(entry.fields())):
+                    # With a key it may keep the holder's expiry, and a second run would not know its fingerprint.
+                    yield entry.where, _Row(replace(draft, idempotency_key=entry.where) if draft.key else draft, reason)
 
     def commit(self, rows: Sequence[_Row]) -> int:
         # One transaction, so that no recall meets a replaced row before it is retracted.
@@ -82,11 +77,7 @@ class _Committer:
 
     def _draft(self, row: Fields) -> Draft:
         if self.needs_user and "user" not in row:
-            raise Unsettled.by(
-                "allow_blank_user",
-                "user: Blank, though other rows have one.",
-                "Fill it in, or share such rows with --allow-blank-user.",
-            )
+            raise Unsettled("allow_blank_user", "user: Blank, though other rows have one.")
         if levels := {level: row.pop(level) for level in LEVELS if level in row}:
             if "scope" in row:
                 raise Invalid.field("scope", f"Give a shorthand or levels ({', '.join(levels)}), not both.")
@@ -96,7 +87,7 @@ class _Committer:
         if draft.naming.names_node:
             return draft
         if not self.namespace:
-            raise Unsettled.by("namespace", "namespace: Blank.", "Fill it in, or give such rows one with --namespace.")
+            raise Unsettled("namespace", "namespace: Blank.")
         return replace(draft, naming=replace(draft.naming, namespace=self.namespace))
 
     def _wanted(self, draft: Draft) -> Draft | None:
@@ -113,8 +104,3 @@ class _Committer:
         if self.run.dry:
             self.done.add(fingerprint)  # commit will have forgotten it by the next batch
         return draft
-
-    def _replaced(self) -> set[UUID]:
-        """What was imported and has since been corrected, retracted or moved. Commit would bring it back."""
-        with tenant_transaction(self.caller.tenant_id):
-            return history.ended_fingerprints(self.caller.tenant_id, self.caller.home_id)

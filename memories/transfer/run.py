@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from time import monotonic, sleep
-from typing import NamedTuple, NoReturn, Protocol, TypeVar
+from typing import NoReturn, Protocol, TypeVar
 
 from django.db import transaction
 
@@ -15,12 +15,12 @@ from memories.actions.commit import Committed, Draft, commit
 from memories.places import Naming, Place
 from memories.redaction.redactor import Redactor
 from memories.storage import caps
-from memories.transfer.readers.doubts import Doubt, Unsettled
+from memories.transfer.readers.entries import Doubt, Remark, Unsettled, cause_of
 from orgtree.acting import rights
 from orgtree.acting.guards import no_such
 from orgtree.acting.tenancy import tenant_transaction
 from orgtree.callers import Caller
-from orgtree.errors import Conflict, Denial, NotFound, RateLimited, Refusal
+from orgtree.errors import Conflict, NotFound, RateLimited, Refusal
 from orgtree.tree.lookup import Tree
 
 BATCH_CHARACTERS = 2_000_000
@@ -39,16 +39,6 @@ class HasContent(Protocol):
 
 Item = TypeVar("Item", bound=HasContent)
 Step = TypeVar("Step")
-
-
-class Remark(NamedTuple):
-    where: str  # the bad row, or "" in a warning
-    text: str
-    doubt: Doubt | None = None  # if the text names an option
-
-    @classmethod
-    def of(cls, where: str, refusal: Refusal) -> "Remark":
-        return cls(where, cause_of(refusal), refusal.doubt if isinstance(refusal, Unsettled) else None)
 
 
 class Watcher(Protocol):
@@ -85,7 +75,7 @@ class Run:
         self.watcher.tell(Remark.of(where, refusal))
 
     def warn(self, text: str, doubt: Doubt | None = None) -> None:
-        self.watcher.tell(Remark("", text, doubt))
+        self.watcher.tell(Remark(text, doubt))
 
     def summary(self) -> str:
         counts = self.counts
@@ -102,8 +92,7 @@ class Run:
         try:
             return policy.place_to_commit(self.caller, Tree(self.caller), naming)
         except Refusal as refusal:
-            cause = cause_of(refusal)
-            raise Unsettled(f"--namespace {cause}", Doubt("namespace", cause)) from None
+            raise Unsettled("namespace", cause_of(refusal)) from None
 
     def commit(self, drafts: Sequence[Draft]) -> list[Committed]:
         """Call it inside `undone_if_dry`, batch by batch, so that a dry run holds up no agent's commits for long."""
@@ -201,10 +190,3 @@ def _batches(items: Iterable[tuple[str, Item]], size: int) -> Iterator[list[tupl
 
 def _counted(number: int, one: str, many: str) -> str:
     return f"{number:,} {one if number == 1 else many}"
-
-
-def cause_of(refusal: Refusal) -> str:
-    """An import is the control plane's, which may read a denial's reason in the trail anyway."""
-    if not isinstance(refusal, Denial):
-        return refusal.message
-    return ": ".join([*refusal.subject.get("namespaces", ()), f"{refusal.reason}."])

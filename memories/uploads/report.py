@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from memories.transfer.run import Remark
+from memories.transfer.readers.entries import Remark
 from orgtree.addresses import MAX_NAME
 from orgtree.management.base import printable
 
@@ -18,7 +18,7 @@ class Report:
     problems: int = 0
     bad_rows: list[tuple[str, str]] = field(default_factory=list)  # where, and why
     warnings: list[str] = field(default_factory=list)
-    doubts: dict[str, str] = field(default_factory=dict)  # by the option that would settle it, the first case of each
+    doubts: dict[str, str] = field(default_factory=dict)  # the first case of each
     names: list[str] = field(default_factory=list)  # the file's fields that are not understood
 
     def add(self, remark: Remark) -> None:
@@ -32,11 +32,10 @@ class Report:
         self.failure = self._noted(remark)
 
     def _noted(self, remark: Remark) -> str:
-        if not remark.doubt:
-            return _storable(remark.text)
-        cause = _storable(remark.doubt.cause)
-        self.doubts.setdefault(remark.doubt.option, cause)
-        for given in remark.doubt.names:
+        cause = _storable(remark.text)
+        if remark.doubt:
+            self.doubts.setdefault(remark.doubt, cause)
+        for given in remark.names:
             name = " ".join(given.replace("\ufeff", "").split())
             if not name.isprintable():
                 self.doubts.setdefault("encoding", "A field's name seems to be in another encoding.")

@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 
 from ruamel.yaml import YAML, MappingNode, Node, ScalarNode, SequenceNode
 
+from memories.transfer.readers.entries import cause_of
+from memories.transfer.readers.text import naming_yaml_errors
 from orgtree.api.fields import Input
-from orgtree.errors import Denial, Invalid, Refusal
+from orgtree.errors import Invalid, Refusal
 from orgtree.tokens.api import NewToken
 from orgtree.tree.grants_api import NewGrant
 from orgtree.tree.nodes_api import NewNode
-from orgtree.yaml_errors import naming_yaml_errors
 
 SHAPES: dict[str, type[Input]] = {"nodes": NewNode, "grants": NewGrant, "tokens": NewToken}
 NAMED_PROBLEMS = 50
@@ -34,10 +35,8 @@ class OrgFile(NamedTuple):
 def on_line(line: int) -> Iterator[None]:
     try:
         yield
-    except Denial as denial:  # whoever applies a file may read the reason in the trail anyway
-        raise Invalid(f"line {line}: {', '.join(denial.subject.get('namespaces', ()))}: {denial.reason}.") from None
     except Refusal as refusal:
-        raise Invalid(f"line {line}: {refusal.message}") from None
+        raise Invalid(f"line {line}: {cause_of(refusal)}") from None
 
 
 def read_org_file(text: str, root: str) -> OrgFile:

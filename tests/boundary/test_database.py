@@ -14,8 +14,8 @@ from memories import policy, tasks
 from memories.actions import embed
 from memories.actions.health import report
 from memories.places import Place, Region
+from memories.transfer.readers.entries import Options
 from memories.uploads.actions import upload_file
-from memories.uploads.choices import Choices
 from orgtree.acting.tenancy import tenant_transaction
 from orgtree.storage.sql import execute, fetch
 from sgm_site.embedded.postgres import OWNER, SUPERUSER
@@ -81,7 +81,7 @@ def rows_in_every_table(acme, globex, monkeypatch):
         organization.control.ok("PATCH", "/settings", {"keep_missed_queries": True})
         organization.agent("seo").recall("apple trees")
         organization.agent("seo").recall("keys")
-        upload_file(organization.admin, "notes.csv", b"content\nIt waits too.", Choices())
+        upload_file(organization.admin, "notes.csv", b"content\nIt waits too.", Options())
     embed_all()
     monkeypatch.setattr(report, "SETTLING", timedelta())
     tasks.tend_health()

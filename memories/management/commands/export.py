@@ -14,7 +14,7 @@ class Command(ActionCommand):
     help = "Write a tenant, or one user's memories, to standard output as JSON Lines."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("--tenant", required=True, metavar="SLUG")
+        parser.add_argument("--tenant", required=True, metavar="SLUG", help="the tenant to export")
         parser.add_argument("--user", metavar="NAME", help="only this user's memories")
 
     def handle(self, *args: Any, tenant: str, user: str | None, **options: Any) -> None:

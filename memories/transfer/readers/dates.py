@@ -7,8 +7,7 @@ from typing import Any
 
 from dateutil import parser
 
-from memories.transfer.readers.doubts import Unsettled
-from memories.transfer.readers.entries import shown
+from memories.transfer.readers.entries import Unsettled, shown
 from orgtree.errors import Invalid
 
 ORDERS = ("dmy", "mdy", "ymd")
@@ -74,8 +73,8 @@ def _read(field: str, text: str, order: str) -> datetime:
 
 
 def _ambiguous(field: str, text: str, days: dict[date, str]) -> Invalid:
-    choices = " or ".join(f"--date-order {name} for {day}" for day, name in days.items())
-    return Unsettled.by("date_order", f"{field}: {shown(text)} is ambiguous.", f"Give {choices}.")
+    readings = " or ".join(f"{day} ({name})" for day, name in days.items())
+    return Unsettled("date_order", f"{field}: {shown(text)} is ambiguous. It may be {readings}.")
 
 
 def _readings(parts: tuple[str, ...], order: str) -> dict[date, str]:

@@ -6,6 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from pathspec import GitIgnoreSpec
+
+from orgtree.errors import Invalid
+
 SUFFIXES = (".md", ".mdc", ".markdown")
 RULE_FILES = (".cursorrules", ".windsurfrules", ".clinerules")
 HIDDEN_BUT_READ = (".claude", ".cursor", ".github", ".windsurf", ".clinerules")
@@ -25,8 +29,8 @@ class Skipped(NamedTuple):
     is_fault: bool = False
 
 
-def is_markdown(path: Path) -> bool:
-    return path.suffix.lower() in SUFFIXES or path.name in RULE_FILES
+def is_markdown(path: Path | str) -> bool:
+    return Path(path).suffix.lower() in SUFFIXES or Path(path).name in RULE_FILES
 
 
 def source_of(folder: Path) -> Source:
@@ -54,3 +58,34 @@ def markdown_files(folder: Path) -> Iterator[Path | Skipped]:
                 yield path
     for fault in faults:
         yield Skipped(Path(fault.filename), f"Cannot read it: {fault.strerror}.", is_fault=True)
+
+
+class Ignored:
+    """What git is told to ignore, which is often one person's own. Git itself would run what the repository says."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._rules: dict[Path, GitIgnoreSpec] = {}
+
+    def within(self, folder: Path, file: Path) -> bool:
+        """Whether the file is, or a folder on the way to it. The folder that was named is wanted, ignored or not."""
+        top = folder if self._is_listed(self._root, folder, "/") else self._root
+        between = [above for above in file.parents if folder in above.parents]
+        return any(self._is_listed(top, above, "/") for above in between) or self._is_listed(top, file, "")
+
+    def _is_listed(self, top: Path, path: Path, ending: str) -> bool:
+        for above in path.parents[: len(path.relative_to(top).parts)]:  # the nearest rule decides
+            verdict = self._of(above).check_file(path.relative_to(above).as_posix() + ending).include
+            if verdict is not None:
+                return verdict
+        return False
+
+    def _of(self, folder: Path) -> GitIgnoreSpec:
+        if folder not in self._rules:
+            files = [folder / ".git" / "info" / "exclude", folder / ".gitignore"]
+            try:
+                texts = [file.read_text("utf-8-sig", errors="replace") for file in files if file.is_file()]
+                self._rules[folder] = GitIgnoreSpec.from_lines("\n".join(texts).splitlines())
+            except (OSError, ValueError):
+                raise Invalid(f"The .gitignore in {folder.name} cannot be read, so this may be ignored.") from None
+        return self._rules[folder]

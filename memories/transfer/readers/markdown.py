@@ -10,11 +10,10 @@ from mdit_py_plugins.front_matter import front_matter_plugin
 from ruamel.yaml import YAML, AliasEvent
 
 from memories import limits
-from memories.transfer.readers.doubts import on_line
-from memories.transfer.readers.entries import Fields, require_decoded
+from memories.transfer.readers.entries import Fields
 from memories.transfer.readers.plain import split_tags
+from memories.transfer.readers.text import naming_yaml_errors
 from orgtree.errors import Invalid
-from orgtree.yaml_errors import naming_yaml_errors
 
 HEADING_CHARACTERS = 1000
 
@@ -38,11 +37,6 @@ class Document(NamedTuple):
 
 def read_markdown(text: str) -> Document:
     lines = text.split("\n")
-    for number, line in enumerate(lines, 1):
-        try:
-            require_decoded(line)
-        except Invalid as problem:
-            raise on_line(number, problem) from None
     blank = next((number for number, line in enumerate(lines) if line.strip()), 0)
     tokens = _BLOCKS.parse("\n".join(lines[blank:]))
     front, start = {}, blank

@@ -1,13 +1,13 @@
 """The records of other memory stores: mem0's, and those of the MCP memory server and its forks."""
 
 import re
+from collections.abc import Iterator
 from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
 from memories.transfer.readers import plain
 from memories.transfer.readers.dates import iso_time
-from memories.transfer.readers.doubts import Unsettled
-from memories.transfer.readers.entries import RETRACTED, Fields, Options, shown, spelling
+from memories.transfer.readers.entries import RETRACTED, Fields, Options, Remark, Unsettled, shown, spelling
 from orgtree.errors import Invalid
 
 MEM0_FIELDS = {
@@ -27,6 +27,7 @@ _OF_ANY_PART = ("tags", "metadata", *CREATION_TIMES)
 ENTITY = ("type", "name", "entityType", "observations", *_OF_ANY_PART)
 OBSERVATION = ("content", "text", *_OF_ANY_PART)
 RELATION = ("type", "from", "relationType", "to", *_OF_ANY_PART)
+NAMED_FIELDS = 30
 
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _OWNER_WORD = re.compile(
@@ -46,13 +47,7 @@ def refuse_owner(name: str, value: Any) -> None:
         words = [word.lower() for word in _WORD.findall(inner_name)]
         is_count = isinstance(inner, int) and {"total", "count", "num"} & set(words)
         if inner not in (None, "", [], {}) and not is_count and any(map(_OWNER_WORD.fullmatch, words)):
-            raise NamesOwner.by(
-                "renamed",
-                f"Unknown field {shown(name)}, which may say whose memory this is.",
-                "Use --rename OLD=user if it names the user, and otherwise --rename OLD=metadata.NAME or "
-                "--ignore NAME.",
-                [name],
-            )
+            raise NamesOwner("renamed", f"Unknown field {shown(name)}, which may say whose memory this is.", [name])
         fields += (
             inner.items() if isinstance(inner, dict) else [("", it) for it in inner] if isinstance(inner, list) else ()
         )
@@ -62,8 +57,40 @@ class PeerReader:
     def __init__(self, options: Options) -> None:
         self.options = options
         self.kept_as_metadata: dict[str, None] = {}  # the unknown fields met so far, in order
+        self.agents: set[str] = set()
+        self.bare_entities = 0
 
-    def mem0(self, given: Fields) -> Fields:
+    def memories(self, record: Fields) -> list[Fields]:
+        """A record's own fields tell whose form it has."""
+        if any(plain.field_named(name, plain.FIELDS, self.options) == "content" for name in record):
+            return [plain.given(record, plain.FIELDS, self.options)]
+        spelt = {spelling(name): value for name, value in record.items()}
+        if "memory" in spelt:
+            return [self._mem0(record)]
+        kind = spelling(str(spelt.get("type") or ""))
+        if kind == "entity" or "observations" in spelt or (not kind and "entitytype" in spelt):
+            return self._entity(record)
+        if kind == "relation" or {"from", "to"} <= spelt.keys():
+            return [self._relation(record)]
+        if not kind:
+            unknown = plain.unknown_among(record, self.options)
+            raise Unsettled("renamed", "There is no content field, nor mem0's memory.", unknown)
+        if kind in ("export", "node", "grant", "namespace", "end"):
+            raise Invalid("This is part of an export, which is JSON Lines and begins with its line of type export.")
+        raise Invalid.field("type", f"{shown(spelt['type'])} is not entity or relation, and there is no content field.")
+
+    def warnings(self) -> Iterator[Remark]:
+        if names := tuple(self.kept_as_metadata):
+            more = f" and {len(names) - NAMED_FIELDS:,} more" * (len(names) > NAMED_FIELDS)
+            yield Remark(f"Kept as metadata: {', '.join(map(shown, names[:NAMED_FIELDS]))}{more}.", "kept", names)
+        if len(self.agents) > 1:
+            yield Remark(
+                "The records have several agent_ids, and share one namespace. To part them, import a dump each."
+            )
+        if self.bare_entities:
+            yield Remark(f"Entities with no observations give no memory. The file has {self.bare_entities:,}.")
+
+    def _mem0(self, given: Fields) -> Fields:
         record, extras = self._sorted(given, MEM0)
         if isinstance(record.get("metadata"), str):
             record["metadata"] = plain.embedded_json("metadata", record["metadata"])
@@ -82,11 +109,13 @@ class PeerReader:
             )
             if day < date.max:
                 fields["expires_at"] = (day + timedelta(days=1)).isoformat()
+        if "agent_id" in record and len(self.agents) < 2:
+            self.agents.add(str(record["agent_id"]))
         if record.get("replaced_by"):
             fields[RETRACTED] = f"Replaced in mem0 by {shown(record['replaced_by'])}."
         return fields | extras
 
-    def entity(self, given: Fields) -> list[Fields]:
+    def _entity(self, given: Fields) -> list[Fields]:
         entity, extras = self._sorted(given, ENTITY)
         name, observations = _text(entity, "name"), entity.get("observations", [])
         if not isinstance(observations, list) or not all(isinstance(each, str | dict) for each in observations):
@@ -103,9 +132,10 @@ class PeerReader:
                 own = _details(observation) | own
                 tags = {"tags": [*shared["tags"], *own["tags"]]} if "tags" in shared and "tags" in own else {}
                 memories.append(shared | own | tags | {"content": f"{name}: {text}"})
+        self.bare_entities += not memories
         return memories
 
-    def relation(self, given: Fields) -> Fields:
+    def _relation(self, given: Fields) -> Fields:
         relation, extras = self._sorted(given, RELATION)
         relation.setdefault("relationType", _unless(relation.get("type"), "relation"))
         parts = {
@@ -121,7 +151,7 @@ class PeerReader:
         for name, value in record.items():
             if plain.field_named(name, known, self.options) is not None:
                 own[name] = value
-            elif spelling(name) in self.options.renamed:
+            elif spelling(name) in self.options.renamed_by_spelling:
                 extras |= plain.given({name: value}, plain.FIELDS, self.options)
             elif plain.without_blanks([(name, value)]):
                 refuse_owner(name, value)

@@ -8,8 +8,7 @@ from typing import Any
 
 from memories.places import LEVELS
 from memories.transfer.readers.dates import iso_time
-from memories.transfer.readers.doubts import Unsettled
-from memories.transfer.readers.entries import Fields, Options, shown, spelling
+from memories.transfer.readers.entries import Fields, Options, Unsettled, shown, spelling
 from orgtree.api.json_values import TOO_MANY, find_excess
 from orgtree.errors import Invalid
 
@@ -31,7 +30,7 @@ _ROUNDED_BY_SPREADSHEET = re.compile(r"\d([.,]\d+)?E\+\d\d")
 
 def field_named(name: str, known: tuple[str, ...], options: Options) -> str | None:
     """The field that a file's name for it means: "" if it is to be left out, None if it is unknown."""
-    name = options.renamed.get(spelling(name), name).strip()
+    name = options.renamed_by_spelling.get(spelling(name), name).strip()
     if name.lower().startswith(METADATA_KEY) and known == FIELDS:
         return METADATA_KEY + name[len(METADATA_KEY) :]
     return _by_spelling(known).get(spelling(name))
@@ -46,12 +45,8 @@ def fields_named(names: Collection[str], known: tuple[str, ...], options: Option
     """An unknown name is never skipped: it may be a misspelt `user`, without which a private memory is shared."""
     fields = [field_named(name, known, options) for name in names]
     if unknown := [name for name, field in zip(names, fields, strict=True) if field is None]:
-        raise Unsettled.by(
-            "renamed",
-            f"Unknown field {', '.join(map(shown, unknown[:10]))}.",
-            f"Use --rename OLD=NEW or --ignore NAME. Known: {', '.join(known)}.",
-            unknown,
-        )
+        named = ", ".join(map(shown, unknown[:10]))
+        raise Unsettled("renamed", f"Unknown field {named}. Known: {', '.join(known)}.", unknown)
     seen = set()
     for field in filter(None, fields):
         if field in seen:

@@ -1,82 +1,79 @@
-"""JSON records: plain ones, or another store's."""
+"""From JSON values to rows. A value is a record, a list of records, or an object that wraps such lists."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from typing import Any, TextIO
 
-from memories.transfer.readers import plain
-from memories.transfer.readers.doubts import Doubt, Unsettled
-from memories.transfer.readers.entries import Entry, Fields, Note, Options, Wrapper, shown, spelling
+from memories.transfer.readers import json_files, plain
+from memories.transfer.readers.entries import Entry, Fields, Options, Remark, shown, spelling
 from memories.transfer.readers.peers import NamesOwner, PeerReader, refuse_owner
 from orgtree.errors import Invalid
 
-NAMED_FIELDS = 30
+LISTS = ("results", "memories")
+GRAPH_LISTS = {"entities": "entity", "relations": "relation"}
+MEM0_CUTS = (20, 100, 1000)
 
 
-def rows(entries: Iterable[Entry | Note | Wrapper], options: Options) -> Iterator[Entry | Note]:
-    peers, agents = PeerReader(options), set[str]()
-    bare_entities, wrapped = 0, Fields()
-    for entry in entries:
-        if isinstance(entry, Wrapper):
-            wrapped = entry.fields
+def rows(file: TextIO, options: Options) -> Iterator[Entry | Remark]:
+    peers = PeerReader(options)
+    for position, entry in enumerate(json_files.values(file)):
+        value = entry.value
+        if isinstance(value, list) and (not position or all(isinstance(item, dict) for item in value)):
+            value = {LISTS[0]: value}
+        if not (lists := _lists_in(value)):
+            yield from _rows_of(entry, {}, peers)
             continue
-        if isinstance(entry, Note) or isinstance(entry.value, Invalid):
-            yield entry
-            continue
-        names_user = plain.names_user(entry.value.items(), options)
-        try:
-            memories = _memories(entry.value, peers)
-        except Invalid as problem:
-            yield Entry(entry.where, problem, names_user or isinstance(problem, NamesOwner))
-            continue
-        bare_entities += not memories
-        for fields in memories:
-            if "metadata.mem0_agent_id" in fields and len(agents) < 2:
-                agents.add(str(fields["metadata.mem0_agent_id"]))
-            has_user = names_user or "user" in fields
-            yield Entry.of(entry.where, _row, fields, wrapped, options)._replace(names_user=has_user)
-    if peers.kept_as_metadata:
-        names = [shown(name) for name in peers.kept_as_metadata]
-        more = f" and {len(names) - NAMED_FIELDS:,} more" * (len(names) > NAMED_FIELDS)
-        kept = f"Kept as metadata: {', '.join(names[:NAMED_FIELDS])}{more}."
-        yield Note(f"{kept} --ignore NAME leaves one out.", Doubt("renamed", kept, tuple(peers.kept_as_metadata)))
-    if len(agents) > 1:
-        yield Note(
-            "The records have several agent_ids, and share one namespace here. To part them, import a dump each."
+        listed = [(GRAPH_LISTS.get(name), record) for name in lists for record in value.pop(name)]
+        yield from _warnings([record for _, record in listed], lists, value)
+        for number, (kind, record) in enumerate(listed, 1):
+            if kind and isinstance(record, dict) and not any(spelling(name) == "type" for name in record):
+                record["type"] = kind
+            where = f"{entry.where}, record {number}" if position else f"record {number}"
+            yield from _rows_of(Entry(where, record), value, peers)
+    yield from peers.warnings()
+
+
+def _lists_in(value: Any) -> list[str]:
+    """The names of the lists of records that an object wraps."""
+    if not isinstance(value, dict) or value.keys() & {"content", "memory", "observations"}:
+        return []
+    lists = [name for name in (*LISTS, *GRAPH_LISTS) if isinstance(value.get(name), list)]
+    return lists[:1] if lists and lists[0] in LISTS else lists
+
+
+def _warnings(listed: list[Any], lists: list[str], wrapper: Fields) -> Iterator[Remark]:
+    total = max((number for name in ("count", "total") if type(number := wrapper.get(name)) is int), default=0)
+    if wrapper.get("next") or wrapper.get("has_more") or total > len(listed):
+        yield Remark("The dump is incomplete: it is one page of several. Import the other pages too.")
+    elif len(listed) in MEM0_CUTS and isinstance(listed[0], dict) and "memory" in listed[0]:
+        yield Remark(
+            f"The dump may be incomplete. It has exactly {len(listed):,} records, where mem0 cuts one off without "
+            "saying so. Dump again with a higher limit to be sure that it is whole."
         )
-    if bare_entities:
-        yield Note(f"Entities with no observations give no memory. The file has {bare_entities:,}.")
+    used = ("count", "total", "next", "previous", "hasmore", "user", "userid")
+    if others := [shown(name) for name, value in wrapper.items() if value and spelling(name) not in used]:
+        yield Remark(f"Only {' and '.join(map(repr, lists))} is imported, not {', '.join(others[:10])}.")
 
 
-def _row(fields: Fields, wrapped: Fields, options: Options) -> Fields:
+def _rows_of(record: Entry, wrapper: Fields, peers: PeerReader) -> Iterator[Entry]:
+    names_user = record.names_user
+    try:
+        names_user = plain.names_user(record.fields().items(), peers.options)
+        memories = peers.memories(record.fields())
+    except Invalid as problem:
+        yield Entry(record.where, problem, names_user or isinstance(problem, NamesOwner))
+        return
+    for fields in memories:
+        yield Entry.of(record.where, _row, fields, wrapper, peers.options, names_user=names_user or "user" in fields)
+
+
+def _row(fields: Fields, wrapper: Fields, options: Options) -> Fields:
     """What the wrapper says of an owner holds for each row that has no user of its own."""
     row = plain.row(fields, options)
     if "user" not in row:
-        for name, value in plain.without_blanks(wrapped.items()).items():
+        for name, value in plain.without_blanks(wrapper.items()).items():
             if plain.field_named(name, ("user", "user_id"), options):
                 return plain.row(row | {"user": value}, options)
-        for name in wrapped:
-            if spelling(name) not in options.renamed:
-                refuse_owner(name, wrapped[name])
+        for name in wrapper:
+            if spelling(name) not in options.renamed_by_spelling:
+                refuse_owner(name, wrapper[name])
     return row
-
-
-def _memories(record: Fields, peers: PeerReader) -> list[Fields]:
-    if any(plain.field_named(name, plain.FIELDS, peers.options) == "content" for name in record):
-        return [plain.given(record, plain.FIELDS, peers.options)]
-    spelt = {spelling(name): value for name, value in record.items()}
-    if "memory" in spelt:
-        return [peers.mem0(record)]
-    kind = spelling(str(spelt.get("type") or ""))
-    if kind == "entity" or "observations" in spelt or (not kind and "entitytype" in spelt):
-        return peers.entity(record)
-    if kind == "relation" or {"from", "to"} <= spelt.keys():
-        return [peers.relation(record)]
-    if not kind:
-        raise Unsettled.by(
-            "renamed",
-            "There is no content field, nor mem0's memory.",
-            "If the text has another name: --rename OLD=content.",
-            plain.unknown_among(record, peers.options),
-        )
-    if kind in ("export", "node", "grant", "namespace", "end"):
-        raise Invalid("This is part of an export, which is JSON Lines and begins with its line of type export.")
-    raise Invalid.field("type", f"{shown(spelt['type'])} is not entity or relation, and there is no content field.")

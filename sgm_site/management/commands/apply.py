@@ -1,11 +1,10 @@
 import json
-import sys
-from pathlib import Path
 from typing import Any
 
 from django.core.management import CommandError, CommandParser
 
 from memories.actions.access import NONE, Change
+from memories.transfer.readers.text import decoded, opened
 from orgtree.errors import Refusal
 from orgtree.management.base import ActionCommand, printable
 from sgm_site.org_file.applying import apply
@@ -18,8 +17,8 @@ class Command(ActionCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         add = parser.add_argument
-        add("file", metavar="FILE", help="- for standard input")
-        add("--tenant", required=True, metavar="SLUG")
+        add("file", metavar="FILE", help="the YAML file, or - for standard input")
+        add("--tenant", required=True, metavar="SLUG", help="the tenant to change")
         add("--plan", action="store_true", help="say who would gain and lose what, and change nothing")
         add("--prune", action="store_true", help="also delete, withdraw and revoke what the file's lists leave out")
         add("--widen", action="store_true", help="allow changes that give an existing token more than it has")
@@ -30,7 +29,8 @@ class Command(ActionCommand):
     ) -> None:
         caller = self.caller_in(tenant)
         try:
-            wanted = read_org_file(_text_of(file), caller.root)
+            with opened(file) as source, decoded(source, "utf-8-sig") as text:
+                wanted = read_org_file(text.read(), caller.root)
             outcome, secrets = (
                 (Plan(caller, wanted, prune=prune), [])
                 if plan
@@ -48,16 +48,6 @@ class Command(ActionCommand):
         notes = [*outcome.notes, *outcome.widenings, *outcome.obstacles(widen=widen, confirmed=confirm)]
         for line in [*outcome.steps, *map(_worded, outcome.access), *notes, summary]:
             self.stderr.write(printable(line), style_func=str)
-
-
-def _text_of(file: str) -> str:
-    try:
-        return (sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes()).decode("utf-8-sig")
-    except OSError as error:
-        raise CommandError(f"Cannot read {file}: {error.strerror}.") from None
-    except UnicodeDecodeError as error:
-        line = error.object[: error.start].count(b"\n") + 1
-        raise CommandError(f"line {line}: The text is in another encoding. Save the file as UTF-8.") from None
 
 
 def _worded(change: Change) -> str:

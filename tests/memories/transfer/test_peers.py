@@ -112,20 +112,30 @@ def test_one_page_of_a_dump_is_warned_of(acme, run_import, records, wrapper, war
 
 
 @pytest.mark.parametrize(
-    ("broken", "where"),
-    [
-        ('{"type": "entity", "name": "Cut', "line 2"),
-        ('{"type": "entity", "name": "Cut,', "line 2"),
-        ('{"type": "entity",', "line 2"),
-        ('{"content": "Private"}, "user": "alice"}', "line 2"),
-        ('{\n  "name": "Alice" "observations": [\n    {"content": "Private"}\n  ]\n}', "lines 2 to 6"),
-        ('"observations": [\n    {"content": "Private"}\n]', "lines 2 to 4"),
-    ],
+    "broken",
+    ['{"type": "entity", "name": "Cut', '{"type": "entity"', "Not JSON", '{"content": "Private"}, "user": "alice"}'],
 )
-def test_a_broken_record_takes_no_other_with_it_and_none_of_it_is_stored(acme, run_import, broken, where):
+def test_a_broken_line_takes_no_other_with_it_and_none_of_it_is_stored(acme, run_import, broken):
     content = f"{json.dumps(BILLING)}\n{broken}\n{json.dumps(WRITES)}\n"
 
     [message] = run_import(acme, content, *TO_SEO, "--allow-blank-user").messages
 
-    assert message.startswith(f"{where}: ")
+    assert message.startswith("line 2: Not JSON")
     assert stored(acme) == GRAPH
+
+
+@pytest.mark.parametrize(
+    ("broken", "line"),
+    [
+        ('{"type": "entity",', 3),
+        ('{\n  "name": "Alice" "observations": [\n    {"content": "Private"}\n  ]\n}', 3),
+        ('"observations": [\n    {"content": "Private"}\n]', 2),
+        ('{"content": "Private"}\n, "user": "alice"}', 3),
+        ('{"owner": "alice", "results": [\n{"memory": "A"}\n{"memory": "Private"}\n{"memory": "C"}\n]}', 3),
+    ],
+)
+def test_a_broken_record_of_several_lines_refuses_the_file(acme, run_import, broken, line):
+    content = f"{json.dumps(BILLING)}\n{broken}\n{json.dumps(WRITES)}\n"
+
+    assert run_import(acme, content, *TO_SEO, "--allow-blank-user").failure.startswith(f"line {line}: Not JSON")
+    assert stored(acme) == []

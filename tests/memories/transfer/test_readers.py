@@ -41,6 +41,7 @@ SAME_AS_CLEAN = {
     "other dates": NOTES.replace("2025-03-14", "14.03.2025").replace("2025-12-25", "25 Dec 2025"),
     "tags as JSON": NOTES.replace('"hours,food"', '"[""hours"", ""food""]"'),
     "JSON Lines": "\ufeff" + "\r\n\r\n".join(map(json.dumps, ROWS)),
+    "JSON with its commas first": "\n".join(map(json.dumps, ROWS)).replace(', "', '\n, "'),
     "a JSON list": json.dumps(ROWS, indent=2),
     "a batch, a row a line": '{"memories": [\n' + ",\n".join(map(json.dumps, ROWS)) + "\n]}",
 }
@@ -80,7 +81,6 @@ def test_in_one_column_a_comma_is_text(acme, run_import):
     [
         ("One, two,alice,tag", "line 4: A cell has no column name"),
         ("Total: 1 row", "line 4: The row has 1 of the header's 3 cells"),
-        ('"Never closed,alice,\nMore,bob,', "lines 4 to 5: A quote is not closed"),
         ("Rounded,1.23E+11,", "line 4: user: A spreadsheet has rounded"),
         ("Whose?,NULL,", "line 4: user: 'NULL' may mean no value"),
         ("Python's,alice,['a']", "line 4: tags: Not JSON"),
@@ -189,27 +189,48 @@ def test_a_quoted_cell_is_never_the_header(acme, run_import, separator):
     assert stored(acme, "content", "scope") == [(cell, {"user": "alice"})]
 
 
+def test_a_quoted_cell_is_not_the_header_of_a_file_that_has_none(acme, run_import):
+    refused = run_import(acme, 'text,user\n"Table of\nContent\nIntro",alice\nPrivate,bob\n', *TO_SEO)
+
+    assert "no header with a content column" in refused.failure
+    assert stored(acme) == []
+
+
 @pytest.mark.parametrize(
-    "damaged",
+    ("damaged", "line"),
     [
-        'alice,"She said "hi\nbob,secret\nbob,the end"',
-        'alice,"She said "\nbob,secret\nbob,the end"',
-        'alice,"She said "\nbob,secret\n"',
-        'alice,"A "b\nbob,"secret"\nbob,a "c" d"',
-        'alice,"She said "hi\nbob,secret\nbob,it is 5"',
+        ('alice,"Never closed\nbob,secret', 3),
+        ('alice,"Never closed\nbob,"secret, quoted"', 3),
+        ('alice,"She said "hi\nbob,secret\nbob,the end"', 3),
+        ('alice,"She said "\nbob,secret\nbob,the end"', 5),
+        ('alice,"She said "\nbob,secret\nbob,the end""', 5),
+        ('alice,"She said "\nbob,secret\nbob,the end." and left"', 5),
+        ('alice,"She said "\nbob,secret\nbob,it is 5"', 5),
+        ('alice,"She said "\nbob,secret\n"', 5),
     ],
 )
-def test_no_part_of_a_cell_with_a_stray_quote_is_stored(acme, run_import, damaged):
-    [message] = run_import(acme, f"user,content\ncarol,Before\n{damaged}\ncarol,After\n", *TO_SEO).messages
+def test_a_stray_quote_refuses_the_file(acme, run_import, damaged, line):
+    refused = run_import(acme, f"user,content\ncarol,Before\n{damaged}\ncarol,After\n", *TO_SEO)
 
-    assert message.startswith("lines 3 to ") and "quote" in message
-    assert stored(acme)[0] == "Before" and set(stored(acme)) <= {"Before", "After"}
+    assert refused.failure.startswith(f"line {line}: A quote is not closed")
+    assert stored(acme) == []
 
 
-def test_quotes_that_are_plainly_text_cost_no_row(acme, run_import):
-    rows = ["Two, quoted", 'A pipe of 5"', 'She said "hi"', "Last"]
+@pytest.mark.parametrize(
+    ("column", "cells"),
+    [
+        ("user", ['A pipe of 5"', '"Two, quoted"', 'A 5" pipe', 'She said "hi"']),
+        ("tags", ['"Two, quoted"', 'A pipe of 5"', 'She said "hi"']),
+    ],
+)
+def test_quotes_that_are_plainly_text_cost_no_row(acme, run_import, column, cells):
+    assert not run_import(acme, f"{column},content\n" + "".join(f"a,{cell}\n" for cell in cells), *TO_SEO).failure
+    assert stored(acme) == [cell.replace('"Two, quoted"', "Two, quoted") for cell in cells]
 
-    assert not run_import(
-        acme, 'user,content\na,"Two, quoted"\n' + "".join(f"a,{row}\n" for row in rows[1:]), *TO_SEO
-    ).failure
-    assert stored(acme) == rows
+
+@pytest.mark.parametrize("good_rows", [0, 5000])
+def test_a_byte_of_another_encoding_is_named_by_its_line(acme, run_import, good_rows):
+    content = "\ufeffcontent\r\n".encode() + "Café\r\n".encode() * good_rows + "Café\r\nLast".encode("cp1252")
+
+    assert run_import(acme, content, *TO_SEO).failure.startswith(f"line {good_rows + 2}: The text is in another")
+    assert stored(acme) == []

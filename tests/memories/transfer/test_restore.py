@@ -189,6 +189,12 @@ def test_a_cut_off_export_fails_and_the_whole_one_completes_it(empty, run_import
     assert "written with 11 memory lines, and has 10" in run_import(empty, sample[:-2] + sample[-1:]).messages[0]
 
 
+def test_an_export_that_is_cut_off_inside_a_character_loses_only_that_line(empty, run_import):
+    *lines, _ = VERSION_1.read_bytes().splitlines(keepends=True)
+    cut = run_import(empty, b"".join(lines) + '{"type": "memory", "content": "é'.encode()[:-1])
+    assert cut.summary.startswith("Added 11 memories") and "cut off" in cut.messages[-1]
+
+
 def test_what_expired_since_the_export_stays_out(empty, run_import, sample):
     line_of(sample, "Thanks")["expires_at"] = "2020-01-01"
     next(line for line in sample if line.get("address") == "incident:42")["expires_at"] = "2020-01-01"

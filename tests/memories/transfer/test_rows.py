@@ -116,7 +116,7 @@ def test_bad_rows_are_named_and_good_ones_kept_as_the_dry_run_said(acme, globex,
         (NOTES.replace("user", "owner"), TO_SEO, "line 1: Unknown field 'owner'"),
         (NOTES.replace("content", "text"), TO_SEO, "--rename OLD=content"),
         (NOTES.encode("utf-16"), TO_SEO, "--encoding"),
-        (NOTES, (*TO_SEO, "--encoding", "utf-32"), "not in utf-32"),
+        (NOTES, (*TO_SEO, "--encoding", "utf-32"), "another encoding"),
         (NOTES, (*TO_SEO, "--encoding", "klingon"), "no encoding"),
         (MEM0[:-20], TO_SEO, "cut off"),
         ("[" * 100_000, TO_SEO, "not JSON"),
@@ -136,7 +136,7 @@ def test_options_settle_what_the_file_leaves_open(acme, run_import):
     for missing in ("--encoding", "--null-words", "--date-order"):
         settled = {"--encoding": "cp1252", "--null-words": "blank", "--date-order": "dmy"}
         others = [f"{option}={value}" for option, value in settled.items() if option != missing]
-        assert missing in run_import(acme, content, *TO_SEO, *names, *others).messages[0]
+        assert missing in str(run_import(acme, content, *TO_SEO, *names, *others))
     assert not run_import(acme, content, *TO_SEO, *names, *others, "--date-order=dmy").failure
     assert stored(acme, "content", "scope", "metadata", "occurred_at") == [
         ("Café", {}, {"source": "mail"}, "2025-02-01T00:00:00Z")

@@ -31,11 +31,12 @@ def test_every_doubt_is_settled_from_choices(acme, admin):
     rows = "Text;user;occurred_at;project;id\nCafé;ann;01/02/2025;NULL;1\nShared;;2025-03-14;site;2\n"
     sent = Sent.checked(admin, rows.encode("cp1252"), namespace="")
     pages = [sent.words]
+    assert "line 2: The text is in another encoding" in pages[-1]
+    pages.append(sent.check(encoding="cp1252"))
     assert "no header with a content column" in pages[-1]
     for expected, choices in [
         ("The rows name no namespace", {sent.field("Text"): "content", sent.field("id"): "-"}),
-        ("line 2 The text is in another encoding", {"namespace": "team:growth"}),
-        ("line 2 project: 'NULL' may mean no value", {"encoding": "cp1252"}),
+        ("line 2 project: 'NULL' may mean no value", {"namespace": "team:growth"}),
         ("line 2 occurred_at: '01/02/2025' is ambiguous", {"null_words": "blank"}),
         ("line 3 user: Blank, though other rows have one", {"date_order": "dmy"}),
         ("Would add 2 memories", {"allow_blank_user": "yes"}),
@@ -86,7 +87,7 @@ def test_good_rows_are_kept_and_the_list_of_bad_ones_is_bounded(acme, admin):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (b"PK\x03\x04\0\0", "workbook or an archive"),
+        (b"PK\x03\x04\0\0", "Save it as CSV"),
         (b"\x1f\x8b\x08\0\xff", "compressed"),
         (b'{"content": "a", "\\u0000\\ud800": 1}', "Unknown field"),
         (b'[{"content": "cut', "Not JSON: Unterminated string"),

@@ -4,8 +4,8 @@ from functools import partial
 
 import pytest
 
+from memories.transfer.readers.entries import Options
 from memories.uploads.actions import upload_file
-from memories.uploads.choices import Choices
 from orgtree.tenants.actions import delete_tenant
 from tests.cast import TESTER
 from tests.races import Race
@@ -43,7 +43,7 @@ def test_during_a_batch_that_has_yet_to_make_a_shelf(acme, superuser_sql, first,
 
 def test_during_an_erasure_that_has_locked_the_uploads(acme, superuser_sql):
     acme.control.commit("Earlier", namespace="team:growth", scope={"user": "alice"})
-    upload_file(acme.admin, "notes.csv", b"content\nIt waits.", Choices())
+    upload_file(acme.admin, "notes.csv", b"content\nIt waits.", Options())
     erase = partial(acme.control.request, "POST", "/erase", {"scope": {"user": "alice"}, "cross_scope": True})
 
     delete_during(acme, superuser_sql, erase, after='"upload".*FOR UPDATE')
