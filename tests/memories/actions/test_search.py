@@ -150,12 +150,14 @@ def test_others_memories_change_neither_results_nor_scores(acme, globex, either_
     assert small.recall("invoice") == alone
 
 
-def test_the_survivors_of_a_large_erase_are_found(acme, either_scan):
+def test_the_survivors_of_a_large_erase_are_found(acme, either_scan, copy_vector):
     seo = acme.agent("seo")
-    for start in range(0, 500, 100):
+    seo.commit("Backup run 0 finished", scope={"task": "old"})
+    embed_all()
+    for start in range(0, 500, 100):  # the first is a repeat
         seo.commit_all([f"Backup run {number} finished" for number in range(start, start + 99)], scope={"task": "old"})
         seo.commit(f"Backup run {start + 99} finished")
-    embed_all()
+    copy_vector()
 
     assert seo.ok("POST", "/erase", {"scope": {"task": "old"}}) == {"erased": 495}
     assert sorted(seo.contents("backup run")) == sorted(f"Backup run {n} finished" for n in range(99, 500, 100))

@@ -68,7 +68,7 @@ def test_each_operator(seo, acme, monkeypatch, request, way, copies):
 
 @pytest.mark.parametrize("share", [None, 0.9], ids=["sampled", "guessed far too high"])
 @pytest.mark.parametrize("copies", [False, True], ids=["in PostgreSQL", "in copies"])
-def test_a_rare_match_among_thousands_is_found(acme, monkeypatch, superuser_sql, request, share, copies):
+def test_a_rare_match_among_thousands_is_found(acme, monkeypatch, copy_vector, request, share, copies):
     if copies:
         request.getfixturevalue("copying")
     seo = acme.agent("seo")
@@ -77,11 +77,7 @@ def test_a_rare_match_among_thousands_is_found(acme, monkeypatch, superuser_sql,
     seo.commit_all(
         [f"Printer {number} jams" for number in range(2000)], metadata={"status": "closed"}, scope={"session": "s"}
     )
-    superuser_sql.execute(
-        """INSERT INTO memory_plugin.chunk
-           SELECT (jsonb_populate_record(c, to_jsonb(p))).* FROM memory_plugin.chunk c, memories_pendingembedding p;
-           DELETE FROM memories_pendingembedding"""
-    )
+    copy_vector()
     if share:
         monkeypatch.setattr(selection, "MANY_MEMORIES", 0)
         monkeypatch.setattr(selection, "share_passing", lambda *arguments: share)

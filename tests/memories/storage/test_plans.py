@@ -37,8 +37,9 @@ def agent(request, acme, globex, superuser_sql):
     """An agent with a few memories, among many that it cannot see. The planner has statistics of its tenant, or not."""
     crowded = acme if request.param == "analysed" else globex
     crowd = crowded.agent("seo")
-    for user in range(100):
-        crowd.commit_all([f"Pallet {user}-{number}" for number in range(30)], scope={"user": f"user {user}"})
+    pallets = [{"content": f"Pallet {n}", "scope": {"user": f"user {n // 30}"}} for n in range(3000)]
+    for start in range(0, len(pallets), 500):
+        crowd.ok("POST", "/commit/batch", {"memories": pallets[start : start + 500]})
     superuser_sql.execute(AS_IF_EMBEDDED)
     # A vacuum would tell the planner that the backlog is empty, and then a walk through it is the best plan.
     superuser_sql.execute("; ".join(f"ALTER TABLE {table} SET (autovacuum_enabled = false)" for table in BACKLOGS))
@@ -107,6 +108,11 @@ def test_an_agents_requests_walk_through_nothing(agent, monkeypatch):
     assert len(explained) > 30
     assert not any(explained.values()), "\n".join(f"{found}: {sql}" for sql, found in explained.items() if found)
 
+    # That means something only if a walk is noticed.
+    with explaining() as explained:
+        fetch("SELECT FROM memory_plugin.memory WHERE tenant_id = %(id)s AND length >= 0", id=agent.caller.tenant_id)
+    assert any(explained.values())
+
 
 def test_nor_does_a_recall_over_many_shelves(agent, superuser_sql, monkeypatch):
     # Statistics from a small sample, as a large database has, make 200 shelves look like all of them.
@@ -153,12 +159,3 @@ def test_what_has_expired_elsewhere_is_not_read(acme, superuser_sql, analysed):
         [(after,)] = fetch(rows_read)
 
     assert after - before < 200
-
-
-def test_a_walk_is_noticed(agent):
-    with explaining() as explained, connection.cursor() as cursor:
-        cursor.execute(
-            "SELECT FROM memory_plugin.memory WHERE tenant_id = %s AND length >= 0", [agent.caller.tenant_id]
-        )
-
-    assert any(explained.values())
