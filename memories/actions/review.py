@@ -27,7 +27,6 @@ from orgtree.tree.lookup import Tree
 PAGE = 50
 USER_PAGE = 100
 DECISIONS = 500
-Pending = Proposed
 
 
 class Queue(NamedTuple):
