@@ -16,9 +16,9 @@ from orgtree.errors import Unauthenticated
 from orgtree.sign_in.identities import overdue
 from orgtree.storage.tokens import token_by_id
 from orgtree.tokens.authentication import authenticate, authenticate_connection, find_token
-from sgm_site.oauth import audience
 from sgm_site.oauth.connections import checksum
 from sgm_site.oauth.models import Connection
+from sgm_site.oauth.parameters import is_for_mcp, public_origin
 from sgm_site.oauth.settings import ACCESS_PREFIX, WRITE
 
 # No static token has this prefix, so the form alone says where to look.
@@ -28,7 +28,7 @@ _FAMILY = "refresh_token__token_family"
 
 def identify(scheme: str, headers: Headers) -> Caller:
     """Takes static tokens too. A refusal says where a client can find out how to get a token."""
-    authorization, origin = headers.get("authorization", ""), audience.origin(scheme, headers["host"])
+    authorization, origin = headers.get("authorization", ""), public_origin(scheme, headers["host"])
     try:
         credential = _CREDENTIAL.fullmatch(authorization)
         return _caller(credential[1], origin) if credential else authenticate(authorization)
@@ -60,7 +60,7 @@ def _access_tokens(secret: str) -> QuerySet[Any]:
 def _caller(secret: str, origin: str) -> Caller:
     """One round trip more than a static token takes."""
     for tenant_id, token_id, scope, resources in _access_tokens(secret):
-        if tenant_id and audience.is_for_mcp(resources, origin):
+        if tenant_id and is_for_mcp(resources, origin):
             caller = authenticate_connection(tenant_id, token_id)
             # A refresh may ask for less than the person allowed.
             return caller if WRITE in scope.split() else replace(caller, read_only=True)

@@ -70,10 +70,6 @@ def may_redirect_to(uri: Any) -> bool:
     return parts.scheme in oauth2_settings.ALLOWED_REDIRECT_URI_SCHEMES
 
 
-def secret_digest(secret: str) -> str:
-    return keyed_digest("client secret", secret.encode())
-
-
 def is_secret(secret: str, stored_digest: str) -> bool:
     possible = possible_digests("client secret", secret.encode())
     return any(constant_time_compare(digest, stored_digest) for digest in possible)
@@ -82,7 +78,8 @@ def is_secret(secret: str, stored_digest: str) -> bool:
 def digest_secret(instance: Application, **kwargs: Any) -> None:
     """Receives `pre_save`. The secret is random, so a password hash would only let strangers spend the processor."""
     if instance.hash_client_secret:
-        instance.client_secret, instance.hash_client_secret = secret_digest(instance.client_secret), False
+        instance.client_secret = keyed_digest("client secret", instance.client_secret.encode())
+        instance.hash_client_secret = False
 
 
 def forget_surplus() -> None:

@@ -23,8 +23,8 @@ from orgtree.people.connections import connect, workspaces_to_connect
 from orgtree.sign_in.identities import uses_provider
 from sgm_site.console.forms import Form, Picker, one_of
 from sgm_site.console.site import bare_page, site
-from sgm_site.oauth import audience, clients, documents
-from sgm_site.oauth.parameters import check_request
+from sgm_site.oauth import clients, documents
+from sgm_site.oauth.parameters import InvalidTarget, origin_of, resources_named, screen_request
 from sgm_site.oauth.settings import READ, WRITE
 
 REFUSED = "This client cannot connect"
@@ -59,7 +59,7 @@ class Consent(BaseAuthorizationView):
 
     def dispatch(self, request: HttpRequest) -> HttpResponse:
         try:
-            check_request(request)
+            screen_request(request)
             self.read_request()
             response = super().dispatch(request)
         except OAuthToolkitError as error:
@@ -78,8 +78,8 @@ class Consent(BaseAuthorizationView):
         if self.asked["code_challenge_method"] != "S256" or not _S256_CHALLENGE.fullmatch(self.asked["code_challenge"]):
             raise self.error(errors.InvalidRequestError, description="Use PKCE with S256.")
         try:
-            self.asked["resource"] = audience.resources_named(request.GET, audience.origin_of(request))
-        except audience.InvalidTarget as refusal:
+            self.asked["resource"] = resources_named(request.GET, origin_of(request))
+        except InvalidTarget as refusal:
             raise self.error(errors.CustomOAuth2Error, error=refusal.code, description=refusal.message) from None
 
     def get(self, request: HttpRequest) -> HttpResponse:
@@ -146,7 +146,7 @@ class Consent(BaseAuthorizationView):
             advice = UNKNOWN_CLIENT if isinstance(cause, errors.InvalidClientIdError) else cause.description
             return bare_page(REFUSED, advice, 400)
         # The toolkit names the issuer only on success, and a client that expects it would distrust the error.
-        issuer = [("iss", audience.origin_of(self.request))]
+        issuer = [("iss", origin_of(self.request))]
         return self.redirect(add_params_to_uri(cause.in_uri(cause.redirect_uri), issuer), None)
 
 

@@ -36,6 +36,8 @@ class Fetcher(cimd.SafeMetadataFetcher):
     """The toolkit's checks, on a connection that can be cut.
 
     The toolkit's own time limit is on each read, so a server that sends a byte now and then could hold it for hours.
+    It offers no hook for the connection, and its checks of the URL, the addresses and the answer have only private
+    names. A copy of those would miss its fixes, so pyproject.toml pins its version instead.
     """
 
     def fetch(self, client_id: str) -> tuple[dict[str, Any], int]:

@@ -1,9 +1,11 @@
 """The toolkit's views that clients call, with no person signed in."""
 
 import json
+from io import BytesIO
 from typing import Any
 
 from django.contrib.auth.models import AnonymousUser
+from django.core.handlers.wsgi import WSGIRequest
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.utils.cache import add_never_cache_headers
@@ -14,8 +16,8 @@ from oauth2_provider import views
 
 from orgtree.errors import Invalid, RateLimited, Refusal, TooLarge
 from orgtree.tokens import rate_limit
-from sgm_site.oauth import audience, clients
-from sgm_site.oauth.parameters import FORM, check_request
+from sgm_site.oauth import clients
+from sgm_site.oauth.parameters import FORM, mcp_url, origin_of, resources_named, screen_request
 
 REGISTRATIONS_A_MINUTE = 60  # from one address
 ERRORS = {Invalid: "invalid_request", TooLarge: "invalid_request", RateLimited: "temporarily_unavailable"}
@@ -33,7 +35,7 @@ class ServerMetadata(Discovery, views.OAuthServerMetadataView):
 
 class ResourceMetadata(Discovery, views.OAuthProtectedResourceMetadataView):
     def get_resource(self, request: HttpRequest) -> str:
-        return audience.mcp_url(audience.origin_of(request))
+        return mcp_url(origin_of(request))
 
 
 @method_decorator(csrf_exempt, name="dispatch")
@@ -44,7 +46,7 @@ class Endpoint(View):
 
     def dispatch(self, request: HttpRequest, *args: Any, **arguments: Any) -> Any:
         try:
-            check_request(request, self.body_type)
+            screen_request(request, self.body_type)
             with transaction.atomic():
                 response = super().dispatch(request, *args, **arguments)
         except Refusal as refusal:
@@ -57,7 +59,7 @@ class Endpoint(View):
 
 class Token(Endpoint, views.TokenView):
     def post(self, request: HttpRequest) -> HttpResponse:
-        audience.resources_named(request.POST, audience.origin_of(request))  # refuses any other
+        resources_named(request.POST, origin_of(request))  # refuses any other
         return self.authorization_flow_token_response(request)  # past the toolkit's branch for the device grant
 
 
@@ -75,9 +77,11 @@ class Registration(Endpoint, views.DynamicClientRegistrationView):
         except (ValueError, RecursionError):
             raise clients.InvalidMetadata("The body is not JSON.") from None
         checked = clients.checked_metadata(metadata)
-        request._body = json.dumps({name: checked[name] for name in clients.KEPT if name in checked}).encode()
-        request.user = AnonymousUser()  # or the client would be deleted with whoever was signed in
-        response = super().post(request)
+        body = json.dumps({name: checked[name] for name in clients.KEPT if name in checked}).encode()
+        sent = {"wsgi.input": BytesIO(body), "CONTENT_LENGTH": len(body), "wsgi.url_scheme": request.scheme}
+        registration = WSGIRequest(request.META | sent)  # a request's body cannot be replaced
+        registration.user = AnonymousUser()  # a client belongs to nobody, and outlives whoever is signed in
+        response = super().post(registration)
         clients.forget_surplus()
         return response
 

@@ -1,11 +1,13 @@
 """The toolkit's hooks. Each adds one of SGM's conditions to the toolkit's own."""
 
 import re
+from base64 import b64decode
 from functools import partial
 from typing import Any
+from urllib.parse import unquote_plus
 
 from django.db import transaction
-from oauth2_provider.models import AccessToken, Application, RefreshToken
+from oauth2_provider.models import Application, RefreshToken
 from oauth2_provider.oauth2_validators import OAuth2Validator
 from oauth2_provider.settings import oauth2_settings
 from oauthlib.common import Request
@@ -21,11 +23,15 @@ _CLIENT_ID = re.compile(r"[!-~]{1,255}")
 class Validator(OAuth2Validator):
     """The token and revocation endpoints call it inside a transaction."""
 
-    def _load_application(self, client_id: str | None, request: Request) -> Application | None:
-        return super()._load_application(client_id, request) if _CLIENT_ID.fullmatch(client_id or "") else None
+    def validate_client_id(self, client_id: str | None, request: Request) -> bool:
+        return bool(_CLIENT_ID.fullmatch(client_id or "")) and super().validate_client_id(client_id, request)
 
-    def _check_secret(self, provided_secret: str, stored_secret: str) -> bool:
-        return clients.is_secret(provided_secret, stored_secret)
+    def authenticate_client(self, request: Request) -> bool:
+        """The toolkit's own knows only password hashes, and a stored secret is a keyed digest."""
+        return any(
+            self.validate_client_id(client_id, request) and clients.is_secret(secret, request.client.client_secret)
+            for client_id, secret in (_basic_credentials(request), (request.client_id, request.client_secret or ""))
+        )
 
     def validate_redirect_uri(self, client_id: str, redirect_uri: str, request: Request) -> bool:
         return clients.may_redirect_to(redirect_uri) and super().validate_redirect_uri(client_id, redirect_uri, request)
@@ -58,17 +64,25 @@ class Validator(OAuth2Validator):
             transaction.on_commit(partial(connections.end, connection, "a refresh token was used twice"))
         return False
 
-    def _create_refresh_token(
-        self, request: Request, refresh_token_code: str, access_token: AccessToken, previous_refresh_token: Any
-    ) -> RefreshToken:
+    def save_bearer_token(self, token: dict[str, Any], request: Request) -> None:
+        super().save_bearer_token(token, request)
+        issued = RefreshToken.objects.filter(token_checksum=connections.checksum(token["refresh_token"]))
+        issued.update(token_family=request.connection.token_id)
         # A restore would bring back the code or refresh token that this one replaces.
         endings.note(request.connection.tenant_id, endings.Kind.ACCESS_NARROWED, request.connection.token_id)
-        # The toolkit reads nothing of the previous token but its family.
-        ancestor = RefreshToken(token_family=request.connection.token_id)
-        return super()._create_refresh_token(request, refresh_token_code, access_token, ancestor)
 
     def revoke_token(self, token: str, token_type_hint: str | None, request: Request) -> None:
         if connection := connections.lock_by_token(token):
             super().revoke_token(token, token_type_hint, request)
             if not connections.can_refresh(connection):
                 transaction.on_commit(partial(connections.end, connection))
+
+
+def _basic_credentials(request: Request) -> tuple[str, str]:
+    """A client's id and secret, as RFC 6749 encodes them in section 2.3.1; or blanks."""
+    scheme, _, encoded = request.headers.get("Authorization", "").partition(" ")
+    try:
+        client_id, secret = map(unquote_plus, b64decode(encoded).decode().split(":", 1))
+    except ValueError:
+        return "", ""
+    return (client_id, secret) if scheme == "Basic" else ("", "")

@@ -7,11 +7,10 @@ from orgtree.models import Membership
 from orgtree.people import actions as people
 from orgtree.people.connections import disconnect
 from orgtree.tenants.actions import delete_tenant, set_suspended
-from sgm_site.celery import app as celery
 from sgm_site.oauth.models import Connection
-from sgm_site.oauth.tasks import sweep
 from tests.cast import TESTER
 from tests.sgm_site.oauth.flow import App, error_of, live_tokens
+from tests.sweeps import end_connections
 
 ENDS = {
     "revoked": lambda acme, person: [acme.control.ok("DELETE", f"/tokens/{token.id}") for token in live_tokens()],
@@ -39,7 +38,7 @@ def let_pass(superuser_sql):
             ("oauth2_provider_application", "updated"),
         ]:
             superuser_sql.execute(f"UPDATE {table} SET {column} = {column} - %s::interval", [interval])
-        sweep()
+        end_connections()
 
     return let_pass
 
@@ -62,7 +61,7 @@ def test_a_suspension_only_pauses_a_connection(acme, mia, app, call):
     tokens = app.connect(mia)
 
     set_suspended(TESTER, acme.tenant, True)
-    sweep()
+    end_connections()
     assert (call(tokens).status_code, app.refresh(tokens).status_code) == (401, 400)
     set_suspended(TESTER, acme.tenant, False)
     assert call(app.refresh(tokens).json()).status_code == 200
@@ -83,7 +82,7 @@ def test_a_consent_whose_code_is_never_used_is_revoked(mia, app, let_pass):
     app.code(mia)
     used, abandoned = live_tokens()
 
-    sweep()
+    end_connections()
     assert live_tokens() == [used, abandoned]
     let_pass("2 minutes")
     assert live_tokens() == [used]
@@ -99,7 +98,3 @@ def test_an_idle_connection_ends_and_then_its_client_is_forgotten(mia, app, let_
     assert (rows_left(), live_tokens(), Application.objects.get().client_id) == (0, [], app.id)
     let_pass("31 days")
     assert (Application.objects.count(), AccessToken.objects.count()) == (0, 0)
-
-
-def test_the_sweep_is_periodic_work():
-    assert sweep.name in celery.conf.beat_schedule
