@@ -1,7 +1,6 @@
 from django.apps import AppConfig
 from django.core.signals import request_started
 from django.db.backends.signals import connection_created
-from django.db.models.signals import post_save
 
 
 class OrgtreeConfig(AppConfig):
@@ -12,9 +11,7 @@ class OrgtreeConfig(AppConfig):
         from orgtree.digests import refresh_keys
         from orgtree.people.actions import end_with_team
         from orgtree.people.connections import end_lost_connections
-        from orgtree.people.lockouts import lift_on_new_password
         from orgtree.sign_in.groups import follow_deletion
-        from orgtree.sign_in.recovery import end_on_new_password
         from orgtree.tokens.actions import delete_with_home
         from orgtree.tree.nodes import home_deleting, node_moved
 
@@ -24,5 +21,3 @@ class OrgtreeConfig(AppConfig):
         home_deleting.connect(follow_deletion)
         home_deleting.connect(end_with_team)
         node_moved.connect(end_lost_connections)
-        post_save.connect(lift_on_new_password, sender="auth.User")
-        post_save.connect(end_on_new_password, sender="auth.User")

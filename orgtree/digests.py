@@ -39,5 +39,14 @@ def cipher(purpose: str, context: bytes = b"") -> MultiFernet:
     return MultiFernet([Fernet(base64.urlsafe_b64encode(digest)) for digest in digests])
 
 
+def encrypt(secret: str) -> str:
+    """For a secret of signing in that must be read back, and so cannot be kept as a digest."""
+    return cipher("sign-in secrets").encrypt(secret.encode()).decode()
+
+
+def decrypt(encrypted: str) -> str:
+    return cipher("sign-in secrets").decrypt(encrypted).decode()
+
+
 def key_id(secret_key: str) -> str:
     return keyed_digest("key check", b"", secret_key)

@@ -2,17 +2,19 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 from django.db.models import Model, Q, QuerySet, Subquery
 
 from orgtree.acting import audit, rights
 from orgtree.addresses import kind_of, slug_of
 from orgtree.callers import Caller
-from orgtree.errors import Conflict, Forbidden
+from orgtree.errors import Conflict, Forbidden, Refusal
 from orgtree.models import Node, Tenant
 
 PAGE_SIZE = 1000
+
+Row = TypeVar("Row", bound=Model)
 
 
 @contextmanager
@@ -67,10 +69,8 @@ def no_such(caller: Caller, what: str) -> str:
 
 def named_node(caller: Caller, address: str) -> Node:
     """A node that a request's body refers to."""
-    node = overseen_nodes(caller).filter(kind=kind_of(address), slug=slug_of(address)).first()
-    if node is None:
-        raise Forbidden(no_such(caller, "node"), namespaces=[address])
-    return node
+    nodes = overseen_nodes(caller).filter(kind=kind_of(address), slug=slug_of(address))
+    return first_or(nodes, Forbidden(no_such(caller, "node"), namespaces=[address]))
 
 
 def require_same(existing: Model, what: str, **wanted: Any) -> None:
@@ -80,6 +80,12 @@ def require_same(existing: Model, what: str, **wanted: Any) -> None:
             f"{what} already exists, with another {', '.join(differing)}.",
             {name: ["Differs from the existing value."] for name in differing},
         )
+
+
+def first_or(rows: QuerySet[Row], refusal: Refusal) -> Row:
+    if (row := rows.first()) is None:
+        raise refusal
+    return row
 
 
 def first_page(rows: QuerySet[Any]) -> tuple[list[Any], bool]:

@@ -6,7 +6,8 @@ from django.db.models import Q
 
 from orgtree.addresses import MAX_NAME
 from orgtree.models.tenants import TenantRow
-from orgtree.storage.events import ROUTINE
+
+ROUTINE = ["commit", "recall"]  # the actions of nearly all of a trail
 
 
 class Event(TenantRow):
@@ -31,7 +32,7 @@ class Event(TenantRow):
     lasting = models.BooleanField(help_text="Changes of access, commits and erasures outlast any retention period.")
     seal = models.BigIntegerField(db_default=0, help_text="The number of the seal that covers it; 0 until one does.")
 
-    altered = False  # see `orgtree.trail.altered`
+    altered = False  # see `orgtree.trail.verifying.mark_altered`
 
     class Meta:
         indexes = [

@@ -16,7 +16,7 @@ from django.dispatch import Signal
 from django.utils import timezone
 
 from orgtree.acting import audit, endings
-from orgtree.acting.guards import changing, inspecting
+from orgtree.acting.guards import changing, first_or, inspecting
 from orgtree.addresses import ORG, is_slug
 from orgtree.callers import Actor, Caller, administrator
 from orgtree.digests import keyed_digest
@@ -53,9 +53,8 @@ def tenants_of(person: User) -> QuerySet[Any]:
 
 def enter(person: User, slug: str) -> tuple[Any, Caller]:
     """A tenant of `tenants_of`, and the person as a caller in it. Someone else's tenant looks like none at all."""
-    tenant = tenants_of(person).filter(slug=slug).first() if is_slug(slug) else None
-    if tenant is None:
-        raise NotFound("no role in such a tenant")
+    named = tenants_of(person).filter(slug=slug) if is_slug(slug) else Tenant.objects.none()
+    tenant = first_or(named, NotFound("no role in such a tenant"))
     try:
         return tenant, replace(_admit(person, tenant), rebuild=partial(_admit_again, person.pk, tenant.pk))
     except Forbidden as denial:
@@ -70,11 +69,9 @@ def _admit(person: User, tenant: Any) -> Caller:
 
 
 def _admit_again(person_id: int, tenant_id: int) -> Caller:
-    person = User.objects.filter(pk=person_id, is_active=True).first()
-    tenant = tenants_of(person).filter(pk=tenant_id).first() if person else None
-    if person is None or tenant is None:
-        raise Forbidden("the role ended during the request")
-    return _admit(person, tenant)
+    ended = Forbidden("the role ended during the request")
+    person = first_or(User.objects.filter(pk=person_id, is_active=True), ended)
+    return _admit(person, first_or(tenants_of(person).filter(pk=tenant_id), ended))
 
 
 def list_people(caller: Caller) -> tuple[list[Membership], list[Invitation]]:
@@ -148,7 +145,7 @@ def invite(caller: Caller, name: str, role: str, nodes: Sequence[str] = (), user
             role=role,
             node_ids=node_ids_for(caller, role, nodes),
             user=user,
-            digest=_digest(secret),
+            digest=keyed_digest("invitation", secret.encode()),
             invited_by_id=caller.actor.id,
             expires_at=timezone.now() + INVITATION_LIFE,
         )
@@ -158,10 +155,8 @@ def invite(caller: Caller, name: str, role: str, nodes: Sequence[str] = (), user
 
 def find_invitation(caller: Caller, invitation_id: UUID) -> Invitation:
     with inspecting(caller, "person.read"):
-        invitation = Invitation.objects.filter(tenant=caller.tenant_id, id=invitation_id).first()
-        if invitation is None:
-            raise NotFound("no such invitation in this tenant")
-        return invitation
+        invitations = Invitation.objects.filter(tenant=caller.tenant_id, id=invitation_id)
+        return first_or(invitations, NotFound("no such invitation in this tenant"))
 
 
 def withdraw_invitation(caller: Caller, invitation_id: UUID) -> None:
@@ -172,9 +167,7 @@ def withdraw_invitation(caller: Caller, invitation_id: UUID) -> None:
 def read_invitation(secret: str) -> Invitation:
     """The secret is the credential, so this look-up comes before any tenant is known."""
     digests = possible_digests("invitation", secret.encode())
-    invitation = _open().filter(digest__in=digests).select_related("tenant").first()
-    if invitation is None:
-        raise NotFound("no such invitation")
+    invitation = first_or(_open().filter(digest__in=digests).select_related("tenant"), NotFound("no such invitation"))
     _require_not_suspended(invitation.tenant)
     return invitation
 
@@ -293,10 +286,7 @@ def _members(caller: Caller) -> QuerySet[Membership]:
 
 
 def _member(caller: Caller, membership_id: UUID) -> Membership:
-    member = _members(caller).filter(id=membership_id).first()
-    if member is None:
-        raise NotFound("no such person in this tenant")
-    return member
+    return first_or(_members(caller).filter(id=membership_id), NotFound("no such person in this tenant"))
 
 
 def _other_member(caller: Caller, membership_id: UUID) -> Membership:
@@ -304,10 +294,6 @@ def _other_member(caller: Caller, membership_id: UUID) -> Membership:
     if actor_of(member.person) == caller.actor:
         raise Conflict("You cannot change your own role. Ask another admin or an operator.")
     return member
-
-
-def _digest(secret: str) -> str:
-    return keyed_digest("invitation", secret.encode())
 
 
 def _state(member: Membership) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from django.contrib.auth.models import User
 from django.db.models import QuerySet
 
 from orgtree.acting import audit
-from orgtree.acting.guards import lock_tenant
+from orgtree.acting.guards import first_or, lock_tenant
 from orgtree.addresses import WORKSPACE
 from orgtree.callers import Caller
 from orgtree.errors import Forbidden, NotFound
@@ -48,10 +48,8 @@ def own_connections(caller: Caller) -> list[Token]:
 
 def own_connection(caller: Caller, token_id: UUID) -> Token:
     with audit.acting(caller, "token.read"):
-        token = _connections(caller).filter(person_id=_person(caller).pk, id=token_id).first()
-        if token is None:
-            raise NotFound("the person connected no such client", token=token_id)
-        return token
+        tokens = _connections(caller).filter(person_id=_person(caller).pk, id=token_id)
+        return first_or(tokens, NotFound("the person connected no such client", token=token_id))
 
 
 def disconnect(caller: Caller, token_id: UUID) -> None:

@@ -24,9 +24,8 @@ def renew(person: User) -> list[str]:
         User.objects.select_for_update().get(pk=person.pk)  # or two sets made at once would both stay
         if unspent(person).delete()[0]:
             endings.note_credential(person, "recovery codes")
-        RecoverySecret.objects.bulk_create(
-            RecoverySecret(person=person, digest=_digest(person, code)) for code in codes
-        )
+        digests = (keyed_digest("recovery code", _owned(person, code)) for code in codes)
+        RecoverySecret.objects.bulk_create(RecoverySecret(person=person, digest=digest) for digest in digests)
     events.record(person, "account.recover", step="made codes")
     return codes
 
@@ -41,13 +40,13 @@ def describe(person: User) -> str:
     return f"{len(numbers)} left, up to number {max(numbers)}" if numbers else ""
 
 
-def find(person: User, code: str) -> RecoverySecret | None:
-    return _matching(person, code).first()
+def matching(person: User, code: str) -> QuerySet[RecoverySecret]:
+    return unspent(person).filter(digest__in=possible_digests("recovery code", _owned(person, code)))
 
 
 @transaction.atomic
 def spend(person: User, code: str) -> bool:
-    if spent := bool(_matching(person, code).delete()[0]):
+    if spent := bool(matching(person, code).delete()[0]):
         endings.note_credential(person, "recovery codes")
     return spent
 
@@ -55,14 +54,6 @@ def spend(person: User, code: str) -> bool:
 def bare(code: str) -> str:
     """Without the ways in which people write the same code."""
     return re.sub(r"[\W_]", "", code).lower()
-
-
-def _digest(person: User, code: str) -> str:
-    return keyed_digest("recovery code", _owned(person, code))
-
-
-def _matching(person: User, code: str) -> QuerySet[RecoverySecret]:
-    return unspent(person).filter(digest__in=possible_digests("recovery code", _owned(person, code)))
 
 
 def _owned(person: User, code: str) -> bytes:

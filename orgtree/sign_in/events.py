@@ -7,7 +7,6 @@ from datetime import timedelta
 from typing import Any
 
 from django.contrib.auth.models import User
-from django.db.models import QuerySet
 from django.utils import timezone
 
 from orgtree.acting import audit
@@ -27,28 +26,17 @@ def record(person: User, action: str, by: Actor | None = None, **detail: Any) ->
     if by:
         detail |= {"person_id": person.pk, "name": person.username}
     for tenant in tenants_of(person):
-        _record_in(tenant, by or actor_of(person), action, detail)
+        with tenant_transaction(tenant.pk):
+            audit.record(administrator(tenant, by or actor_of(person)), action, **detail)
 
 
-def record_failure(person: User, action: str, reason: str, **detail: Any) -> None:
-    record_failure_in(tenants_of(person), actor_of(person), action, reason, **detail)
-
-
-def record_failure_in(tenants: QuerySet[Tenant], actor: Actor, action: str, reason: str, **detail: Any) -> None:
-    """Anyone who knows a name can cause these, so their number is limited."""
-    for tenant in tenants:
+def record_failure(person: User, action: str, reason: str, address: str, tenants: list[Tenant] | None = None) -> None:
+    """Anyone who knows a name can cause these, so their number is limited. Give `tenants` if the roles have ended."""
+    actor, since = actor_of(person), id_before(timezone.now() - timedelta(hours=1))
+    alike = Event.objects.filter(action=action, reason=reason, actor_kind=actor.kind, actor_id=actor.id, id__gt=since)
+    for tenant in tenants_of(person) if tenants is None else tenants:
         with tenant_transaction(tenant.pk):
             lock_until_commit(f"failures of {actor.id}")
-            if (left := FAILURES_AN_HOUR - _recent_failures(tenant, actor, action, reason)) > 0:
-                last = {"limit_reached": True} if left == 1 else {}
-                _record_in(tenant, actor, action, detail | last | {"denied_because": reason})
-
-
-def _recent_failures(tenant: Tenant, actor: Actor, action: str, reason: str) -> int:
-    recent = Event.objects.filter(tenant=tenant, action=action, id__gt=id_before(timezone.now() - timedelta(hours=1)))
-    return recent.filter(actor_kind=actor.kind, actor_id=actor.id, reason=reason).count()
-
-
-def _record_in(tenant: Tenant, actor: Actor, action: str, detail: dict[str, Any]) -> None:
-    with tenant_transaction(tenant.pk):
-        audit.record(administrator(tenant, actor), action, **detail)
+            if (left := FAILURES_AN_HOUR - alike.filter(tenant=tenant).count()) > 0:
+                last: dict[str, Any] = {"limit_reached": True} if left == 1 else {}
+                audit.record(administrator(tenant, actor), action, denied_because=reason, address=address, **last)

@@ -89,10 +89,8 @@ def foresee(caller: Caller, ending: Collection[str], draft: Mapped | None = None
     with inspecting(caller, "group.list"):
         now, outlooks = _as_they_stand(caller, _mappings(caller)), []
         then = [mapping for mapping in now if mapping.group not in ending] + ([draft] if draft else [])
-        members = Membership.objects.filter(tenant=caller.tenant_id, by_group=True)
-        users = dict(members.values_list("person", "user"))
-        affected = Identity.objects.filter(person__in=members.values("person"), groups__overlap=list(ending))
-        for identity in affected.select_related("person"):
+        users = dict(Membership.objects.filter(tenant=caller.tenant_id).values_list("person", "user"))
+        for identity in _identities(caller, by_group=True).filter(groups__overlap=list(ending)):
             person, before, after = identity.person, _strongest(now, identity), _strongest(then, identity)
             member = after and Membership(role=after[0].role, node_ids=_node_ids(after), user=users.get(person.pk, ""))
             lost = lost_connections(caller, person, member or None)
@@ -155,20 +153,23 @@ def has_lapsed(identity: Identity, tenant: Tenant) -> bool:
 def follow_deletion(caller: Caller, node: Node, **kwargs: Any) -> None:
     """Receives `home_deleting`. The team's leads fall back on what their other groups give."""
     if not caller.is_lead:  # who is refused such a deletion
-        leads = Membership.objects.filter(tenant=caller.tenant_id, role=PersonRole.LEAD, node_ids=[node.pk])
-        for identity in Identity.objects.filter(person__in=leads.values("person")).order_by("person"):
+        for identity in _identities(caller, role=PersonRole.LEAD, node_ids=[node.pk]):
             _apply(caller, identity, _giving(caller, identity, without=node.pk))
 
 
 def _follow_mappings(caller: Caller, group: str) -> None:
     """By the groups that each person had at their latest sign-in."""
-    by_group = Membership.objects.filter(tenant=caller.tenant_id, by_group=True)
-    affected = Identity.objects.filter(person__in=by_group.values("person"), groups__contains=[group])
-    for identity in affected.select_related("person").order_by("person"):
+    for identity in _identities(caller, by_group=True).filter(groups__contains=[group]):
         giving = _giving(caller, identity)
         if actor_of(identity.person) == caller.actor and not (giving and giving[0].role == PersonRole.ADMIN):
             raise Conflict("This group makes you an admin, and you cannot change your own role. Ask another admin.")
         _apply(caller, identity, giving)
+
+
+def _identities(caller: Caller, **membership: Any) -> QuerySet[Identity]:
+    """Of those who have such a role in the tenant."""
+    members = Membership.objects.filter(tenant=caller.tenant_id, **membership)
+    return Identity.objects.filter(person__in=members.values("person")).select_related("person").order_by("person")
 
 
 def _giving(caller: Caller, identity: Identity, without: int = 0) -> list[Mapped]:

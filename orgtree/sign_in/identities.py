@@ -15,7 +15,6 @@ from django.utils import timezone
 from orgtree.errors import Conflict, Invalid, NotFound
 from orgtree.models import Identity, Membership, Tenant
 from orgtree.people.actions import SELF_NAMED, accept_invitation, read_invitation, tenants_of
-from orgtree.people.roles import actor_of
 from orgtree.sign_in import events
 from orgtree.sign_in.groups import follow_groups, has_lapsed
 from orgtree.storage.locks import lock_until_commit
@@ -31,11 +30,6 @@ class Claims(NamedTuple):
     groups: list[str] | None  # None if the provider did not tell
 
 
-class Arrival(NamedTuple):
-    person: User | None  # None if they are turned away
-    joined: Tenant | None
-
-
 def uses_provider(person: User) -> bool:
     return Identity.objects.filter(person=person).exists()
 
@@ -45,13 +39,16 @@ def overdue() -> QuerySet[Identity]:
     return Identity.objects.exclude(person__last_login__gt=timezone.now() - timedelta(settings.SGM_OIDC_SIGN_IN_DAYS))
 
 
-def arrive(claims: Claims, invitation: str, address: str) -> Arrival:
-    """Brings the person's roles into line with their groups. An account lasts only if it then has one."""
+def arrive(claims: Claims, invitation: str, address: str) -> tuple[User | None, Tenant | None]:
+    """Brings the person's roles into line with their groups. An account lasts only if it then has one.
+
+    Returns the person, unless they are turned away, and the tenant that their invitation let them join.
+    """
     if claims.groups is None and (waiting := _with_role_by_group(claims)):
-        events.record_failure(waiting, "account.sign_in", "the provider did not list the groups", address=address)
-        return Arrival(None, None)
+        events.record_failure(waiting, "account.sign_in", "the provider did not list the groups", address)
+        return None, None
     identity, joined = _identity(claims), None
-    known_in = list(tenants_of(identity.person).values_list("pk", flat=True))
+    known_in = list(tenants_of(identity.person))
     try:
         if invitation and identity.person.is_active:
             with suppress(Conflict, Invalid, NotFound):  # the invitation's own page says why
@@ -63,10 +60,9 @@ def arrive(claims: Claims, invitation: str, address: str) -> Arrival:
         account.filter(is_superuser=False).exclude(pk__in=Membership.objects.values("person")).delete()
     person = account.filter(is_active=True).first()
     if person is None:
-        tenants, actor = Tenant.objects.filter(pk__in=known_in), actor_of(identity.person)
         reason = "no group gives a role any more" if identity.person.is_active else "the account is inactive"
-        events.record_failure_in(tenants, actor, "account.sign_in", reason, address=address)
-    return Arrival(person, joined)
+        events.record_failure(identity.person, "account.sign_in", reason, address, known_in)
+    return person, joined
 
 
 def _with_role_by_group(claims: Claims) -> User | None:

@@ -1,26 +1,33 @@
-"""Codes from an authenticator app. django-allauth makes and checks them.
+"""Codes from an authenticator app, as RFC 6238 has them.
 
-It would count guesses and used codes in each process's own cache, so here they are kept in the authenticator's row.
+The rows are django-allauth's, but its checks are internal, and count guesses and used codes in each process's own
+cache. Here those are kept in the row.
 """
 
+import base64
+import hmac
 import re
+import secrets
 import time
 from contextlib import suppress
 from datetime import datetime
 
 from allauth.mfa.adapter import DefaultMFAAdapter
 from allauth.mfa.models import Authenticator
-from allauth.mfa.totp.internal.auth import TOTP, generate_totp_secret, validate_totp_code
 from cryptography.fernet import InvalidToken
+from cryptography.hazmat.primitives.hashes import SHA1
+from cryptography.hazmat.primitives.twofactor.totp import TOTP
 from django.contrib.auth.models import User
 from django.db import IntegrityError, transaction
 from django.db.models import Max, QuerySet
 
 from orgtree.acting import endings
 from orgtree.callers import Actor
+from orgtree.digests import decrypt, encrypt
 from orgtree.errors import Conflict, Invalid, RateLimited, Refusal
-from orgtree.sign_in import cipher, codes, events
+from orgtree.sign_in import codes, events
 
+STEP_SECONDS = 30
 GUESSES = 5  # wrong codes in a row, from any address; after them there is one for each wait
 WAIT_SECONDS = 15 * 60
 REMEMBERED = 5  # used codes: as many as can be valid during the life of one
@@ -32,13 +39,6 @@ KEY_LOST = (
 )
 
 
-class Adapter(DefaultMFAAdapter):
-    encrypt, decrypt = staticmethod(cipher.encrypt), staticmethod(cipher.decrypt)
-
-    def get_totp_label(self, user: User) -> str:
-        return user.username
-
-
 def is_on(person: User) -> bool:
     return _authenticators(person).exists()
 
@@ -48,22 +48,22 @@ def last_added(**whose: User) -> datetime | None:
 
 
 def new_secret() -> str:
-    return generate_totp_secret()
+    return base64.b32encode(secrets.token_bytes(20)).decode()
 
 
 def qr_code(person: User, secret: str) -> str:
     """As SVG."""
-    return Adapter().build_totp_svg(Adapter().build_totp_url(person, secret))
+    return DefaultMFAAdapter().build_totp_svg(_app(secret).get_provisioning_uri(person.username, "SGM"))
 
 
 def turn_on(person: User, secret: str, code: str) -> list[str]:
     """The code shows that the app has the secret. Returns new recovery codes, for the day that the app is lost."""
-    if not validate_totp_code(secret, codes.bare(code)):
+    if not _is_current(secret, codes.bare(code)):
         raise Invalid.field("code", "That code is wrong. Check that your device's clock is right.")
     try:
         with transaction.atomic():
-            authenticator = TOTP.activate(person, secret).instance
-            _accept(authenticator, codes.bare(code))
+            state = {"secret": encrypt(secret), "wrong": 0, "used": [codes.bare(code)]}
+            Authenticator.objects.create(user=person, type=Authenticator.Type.TOTP, data=state)
             endings.note_credential(person, "second factor")
     except IntegrityError:
         raise Conflict("Your second factor is on already.") from None
@@ -90,7 +90,7 @@ def require(person: User, code: str, action: str, address: str, *, app_only: boo
         _forgive_guesses(person)
         return "recovery code"
     if refusal := _try_app_code(person, code):
-        events.record_failure(person, action, refusal.reason, address=address)
+        events.record_failure(person, action, refusal.reason, address)
         raise refusal
     return "app"
 
@@ -100,7 +100,7 @@ def encrypt_anew() -> None:
     """Every app's secret, under the current key."""
     for authenticator in Authenticator.objects.filter(type=Authenticator.Type.TOTP).select_for_update():
         with suppress(InvalidToken):  # its key was lost
-            authenticator.data["secret"] = cipher.encrypt(cipher.decrypt(authenticator.data["secret"]))
+            authenticator.data["secret"] = encrypt(decrypt(authenticator.data["secret"]))
             authenticator.save()
 
 
@@ -120,24 +120,29 @@ def _try_app_code(person: User, code: str) -> Refusal | None:
         return wrong
     state = authenticator.data
     try:
-        secret = cipher.decrypt(state["secret"])
+        secret = decrypt(state["secret"])
     except InvalidToken:
         return Conflict(KEY_LOST.format(name=person.username)).recorded_as("the second factor's secret key is lost")
     if not re.fullmatch(r"[0-9]{6}", code):
         return wrong
     if state["wrong"] >= GUESSES and (wait := int(state["wrong_at"] + WAIT_SECONDS - time.time())) > 0:
         return RateLimited("Too many wrong codes", wait).recorded_as("locked out after wrong second factors")
-    if code not in state["used"] and validate_totp_code(secret, code):
-        _accept(authenticator, code)
-        return None
-    state.update(wrong=state["wrong"] + 1, wrong_at=time.time())
+    if is_right := code not in state["used"] and _is_current(secret, code):
+        state.update(wrong=0, used=[code, *state["used"]][:REMEMBERED])
+    else:
+        state.update(wrong=state["wrong"] + 1, wrong_at=time.time())
     authenticator.save()
-    return wrong
+    return None if is_right else wrong
 
 
-def _accept(authenticator: Authenticator, code: str) -> None:
-    authenticator.data.update(wrong=0, used=[code, *authenticator.data.get("used", ())][:REMEMBERED])
-    authenticator.save()
+def _is_current(secret: str, code: str) -> bool:
+    """A code also works one step early or late."""
+    shown = (_app(secret).generate(time.time() + step * STEP_SECONDS) for step in (-1, 0, 1))
+    return any(hmac.compare_digest(code.encode(), each) for each in shown)
+
+
+def _app(secret: str) -> TOTP:
+    return TOTP(base64.b32decode(secret), 6, SHA1(), STEP_SECONDS)  # noqa: S303 - the only hash that all apps take
 
 
 def _authenticators(person: User) -> QuerySet[Authenticator]:

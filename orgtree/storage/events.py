@@ -1,17 +1,13 @@
 """Searching the trail. Each query reads a bounded window of events, which the ORM cannot filter further."""
 
 from datetime import datetime
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 from uuid import UUID
 
-from django.db.models import Model
-
+from orgtree.models import ROUTINE, Event
 from orgtree.storage.planning import PER_ROW, row_by_id
 from orgtree.storage.sql import fetch
 
-EventModel = TypeVar("EventModel", bound=Model)
-
-ROUTINE = ["commit", "recall"]  # nearly all of a trail
 _NOT_ROUTINE = "NOT (action IN ('commit', 'recall'))"  # spelt as in the index, so that the planner can use it
 _SINCE = "at >= (%(within)s::jsonb ->> ({}))::timestamptz"
 _INSIDE = f"({_SINCE.format('address')}) IS TRUE"
@@ -91,15 +87,13 @@ class Position(NamedTuple):
 START = Position(0, UUID(int=2**128 - 1))  # after the unsealed events, whose seal is 0
 
 
-def search_events(
-    model: type[EventModel], tenant_id: int, matching: Matching, *, window: int, limit: int
-) -> tuple[list[EventModel], UUID | None]:
+def search_events(tenant_id: int, matching: Matching, *, window: int, limit: int) -> tuple[list[Event], UUID | None]:
     """Those that match among the newest `window` that an index gives, and the id to go on from, if any."""
     parameters = {"tenant": tenant_id, "window": window, **matching.parameters}
     indexed = _OF_MEMORY if matching.memory else _indexed(matching.action, matching.outcome)
     sql = f"""SELECT {_COLUMNS} FROM (SELECT * {indexed} LIMIT %(window)s) e
               WHERE {matching.sql} ORDER BY id DESC LIMIT %(limit)s"""
-    events = list(model._default_manager.raw(sql, parameters | {"limit": limit + 1}))
+    events = list(Event.objects.raw(sql, parameters | {"limit": limit + 1}))
     if len(events) > limit:
         return events[:limit], events[limit - 1].pk
     edge = fetch(f"SELECT id {indexed} OFFSET %(window)s - 1 LIMIT 1", **parameters)
@@ -107,8 +101,8 @@ def search_events(
 
 
 def follow_events(
-    model: type[EventModel], tenant_id: int, matching: Matching, after: Position, *, head: int, window: int, limit: int
-) -> tuple[list[EventModel], Position]:
+    tenant_id: int, matching: Matching, after: Position, *, head: int, window: int, limit: int
+) -> tuple[list[Event], Position]:
     """Those that match among the next `window` sealed events, and where to go on from. An event that claims a seal
     beyond the `head` must not take the reader past all that come before."""
     parameters = {"tenant": tenant_id, "window": window, "head": head, **after._asdict(), **matching.parameters}
@@ -122,19 +116,17 @@ def follow_events(
     sql = f"""SELECT {_COLUMNS} FROM (
                   SELECT * {following} AND (seal, id) <= (%(end_seal)s, %(end_id)s) ORDER BY seal, id {PER_ROW}
               ) e WHERE {matching.sql} ORDER BY seal, id LIMIT %(limit)s"""
-    events: list[Any] = list(
-        model._default_manager.raw(sql, parameters | {"end_seal": end.seal, "end_id": end.id, "limit": limit})
-    )
+    events = list(Event.objects.raw(sql, parameters | {"end_seal": end.seal, "end_id": end.id, "limit": limit}))
     return events, Position(events[-1].seal, events[-1].pk) if len(events) == limit else end
 
 
-def latest_allowed(model: type[EventModel], tenant_id: int, actions: list[str]) -> EventModel | None:
+def latest_allowed(tenant_id: int, actions: list[str]) -> Event | None:
     """Of any of these, none of which is routine."""
     sql = f"""SELECT {_COLUMNS} FROM unnest(%(actions)s::text[]) wanted, LATERAL (
                   SELECT * FROM orgtree_event WHERE tenant_id = %(tenant)s AND {_NOT_ROUTINE} AND action = wanted
                       AND outcome <> 'denied' ORDER BY id DESC LIMIT 1
               ) e ORDER BY id DESC LIMIT 1"""
-    return next(iter(model._default_manager.raw(sql, {"tenant": tenant_id, "actions": actions})), None)
+    return next(iter(Event.objects.raw(sql, {"tenant": tenant_id, "actions": actions})), None)
 
 
 def other_actions(tenant_id: int) -> list[str]:

@@ -11,7 +11,7 @@ from orgtree.errors import Forbidden, Invalid
 from orgtree.models import Tenant
 from orgtree.models.tenant_settings import TenantSettings
 from orgtree.people.roles import require_operator
-from orgtree.trail.period import sign_period
+from orgtree.trail.sealing import sign_period
 
 MAX_DAYS = 36_500
 MAX_CAP = 10**12

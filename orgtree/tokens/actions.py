@@ -9,7 +9,16 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from orgtree.acting import audit, endings, rights
-from orgtree.acting.guards import changing, first_page, inspecting, named_node, no_such, overseen, require_same
+from orgtree.acting.guards import (
+    changing,
+    first_or,
+    first_page,
+    inspecting,
+    named_node,
+    no_such,
+    overseen,
+    require_same,
+)
 from orgtree.addresses import ORG, TEAM, WORKSPACE
 from orgtree.callers import Caller
 from orgtree.errors import Conflict, Forbidden, Invalid, NotFound
@@ -174,10 +183,7 @@ def _locked(tokens: QuerySet[Token]) -> QuerySet[Token]:
 
 def _token(caller: Caller, token_id: UUID, *, lock: bool = False) -> Token:
     tokens = overseen_tokens(caller).filter(id=token_id)
-    token = (_locked(tokens) if lock else tokens).first()
-    if token is None:
-        raise NotFound(no_such(caller, "token"), token=token_id)
-    return token
+    return first_or(_locked(tokens) if lock else tokens, NotFound(no_such(caller, "token"), token=token_id))
 
 
 def _changeable(caller: Caller, token_id: UUID) -> Token:

@@ -15,9 +15,9 @@ LONGEST_GRACE_SECONDS = 30 * 24 * 3600
 
 
 class TokenSwitches(Input):
-    require_user = serializers.BooleanField(required=False)
-    inherit = serializers.BooleanField(required=False)
-    cross_scope = serializers.BooleanField(required=False)
+    require_user = serializers.BooleanField(required=False, help_text="A request for memories must name a user.")
+    inherit = serializers.BooleanField(required=False, help_text="Recalls also search the places above. On by default.")
+    cross_scope = serializers.BooleanField(required=False, help_text="It may ask for other workspaces' memories.")
     read_only = serializers.BooleanField(required=False, help_text="Every write is denied.")  # type: ignore[assignment]
 
 
@@ -27,8 +27,8 @@ class NewToken(TokenSwitches):
     home = Address(
         required=False, help_text="A workspace for an agent, and a team for a lead. The caller's own by default."
     )
-    user = Selector(required=False)
-    project = Selector(required=False)
+    user = Selector(required=False, help_text="Pins the token to this user.")
+    project = Selector(required=False, help_text="Pins the token to this project.")
     expires_at = Time(required=False)
 
 
@@ -36,8 +36,8 @@ class TokenChange(TokenSwitches):
     name = Text(required=False)
     expires_at = Time(required=False, allow_null=True)
     # Null does not clear a pin, because an unset variable must not widen a token.
-    user = Selector(required=False)
-    project = Selector(required=False)
+    user = Selector(required=False, help_text="A pin can be changed, but not removed.")
+    project = Selector(required=False, help_text="A pin can be changed, but not removed.")
 
 
 class Rotation(Input):

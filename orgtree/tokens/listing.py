@@ -7,7 +7,7 @@ from django.contrib.auth.models import User
 from django.db.models import Case, Exists, OuterRef, Q, QuerySet, Subquery, TextField, Value, When
 from django.db.models.functions import Concat
 
-from orgtree.acting.guards import inspecting, no_such, overseen_nodes
+from orgtree.acting.guards import first_or, inspecting, no_such, overseen_nodes
 from orgtree.addresses import TEAM
 from orgtree.callers import Caller
 from orgtree.errors import NotFound
@@ -21,10 +21,7 @@ SECRET = re.compile(r"sgm_[A-Za-z0-9_-]{32,100}")
 
 def describe_token(caller: Caller, token_id: UUID) -> Token:
     with inspecting(caller, "token.read", leads=True):
-        token = _with_stops(caller).filter(id=token_id).first()
-        if token is None:
-            raise NotFound(no_such(caller, "token"), token=token_id)
-        return token
+        return first_or(_with_stops(caller).filter(id=token_id), NotFound(no_such(caller, "token"), token=token_id))
 
 
 def token_with_secret(caller: Caller, secret: str) -> tuple[Token | None, bool]:

@@ -1,1 +1,1 @@
-"""Sealing the audit trail into a keyed hash chain, checking it, and dropping old events from it."""
+"""Reading the audit trail, sealing it into a keyed hash chain, checking it, and dropping old events from it."""

@@ -10,12 +10,14 @@ from orgtree.acting.guards import inspecting
 from orgtree.acting.tenancy import tenant_transaction
 from orgtree.callers import Caller
 from orgtree.ids import id_before
-from orgtree.models import Activity, Token
+from orgtree.models import Activity, Event, Token
+from orgtree.models.tenant_settings import AT_CAP
 from orgtree.storage.activity import Counts, count_new_events, totals
 from orgtree.storage.locks import lock_until_commit
 from orgtree.tokens.actions import overseen_tokens
 
 DAYS = 14
+RECENT = timedelta(days=1)
 BUSIEST = 8
 LIVE_EVENTS = 50_000  # the most that a page counts for itself
 ROLL_UP_EVENTS = 200_000  # a transaction
@@ -39,6 +41,14 @@ def summarize(caller: Caller) -> Summary:
         tokens = Token.objects.filter(tenant=caller.tenant_id).select_related("home").in_bulk(counted.tokens)
         busiest = [(tokens[token_id], counts) for token_id, counts in counted.tokens.items() if token_id in tokens]
         return Summary(days, busiest, behind=counted.new_events == LIVE_EVENTS)
+
+
+def recent_cap_refusal(caller: Caller) -> Event | None:
+    with inspecting(caller, "audit.list"):
+        denials = Event.objects.filter(tenant=caller.tenant_id, outcome=Event.Outcome.DENIED)
+        now = timezone.now()
+        recent = denials.filter(id__gt=id_before(now - RECENT), at__range=(now - RECENT, now + RECENT))
+        return recent.filter(reason__startswith=AT_CAP).only("at", "reason").order_by("-id").first()
 
 
 def roll_up(tenant_id: int) -> bool:

@@ -7,6 +7,8 @@ from collections.abc import Iterable
 from datetime import datetime, timedelta
 from uuid import UUID
 
+from django.db.models import QuerySet
+
 from orgtree.digests import is_signature, keyed_digest
 from orgtree.ids import EPOCH
 from orgtree.models import Seal
@@ -63,9 +65,13 @@ def origin() -> Seal:
     )
 
 
+def links(tenant_id: int) -> QuerySet[Seal]:
+    """The seals in order, without their long lists."""
+    return Seal.objects.filter(tenant=tenant_id).defer("lasting_entries", "droppable_entries").order_by("number")
+
+
 def head(tenant_id: int) -> Seal | None:
-    seals = Seal.objects.filter(tenant=tenant_id).defer("lasting_entries", "droppable_entries")
-    return seals.order_by("-number").first()
+    return links(tenant_id).last()
 
 
 def _microseconds(moment: datetime) -> int:

@@ -1,19 +1,29 @@
 """Checking the trail. The latest check's event is the alarm: it names the saved heads that have yet to pass."""
 
 import re
-from typing import Any
+from typing import Any, NamedTuple
+from uuid import UUID
 
 from orgtree.acting import audit
 from orgtree.acting.guards import inspecting
 from orgtree.callers import Caller
 from orgtree.errors import Conflict, Invalid
 from orgtree.models import Seal
+from orgtree.storage.events import latest_allowed
 from orgtree.storage.locks import lock_until_commit
 from orgtree.trail import chain, verifying
-from orgtree.trail.alerts import Alarm, read_alarm
-from orgtree.trail.verifying import Verdict
+from orgtree.trail.verifying import Verdict, mark_altered
 
 MOST_HEADS = 20  # that an alarm remembers
+
+
+class Alarm(NamedTuple):
+    """A failed check, which no later one has passed and nobody has dismissed."""
+
+    check: UUID
+    finding: str
+    event: str  # the id of the one at fault, if any
+    heads: list[str]  # saved ones, which every check tries again
 
 
 def verify(caller: Caller, head: str | None = None) -> Verdict:
@@ -72,3 +82,21 @@ def _still_to_pass(tenant_id: int, heads: list[str]) -> list[str]:
     seals = Seal.objects.filter(tenant=tenant_id, number__in=[int(head.partition(":")[0]) for head in heads])
     held = [str(seal) for seal in seals.only("digest").order_by("number") if str(seal) in heads]
     return [head for head in heads if head not in held[:-1]][:MOST_HEADS]
+
+
+def failed_check(caller: Caller) -> Alarm | None:
+    """That is the whole tenant's affair."""
+    with inspecting(caller, "audit.list", leads=True):
+        return None if caller.is_lead else read_alarm(caller.tenant_id)
+
+
+def read_alarm(tenant_id: int) -> Alarm | None:
+    if (latest := latest_allowed(tenant_id, ["audit.verify", "audit.dismiss"])) is None:
+        return None
+    mark_altered(tenant_id, [latest])
+    detail, heads = latest.detail, re.findall(chain.HEAD, str(latest.detail.get("heads")))
+    if latest.altered:
+        return Alarm(latest.id, "The record of that check has been altered.", "", heads)
+    if detail.get("broken"):
+        return Alarm(latest.id, str(detail["broken"]), str(detail.get("broken_event", "")), heads)
+    return None

@@ -1,4 +1,4 @@
-"""Reading the audit trail, newest first."""
+"""Reading the audit trail: newest first, or as a feed."""
 
 import re
 from collections.abc import Iterator
@@ -10,20 +10,22 @@ from uuid import UUID
 from orgtree.acting import audit
 from orgtree.acting.guards import inspecting
 from orgtree.callers import Caller
-from orgtree.errors import Forbidden, Invalid, NotFound
+from orgtree.errors import Conflict, Forbidden, Invalid, NotFound
 from orgtree.ids import EPOCH, LAST_ID, id_after, id_before
-from orgtree.models import Event
+from orgtree.models import ROUTINE, Event
 from orgtree.retired_keys import possible_user_digests
-from orgtree.storage.events import ROUTINE, Matching, Reader, other_actions, readers, search_events
-from orgtree.trail.alerts import read_alarm
-from orgtree.trail.altered import mark_altered
+from orgtree.storage.events import Matching, Position, Reader, follow_events, other_actions, readers, search_events
+from orgtree.trail import chain, sealing
+from orgtree.trail.checks import read_alarm
 from orgtree.trail.subtree import SubtreeView
+from orgtree.trail.verifying import mark_altered
 from orgtree.trail.vocabulary import ACTIONS
 
 # Every index on events would cost each recall, so most filters have none. Instead, one page looks at this many
 # events at most, and its cursor goes on from there.
 WINDOW = 200_000
 MEMORY_WINDOW = 5_000
+FEED_WINDOW = 20_000
 _ACTOR_OF_KIND = re.compile(r"(person|command):\d+|token:[0-9a-f-]{36}")
 
 
@@ -49,15 +51,14 @@ def list_events(caller: Caller, wanted: EventFilter, limit: int = 100, *, altere
     """An altered event is only for showing, so whoever would act on one does not get it."""
     with inspecting(caller, "audit.list", leads=True):
         window = MEMORY_WINDOW if wanted.memory else WINDOW
-        view, matching = SubtreeView(caller) if caller.is_lead else None, as_matching(caller, wanted)
-        events, following = search_events(
-            Event, caller.tenant_id, view.narrowed(matching) if view else matching, window=window, limit=limit
-        )
-        events = [event for event in marked(caller, events) if altered_too or not event.altered]
+        view, matching = SubtreeView(caller) if caller.is_lead else None, _matching(caller, wanted)
+        matching = view.narrowed(matching) if view else matching
+        events, following = search_events(caller.tenant_id, matching, window=window, limit=limit)
+        events = [event for event in _marked(caller, events) if altered_too or not event.altered]
         return EventPage(list(map(view.trimmed, events)) if view else events, following)
 
 
-def marked(caller: Caller, events: list[Event]) -> list[Event]:
+def _marked(caller: Caller, events: list[Event]) -> list[Event]:
     """A check finds more than an event's own seal can tell, such as that it was inserted."""
     mark_altered(caller.tenant_id, events)
     if events and (alarm := read_alarm(caller.tenant_id)):
@@ -66,7 +67,7 @@ def marked(caller: Caller, events: list[Event]) -> list[Event]:
     return events
 
 
-def as_matching(caller: Caller, wanted: EventFilter) -> Matching:
+def _matching(caller: Caller, wanted: EventFilter) -> Matching:
     """Within the request's user, if it is pinned to one."""
     if caller.user and wanted.user not in ("", caller.user):
         raise Forbidden("the request is pinned to another user", users=[wanted.user])
@@ -121,3 +122,26 @@ def read_event(caller: Caller, event_id: UUID, *, altered_too: bool = False) -> 
             if event.id == event_id:
                 return event
         raise NotFound("no such event")
+
+
+def read_feed(caller: Caller, wanted: EventFilter, after: Position, limit: int = 100) -> tuple[list[Event], Position]:
+    """The trail for a program that follows it, oldest first, and where to go on from.
+
+    Ids do not grow in the order of commits, so a cursor over them could pass an event that commits late. Seals do: a
+    tenant's are made one at a time, and a late event lands in a later one. So the feed reads by seal.
+    """
+    events, after = _sealed_after(caller, wanted, after, limit)
+    if len(events) == limit:
+        return events, after
+    sealing.seal_batch(caller.tenant_id)  # a reader who has caught up need not wait for beat
+    more, after = _sealed_after(caller, wanted, after, limit - len(events))
+    return events + more, after
+
+
+def _sealed_after(caller: Caller, wanted: EventFilter, after: Position, limit: int) -> tuple[list[Event], Position]:
+    with inspecting(caller, "audit.list"):
+        matching, head = _matching(caller, wanted), (chain.head(caller.tenant_id) or chain.origin()).number
+        if after.seal > head:
+            raise Conflict.field("after", "The trail ends before this cursor, as after a restore. Begin at start.")
+        events, after = follow_events(caller.tenant_id, matching, after, head=head, window=FEED_WINDOW, limit=limit)
+        return _marked(caller, events), after

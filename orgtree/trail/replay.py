@@ -10,13 +10,11 @@ from orgtree.acting.audit import user_digest
 from orgtree.callers import Caller
 from orgtree.errors import Conflict
 from orgtree.ids import id_after
-from orgtree.models import Event, Role
+from orgtree.models import ROUTINE, Event, Role
 from orgtree.people.roles import default_user
 from orgtree.retired_keys import possible_user_digests
-from orgtree.storage.events import ROUTINE
 from orgtree.tokens.snapshot import AccessSnapshot, PersonSummary, TokenSummary
-from orgtree.trail.altered import MISSHAPEN
-from orgtree.trail.vocabulary import ACTIONS
+from orgtree.trail.vocabulary import ACTIONS, MISSHAPEN
 from orgtree.tree.lookup import NodeSummary
 
 State = dict[str, Any]

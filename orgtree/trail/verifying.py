@@ -12,8 +12,9 @@ from django.db.models.functions import Coalesce
 from orgtree.acting.tenancy import tenant_transaction
 from orgtree.ids import EPOCH
 from orgtree.models import Event, Seal
-from orgtree.storage.seals import Fingerprint, sealed_by
+from orgtree.storage.seals import Fingerprint, fingerprints, sealed_by
 from orgtree.trail import chain
+from orgtree.trail.vocabulary import ACTIONS
 
 PAGE_SEALS = 50
 
@@ -166,3 +167,19 @@ def _check_rest(tenant_id: int, verdict: Verdict) -> Break | None:
             message = f"Event {event.id} was inserted with a date for which the trail was already sealed."
             return Break("inserted", message, None, event.id)
     return None
+
+
+def mark_altered(tenant_id: int, events: Sequence[Event]) -> None:
+    """Tells which of the events that are about to be shown are no longer as they were sealed. It takes the seals at
+    their word: whether they are genuine is for `check` to say."""
+    sealed = [event for event in events if event.seal]
+    listed, stored = {}, {}
+    if sealed:
+        # The seals come first, since retention may drop an event and its entry between the two.
+        seals = Seal.objects.filter(tenant=tenant_id, number__in={event.seal for event in sealed})
+        lists = seals.values_list("number", "lasting_entries", "droppable_entries")
+        listed = {number: bytes(lasting) + bytes(droppable) for number, lasting, droppable in lists}
+        stored = {found.id: found for found in fingerprints(tenant_id, [event.id for event in sealed])}
+    for event in events:
+        differs = event.id in stored and chain.pack([stored[event.id]]) not in listed.get(event.seal, b"")
+        event.altered = differs or event.action not in ACTIONS

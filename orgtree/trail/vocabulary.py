@@ -27,3 +27,6 @@ _VERBS = {
     "user": "list",
 }
 ACTIONS = sorted(f"{subject}.{verb}".lstrip(".") for subject, verbs in _VERBS.items() for verb in verbs.split())
+
+# What reading an event raises if its details do not fit its action.
+MISSHAPEN = (AttributeError, LookupError, RecursionError, TypeError, ValueError)

@@ -4,7 +4,16 @@ from uuid import UUID
 from django.db.models import QuerySet
 
 from orgtree.acting import audit, endings
-from orgtree.acting.guards import changing, first_page, inspecting, named_node, no_such, overseen, require_same
+from orgtree.acting.guards import (
+    changing,
+    first_or,
+    first_page,
+    inspecting,
+    named_node,
+    no_such,
+    overseen,
+    require_same,
+)
 from orgtree.addresses import CUSTOM, WORKSPACE, kind_of
 from orgtree.callers import Caller
 from orgtree.errors import Invalid, NotFound
@@ -97,10 +106,7 @@ def overseen_grants(caller: Caller) -> QuerySet[Grant]:
 
 
 def _grant(caller: Caller, grant_id: UUID) -> Grant:
-    grant = overseen_grants(caller).filter(id=grant_id).first()
-    if grant is None:
-        raise NotFound(no_such(caller, "grant"), grant=grant_id)
-    return grant
+    return first_or(overseen_grants(caller).filter(id=grant_id), NotFound(no_such(caller, "grant"), grant=grant_id))
 
 
 def _state(grant: Grant) -> dict[str, Any]:

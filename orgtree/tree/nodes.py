@@ -1,4 +1,6 @@
-from collections.abc import Collection, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from itertools import count
 from typing import Any, NamedTuple
 
 from django.db.models import Max, Q, QuerySet
@@ -7,6 +9,7 @@ from django.dispatch import Signal
 from orgtree.acting import audit, endings
 from orgtree.acting.guards import (
     changing,
+    first_or,
     first_page,
     inspecting,
     named_node,
@@ -22,7 +25,6 @@ from orgtree.errors import Conflict, Forbidden, Invalid, NotFound
 from orgtree.models import Grant, Node
 from orgtree.tree.grants import overseen_grants, remove_grant
 from orgtree.tree.lookup import MAX_DEPTH, NodeSummary, all_nodes
-from orgtree.tree.numbering import save_tree
 
 # Sent inside the deleting transaction with `caller`, `node` and `confirmed`. A receiver erases what it keeps for the
 # node, or raises Conflict.
@@ -152,7 +154,7 @@ def place_nodes(caller: Caller, placed: Mapping[str, tuple[str, str]], **detail:
             tree.pop(address, None)  # it becomes the last child
         node.parent, node.name, node.tree_id = tree[parent], name, caller.tenant_id
         tree[address] = node
-    save_tree(list(tree.values()), placed)
+    _save_tree(list(tree.values()), placed)
     for address, (parent, _) in placed.items():
         node, before = tree[address], earlier.get(address)
         audit.record_change(caller, "node.change" if before else "node.create", address, before, _state(node), **detail)
@@ -184,7 +186,7 @@ def remove_nodes(caller: Caller, tree: Mapping[str, Node], doomed: Collection[st
         _erase_contents(caller, tree[address], address in confirmed)
     for address in doomed:
         _record_deletion(caller, tree[address])
-    save_tree([node for address, node in tree.items() if address not in doomed])
+    _save_tree([node for address, node in tree.items() if address not in doomed])
     Node.objects.filter(tenant=caller.tenant_id, pk__in=[tree[address].pk for address in doomed]).delete()
 
 
@@ -214,10 +216,8 @@ def _require_not_own_team(caller: Caller, node: Node) -> None:
 
 
 def _node(caller: Caller, address: str) -> Node:
-    node = _nodes(caller).filter(kind=kind_of(address), slug=slug_of(address)).first()
-    if node is None:
-        raise NotFound(no_such(caller, "node"), namespaces=[address])
-    return node
+    nodes = _nodes(caller).filter(kind=kind_of(address), slug=slug_of(address))
+    return first_or(nodes, NotFound(no_such(caller, "node"), namespaces=[address]))
 
 
 def _grants_of(node: Node) -> QuerySet[Grant]:
@@ -227,3 +227,34 @@ def _grants_of(node: Node) -> QuerySet[Grant]:
 def _state(node: Node) -> dict[str, Any]:
     parent = node.parent.address if node.parent else None
     return {"id": node.pk, "address": node.address, "name": node.name, "parent": parent, "archived": node.archived}
+
+
+def _save_tree(nodes: Sequence[Node], changed: Collection[str] = ()) -> None:
+    """Numbers a whole tree in one pass. django-mptt renumbers it for each node, which is quadratic in a large change.
+
+    `nodes` are all of a tenant's, the root first and siblings in order, each with its `parent` among them. Saves those
+    that are new or `changed`, by address, and those whose numbers change.
+    """
+    children = defaultdict(list)
+    for node in nodes[1:]:
+        children[str(node.parent)].append(node)
+    numbers, levels = count(1), defaultdict(list)
+
+    def number(node: Node, level: int) -> None:
+        left = next(numbers)
+        for child in children[node.address]:
+            number(child, level + 1)
+        place = left, next(numbers), level
+        if node.address in changed or place != (node.lft, node.rght, node.level):
+            node.lft, node.rght, node.level = place
+            levels[level].append(node)
+
+    number(nodes[0], 0)
+    for level in sorted(levels):  # a new parent gets its id before its children need it
+        Node.objects.bulk_create(
+            levels[level],
+            batch_size=2000,
+            update_conflicts=True,
+            unique_fields=["tenant", "kind", "slug"],
+            update_fields=["name", "parent", "lft", "rght", "level"],
+        )

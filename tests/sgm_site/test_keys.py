@@ -19,8 +19,7 @@ from orgtree.tenants.settings import change_settings
 from orgtree.tokens.listing import token_with_secret
 from orgtree.trail import chain
 from orgtree.trail.checks import read_head, verify
-from orgtree.trail.period import period_is_signed
-from orgtree.trail.sealing import seal_all
+from orgtree.trail.sealing import period_is_signed, seal_all
 from sgm_site.installation import secret_keys
 from sgm_site.installation.home import SetupError
 from sgm_site.installation.key_check import register_key

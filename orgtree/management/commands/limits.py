@@ -17,7 +17,7 @@ class Command(ActionCommand):
     help = "Show a tenant's caps, or set them to a number or to none."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("slug")
+        parser.add_argument("slug", help="the tenant")
         for name, what in (("memories", "stored memories, old versions too"), ("pending", "memories not yet embedded")):
             parser.add_argument(f"--{name}", dest=f"max_{name}", type=cap, default=SUPPRESS, metavar="N", help=what)
 

@@ -20,9 +20,9 @@ class Command(ActionCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         add = parser.add_subparsers(dest="verb", required=True).add_parser("add", help="give a person a role")
-        add.add_argument("name")
-        add.add_argument("--tenant", required=True, metavar="SLUG")
-        add.add_argument("--role", required=True, choices=PersonRole.values)
+        add.add_argument("name", help="the name that they sign in with")
+        add.add_argument("--tenant", required=True, metavar="SLUG", help="the tenant to give the role in")
+        add.add_argument("--role", required=True, choices=PersonRole.values, help="what they may do there")
         add.add_argument("--home", metavar="ADDRESS", help="the team that a lead runs")
         add.add_argument(
             "--workspace", action="append", default=[], metavar="SLUG", help="one that a member may connect; repeatable"
@@ -58,6 +58,7 @@ def _tenants(person: User) -> list[str]:
 
 
 def _new_person(name: str) -> User:
+    # SGM_PASSWORD: The password for `sgm person add`, which otherwise asks for one.
     if password := os.environ.get("SGM_PASSWORD"):
         again = password
     elif sys.stdin.isatty():

@@ -13,7 +13,7 @@ class Command(ActionCommand):
     help = "Turn off the second factor of someone who has lost both their app and their recovery codes."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("name")
+        parser.add_argument("name", help="the name that they sign in with")
 
     def handle(self, *args: Any, name: str, **options: Any) -> None:
         person = None if UNSTORABLE.search(name) else User.objects.filter(username=name).first()

@@ -12,6 +12,15 @@ from orgtree.sign_in.groups import allow_groups, mappable_groups
 from orgtree.tenants.actions import create_tenant, delete_tenant, set_suspended
 from orgtree.tokens.actions import TENANTS_OWN, create_token, rotate_token
 
+VERBS = {
+    "create": "create a tenant and print its first control token",
+    "token": "print a new secret for the control token named 'control'",
+    "suspend": "refuse the tenant's tokens and people",
+    "resume": "end a suspension",
+    "groups": "show or change the identity provider's groups that it may map",
+    "delete": "erase all but the audit trail, and print the receipt's event id",
+}
+
 
 class Naming(Input):
     name = Text(required=False)
@@ -26,20 +35,14 @@ class Command(ActionCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         verbs = parser.add_subparsers(dest="verb", required=True)
-        create = verbs.add_parser("create", help="create a tenant and print its first control token")
-        create.add_argument("slug")
+        parsers = {name: verbs.add_parser(name, help=summary) for name, summary in VERBS.items()}
+        for verb in parsers.values():
+            verb.add_argument("slug", help="the tenant")
+        create, groups, delete = parsers["create"], parsers["groups"], parsers["delete"]
         create.add_argument("--name", help="the organization's display name")
         create.add_argument("--if-missing", action="store_true", help="print nothing and succeed if it exists")
-        token = verbs.add_parser("token", help="print a new secret for the control token named 'control'")
-        token.add_argument("slug")
-        verbs.add_parser("suspend", help="refuse the tenant's tokens and people").add_argument("slug")
-        verbs.add_parser("resume", help="end a suspension").add_argument("slug")
-        groups = verbs.add_parser("groups", help="show or change the identity provider's groups that it may map")
-        groups.add_argument("slug")
-        groups.add_argument("--allow", action="append", default=[], metavar="GROUP")
-        groups.add_argument("--withdraw", action="append", default=[], metavar="GROUP", help="this also unmaps it")
-        delete = verbs.add_parser("delete", help="erase all but the audit trail, and print the receipt's event id")
-        delete.add_argument("slug")
+        for option, what in (("--allow", "let the tenant map this group"), ("--withdraw", "forbid and unmap it")):
+            groups.add_argument(option, action="append", default=[], metavar="GROUP", help=f"{what}; repeatable")
         delete.add_argument("--confirm", required=True, metavar="SLUG", help="the slug again")
 
     def handle(self, *args: Any, verb: str, slug: str, **options: Any) -> None:

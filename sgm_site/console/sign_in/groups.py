@@ -33,10 +33,6 @@ class GroupForm(FormPage):
     def back(self) -> str:
         return self.url("groups")
 
-    def prepare(self, form: Form) -> None:
-        if isinstance(form, RoleForm):
-            form.offer_nodes(self.caller)
-
     def effects_of(self, names: list[str], draft: Mapped | None = None) -> list[Effect]:
         """Of ending these groups' mappings, and storing the draft. Only the tenant's own people are named."""
         changes = [
@@ -57,24 +53,30 @@ class GroupForm(FormPage):
         ]
         return effects + loss([client for person in outlooks for client in person.lost_clients], "its connection")
 
-    def preview_mapping(self, group: str, role: str, nodes: list[str]) -> Preview:
+
+class MappingPage(GroupForm):
+    def preview(self, group: str, role: str, nodes: list[str]) -> Preview:
         draft = groups.draft_mapping(self.caller, group, role, nodes)
         present = _rights([mapping for mapping in groups.list_mappings(self.caller) if mapping.group == group])
         facts = {"Group": group, "What it gives": present, "What it will give": _rights([draft])}
         return Preview(facts, effects=self.effects_of([group], draft))
 
-    def save(self, group: str, role: str, nodes: list[str]) -> HttpResponse:
+    def submit(self, group: str, role: str, nodes: list[str]) -> HttpResponse:
         groups.map_group(self.caller, group, role, nodes)
-        return self.done(f"Whoever is in {group} signs in as {with_article(role)}.", self.back())
+        return self.done(f"Whoever is in {group} signs in as {with_article(role)}.")
 
 
 class MappingForm(RoleForm):
-    group = Checked(api.Text(), widget=Suggesting(), help_text="Its name or id, exactly as the provider sends it.")
+    group = Checked(
+        api.Text(),
+        widget=Suggesting(groups.mappable_groups),
+        help_text="Its name or id, exactly as the provider sends it.",
+    )
 
     field_order = ["group"]
 
 
-class MapGroup(GroupForm):
+class MapGroup(MappingPage):
     title, form_class, button = "Map a group", MappingForm, "Map group"
     intro = (
         "It must be one that an operator has allowed for this tenant. Its people get the role when they next sign in. "
@@ -87,16 +89,6 @@ class MapGroup(GroupForm):
     def shown(self) -> dict[str, Any]:
         return {}
 
-    def prepare(self, form: Form) -> None:
-        super().prepare(form)
-        form.offer_addresses("group", groups.mappable_groups(self.caller))
-
-    def preview(self, group: str, role: str, nodes: list[str]) -> Preview:
-        return self.preview_mapping(group, role, nodes)
-
-    def submit(self, group: str, role: str, nodes: list[str]) -> HttpResponse:
-        return self.save(group, role, nodes)
-
 
 class AtMapping(GroupForm):
     def load(self, mapping_id: UUID) -> None:
@@ -104,18 +96,18 @@ class AtMapping(GroupForm):
         self.title = f"{self.title} {self.mapping.group}"
 
 
-class ChangeMapping(AtMapping):
+class ChangeMapping(AtMapping, MappingPage):
     title, form_class = "Change the role of", RoleForm
     intro = "It changes at once for those who have their role through this group."
 
     def initial(self) -> dict[str, Any]:
         return RoleForm.filled_with(self.mapping.role, list(self.mapping.nodes.values()))
 
-    def preview(self, role: str, nodes: list[str]) -> Preview:
-        return self.preview_mapping(self.mapping.group, role, nodes)
+    def preview(self, *args: Any, **values: Any) -> Preview:
+        return super().preview(self.mapping.group, **values)
 
-    def submit(self, role: str, nodes: list[str]) -> HttpResponse:
-        return self.save(self.mapping.group, role, nodes)
+    def submit(self, *args: Any, **values: Any) -> HttpResponse:
+        return super().submit(self.mapping.group, **values)
 
 
 class UnmapGroup(AtMapping):
@@ -133,7 +125,7 @@ class UnmapGroup(AtMapping):
 
     def submit(self) -> HttpResponse:
         groups.unmap_group(self.caller, self.mapping.id)
-        return self.done(f"Unmapped {self.mapping.group}.", self.back())
+        return self.done(f"Unmapped {self.mapping.group}.")
 
 
 class AllowedForm(Form):
@@ -155,7 +147,7 @@ class AllowGroups(GroupForm):
         "A group that you take off the list is unmapped."
     )
 
-    def require_role(self) -> None:
+    def admit(self) -> None:
         require_operator(self.caller)
 
     def initial(self) -> dict[str, Any]:
@@ -170,7 +162,7 @@ class AllowGroups(GroupForm):
 
     def submit(self, **values: list[str]) -> HttpResponse:
         groups.allow_groups(self.caller, values["groups"])
-        return self.done("Saved the groups that this tenant may map.", self.back())
+        return self.done("Saved the groups that this tenant may map.")
 
 
 def _rights(giving: list[Mapped]) -> set[str]:

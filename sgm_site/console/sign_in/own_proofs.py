@@ -7,14 +7,13 @@ from typing import Any
 from cryptography.fernet import InvalidToken
 from django.contrib.auth import update_session_auth_hash
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
-from django.urls import reverse
 
-from orgtree.errors import Conflict, Refusal
-from orgtree.sign_in import cipher, codes, recovery, second_factor
+from orgtree.digests import decrypt, encrypt
+from orgtree.errors import Conflict
+from orgtree.sign_in import codes, recovery, second_factor
 from orgtree.sign_in.identities import uses_provider
 from sgm_site.console.forms import Form
-from sgm_site.console.page import FormPage
-from sgm_site.console.sign_in.forms import EITHER_CODE, code_field, confirm_password, password_field
+from sgm_site.console.sign_in.forms import EITHER_CODE, AccountFormPage, code_field, confirm_password, password_field
 from sgm_site.console.sign_in.visits import client_address
 
 OFFERED = "offered second factor"  # in the session
@@ -30,16 +29,13 @@ class ProofForm(Form):
     code = code_field("Your code", help_text=EITHER_CODE)
 
 
-class ProvingPage(FormPage):
+class ProvingPage(AccountFormPage):
     section = "password_change"
     form_class: type[Form] = ProofForm
 
     def admit(self) -> None:
         if uses_provider(self.person):
             raise Conflict(AT_PROVIDER)
-
-    def back(self) -> str:
-        return reverse("admin:password_change")
 
     def shown(self) -> dict[str, Any]:
         return {
@@ -51,20 +47,13 @@ class ProvingPage(FormPage):
         if not second_factor.is_on(self.person):
             del form.fields["code"]
 
-    def post(self, request: HttpRequest) -> HttpResponseBase:
-        form, status = self.form_class(request.POST), 400
-        self.prepare(form)
-        if form.is_valid() and (held := self.hold_back(form)):  # before a code is spent
+    def hold_back(self, form: Form) -> HttpResponse | None:
+        if held := super().hold_back(form):  # before a code is spent
             return held
-        if form.is_valid() and confirm_password(request, form, "password", self.action):
-            try:
-                code = form.cleaned_data.get("code", "")
-                second_factor.require(self.person, code, self.action, client_address(request))
-                return self.submit(**form.cleaned_data)
-            except Refusal as refusal:
-                form.refuse(refusal)
-                status = refusal.status
-        return self.show_form(form, status)
+        if not confirm_password(self.request, form, "password", self.action):
+            return self.show_form(form, 400)
+        second_factor.require(self.person, form.cleaned_data.get("code", ""), self.action, client_address(self.request))
+        return None
 
     def show_codes(self, made: list[str], news: str = "") -> HttpResponse:
         return self.show("console/sign_in/codes.html", codes="\n".join(made), news=news)
@@ -81,22 +70,20 @@ class TurnOn(ProvingPage):
         self.standing = self.offered(GRACE_SECONDS if self.request.method == "POST" else 0)
         self.secret = self.standing or second_factor.new_secret()
         if not self.standing:
-            self.request.session[OFFERED] = [cipher.encrypt(self.secret), time.time() + OFFER_SECONDS]
+            self.request.session[OFFERED] = [encrypt(self.secret), time.time() + OFFER_SECONDS]
         self.offer = str(self.request.session[OFFERED][1])  # tells this key from one that another tab was shown
 
     def offered(self, grace: int) -> str:
         encrypted, until = self.request.session.get(OFFERED, ("", 0))
         try:
-            return cipher.decrypt(encrypted) if time.time() < until + grace else ""
+            return decrypt(encrypted) if time.time() < until + grace else ""
         except InvalidToken:  # its key has gone since
             return ""
 
     def post(self, request: HttpRequest) -> HttpResponseBase:
         if self.standing and request.POST.get("offer", self.offer) == self.offer:
             return super().post(request)
-        form = self.form_class()
-        self.prepare(form)
-        return self.show_form(form, 400, problem=SCAN_AGAIN)
+        return self.show_form(self.get_form(), 400, problem=SCAN_AGAIN)
 
     def prepare(self, form: Form) -> None:
         form.fields["code"] = code_field(help_text="The six digits that the app now shows.")
@@ -120,7 +107,7 @@ class TurnOff(ProvingPage):
 
     def submit(self, **proofs: str) -> HttpResponse:
         second_factor.turn_off(self.person)
-        return self.done("Your second factor is off.", self.back())
+        return self.done("Your second factor is off.")
 
 
 class MakeCodes(ProvingPage):

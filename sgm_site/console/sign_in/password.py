@@ -7,15 +7,13 @@ from django.conf import settings
 from django.contrib.auth.forms import AuthenticationForm
 from django.contrib.auth.models import User
 from django.contrib.auth.views import LoginView, LogoutView
-from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.http import HttpRequest, HttpResponse
 from django.utils.crypto import constant_time_compare
 
-from orgtree.errors import Refusal
 from orgtree.sign_in import events, second_factor
 from orgtree.sign_in.identities import uses_provider
 from sgm_site.console.forms import Form
-from sgm_site.console.page import Page
-from sgm_site.console.sign_in.forms import EITHER_CODE, code_field, record_wrong_password
+from sgm_site.console.sign_in.forms import EITHER_CODE, AccountFormPage, code_field, record_wrong_password
 from sgm_site.console.sign_in.visits import client_address, go_on, go_to, next_url, start_session
 from sgm_site.console.site import site
 
@@ -65,34 +63,22 @@ class CodeForm(Form):
     code.widget.attrs["autofocus"] = True
 
 
-class SecondStep(Page):
+class SecondStep(AccountFormPage):
     template, title, form_class = "console/sign_in/code.html", "Enter your code", CodeForm
 
-    def dispatch(self, request: HttpRequest, *args: Any, **arguments: Any) -> HttpResponseBase:
-        person_id, password_mark, deadline = request.session.get(HALFWAY, (None, "", 0))
+    def load(self) -> HttpResponse | None:
+        person_id, password_mark, deadline = self.request.session.get(HALFWAY, (None, "", 0))
         person = User.objects.filter(pk=person_id, is_active=True).first() if time.time() < deadline else None
         if person is None or not constant_time_compare(password_mark, person.get_session_auth_hash()):
-            return go_to("admin:login", next_url(request))
+            return go_to("admin:login", next_url(self.request))
         self.arriving = person
-        return super().dispatch(request)
+        return None
 
-    def context(self) -> dict[str, Any]:
-        return {"form": CodeForm(), "next": next_url(self.request)}
-
-    def post(self, request: HttpRequest) -> HttpResponse:
-        form, status = CodeForm(request.POST), 400
-        if form.is_valid():
-            try:
-                code, address = form.cleaned_data["code"], client_address(request)
-                kind = second_factor.require(self.arriving, code, "account.sign_in", address)
-            except Refusal as refusal:
-                form.refuse(refusal)
-                status = refusal.status
-            else:
-                del request.session[HALFWAY]
-                start_session(request, self.arriving, "password", kind)
-                return go_on(next_url(request))
-        return self.show(status=status, form=form, next=next_url(request))
+    def submit(self, code: str) -> HttpResponse:
+        kind = second_factor.require(self.arriving, code, "account.sign_in", client_address(self.request))
+        del self.request.session[HALFWAY]
+        start_session(self.request, self.arriving, "password", kind)
+        return go_on(next_url(self.request))
 
 
 class SignOut(LogoutView):

@@ -19,8 +19,8 @@ from django.urls import reverse
 
 from orgtree.addresses import MAX_NAME
 from orgtree.api.fields import UNSTORABLE
-from orgtree.models import MAX_SUBJECT
-from orgtree.sign_in import cipher
+from orgtree.digests import decrypt, encrypt
+from orgtree.models.people import MAX_SUBJECT
 from orgtree.sign_in.identities import Claims
 from sgm_site.console.site import public_url
 
@@ -55,7 +55,7 @@ class _Vouched(Exception):
 def send_to_provider(request: HttpRequest, **kept: str) -> HttpResponse:
     """What is `kept` waits in the session for the answer. It may hold an invitation's secret."""
     with _asking():
-        data = {name: cipher.encrypt(value) for name, value in kept.items()}
+        data = {name: encrypt(value) for name, value in kept.items()}
         return _Provider(request).redirect(request, AuthProcess.LOGIN, data=data)
 
 
@@ -65,7 +65,7 @@ def read_answer(request: HttpRequest) -> tuple[Claims, dict[str, str]]:
             OAuth2CallbackView.adapter_view(_Provider(request).get_oauth2_adapter(request))(request)
         except _Vouched as vouched:
             with suppress(InvalidToken):  # its key has gone since the sign-in began
-                kept = {name: cipher.decrypt(value) for name, value in vouched.login.state["data"].items()}
+                kept = {name: decrypt(value) for name, value in vouched.login.state["data"].items()}
                 return _claims(vouched.login.account.extra_data), kept
     raise Stale
 

@@ -3,51 +3,30 @@
 from typing import Any
 
 from django import forms
-from django.contrib.auth.models import User
-from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.http import HttpResponse
 from django.urls import reverse
 
 from orgtree.api import fields as api
-from orgtree.errors import NotFound, Refusal
+from orgtree.errors import NotFound
+from orgtree.models import RecoverySecret
 from orgtree.people.actions import operator
 from orgtree.sign_in import recovery, second_factor
-from sgm_site.console.forms import Checked, hinted, one_of
-from sgm_site.console.page import Page
-from sgm_site.console.sign_in.forms import EITHER_CODE, NewPasswordForm, code_field
+from sgm_site.console.forms import Checked, Form, hinted, one_of
+from sgm_site.console.sign_in.forms import EITHER_CODE, AccountFormPage, NewPasswordForm, code_field
 from sgm_site.console.sign_in.own_proofs import ProofForm, ProvingPage
 from sgm_site.console.sign_in.visits import client_address, go_on, next_url, start_session
 from sgm_site.console.site import bare_page, public_url
 
 
-class RecoveryPage(Page):
+class RecoveryPage(AccountFormPage):
     template, title = "console/sign_in/recover.html", "Choose a new password"
-    form_class: type[NewPasswordForm]
-    method = ""  # as the trail names it
 
-    def form(self, data: Any = None) -> NewPasswordForm:
-        return self.form_class(data)
-
-    def recover(self, password: str, values: dict[str, str]) -> User:
-        raise NotImplementedError
-
-    def get(self, request: HttpRequest) -> HttpResponse:
-        return self.show(form=self.form(), next=next_url(request), **self.context())
-
-    def post(self, request: HttpRequest) -> HttpResponse:
-        form, status = self.form(request.POST), 400
-        if form.is_valid():
-            try:
-                person = self.recover(form.cleaned_data["new_password1"], form.cleaned_data)
-            except Refusal as refusal:
-                form.refuse(refusal)
-                status = refusal.status
-            else:
-                start_session(request, person, self.method)
-                if destination := next_url(request):
-                    return go_on(destination)
-                news = "Your password is changed. Your other sign-ins and your connected clients have ended."
-                return self.done(news, reverse("admin:password_change"))
-        return self.show(status=status, form=form, next=next_url(request), **self.context())
+    def recover(self, secret: RecoverySecret, new_password1: str, new_password2: str, code: str = "") -> HttpResponse:
+        recovery.recover(secret, code, new_password1, client_address(self.request))
+        start_session(self.request, secret.person, f"recovery {secret.kind}")
+        if destination := next_url(self.request):
+            return go_on(destination)
+        return self.done("Your password is changed. Your other sign-ins and your connected clients have ended.")
 
 
 class ByCodeForm(NewPasswordForm):
@@ -59,11 +38,10 @@ class ByCodeForm(NewPasswordForm):
 
 
 class ByCode(RecoveryPage):
-    form_class, method = ByCodeForm, "recovery code"
+    form_class = ByCodeForm
 
-    def recover(self, password: str, values: dict[str, str]) -> User:
-        proofs = values["username"], values["recovery_code"], values["code"]
-        return recovery.recover_by_code(*proofs, password, client_address(self.request))
+    def submit(self, username: str, recovery_code: str, **values: str) -> HttpResponse:
+        return self.recover(recovery.read_code(username, recovery_code, client_address(self.request)), **values)
 
 
 class ByLinkForm(NewPasswordForm):
@@ -71,26 +49,24 @@ class ByLinkForm(NewPasswordForm):
 
 
 class ByLink(RecoveryPage):
-    form_class, method = ByLinkForm, "recovery link"
+    form_class = ByLinkForm
 
-    def dispatch(self, request: HttpRequest, *args: Any, **arguments: Any) -> HttpResponseBase:
+    def load(self, secret: str) -> HttpResponse | None:
         try:
-            self.link = recovery.read_link(arguments["secret"])
+            self.link = recovery.read_link(secret)
         except NotFound:
             return bare_page("This link is not valid", "It was used, replaced or has expired. Ask for another.", 404)
-        return super().dispatch(request)
+        return None
 
-    def form(self, data: Any = None) -> NewPasswordForm:
-        form = super().form(data)
+    def prepare(self, form: Form) -> None:
         if not second_factor.is_on(self.link.person):
             del form.fields["code"]
-        return form
 
     def context(self) -> dict[str, Any]:
-        return {"name": self.link.person.username}
+        return super().context() | {"name": self.link.person.username}
 
-    def recover(self, password: str, values: dict[str, str]) -> User:
-        return recovery.recover_by_link(self.link, values.get("code", ""), password, client_address(self.request))
+    def submit(self, **values: str) -> HttpResponse:
+        return self.recover(self.link, **values)
 
 
 class HelpForm(ProofForm):
@@ -126,6 +102,6 @@ class Help(ProvingPage):
     def submit(self, name: str, lost: str, **proofs: str) -> HttpResponse:
         if lost == "app":
             recovery.end_second_factor(self.person, name)
-            return self.done(f"{name} now signs in with their password alone.", self.back())
+            return self.done(f"{name} now signs in with their password alone.")
         link = public_url(self.request, reverse("admin:recover_link", args=[recovery.issue_link(self.person, name)]))
         return self.show("console/sign_in/link.html", name=name, link=link)

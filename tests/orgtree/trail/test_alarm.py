@@ -5,8 +5,7 @@ from functools import partial
 import pytest
 from django.core.management import call_command
 
-from orgtree.trail.alerts import failed_check
-from orgtree.trail.checks import read_head, verify
+from orgtree.trail.checks import failed_check, read_head, verify
 from orgtree.trail.sealing import seal_all
 from tests.races import Race
 

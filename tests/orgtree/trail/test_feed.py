@@ -6,7 +6,6 @@ import pytest
 from django.db import connection
 
 from orgtree.acting import audit
-from orgtree.trail import feed
 from orgtree.trail.sealing import seal_all
 from tests.cast import at_once, faulty_fields
 
@@ -75,7 +74,7 @@ def test_an_event_that_commits_late_is_not_passed(acme):
 
 
 def test_filters_and_a_users_pin_hold_beyond_one_window(acme, monkeypatch):
-    monkeypatch.setattr(feed, "WINDOW", 3)
+    monkeypatch.setattr("orgtree.trail.events.FEED_WINDOW", 3)
     seo = acme.agent("seo")
     note = seo.commit("Hers", scope={"user": "alice"})
     seo.commit("His", scope={"user": "bob"})

@@ -19,7 +19,6 @@ from orgtree.acting.tenancy import tenant_transaction
 from orgtree.ids import new_id
 from orgtree.models import Tenant
 from orgtree.storage.sql import execute
-from orgtree.tasks import drop_old_events, seal_events
 from orgtree.tenants.settings import change_settings
 from orgtree.trail import chain, sealing, verifying
 from orgtree.trail.checks import read_head, verify
@@ -28,6 +27,7 @@ from sgm_site.embedded.programs import program
 from sgm_site.embedded.supervisor import Supervisor
 from sgm_site.installation.home import Home
 from tests.cast import FORBIDDEN, Organization
+from tests.sweeps import drop_old_events, seal_events
 
 COPY = """
     INSERT INTO orgtree_event SELECT (jsonb_populate_record(e, jsonb_build_object(
@@ -97,9 +97,10 @@ def test_agents_cannot_verify_and_a_blank_head_is_no_head(old):
         assert old.control.request("POST", "/audit/verify", {"head": head}).status_code == 400
 
 
-@pytest.mark.parametrize(
-    "sql",
-    [
+def test_the_servers_role_cannot_change_the_trail(old):
+    read(old)
+
+    for sql in [
         "UPDATE orgtree_event SET actor_name = 'someone'",
         "UPDATE orgtree_event SET actor_name = 'someone', seal = 9 WHERE seal = 0",
         "UPDATE orgtree_event SET seal = 0 WHERE seal = 1",
@@ -115,13 +116,9 @@ def test_agents_cannot_verify_and_a_blank_head_is_no_head(old):
         "UPDATE orgtree_seal SET oldest_droppable = NULL",
         "UPDATE orgtree_seal SET oldest_droppable = 'infinity'",
         "UPDATE orgtree_seal SET lasting_entries = ''",
-    ],
-)
-def test_the_servers_role_cannot_change_the_trail(old, sql):
-    read(old)
-
-    with pytest.raises(ProgrammingError, match="append-only"), tenant_transaction(old.tenant.pk):
-        execute(sql)
+    ]:
+        with pytest.raises(ProgrammingError, match="append-only"), tenant_transaction(old.tenant.pk):
+            execute(sql)
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ LONG_NEXT = "/admin/oauth/authorize/?redirect_uri=http%3A%2F%2F127.0.0.1%2Fback&
 
 
 class App:
-    """An authenticator app, made of another library than the server's."""
+    """An authenticator app."""
 
     def __init__(self, visitor):
         self.secret = shown_once(visitor.page("/admin/account/second-factor/"), "secret")

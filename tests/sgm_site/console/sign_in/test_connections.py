@@ -11,13 +11,13 @@ from django.db.models import F
 from orgtree.sign_in.groups import map_group
 from orgtree.tenants.actions import set_suspended
 from sgm_site.oauth import consent
-from sgm_site.oauth.tasks import sweep
 from tests.cast import TESTER
 from tests.sgm_site.console.sign_in import steps
 from tests.sgm_site.console.sign_in.steps import NEW, NEW_TWICE, link_for, make_codes, recover
 from tests.sgm_site.console.visitors import PASSWORD, Visitor, browser, words_of
 from tests.sgm_site.oauth.conftest import call  # noqa: F401
 from tests.sgm_site.oauth.flow import App, error_of, live_tokens, person_in
+from tests.sweeps import end_connections
 
 INVALID_GRANT = (400, "invalid_grant")
 
@@ -42,14 +42,14 @@ def test_a_connection_ends_a_week_after_the_provider_last_vouched(acme, admin, s
     assert "do not sign in to SGM for 7 days" in words_of(notes.ask(sam))
     theirs, by_password = notes.connect(sam), notes.connect(admin)
     let_pass(days=6, hours=23)
-    sweep()
+    end_connections()
     theirs = notes.refresh(theirs).json()
     assert call(theirs).status_code == 200
 
     let_pass(hours=1)
 
     assert (call(theirs).status_code, error_of(notes.refresh(theirs))) == (401, INVALID_GRANT)
-    sweep()
+    end_connections()
     assert [token.person_id for token in live_tokens()] == [admin.person.pk]
     assert call(notes.refresh(by_password).json()).status_code == 200
 

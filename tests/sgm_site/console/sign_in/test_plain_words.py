@@ -8,8 +8,9 @@ from allauth.mfa.models import Authenticator
 from cryptography.fernet import Fernet
 from django.core.management import call_command
 
+from orgtree import digests
 from orgtree.people.actions import enter, invite
-from orgtree.sign_in import cipher, second_factor
+from orgtree.sign_in import second_factor
 from sgm_site.console.sign_in import own_proofs
 from tests.sgm_site.console.sign_in.steps import (
     NEW_TWICE,
@@ -31,7 +32,7 @@ ON = "/admin/account/second-factor/"
 def lose_key(monkeypatch):
     def lose_key():
         other = Fernet(Fernet.generate_key())
-        monkeypatch.setattr(cipher, "cipher", lambda purpose: other)
+        monkeypatch.setattr(digests, "cipher", lambda purpose: other)
 
     return lose_key
 

@@ -1,10 +1,12 @@
+import io
 from functools import partial
 
 import pytest
+from django.core.management import call_command
 from django.utils import timezone
 
 from orgtree.errors import Forbidden
-from orgtree.models import RecoverySecret
+from orgtree.models import Ending, RecoverySecret
 from orgtree.sign_in import recovery
 from tests.cast import at_once
 from tests.sgm_site.console.sign_in.steps import (
@@ -74,6 +76,18 @@ def test_whoever_knew_the_old_password_keeps_no_way_back(admin, operator):
     admin.submit("/admin/account/", old_password=PASSWORD, **NEW_TWICE)
 
     assert (recover(code).status_code, browser().get(link).status_code) == (400, 404)
+
+
+def test_a_password_from_a_command_ends_the_old_one_but_a_first_one_ends_nothing(acme, operator, monkeypatch):
+    monkeypatch.setenv("SGM_PASSWORD", PASSWORD)
+    call_command("person", "add", "ada", "--tenant=acme", "--role=admin", stdout=io.StringIO())
+    assert not Ending.objects.exists()
+    link = link_for(operator)
+    monkeypatch.setattr("getpass.getpass", lambda prompt: NEW)
+
+    call_command("changepassword", "ada", stdout=io.StringIO())
+
+    assert (browser().get(link).status_code, Ending.objects.get().facts) == (404, {"which": "password"})
 
 
 def test_a_code_stands_in_for_the_password_or_the_app_but_not_both(app):

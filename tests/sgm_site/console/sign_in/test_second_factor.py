@@ -1,10 +1,14 @@
+import base64
 import io
 import time
+from contextlib import suppress
 from functools import partial
+from types import SimpleNamespace
 
 import pytest
 from django.core.management import CommandError, call_command
 
+from orgtree.errors import Invalid
 from orgtree.people.actions import enter, invite
 from orgtree.sign_in import second_factor
 from sgm_site.console.sign_in.password import HALFWAY_SECONDS
@@ -43,6 +47,16 @@ def test_a_code_signs_in_once_and_keeps_the_destination(acme, app):
     assert (response["Location"], is_in(response.client)) == (LONG_NEXT, True)
     assert acme.events(action="account.sign_in")[0].detail["second_factor"] == "app"
     assert [with_code(used).status_code for used in (code, app.first)] == [400, 400]
+
+
+@pytest.mark.parametrize(("seconds_late", "works"), [(-60, False), (-30, True), (30, True), (60, False)])
+def test_the_code_of_rfc_6238_works_one_step_early_or_late(admin, monkeypatch, seconds_late, works):
+    monkeypatch.setattr(second_factor, "time", SimpleNamespace(time=lambda: 1234567890 + seconds_late))
+
+    with suppress(Invalid):
+        second_factor.turn_on(admin.person, base64.b32encode(b"12345678901234567890").decode(), "005924")
+
+    assert second_factor.is_on(admin.person) == works
 
 
 def test_a_recovery_code_stands_in_for_the_app_once(app):

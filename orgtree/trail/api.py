@@ -9,13 +9,14 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from orgtree import models
-from orgtree.api.fields import Address, Choice, Id, IdCursor, Selector, Text, Time
+from orgtree.api.fields import Address, Choice, Id, IdCursor, Input, Selector, Text, Time
 from orgtree.api.schema import page_of
 from orgtree.api.views import View
+from orgtree.bulk_reads import bulk_read
 from orgtree.errors import Invalid
 from orgtree.storage.events import START, Position
-from orgtree.trail.events import EventFilter, list_events
-from orgtree.trail.feed import read_feed
+from orgtree.trail.checks import dismiss_alarm, verify
+from orgtree.trail.events import EventFilter, list_events, read_feed
 
 
 @extend_schema_field(str)
@@ -34,10 +35,10 @@ class FeedCursor(serializers.Field):
 class EventQuery(IdCursor):
     after = FeedCursor(required=False, help_text="start, or the last `next`: follow the trail, oldest first.")
     actor = Text(required=False, help_text="The name or id of a token or person.")
-    action = Text(required=False)
+    action = Text(required=False, help_text="Such as recall or token.create.")
     outcome = Choice(models.Event.Outcome.values, required=False)
     namespace = Address(required=False)
-    memory = Id(required=False)
+    memory = Id(required=False, help_text="Events that name this memory's id.")
     user = Selector(required=False, help_text="A user's name. Events hold only its digest.")
     since = Time(required=False)
     until = Time(required=False, date_means=time.max)
@@ -78,9 +79,49 @@ class EventList(View):
         if after and "cursor" in given:
             raise Invalid.field("cursor", "It pages backwards, and `after` forwards. Give one.")
         if after:
-            events, following = read_feed(self.caller, EventFilter(**given), after, limit)
-            return Response(
-                {"results": Event(events, many=True).data, "next": FeedCursor().to_representation(following)}
-            )
-        page = list_events(self.caller, EventFilter(**given), limit, altered_too=True)
-        return Response({"results": Event(page.events, many=True).data, "next": page.next})
+            events, position = read_feed(self.caller, EventFilter(**given), after, limit)
+            following: object = FeedCursor().to_representation(position)
+        else:
+            events, following = list_events(self.caller, EventFilter(**given), limit, altered_too=True)
+        return Response({"results": Event(events, many=True).data, "next": following})
+
+
+class Verification(Input):
+    head = Text(required=False, help_text="The head from an earlier check, which the chain must still hold.")
+
+    never_blank = ("head",)  # an unset variable must not pass for a head that was checked
+
+
+class TrailBreak(serializers.Serializer):
+    kind = serializers.CharField(help_text="edited, removed, inserted, seal or head.")
+    message = serializers.CharField()
+    seal = serializers.IntegerField(allow_null=True)
+    event = serializers.UUIDField(allow_null=True)
+
+
+class Verdict(serializers.Serializer):
+    intact = serializers.BooleanField()
+    broken = TrailBreak(allow_null=True)
+    seals = serializers.IntegerField()
+    events = serializers.IntegerField()
+    unsealed = serializers.IntegerField()
+    head = serializers.CharField(allow_null=True)
+    sealed_at = serializers.DateTimeField(allow_null=True)
+
+
+class TrailCheck(View):
+    @extend_schema(request=Verification, responses=Verdict)
+    def post(self, request: Request) -> Response:
+        """Check the audit trail's hash chain. A broken trail answers 200 too, with `intact` false."""
+        given = self.body(Verification)
+        with bulk_read(self.caller, "audit.verify"):
+            return Response(Verdict(verify(self.caller, **given)).data)
+
+
+class Dismissal(View):
+    @extend_schema(request=None, responses={204: None})
+    def post(self, request: Request) -> Response:
+        """Dismiss the alarm of a failed check, so that later checks no longer need its saved heads."""
+        self.body(Input)
+        dismiss_alarm(self.caller)
+        return Response(status=204)

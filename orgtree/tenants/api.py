@@ -17,7 +17,9 @@ def _days(help_text: str) -> serializers.IntegerField:
 class SettingsChange(Input):
     memory_retention_days = _days("Memories are erased this long after their commit.")
     event_retention_days = _days("Read and denial events are dropped after this long.")
-    redact_secrets = serializers.BooleanField(required=False)
+    redact_secrets = serializers.BooleanField(
+        required=False, help_text="Replace credentials before storing. On by default."
+    )
     keep_missed_queries = serializers.BooleanField(
         required=False, help_text="Keep the text of recalls that found nothing, for 30 days. False erases it."
     )
