@@ -19,9 +19,14 @@ def agents_for(server: Server, tenant: str, memories: list[data.Row]) -> dict[st
 
 
 def report(verb: str, timed: dict[str, Timed]) -> None:
-    medians = {name: median_ms(rows) for name, rows in timed.items()}
-    figures = ", ".join(f"{name} {milliseconds:.1f} ms" for name, milliseconds in medians.items())
-    print(f"Median {verb}: {figures}. Ratio to the fastest peer: {medians.pop('SGM') / min(medians.values()):.2f}")
+    """The ratio is taken in each third of the requests, so that one slow spell of the machine cannot decide it."""
+    figures = ", ".join(f"{name} {median_ms(rows):.1f} ms" for name, rows in timed.items())
+    ratios, count = [], len(timed["SGM"])
+    for third in range(3):
+        medians = {name: median_ms(rows[count * third // 3 : count * (third + 1) // 3]) for name, rows in timed.items()}
+        ratios.append(medians.pop("SGM") / min(medians.values()))
+    least, median, most = sorted(ratios)
+    print(f"Median {verb}: {figures}. Ratio to the fastest peer: {median:.2f} ({least:.2f} to {most:.2f})")
 
 
 def bulk_rate(agents: dict[str, Client], memories: list[data.Row]) -> float:

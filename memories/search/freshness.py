@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime, timedelta
-from functools import cache
+from functools import cache, cached_property
 from typing import Literal, NamedTuple
 from uuid import UUID
 
@@ -63,7 +63,6 @@ class Order:
     def __init__(
         self, leaders: Sequence[int], links: Collection[Link], fits: Mapping[int, Fit], asked: QueryTime
     ) -> None:
-        self._terms = set(query_terms(asked.topic)) if links else set()
         self._wording = cache(Wording.of)
         self.ids = list(leaders)
         self.moves: dict[int, Move] = {}
@@ -84,6 +83,10 @@ class Order:
         self._keep_few_newcomers(set(leaders))
         self._put_rules_first()
         self._put_newer_first([link for link in successions if link.older.authority])
+
+    @cached_property
+    def _terms(self) -> set[int]:
+        return set(query_terms(self._asked.topic))
 
     def _put_newer_first(self, links: list[Link]) -> None:
         for link in links:

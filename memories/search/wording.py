@@ -81,14 +81,11 @@ class Wording:
     @classmethod
     def of(cls, content: str) -> "Wording":
         words = [_word(match[0]) for match in _WORD.finditer(content[:MAX_CHARACTERS])]
+        negations = [index for index, word in enumerate(words) if _NEGATION.fullmatch(word.text)]
         return cls(
             content,
-            [word for word in words if word.text not in _FILLERS and not _NEGATION.fullmatch(word.text)],
-            negated=[
-                next((after.term for after in words[index + 1 :] if after.term), None)
-                for index, word in enumerate(words)
-                if _NEGATION.fullmatch(word.text)
-            ],
+            [word for index, word in enumerate(words) if word.text not in _FILLERS and index not in negations],
+            negated=[next((after.term for after in words[index + 1 :] if after.term), None) for index in negations],
             is_whole=len(content) <= MAX_CHARACTERS and len(words) <= MAX_WORDS,
         )
 

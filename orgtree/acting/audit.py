@@ -16,6 +16,7 @@ from orgtree.digests import keyed_digest
 from orgtree.errors import Denial, Refusal
 from orgtree.ids import new_id
 from orgtree.models import Event
+from orgtree.storage.acting import insert_event
 
 # Sent with `action`, once a denial's event is stored.
 denial_recorded = Signal()
@@ -60,10 +61,11 @@ def record(
     if not denied_because:
         rights.note_action(caller, action, namespaces)
     at = timezone.now()
-    return Event.objects.create(
+    event_id = new_id(at)
+    insert_event(
         tenant_id=caller.tenant_id,
-        id=new_id(at),
-        at=at,
+        id=event_id,
+        at=at.isoformat(),
         actor_kind=caller.actor.kind,
         actor_id=caller.actor.id,
         actor_name=caller.actor.name,
@@ -75,7 +77,8 @@ def record(
         memory_ids=list(dict.fromkeys(memory_ids)),
         detail={"home": caller.home} | detail,
         lasting=lasting,
-    ).id
+    )
+    return event_id
 
 
 def record_change(

@@ -19,7 +19,7 @@ from django.dispatch import Signal
 from orgtree.callers import SYSTEM, Actor, Caller
 from orgtree.errors import Forbidden
 from orgtree.models import Role, Tenant
-from orgtree.storage.rights import close_gate, hold_version
+from orgtree.storage.acting import close_gate, hold_version
 
 # Events that store nothing but themselves. Any other is a write's, so a new action is guarded until it is listed here.
 _READS = frozenset(

@@ -9,8 +9,8 @@ from django.conf import settings
 from django.db import DatabaseError, OperationalError, connection, transaction
 
 from orgtree.errors import Forbidden
+from orgtree.storage.acting import enter_tenant, passes_row_security
 from orgtree.storage.outages import is_outage
-from orgtree.storage.tenants import enter_tenant, passes_row_security
 
 _entered: ContextVar[int | None] = ContextVar("tenant", default=None)
 
