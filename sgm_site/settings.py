@@ -149,7 +149,7 @@ INSTALLED_APPS = [
     "django.contrib.sessions",
     "django.contrib.staticfiles",
     "allauth.account",
-    "allauth.mfa",
+    "allauth.mfa",  # for its table
     "allauth.socialaccount",
     "axes",
     "mptt",
@@ -205,6 +205,7 @@ AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contri
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator", "OPTIONS": {"min_length": 10}},
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+    {"NAME": "orgtree.sign_in.recovery.PasswordWatcher"},  # ends what the old password opened
 ]
 AXES_FAILURE_LIMIT = 5
 AXES_COOLOFF_TIME = timedelta(minutes=15)
@@ -218,9 +219,6 @@ AXES_CLIENT_IP_CALLABLE = "sgm_site.console.sign_in.visits.client_address"
 AXES_SENSITIVE_PARAMETERS = ["username", "ip_address", "next", "code", "old_password", "new_password1", "new_password2"]
 # allauth's protocols run under the console's own pages. None of its URLs is mounted.
 SOCIALACCOUNT_ADAPTER = "sgm_site.console.sign_in.provider.Hooks"
-MFA_ADAPTER = "orgtree.sign_in.second_factor.Adapter"
-MFA_TOTP_ISSUER = "SGM"
-MFA_TOTP_TOLERANCE = 1  # a code also works 30 seconds early or late
 _INDIGO = ["#eef2ff", "#e0e7ff", "#c7d2fe", "#a5b4fc", "#818cf8", "#7c83f7", "#4f46e5", "#4338ca", "#3730a3", "#312e81"]
 UNFOLD = {
     "SITE_URL": None,
