@@ -4,6 +4,7 @@ Tests run as the server's own role, with real commits, as in production.
 """
 
 import contextlib
+import gc
 import json
 import os
 import subprocess
@@ -12,6 +13,7 @@ import tempfile
 from pathlib import Path
 
 import django
+import onnxruntime
 import psycopg
 import pytest
 from django.conf import settings
@@ -27,6 +29,7 @@ KEPT_SETTINGS = ("SGM_CACHE", "SGM_CONDA_CHANNEL", "SGM_POSTGRES_ACCOUNT")
 def pytest_configure(config):
     if config.option.numprocesses and not config.option.collectonly:
         return  # this process only hands tests to the workers
+    gc.set_threshold(20_000)  # as in a web process
     stack = contextlib.ExitStack()
     config.add_cleanup(stack.close)
     for name in list(os.environ):
@@ -34,16 +37,19 @@ def pytest_configure(config):
             del os.environ[name]
     home = Home(Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="sgm-test-"))))
     os.environ.update(SGM_HOME=str(home.path), DJANGO_SETTINGS_MODULE="sgm_site.settings")
-    if config.option.pure:
-        os.environ["SGM_CACHE"] = os.devnull  # so that a pure test that loads a model fails
-    elif not config.option.collectonly:
+    os.environ.update(OMP_NUM_THREADS="1")  # every core is busy, and the idle threads of NumPy and torch spin
+    if not (config.option.pure or config.option.collectonly):
         supervisor = stack.enter_context(Supervisor(home))
         start_postgres(supervisor, fsync="off", shared_buffers="32MB")
         start_redis(supervisor)
-        subprocess.run([sys.executable, "-m", "sgm_site", "migrate", "--verbosity=0"], check=True)
+        subprocess.run([sys.executable, "-m", "sgm_site", "migrate", "--verbosity=0", "--skip-checks"], check=True)
     django.setup()
     # Finds a static file when it is asked for. Otherwise every new test client begins by listing them all.
     settings.WHITENOISE_AUTOREFRESH = True
+
+
+def pytest_collection_finish():
+    gc.freeze()  # what has been imported and collected stays for good
 
 
 @pytest.fixture(scope="session")
@@ -59,6 +65,25 @@ def prepared_model(pytestconfig):
         from memories.embedding.encoders import prepare
 
         prepare(settings.SGM_EMBEDDING_MODEL, settings.SGM_MODEL_CACHE)
+
+
+_outputs = {}
+
+
+@pytest.fixture(autouse=True)
+def model_runs(request, monkeypatch):
+    """Tests embed the same texts again and again, so a model runs once for each, except in the tests of models."""
+    run = onnxruntime.InferenceSession.run
+
+    def run_once(session, names, inputs):
+        assert not request.node.get_closest_marker("pure"), "a pure test cannot use a model"
+        key = (session, *(tokens.tobytes() for tokens in inputs.values()))
+        if key not in _outputs:
+            _outputs[key] = run(session, names, inputs)
+        return [output.copy() for output in _outputs[key]]
+
+    if request.path.parent.name != "embedding":
+        monkeypatch.setattr(onnxruntime.InferenceSession, "run", run_once)
 
 
 @pytest.fixture(autouse=True)
