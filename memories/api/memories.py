@@ -11,12 +11,13 @@ from memories.actions.commit import Committed, Draft, commit
 from memories.actions.counts import count_beyond_erasure
 from memories.actions.history import read_history
 from memories.actions.move import move
+from memories.actions.readers import who_could_read
 from memories.actions.recall import recall
 from memories.actions.renew import renew
 from memories.actions.retract import retract
 from memories.serializers import answers, requests
 from memories.storage.records import Record
-from orgtree.api.fields import Id, Input, Text
+from orgtree.api.fields import Id, Input, Text, Time
 from orgtree.api.views import View, created_or_existing, id_in_url
 from orgtree.callers import Caller
 from orgtree.errors import Invalid
@@ -65,6 +66,31 @@ class Receipt(serializers.Serializer):
         required=False, help_text="For control and leads: the user's versions that stay in other namespaces, if any."
     )
     left = LeftMemory(many=True, required=False, help_text="What the erased memories were moved from or to, if any.")
+
+
+class Moment(Input):
+    at = Time(required=False, help_text="Now by default.")
+
+    never_blank = ("at",)
+
+
+class ReadingToken(serializers.Serializer):
+    id = serializers.UUIDField()
+    token = serializers.CharField(help_text="Its name at that time.")
+    home = serializers.CharField()
+    why = serializers.CharField()
+
+
+class ReadingPerson(serializers.Serializer):
+    person = serializers.CharField()
+    role = serializers.CharField()
+
+
+class Readers(serializers.Serializer):
+    results = ReadingToken(many=True)
+    people = ReadingPerson(many=True)
+    known = serializers.BooleanField(help_text="False if the record does not reach back that far.")
+    note = serializers.CharField(allow_null=True, help_text="Why nobody is listed.")
 
 
 def _left_json(record: Record, organization: str) -> dict[str, Any]:
@@ -141,6 +167,25 @@ class MemoryHistory(View):
         page = read_history(self.caller, id_in_url(memory_id), **self.parameters(HistoryQuery))
         results = [answers.memory_json(record, self.caller.organization) for record in page.versions]
         return Response({"results": results, "next": page.next})
+
+
+class MemoryReaders(View):
+    @extend_schema(parameters=[Moment], responses=Readers)
+    def get(self, request: Request, memory_id: str) -> Response:
+        """Who could read a memory, now or at a past moment."""
+        readers = who_could_read(self.caller, id_in_url(memory_id), **self.parameters(Moment))
+        return Response(
+            {
+                "results": [
+                    {"id": token.actor.id, "token": token.actor.name, "home": token.home, "why": why}
+                    for why, tokens in readers.tokens.items()
+                    for token in tokens
+                ],
+                "people": [{"person": name, "role": role} for name, role in readers.people],
+                "known": readers.is_known,
+                "note": readers.note or None,
+            }
+        )
 
 
 class MemoryRetract(View):

@@ -1,4 +1,4 @@
-from memories.api import capabilities, export, insights, memories, namespaces, proposals, readers, tallies
+from memories.api import capabilities, export, insights, memories, namespaces, proposals, tallies
 from orgtree.api.views import routes
 
 urlpatterns = routes(
@@ -11,7 +11,7 @@ urlpatterns = routes(
         "memories/<str:memory_id>/retract": memories.MemoryRetract,
         "memories/<str:memory_id>/move": memories.MemoryMove,
         "memories/<str:memory_id>/renew": memories.MemoryRenew,
-        "memories/<str:memory_id>/readers": readers.ReaderList,
+        "memories/<str:memory_id>/readers": memories.MemoryReaders,
         "proposals": proposals.ProposalList,
         "proposals/<str:proposal_id>/approve": proposals.ProposalApprove,
         "proposals/<str:proposal_id>/reject": proposals.ProposalReject,

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from orgtree import bulk_reads
 from orgtree.errors import Forbidden
-from orgtree.long_requests import turns as long_requests
 from orgtree.people.actions import enter
 from orgtree.tenants.settings import change_caps, read_settings
 from orgtree.trail.sealing import seal_all
@@ -117,8 +117,8 @@ def test_the_filter_offers_and_finds_every_recorded_action(acme, admin):
 
 
 @pytest.mark.parametrize("path", ["export/", "audit/verify/"])
-def test_a_long_request_waits_its_turn_and_keeps_what_was_typed(acme, admin, monkeypatch, path):
+def test_a_bulk_read_too_many_is_refused_and_keeps_what_was_typed(acme, admin, monkeypatch, path):
     acme.control.commit("A note", scope={"user": "typed"})
-    monkeypatch.setattr(long_requests, "PER_TENANT", 0)
+    monkeypatch.setattr(bulk_reads, "PER_TENANT", 0)
     refused = admin.post(path, whose="user", user="typed", head="typed")
     assert refused.status_code == 429 and 'value="typed"' in text_of(refused)

@@ -1,1 +1,0 @@
-"""Requests that outlast the usual check of their caller: downloads, and checks of the trail."""
