@@ -4,9 +4,8 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from functools import partial
 
-from memories.actions.counts import count_memories
+from memories.actions.counts import count_memories, users_like
 from memories.actions.namespaces import list_namespaces
-from memories.actions.tally import users_like
 from orgtree.addresses import CUSTOM, NODE_KINDS, ORG, TEAM, WORKSPACE, kind_of
 from orgtree.callers import Caller
 from orgtree.errors import Invalid

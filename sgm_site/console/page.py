@@ -157,9 +157,6 @@ class FormPage(PageWithForm):
     dangerous = False
 
     def admit(self) -> None:
-        self.require_role()
-
-    def require_role(self) -> None:
         (self.caller.require_manager if self.open_to_leads else self.caller.require_control)()
 
     def handling(self) -> AbstractContextManager[None]:

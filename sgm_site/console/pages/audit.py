@@ -14,8 +14,7 @@ from orgtree.api import fields as api
 from orgtree.bulk_reads import attachment, bulk_read
 from orgtree.callers import Caller
 from orgtree.models import Event
-from orgtree.trail.alerts import failed_check
-from orgtree.trail.checks import dismiss_alarm, lock_alarm, verify
+from orgtree.trail.checks import dismiss_alarm, failed_check, lock_alarm, verify
 from orgtree.trail.events import EventFilter, export_events, list_actions, list_events, read_event
 from sgm_site.console.file_names import file_name
 from sgm_site.console.forms import (

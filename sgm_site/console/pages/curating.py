@@ -9,13 +9,11 @@ from django.http import HttpResponse
 
 from memories import limits
 from memories.actions.access import token_name
-from memories.actions.audience import audience_after_move
+from memories.actions.amend import move, pin, retract
 from memories.actions.commit import Committed, Draft, commit
 from memories.actions.health.undo import reinstate
-from memories.actions.move import move
-from memories.actions.pin import pin
 from memories.actions.read import read_memory
-from memories.actions.retract import retract
+from memories.actions.readers import audience_after_move
 from memories.places import Naming
 from orgtree.api import fields as api
 from sgm_site.console.effects import Effect, of_places

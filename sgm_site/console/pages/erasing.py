@@ -12,8 +12,7 @@ from django.template.defaultfilters import pluralize
 from django.utils.html import format_html, format_html_join
 
 from memories.actions.erase import Receipt, erase_by_token, erase_memory, erase_place, read_left_by_moves
-from memories.actions.history import read_newest
-from memories.actions.read import Record
+from memories.actions.read import Record, read_newest
 from memories.places import Naming
 from orgtree.acting import audit
 from orgtree.addresses import WORKSPACE, kind_of

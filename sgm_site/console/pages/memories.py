@@ -8,9 +8,7 @@ from django import forms
 
 from memories import limits
 from memories.actions.browse import Traits, browse
-from memories.actions.history import read_history_around
-from memories.actions.linked import read_links
-from memories.actions.read import Record, read_memory
+from memories.actions.read import Record, read_history_around, read_links, read_memory
 from memories.actions.readers import readers_now, who_could_read
 from memories.actions.recall import Question
 from memories.actions.recall_as import recall_as

@@ -9,8 +9,8 @@ from django.shortcuts import redirect
 from memories.actions.counts import count_memories, read_backlog
 from orgtree.addresses import CUSTOM, ORG, TEAM, WORKSPACE, kind_of
 from orgtree.tokens.listing import token_names
-from orgtree.trail.activity import DAYS, Counts, Summary, summarize
-from orgtree.trail.alerts import failed_check, recent_cap_refusal
+from orgtree.trail.activity import DAYS, Counts, Summary, recent_cap_refusal, summarize
+from orgtree.trail.checks import failed_check
 from orgtree.tree.nodes import read_tree
 from sgm_site.console.page import Page
 

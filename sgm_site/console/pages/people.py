@@ -65,8 +65,6 @@ class RoleForm(Form):
         workspaces: Any = self.fields["workspaces"]
         workspaces.choices = [(address, address) for address in addresses(caller, [WORKSPACE])]
 
-    offer_nodes = offer_choices
-
     def clean(self) -> None:
         """Leaves `nodes`: what the chosen role takes. The page hides the other field."""
         given = self.cleaned_data

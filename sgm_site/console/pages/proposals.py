@@ -8,7 +8,7 @@ from django import forms
 from django.http import HttpResponse
 
 from memories.actions import review
-from memories.actions.history import read_newest
+from memories.actions.read import read_newest
 from orgtree.api import fields as api
 from orgtree.callers import Caller
 from orgtree.errors import NotFound

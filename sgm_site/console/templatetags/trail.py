@@ -6,7 +6,7 @@ from django import template
 from django.template.defaultfilters import pluralize
 
 from orgtree.models import Event
-from orgtree.trail.altered import MISSHAPEN
+from orgtree.trail.vocabulary import MISSHAPEN
 from sgm_site.console.file_names import FINGERPRINT
 
 register = template.Library()

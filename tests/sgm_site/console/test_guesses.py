@@ -4,7 +4,7 @@ from uuid import UUID
 
 import pytest
 
-from memories.actions import linked
+from memories.actions import read
 from orgtree.errors import Forbidden
 from orgtree.tokens.authentication import with_context
 from sgm_site.installation import demo
@@ -85,7 +85,7 @@ def test_only_likely_links_between_live_memories_show(acme, auditor, link, expir
     seo.commit("Its successor", supersedes=replaced["id"])
     expire(expired)
     assert (others(auditor, note), others(auditor, retracted)) == (["Sure", "Likely"], [])
-    monkeypatch.setattr(linked, "SHOWN", 1)
+    monkeypatch.setattr(read, "GUESSES_SHOWN", 1)
     assert others(auditor, note) == ["Sure"]
     assert "Only the surest 1" in words_of(page_of(auditor, note))
 
@@ -95,10 +95,10 @@ def test_links_need_oversight_and_a_readable_other_end(acme, link):
     note = seo.commit("Note")
     for user in ("alice", "bob"):
         link(note, seo.commit(f"About {user}", scope={"user": user}))
-    guesses, _ = linked.read_links(with_context(acme.auditor.caller, "alice", ""), UUID(note["id"]))
+    guesses, _ = read.read_links(with_context(acme.auditor.caller, "alice", ""), UUID(note["id"]))
     assert [guess.other.content for guess in guesses] == ["About alice"]
     with pytest.raises(Forbidden):
-        linked.read_links(seo.caller, UUID(note["id"]))
+        read.read_links(seo.caller, UUID(note["id"]))
 
 
 def test_the_demo_has_a_pinned_rule_and_a_fact_that_changed(tmp_path):

@@ -52,7 +52,7 @@ def test_nobody_elses_proposal_shows_or_goes(acme, mia):
 
 
 def test_an_export_with_proposals_imports_without_them(acme, globex, mia, tmp_path, monkeypatch):
-    monkeypatch.setattr("memories.actions.browse.PROPOSALS_PAGE", 2)
+    monkeypatch.setattr("memories.actions.review.USER_PAGE", 2)
     hers = acme.agent("seo", user="mia")
     hers.commit("Stored")
     hers.commit_all(["One", "Two", "Three"], scope="TEAM")
