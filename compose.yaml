@@ -1,4 +1,4 @@
-# SGM with each process in a container of its own. docs/deployment.md shows how to write the .env file that it needs.
+# SGM with each process in a container of its own. docs/guides/deploy.md shows how to write its .env file.
 name: sgm
 
 x-sgm: &sgm

@@ -97,7 +97,8 @@ def measure_scripts(length: int = limits.CONTENT) -> None:
     from orgtree.tenants.actions import create_tenant
 
     caller, draw = administrator(create_tenant(SYSTEM, "scripts"), SYSTEM), random.Random(0).choices
-    manual = "".join(page.read_text(encoding="utf-8") for page in sorted(Path(__file__).parents[1].glob("docs/*.md")))
+    pages = sorted(Path(__file__).parents[1].glob("docs/**/*.md"))
+    manual = "".join(page.read_text(encoding="utf-8") for page in pages)
 
     def seconds(texts: list[str]) -> float:
         return min(best(partial(commit, caller, [Draft(text, Naming("bench:scripts"))]), 1) for text in texts)

@@ -1,4 +1,4 @@
-"""The console behind nginx and TLS, set up as docs/deployment.md says."""
+"""The console behind nginx and TLS, set up as docs/guides/deploy.md says."""
 
 import asyncio
 import json
@@ -29,7 +29,7 @@ from tests.sgm_site.console.sign_in.steps import LONG_NEXT
 from tests.sgm_site.console.visitors import PASSWORD, Visitor
 
 NGINX = shutil.which("nginx", path=f"{os.environ['PATH']}:/usr/sbin")
-DEPLOYMENT = Path(__file__).parents[2] / "docs" / "deployment.md"
+DEPLOYMENT = Path(__file__).parents[2] / "docs" / "guides" / "deploy.md"
 
 pytestmark = pytest.mark.skipif(not NGINX, reason="nginx is not installed")
 

@@ -26,7 +26,7 @@ def test_each_entry_has_its_clients_form():
 
 
 def test_the_manual_has_the_same_entries():
-    manual = "".join((Path(__file__).parents[2] / "docs" / "mcp.md").read_text().split())
+    manual = "".join((Path(__file__).parents[2] / "docs" / "guides" / "connect.md").read_text().split())
 
     for entry in client_entries("http://127.0.0.1:8000", "TOKEN"):
         assert "".join(entry.text.split()) in manual
