@@ -22,12 +22,7 @@ PACKAGES = ("sgm_site", "orgtree", "memories")
 VARIABLE = r"(?:SGM_[A-Z_]+|DATABASE_URL|REDIS_URL)"
 # Names that look like settings, but which only SGM itself sets.
 INTERNAL = {"SGM_ACTIVITY_FILE", "SGM_AS_OWNER", "SGM_OLDEST_SECRET_KEY", "SGM_SUPERVISED_IN"}
-BOUNDS = {
-    "minimum": "from {:,}",
-    "maximum": "up to {:,}",
-    "maxLength": "up to {:,} characters",
-    "maxItems": "up to {:,}",
-}
+BOUNDS = {"minimum": "from {:,}", "maximum": "up to {:,}", "maxLength": "of up to {:,} characters"}
 
 Schema = dict[str, Any]
 
@@ -58,22 +53,28 @@ class Types:
         elif "enum" in schema:
             words = ", ".join(f"`{value}`" for value in schema["enum"] if value is not None)
         elif "items" in schema:
-            words = f"list of {self.name({**schema['items'], 'maxLength': None})}"
-        elif "properties" in schema:
+            most = f" (at most {schema['maxItems']})" if "maxItems" in schema else ""
+            words = f"list{most} of {self.name(schema['items'])}"
+        elif 0 < len(schema.get("properties", ())) < 10:
             words = f"object with {', '.join(f'`{name}`' for name in schema['properties'])}"
         else:
             kind = schema.get("format") or schema.get("type", "any")
             words = " or ".join(kind) if isinstance(kind, list) else kind.replace("double", "number")
-        bounds = [text.format(schema[bound]) for bound, text in BOUNDS.items() if schema.get(bound) is not None]
+        bounds = [text.format(schema[bound]) for bound, text in BOUNDS.items() if bound in schema]
         return " ".join([words, *bounds]) + (", or null" if schema.get("nullable") else "")
 
     def fields(self, heading: str, schema: Schema, *, is_input: bool = True) -> str:
         required = schema.get("required", ()) if is_input else ()
         rows = (
-            (f"`{name}`{' (required)' * (name in required)}", self.name(field), field.get("description", ""))
+            (f"`{name}`{' (required)' * (name in required)}", self.name(field), _meaning(field))
             for name, field in schema.get("properties", {}).items()
         )
         return table((heading, "Type", "Meaning"), rows)
+
+
+def _meaning(field: Schema) -> str:
+    """Without the list of choices that drf-spectacular appends."""
+    return field.get("description", "").partition("* `")[0]
 
 
 def routes() -> Iterator[str]:
@@ -86,7 +87,7 @@ def routes() -> Iterator[str]:
         for path, methods in document["paths"].items()
         for method, operation in methods.items()
     }
-    yield "Routes are under `/api/v1`. [Call the REST API](../guides/rest.md) covers tokens, paging and errors."
+    yield "All but the two probes are under `/api/v1`. [The guide](../guides/rest.md) covers tokens, paging and errors."
     yield table(
         ("Route", "Purpose"),
         (
