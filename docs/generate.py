@@ -21,7 +21,7 @@ ROOT = Path(__file__).resolve().parents[1]
 PACKAGES = ("sgm_site", "orgtree", "memories")
 VARIABLE = r"(?:SGM_[A-Z_]+|DATABASE_URL|REDIS_URL)"
 # Names that look like settings, but which only SGM itself sets.
-INTERNAL = {"SGM_ACTIVITY_FILE", "SGM_AS_OWNER", "SGM_OLDEST_SECRET_KEY", "SGM_SUPERVISED_IN"}
+INTERNAL = {"SGM_AS_OWNER", "SGM_OLDEST_SECRET_KEY", "SGM_SUPERVISED_IN"}
 BOUNDS = {"minimum": "from {:,}", "maximum": "up to {:,}", "maxLength": "of up to {:,} characters"}
 
 Schema = dict[str, Any]
