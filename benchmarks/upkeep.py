@@ -117,7 +117,7 @@ def measure_database() -> None:
     from orgtree.storage.sql import execute
     from orgtree.tasks import drop_old_events, seal_events
     from orgtree.tenants.actions import create_tenant
-    from orgtree.trail import retention, sealing, verifying
+    from orgtree.trail import sealing, verifying
 
     tenant_ids = [create_tenant(SYSTEM, f"tenant-{number}").pk for number in range(TENANTS)]
     for tenant_id, events in zip(tenant_ids, EVENTS, strict=False):
@@ -130,7 +130,7 @@ def measure_database() -> None:
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         started = time.perf_counter()
-        while retention.drop_batch(tenant_id):
+        while sealing.drop_batch(tenant_id):
             pass
         dropped = time.perf_counter() - started
         print(f"{events:,} events: seal {sealed:.2f} s, verify {verified:.2f} s in {peak / 1e6:.1f} MB,", end=" ")
