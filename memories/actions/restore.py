@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from memories import policy
 from memories.actions.commit import fingerprint_of
 from memories.actions.keys import key_holders
+from memories.actions.steps import record_read
 from memories.redaction.redactor import redact
-from memories.storage import caps, erasing, history, moves, shelves, writing
+from memories.storage import caps, erasing, moves, records, shelves, writing
 from memories.storage.records import Record
 from orgtree.acting import audit, rights
 from orgtree.callers import Caller
@@ -40,15 +41,7 @@ def restore(caller: Caller, versions: Sequence[Record]) -> int:
                 for new in lacking
             ],
         )
-        audit.record(
-            caller,
-            "restore",
-            namespaces=(version.place.namespace for version in lacking),
-            users=(version.place.user for version in lacking),
-            memory_ids=(version.uuid for version in lacking),
-            lasting=True,
-            created=len(lacking),
-        )
+        record_read(caller, "restore", lacking, lasting=True, created=len(lacking))
         return len(lacking)
 
 
@@ -56,7 +49,7 @@ def settle_expired(caller: Caller, version: Record) -> None:
     """For a replacement that has expired since the export: the version that it hid fares as if it had expired here."""
     with audit.acting(caller, "restore"):
         caller.require_control()
-        hidden = history.newest(caller.tenant_id, {version.first_version}).values()
+        hidden = records.last_versions(caller.tenant_id, {version.first_version}).values()
         if any(known.place == version.place and not known.current for known in hidden):
             rights.note_action(caller, "restore", [version.place.namespace])  # it may leave no event
             # Stored and erased at once, so that the rule stays in one place: erasure's.
@@ -85,9 +78,9 @@ def finish_restoring(caller: Caller) -> None:
 def _lacking(tenant_id: int, versions: Sequence[Record]) -> list[Record]:
     """The versions that are not stored yet. Each must be able to follow those that are, and those before it here."""
     named = {uuid for new in versions for uuid in (new.uuid, new.first_version, new.supersedes) if uuid}
-    by_uuid = history.by_uuid(tenant_id, named)
+    by_uuid = records.stored(tenant_id, named)
     firsts = {new.first_version for new in versions}
-    newest = history.newest(tenant_id, firsts)
+    newest = records.last_versions(tenant_id, firsts)
     lacking = []
     for new in versions:
         if same := by_uuid.get(new.uuid):
@@ -101,18 +94,17 @@ def _lacking(tenant_id: int, versions: Sequence[Record]) -> list[Record]:
             raise Conflict.field("first_version", "This version and the one it follows are of different memories.")
         if before := newest.get(new.first_version):
             _require_follows(new, before)
-        known = history.Version(new.place, new.uuid, new.first_version, new.current, new.content, bool(new.retraction))
-        by_uuid[new.uuid] = newest[new.first_version] = known
+        by_uuid[new.uuid] = newest[new.first_version] = new
         lacking.append(new)
     return lacking
 
 
-def _require_follows(new: Record, before: history.Version) -> None:
+def _require_follows(new: Record, before: Record) -> None:
     if new.place != before.place:
         raise Conflict.field("scope", f"Versions share a place, and {before.uuid} is in another.")
     if new.supersedes is None:
         raise Conflict.field("id", f"A first version cannot come after {before.uuid}, a later one.")
     if before.current:
         raise Conflict.field("current", f"No version can come after {before.uuid}, the memory's current one.")
-    if before.retracted:
+    if before.retraction:
         raise Conflict.field("retraction", f"No version can come after {before.uuid}, which is retracted.")

@@ -11,7 +11,7 @@ from memories.actions.commit import Draft
 from memories.actions.retract import retract_settled
 from memories.places import LEVELS, Naming
 from memories.serializers.requests import Commit
-from memories.storage import history
+from memories.storage import writing
 from memories.transfer.readers.entries import RETRACTED, Entry, Fields, Options, Remark, Unsettled
 from memories.transfer.run import Run
 from orgtree.acting import audit
@@ -52,7 +52,7 @@ class _Committer:
             run.destination(Naming(namespace))
         with tenant_transaction(self.caller.tenant_id):
             # What was imported and has since been corrected, retracted or moved. Commit would bring it back.
-            self.done = history.ended_fingerprints(self.caller.tenant_id, self.caller.home_id)
+            self.done = writing.ended_fingerprints(self.caller.tenant_id, self.caller.home_id)
 
     def drafts(self, entries: Iterable[Entry | Remark]) -> Iterator[tuple[str, _Row]]:
         for entry in entries:

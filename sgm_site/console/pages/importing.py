@@ -20,8 +20,8 @@ from memories.uploads.presence import has_worker
 from memories.uploads.report import Report
 from orgtree.api import fields as api
 from sgm_site.console.forms import Checked, Form, Suggesting, selector
+from sgm_site.console.names import addresses
 from sgm_site.console.page import FormPage, Page
-from sgm_site.console.pages.tree import addresses
 
 NO_WORKER = "No worker is running"
 NO_WORKER_ADVICE = "It goes on by itself once the operator starts a worker, beat and Redis."
@@ -77,7 +77,7 @@ LEFT_OUT = "-"
 
 
 def _namespace(help_text: str) -> Checked:
-    return Checked(api.Address(), required=False, widget=Suggesting, help_text=help_text)
+    return Checked(api.Address(), required=False, widget=Suggesting(addresses), help_text=help_text)
 
 
 class UploadForm(Form):
@@ -144,7 +144,6 @@ class Import(FormPage):
 
     def prepare(self, form: Form) -> None:
         form.files = self.request.FILES
-        form.offer_addresses("namespace", addresses(self.caller))
 
     def context(self) -> dict[str, Any]:
         return {"uploads": [(upload, _status(upload)) for upload in uploads.list_uploads(self.caller)]}
@@ -164,8 +163,6 @@ class UploadPage(FormPage):
 
     def prepare(self, form: Any) -> None:
         form.ask(Options(**self.upload.choices), self.report, is_markdown(self.upload.name))
-        if self.upload.awaits_decision:
-            form.offer_addresses("namespace", addresses(self.caller))
         self.form: ChoicesForm = form
 
     def shown(self) -> dict[str, Any]:
@@ -207,7 +204,7 @@ class Progress(Page):
 
 class Discard(FormPage):
     title, section, action = "Discard the upload", "import", "import.upload"
-    button, dangerous, open_to_leads = "Discard", True, True
+    button, dangerous, open_to_leads, returns_to = "Discard", True, True, "upload"
     intro = "The file and its report are deleted, and an import of it stops. What has been imported stays."
 
     def load(self, upload_id: UUID) -> None:
@@ -216,9 +213,6 @@ class Discard(FormPage):
     def shown(self) -> dict[str, Any]:
         is_begun = not self.upload.dry
         return {"Its import": ("under way" if self.upload.is_under_way else "over") if is_begun else "not begun"}
-
-    def back(self) -> str:
-        return self.url("upload", self.upload.id)
 
     def submit(self) -> HttpResponse:
         uploads.discard_upload(self.caller, self.upload.id)
