@@ -6,9 +6,8 @@ from typing import Any
 
 from orgtree.acting.guards import inspecting
 from orgtree.callers import Caller
-from orgtree.models import Event, Token
-from orgtree.storage.events import ROUTINE
-from orgtree.trail.altered import MISSHAPEN
+from orgtree.models import ROUTINE, Event, Token
+from orgtree.trail.vocabulary import MISSHAPEN
 
 BY_FILE = {"cause": "apply"}  # in the event of each change that a file makes
 

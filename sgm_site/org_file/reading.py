@@ -11,8 +11,7 @@ from memories.transfer.readers.text import naming_yaml_errors
 from orgtree.api.fields import Input
 from orgtree.errors import Invalid, Refusal
 from orgtree.tokens.api import NewToken
-from orgtree.tree.grants_api import NewGrant
-from orgtree.tree.nodes_api import NewNode
+from orgtree.tree.api import NewGrant, NewNode
 
 SHAPES: dict[str, type[Input]] = {"nodes": NewNode, "grants": NewGrant, "tokens": NewToken}
 NAMED_PROBLEMS = 50

@@ -115,8 +115,9 @@ def _options(given: dict[str, Any]) -> Options:
     renamed = {old: new for old, _, new in (argument.rpartition("=") for argument in given["rename"])}
     if "" in (*renamed, *renamed.values()):
         raise CommandError("--rename takes OLD=NEW, such as text=content or source=metadata.source.")
+    names = {name: given[name] for name in ("namespace", "user", "project", "source") if given[name] is not None}
     return Options(
-        **Names.read({name: given[name] for name in Names().fields if given[name] is not None}),
+        **Names.read(names),
         **{name: given[name] for name in ("encoding", "allow_blank_user", "date_order", "null_words", "sync", "force")},
         renamed=renamed | dict.fromkeys(given["ignore"], ""),
     )

@@ -95,7 +95,7 @@ def _find_header(head: list[str], options: Options) -> _Header:
             "renamed",
             f"The file is not JSON, and has no header with a content column in its first {HEADER_WITHIN} lines "
             f"(it begins {shown(head[0].strip())}). Save it as CSV in UTF-8, with , ; | or tabs between the columns.",
-            plain.unknown_among(max((header.names for header in candidates), key=len), options),
+            plain.unknown_among(max(candidates, key=lambda header: len(header.names)).names, options),
         )
     # Under a title such as "Content", users' rows would be read as plain text, and shared.
     of_users = next((header for header in found if has(header, "user", "scope")), found[0])
