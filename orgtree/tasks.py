@@ -2,7 +2,7 @@ from celery import shared_task
 
 from orgtree.storage.seals import tenants_with_old_events, tenants_with_unsealed_events
 from orgtree.sweeps import every_tenant, sweep_tenants
-from orgtree.trail import activity, retention, sealing
+from orgtree.trail import activity, sealing
 
 
 @shared_task
@@ -12,7 +12,7 @@ def seal_events() -> None:
 
 @shared_task
 def drop_old_events() -> None:
-    sweep_tenants(tenants_with_old_events(), retention.drop_batch, seconds=20)
+    sweep_tenants(tenants_with_old_events(), sealing.drop_batch, seconds=20)
 
 
 @shared_task

@@ -20,7 +20,7 @@ from memories.storage import chores, due, proposals
 from memories.uploads import working
 from orgtree.models import Tenant
 from orgtree.storage import seals
-from orgtree.trail import activity, retention, sealing
+from orgtree.trail import activity, sealing
 from orgtree.workers import TASK, nudge
 from sgm_site.console import one_time_keys
 from sgm_site.oauth import tasks as oauth
@@ -90,7 +90,7 @@ SWEEPS = {
     "usage": Sweep(30, 5, _every_tenant, report.count_recalls),
     "missed queries": Sweep(30, 5, _every_tenant, misses.tend),
     "activity": Sweep(60, 20, _every_tenant, activity.roll_up),
-    "old events": Sweep(60, 20, seals.tenants_with_old_events, retention.drop_batch),
+    "old events": Sweep(60, 20, seals.tenants_with_old_events, sealing.drop_batch),
     "expired codes": _for_no_tenant(60, clear_expired),
     "connections": Sweep(60, 20, oauth.tenants_with_lapsed_connections, oauth.end_lapsed),
     "clients": _for_no_tenant(60, oauth.forget_ended),

@@ -8,7 +8,7 @@ from django.db.models import Q, QuerySet
 from django.db.models.functions import Now
 
 from memories import policy
-from memories.uploads.choices import Choices
+from memories.transfer.readers.entries import Options
 from memories.uploads.models import FILE_BYTES, UNDER_WAY, State, Upload, UploadedFile
 from orgtree.acting import audit, endings
 from orgtree.acting.guards import changing, no_such
@@ -20,7 +20,7 @@ OPEN_UPLOADS = 5  # of one person
 TOO_LARGE = f"The file is over {FILE_BYTES // 10**6} MB. Split it, or import it on the server with ./sgm import."
 
 
-def upload_file(caller: Caller, name: str, content: bytes, choices: Choices) -> UUID:
+def upload_file(caller: Caller, name: str, content: bytes, choices: Options) -> UUID:
     """Stores it, and queues its dry run. The caller is a person."""
     with changing(caller, "import.upload", leads=True):
         if len(content) > FILE_BYTES:
@@ -55,7 +55,7 @@ def read_upload(caller: Caller, upload_id: UUID) -> Upload:
         return upload
 
 
-def start_run(caller: Caller, upload_id: UUID, choices: Choices, *, dry: bool) -> bool:
+def start_run(caller: Caller, upload_id: UUID, choices: Options, *, dry: bool) -> bool:
     """Says whether it is a dry run. It is one, too, unless these choices have just got through one in this role."""
     with audit.acting(caller, "import.dry_run" if dry else "import"):
         upload = _one(caller, _uploads(caller).select_for_update(), upload_id)
@@ -92,7 +92,7 @@ def _one(caller: Caller, uploads: QuerySet[Upload], upload_id: UUID) -> Upload:
     return upload
 
 
-def _queued(caller: Caller, choices: Choices, dry: bool) -> dict[str, Any]:
+def _queued(caller: Caller, choices: Options, dry: bool) -> dict[str, Any]:
     starter = {"person_id": caller.actor.id, "person_name": caller.actor.name, "home_id": caller.home_id}
     start = {"state": State.WAITING, "due_at": Now(), "attempts": 0, "steps_done": 0, "steps": 0, "report": {}}
     return {"dry": dry, "choices": asdict(choices)} | starter | start

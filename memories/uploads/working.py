@@ -9,10 +9,10 @@ from time import monotonic
 
 from django.contrib.auth.models import User
 
-from memories.transfer.importing import record_import
-from memories.transfer.run import Remark, Run, Step
+from memories.transfer.importing import import_upload, record_import
+from memories.transfer.readers.entries import Options, Remark
+from memories.transfer.run import Run, Step
 from memories.uploads import claims
-from memories.uploads.choices import Choices, import_as_chosen
 from memories.uploads.models import State, Upload, UploadedFile, from_now
 from memories.uploads.report import Report
 from orgtree.acting import audit
@@ -94,7 +94,7 @@ class _Job:
     def _import(self) -> None:
         self._check()
         try:
-            import_as_chosen(self.run, self.upload.name, self.content, Choices(**self.upload.choices))
+            import_upload(self.run, self.upload.name, self.content, Options(**self.upload.choices))
         except Refusal as refusal:
             self.report.fail(Remark.of("", refusal))
 

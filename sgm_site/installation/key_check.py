@@ -11,7 +11,7 @@ from orgtree.digests import key_id, secret_keys
 from orgtree.models import RetiredKey, Tenant
 from orgtree.retired_keys import keep_lookups
 from orgtree.sign_in import second_factor
-from orgtree.trail import countersigning, period
+from orgtree.trail import sealing
 from sgm_site.models import KeyCheck
 
 _STATE = """SELECT current_setting('transaction_read_only')::bool,
@@ -58,8 +58,7 @@ def retire(actor: Actor, keys: list[str]) -> int:
     second_factor.encrypt_anew()
     ids, broken = [key_id(key) for key in keys], 0
     for tenant in Tenant.objects.order_by("pk"):  # a deleted one has a trail too
-        period.sign_anew(tenant.pk)
-        broken += countersigning.countersign(tenant.pk)
+        broken += sealing.sign_anew(tenant.pk)
         with tenant_transaction(tenant.pk):
             audit.record(administrator(tenant, actor), "key.retire", lasting=True, retired=len(keys))
     KeyCheck.objects.filter(digest__in=ids).delete()

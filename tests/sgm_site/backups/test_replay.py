@@ -9,8 +9,8 @@ from django.utils import timezone
 
 from memories.actions.health.undo import reinstate
 from memories.models import Miss, Proposal
+from memories.transfer.readers.entries import Options
 from memories.uploads.actions import discard_upload, upload_file
-from memories.uploads.choices import Choices
 from memories.uploads.models import State, Upload, UploadedFile
 from orgtree.acting.endings import Kind
 from orgtree.acting.tenancy import tenant_transaction
@@ -90,12 +90,12 @@ def test_an_erased_user_keeps_no_proposal_miss_or_upload_even_one_that_had_gone_
     approved, _ = seo.commit("approved later", scope="TEAM"), seo.commit("waits", scope="TEAM")
     seo.recall("apple trees")
     ada = caller_of(acme.tenant, admin.person, admin)
-    upload_file(ada, "alice.csv", b"content\nof alice", Choices())
+    upload_file(ada, "alice.csv", b"content\nof alice", Options())
     restore = back_up()
     acme.control.ok("POST", f"/proposals/{approved['id']}/approve", {})
     erase_alice(acme)
     restore()
-    upload_file(ada, "later.csv", b"content\nlater", Choices())
+    upload_file(ada, "later.csv", b"content\nlater", Options())
     assert [count(acme, table) for table in (Proposal, Miss, UploadedFile)] == [2, 1, 2]
 
     replay()
@@ -398,7 +398,7 @@ def test_a_discarded_upload_stays_gone_and_a_restored_import_is_stopped(acme, ba
     uploads = Upload.objects.filter(tenant=acme.tenant)
 
     def importing():
-        upload_id = upload_file(ada, "notes.csv", b"content\na note", Choices())
+        upload_id = upload_file(ada, "notes.csv", b"content\na note", Options())
         with tenant_transaction(acme.tenant.pk):
             uploads.filter(pk=upload_id).update(dry=False)
         return upload_id
