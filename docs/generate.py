@@ -4,6 +4,7 @@ import argparse
 import ast
 import contextlib
 import io
+import itertools
 import os
 import re
 import sys
@@ -211,12 +212,21 @@ def metrics() -> Iterator[str]:
     )
 
 
+def events() -> Iterator[str]:
+    from orgtree.trail.vocabulary import ACTIONS
+
+    yield "An [audit event](../guides/audit.md) has one of these as its `action`. Some are recorded only when denied."
+    subjects = itertools.groupby(ACTIONS, lambda action: action.partition(".")[0])
+    yield "\n".join(f"- {', '.join(f'`{action}`' for action in actions)}" for _, actions in subjects)
+
+
 PAGES = {
     "routes.md": ("REST routes", routes),
     "tools.md": ("MCP tools", tools),
     "commands.md": ("Commands", commands),
     "settings.md": ("Settings", settings),
     "metrics.md": ("Metrics", metrics),
+    "events.md": ("Audit actions", events),
 }
 
 
