@@ -1,1 +1,0 @@
-from orgtree.trail.vocabulary import MISSHAPEN  # noqa: F401

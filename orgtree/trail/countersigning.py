@@ -1,3 +1,0 @@
-from orgtree.trail.sealing import sign_anew
-
-countersign = sign_anew

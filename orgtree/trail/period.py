@@ -1,1 +1,0 @@
-from orgtree.trail.sealing import sign_anew  # noqa: F401

@@ -1,1 +1,0 @@
-from orgtree.trail.sealing import drop_batch  # noqa: F401

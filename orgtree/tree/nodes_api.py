@@ -1,1 +1,0 @@
-from orgtree.tree.api import NewNode  # noqa: F401
