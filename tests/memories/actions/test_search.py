@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from memories.actions.embed import embed_batches
-from memories.embedding import serving
+from memories.embedding import serving, store
 from memories.storage import evidence, sessions
 from tests.cast import at_once, embed_all
 from tests.memories.prepared import reranker
@@ -286,7 +286,11 @@ def test_while_the_reranker_loads_for_one_recall_others_go_without_it(seo, monke
     ]
 
 
-def test_a_reranker_that_cannot_be_loaded_is_reported(seo, settings, tmp_path):
+def test_a_reranker_that_cannot_be_loaded_is_reported(seo, settings, tmp_path, monkeypatch):
+    def fail(*arguments):
+        raise store.ModelUnavailable("It is no model.")
+
+    monkeypatch.setattr(store, "_run_export", fail)  # test_models.py has a real export that fails
     settings.SGM_RERANK_MODEL = str(tmp_path)
 
     answer = seo.recall("printer", rerank=True)
