@@ -13,6 +13,8 @@ from sgm_site.embedded.supervisor import Supervisor
 from sgm_site.installation.home import Home
 
 SGM = [sys.executable, "-m", "sgm_site"]
+# Making a client takes longer than a request. Each request still connects anew, and so may reach any web process.
+HTTP = httpx2.Client(timeout=60, limits=httpx2.Limits(max_keepalive_connections=0))
 
 
 def free_port():
@@ -75,7 +77,7 @@ class Server:
 
     def request(self, secret, method, path, **options):
         headers = {"Authorization": f"Bearer {secret}"}
-        return httpx2.request(method, f"{self.url}/api/v1{path}", headers=headers, timeout=60, **options)
+        return HTTP.request(method, f"{self.url}/api/v1{path}", headers=headers, **options)
 
     def post(self, secret, path, **body):
         return self.request(secret, "POST", path, json=body).raise_for_status().json()

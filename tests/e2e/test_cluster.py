@@ -15,7 +15,7 @@ import pytest
 from sgm_site.commands.up import is_ready
 from sgm_site.embedded.postgres import SUPERUSER
 from sgm_site.installation.home import Home
-from tests.e2e.server import SGM, Server, eventually, free_port
+from tests.e2e.server import HTTP, SGM, Server, eventually, free_port
 
 PGBOUNCER = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
 RATE_LIMIT = 150
@@ -29,7 +29,7 @@ class Node(Server):
 
     def request(self, secret, method, path, **options):
         headers = {"Authorization": f"Bearer {secret}", "Host": "sgm.example.com", "X-Forwarded-Proto": "https"}
-        return httpx2.request(method, f"{self.url}/api/v1{path}", headers=headers, timeout=60, **options)
+        return HTTP.request(method, f"{self.url}/api/v1{path}", headers=headers, **options)
 
 
 def background(stack, command, **options):

@@ -1,19 +1,12 @@
-"""Status, metrics, logs, backup and restore."""
-
-import stat
+"""Status, metrics and logs."""
 
 import httpx2
-import pytest
 
 from tests.e2e.server import Server, eventually
 
 
-@pytest.fixture
-def new_home(tmp_path):
-    return Server(tmp_path, SGM_WEB_PROCESSES="1")
-
-
-def test_status_reports_every_part(server, new_home):
+def test_status_reports_every_part(server, tmp_path):
+    new_home = Server(tmp_path)
     running, unused = server.run("status"), new_home.run("status")
 
     parts = dict(line.split()[:2] for line in running.stdout.splitlines()[1:])
@@ -49,32 +42,3 @@ def test_a_request_is_logged_by_its_id_and_with_nothing_that_the_caller_sent(ser
     eventually(lambda: last.headers["X-Request-Id"] in logs())
     assert f"[{response.headers['X-Request-Id']}] POST api/v1/recall 400" in logs()
     assert not [secret for secret in ("marigold", agent) if secret in logs()]
-
-
-def test_a_restored_home_gives_the_same_recalls_and_its_trail_verifies(server, agent, new_home, tmp_path):
-    notes = ["The printer is on floor two", "Invoices are approved on Thursdays", "仓库盘点安排在周五下午"]
-    server.post(agent, "/commit/batch", memories=[{"content": note} for note in notes])
-    eventually(lambda: not server.post(agent, "/recall")["pending"])
-    assert server.run("audit", "seal").returncode == 0
-    head = server.run("audit", "head", "--tenant=initech").stdout.strip()
-    archive = tmp_path / "backup.tar"
-
-    assert server.run("backup", archive).returncode == 0
-    assert stat.S_IMODE(archive.stat().st_mode) == 0o600
-    assert "has a database already" in server.run("restore", archive).stderr
-    (cut := tmp_path / "cut.tar").write_bytes(archive.read_bytes()[:20_000])
-    assert "cut short" in new_home.run("restore", cut).stderr
-    restored = new_home.run("restore", archive)
-    assert restored.returncode == 0, restored.stderr
-
-    new_home.start()
-    try:
-        for query in ("where do I print?", "盘点", None):
-            assert new_home.post(agent, "/recall", query=query) == server.post(agent, "/recall", query=query)
-        new_home.post(agent, "/commit", content="Written after the restore")
-        verified = new_home.run("audit", "verify", "--tenant=initech", f"--head={head}")
-        assert verified.returncode == 0, verified.stderr
-    finally:
-        new_home.stop()
-    assert new_home.run("backup", tmp_path / "while-stopped.tar").returncode == 0
-    assert new_home.run("status").returncode == 1

@@ -7,10 +7,11 @@ import subprocess
 import pytest
 import redis
 
+from orgtree.redis_address import is_cluster
+from orgtree.workers import WORKER_KEY
 from sgm_site.embedded.programs import program
 from sgm_site.embedded.redis import redis_answers
 from sgm_site.installation.home import Home
-from sgm_site.installation.redis_checks import has_worker, is_cluster
 from tests.e2e.server import SGM, eventually, free_port
 
 
@@ -67,11 +68,12 @@ def test_a_worker_exits_with_0_only_when_stopped_and_is_missed(tmp_path, using):
         for dies in (False, True):
             with subprocess.Popen([*SGM, "worker"], env=using(url), stderr=subprocess.DEVNULL) as worker:
                 try:
-                    eventually(lambda: has_worker(url) and any(it["cmd"] == "brpop" for it in client.client_list()))
+                    eventually(lambda: client.exists(WORKER_KEY))
+                    eventually(lambda: any(it["cmd"] == "brpop" for it in client.client_list()))
                     if dies:
                         client.set("celery", "no longer a queue")
                     else:
                         worker.terminate()
-                    assert (worker.wait(60), has_worker(url)) == (int(dies), False)
+                    assert (worker.wait(60), client.exists(WORKER_KEY)) == (int(dies), 0)
                 finally:
                     worker.kill()

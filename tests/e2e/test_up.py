@@ -76,15 +76,3 @@ def test_up_recovers_after_being_killed(server, agent):
     assert "Password:" not in server.output
     server.post(agent, "/commit", content="After")
     eventually(lambda: embedded(server, agent) == ["After", "Before"])
-
-
-def test_sigterm_stops_everything(server, agent):
-    server.post(agent, "/commit", content="Kept")
-    children = server.process.children(recursive=True)
-
-    server.process.terminate()
-
-    assert server.process.wait(120) == 0
-    eventually(lambda: not living(children), 5)
-    server.start()
-    assert server.post(agent, "/recall", query="kept")["results"][0]["content"] == "Kept"

@@ -222,14 +222,14 @@ def check_whole(server, tenant):
 
 def check_rebuilt(server, tenant):
     """The worker gives old memories links and today's terms."""
-    eventually(lambda: "0 to link, 0 with keyword terms" in server.run("status").stdout)
 
     def found(**recall):
         results = server.post(tenant.agents["api"], "/recall", **recall)["results"]
         return [(result["id"], result["possibly_outdated_by"]) for result in results]
 
     before, after = tenant.ids["keys before"], tenant.ids["keys after"]
-    assert found(query="how long are idempotency keys kept?", limit=2) == [(after, None), (before, after)]
+    eventually(lambda: found(query="how long are idempotency keys kept?", limit=2) == [(after, None), (before, after)])
+    eventually(lambda: "0 to link, 0 with keyword terms" in server.run("status").stdout)
     for query, note in {"12500": "cap", "охранник": "russian", "HR": "tagged"}.items():
         assert found(query=query, min_relevance=0.8) == [(tenant.ids[note], None)]
     assert found(tags=["travel"]) == [(tenant.ids["tagged"], None)]
