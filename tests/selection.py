@@ -29,20 +29,23 @@ def pytest_collection_modifyitems(config, items):
         config.hook.pytest_deselected(items=[item for item in items if not item.get_closest_marker("pure")])
         items[:] = [item for item in items if item.get_closest_marker("pure")]
     elif hasattr(config, "workerinput"):
-        _group_by_shared_fixture(items)
+        _group(items)
 
 
-def _group_by_shared_fixture(items):
-    """Tests that share a server stay on one worker. They go first, and single tests then even out the workers."""
-    groups = {item: group for item in items if (group := _shared_fixture_home(item))}
-    for item, group in groups.items():
-        item.add_marker(pytest.mark.xdist_group(group))
+def _group(items):
+    """Tests that share something costly stay on one worker. Those with servers are the longest, so they go first."""
+    groups = {item: group for item in items if (group := _shared_servers(item))}
+    for item in items:
+        if group := groups.get(item) or (item.nodeid.startswith("tests/memories/embedding/") and "torch"):
+            item.add_marker(pytest.mark.xdist_group(group))
     sizes = Counter(groups.values())
     items.sort(key=lambda item: (-sizes[groups.get(item)], groups.get(item, "")))
 
 
-def _shared_fixture_home(item):
-    """The package or module whose tests share a fixture with this one, if there is one."""
+def _shared_servers(item):
+    """Names the tests that share a browser with this one, or a fixture of its package or module."""
+    if "chromium" in item.fixturenames:
+        return "chromium"
     fixtures = [overrides[-1] for overrides in item._fixtureinfo.name2fixturedefs.values()]
     for scope, kind in (("package", pytest.Package), ("module", pytest.Module)):
         if any(fixture.scope == scope for fixture in fixtures):

@@ -9,7 +9,7 @@ from mcp.client.oauth import BrowserAuth
 from mcp.client.streamable_http import streamable_http_client
 from playwright.async_api import async_playwright, expect
 
-from tests.sgm_site.console.chromium import CHROMIUM
+from tests.sgm_site.console.chromium import CHROMIUM, LAUNCH
 from tests.sgm_site.console.visitors import PASSWORD
 
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="consent needs Chromium on PATH")
@@ -55,8 +55,7 @@ def test_a_member_connects_the_official_client_in_a_browser(server, control):
 
     async def with_a_browser():
         async with async_playwright() as playwright, asyncio.TaskGroup() as tasks:
-            arguments = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
-            browser = await playwright.chromium.launch(executable_path=CHROMIUM, args=arguments)
+            browser = await playwright.chromium.launch(**LAUNCH)
             await converse(await browser.new_page(), tasks)
 
     asyncio.run(with_a_browser())

@@ -4,7 +4,10 @@ import shutil
 
 from tests.sgm_site.console.visitors import PASSWORD
 
-CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+# The first has no window of its own to draw, and so takes far less time.
+NAMES = ["chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"]
+CHROMIUM = next(filter(None, map(shutil.which, NAMES)), None)
+LAUNCH = {"executable_path": CHROMIUM, "args": ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]}
 
 
 def sign_in(page, name):

@@ -1,3 +1,4 @@
+import contextlib
 import subprocess
 
 import pytest
@@ -32,37 +33,63 @@ def operator(acme):
     return Visitor(User.objects.create_superuser("operator", password=PASSWORD), "acme")
 
 
-@pytest.fixture(scope="module")
-def server():
-    from sgm_site.commands.up import SGM, is_ready
-    from tests.e2e.server import eventually, free_port
+class Browsing(contextlib.ExitStack):
+    """A web server and Chromium. Tests that follow one another share them, and no other test has them running."""
 
-    port = free_port()
-    with subprocess.Popen([*SGM, "web", f"--port={port}", "--processes=1"]) as process:
-        try:
-            eventually(lambda: is_ready(port))
-            yield f"http://127.0.0.1:{port}"
-        finally:
-            process.terminate()
+    server = chromium = None
+
+    def start(self):
+        from playwright.sync_api import sync_playwright
+
+        from sgm_site.commands.up import SGM, is_ready
+        from tests.e2e.server import eventually, free_port
+        from tests.sgm_site.console.chromium import CHROMIUM, LAUNCH
+
+        if not CHROMIUM:
+            pytest.skip("the console's browser tests need Chromium on PATH")
+        self.callback(setattr, self, "server", None)
+        port = free_port()
+        self.callback(self.enter_context(subprocess.Popen([*SGM, "web", f"--port={port}", "--processes=1"])).terminate)
+        # Playwright runs an event loop in this thread.
+        self.enter_context(pytest.MonkeyPatch.context()).setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")
+        self.chromium = self.enter_context(sync_playwright()).chromium.launch(**LAUNCH)
+        eventually(lambda: is_ready(port))
+        self.server = f"http://127.0.0.1:{port}"
+
+
+_browsing = Browsing()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_teardown(nextitem):
+    try:
+        return (yield)
+    finally:
+        if "chromium" not in getattr(nextitem, "fixturenames", ()):
+            _browsing.close()
 
 
 @pytest.fixture
-def page(server, monkeypatch):
+def chromium():
+    if not _browsing.server:
+        _browsing.start()
+    yield _browsing.chromium
+    for context in _browsing.chromium.contexts:
+        context.close()
+
+
+@pytest.fixture
+def server(chromium):
+    return _browsing.server
+
+
+@pytest.fixture
+def page(chromium, server):
     """Fails the test on a script error, a dialog, a missing file or a request to another host."""
-    from playwright.sync_api import sync_playwright
-
-    from tests.sgm_site.console.chromium import CHROMIUM
-
-    if not CHROMIUM:
-        pytest.skip("the console's browser tests need Chromium on PATH")
-    monkeypatch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")  # Playwright runs an event loop in this thread
-    faults = []
-    with sync_playwright() as playwright:
-        arguments = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
-        page = playwright.chromium.launch(executable_path=CHROMIUM, args=arguments).new_page(base_url=server)
-        page.on("pageerror", faults.append)
-        page.on("dialog", faults.append)
-        page.on("request", lambda request: request.url.startswith(server) or faults.append(request.url))
-        page.on("response", lambda got: got.status < 400 or "/static/" not in got.url or faults.append(got))
-        yield page
+    page, faults = chromium.new_page(base_url=server), []
+    page.on("pageerror", faults.append)
+    page.on("dialog", faults.append)
+    page.on("request", lambda request: request.url.startswith(server) or faults.append(request.url))
+    page.on("response", lambda got: got.status < 400 or "/static/" not in got.url or faults.append(got))
+    yield page
     assert faults == []

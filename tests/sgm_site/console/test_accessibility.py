@@ -5,8 +5,7 @@ A page in the URL table is found by itself. Add a line to STATES for what only s
 
 from urllib.parse import urlsplit
 
-import pytest
-from axe_playwright_python.sync_playwright import Axe
+from axe_playwright_python.base import AXE_SCRIPT
 from playwright.sync_api import expect
 
 from orgtree.people import actions as people
@@ -16,7 +15,12 @@ from tests.sgm_site.console.test_walk import plant, routes
 from tests.sgm_site.console.visitors import Visitor
 
 LONG_WORD = "averylongname" * 5
-SCREENS = {"laptop": (1280, "light"), "phone": (390, "light"), "laptop, dark": (1280, "dark")}
+# The width, the scheme and axe's options. The dark scheme changes nothing but colours.
+SCREENS = {
+    "phone": (390, "light", {}),
+    "laptop, dark": (1280, "dark", {"runOnly": ["color-contrast", "link-in-text-block"]}),
+    "laptop": (1280, "light", {}),
+}
 # A path in the tenant, with the names that `plant` returns; what to type, by label; and the buttons to press.
 STATES = [
     ("memories/", {"Query": "locker word"}, ["Search"]),
@@ -34,26 +38,25 @@ STATES = [
     ("erase/everything/", {}, ["Count first"]),
     ("no-such-page/", {}, []),
 ]
-SETTLE = """async dark => {
+CHECK = """async ([dark, options]) => {
     document.documentElement.classList.toggle("dark", dark);
     await document.fonts.ready;
     await new Promise(requestAnimationFrame);
     document.getAnimations().forEach(animation => animation.finish());
+    const {violations} = await axe.run({...options, resultTypes: ["violations"], selectors: false});
+    const found = violations.flatMap(({id, nodes}) => nodes.map(node => `${id}: ${node.html.slice(0, 150)}`));
+    return document.documentElement.scrollWidth > innerWidth ? [...found, "scrolls sideways"] : found;
 }"""
 
 
 def faults(page):
     """Of the page as it stands, on each screen."""
     found, path = [], urlsplit(page.url).path
-    for screen, (width, scheme) in SCREENS.items():
+    page.evaluate(AXE_SCRIPT)
+    for screen, (width, scheme, options) in SCREENS.items():
         page.set_viewport_size({"width": width, "height": 800})
         page.emulate_media(color_scheme=scheme)
-        page.evaluate(SETTLE, scheme == "dark")
-        for violation in Axe().run(page).response["violations"]:
-            found += [f"{path} ({screen}): {violation['id']}: {node['html'][:150]}" for node in violation["nodes"]]
-        if page.evaluate("document.documentElement.scrollWidth") > width:
-            found.append(f"{path} ({screen}): scrolls sideways")
-    page.set_viewport_size({"width": 1280, "height": 800})
+        found += [f"{path} ({screen}): {fault}" for fault in page.evaluate(CHECK, [scheme == "dark", options])]
     return found
 
 
@@ -74,12 +77,11 @@ def pages_for(visitor, ids):
         response.close()
 
 
-@pytest.mark.parametrize("part", range(4))  # so that several workers can share them
-def test_every_page(acme, operator, page, part):
+def test_every_page(acme, operator, page):
     urls = list(pages_for(operator, plant(acme, LONG_WORD)))
     assert len(urls) > 50
     sign_in(page, "operator")
-    assert not (found := faults_at(page, urls[part::4])), "\n".join(found)
+    assert not (found := faults_at(page, urls)), "\n".join(found)
 
 
 def test_what_shows_only_after_a_form(acme, admin, page):

@@ -20,10 +20,10 @@ class Keys:
         self.page = page
 
     def reach(self, target):
-        expect(target).to_be_attached()
+        element = target.element_handle()  # found once: a search by role takes longer than a key
         for _ in range(MOST_TABS):
-            if target.evaluate("element => element === document.activeElement"):
-                assert target.evaluate(IS_MARKED), f"{target} does not show its focus"
+            if element.evaluate("element => element === document.activeElement"):
+                assert element.evaluate(IS_MARKED), f"{target} does not show its focus"
                 expect(target).to_be_in_viewport()
                 return
             self.page.keyboard.press("Tab")

@@ -10,8 +10,8 @@ from django.urls import reverse
 
 from memories.actions.health.report import Wanted, read_health
 from memories.tasks import run_uploads
+from memories.transfer.readers.entries import Options
 from memories.uploads.actions import upload_file
-from memories.uploads.choices import Choices
 from orgtree.models import Invitation, Membership
 from orgtree.people import actions as people
 from orgtree.sign_in.groups import list_mappings, map_group
@@ -53,7 +53,7 @@ def plant(organization, word):
     proposal = agent.commit(f"The locker word will be {word}", supersedes=memory["id"], **traits)
     map_group(caller, word, "member", [home])
     rows = json.dumps({"content": word, word: word}).encode()
-    upload_id = upload_file(people.enter(member.person, caller.organization)[1], word, rows, Choices(team))
+    upload_id = upload_file(people.enter(member.person, caller.organization)[1], word, rows, Options(team))
     run_uploads()
     embed_all()
     return {
@@ -108,20 +108,24 @@ def filled(form_class, ids):
 
 
 def walk(visitor, *tenants):
-    """Every read, and then every write, as (URL, response)."""
-    pages = [(url, getattr(page, "form_class", None)) for url, page in routes(*tenants)]
-    for url, form_class in pages:
+    """Every read, and then every write, as (URL, response). What is the same for each tenant is sent once."""
+    pages = [
+        (url, dict.fromkeys(tuple(filled(getattr(page, "form_class", None), ids).items()) for ids in tenants))
+        for url, page in routes(*tenants)
+    ]
+    for url, forms in pages:
         yield url, (response := visitor.client.get(url, follow=True))
-        for ids in tenants if response.status_code == 200 else ():
-            values = filled(form_class, ids)
-            for name, value in values.items():
-                yield url, visitor.client.get(url, {name: value}, follow=True)
-            if "token" in values:
-                yield url, visitor.client.get(url, {"token": values["token"], "query": values["query"]})
-    for (url, form_class), ids in itertools.product(pages, tenants):
-        yield url, (response := visitor.post(url, **filled(form_class, ids)))
-        if not response.streaming and 'name="previewed"' in text_of(response):
-            yield url, Tab(visitor.client, response).send()
+        if response.status_code == 200:
+            for field in dict.fromkeys(itertools.chain(*forms)):
+                yield url, visitor.client.get(url, dict([field]), follow=True)
+            for values in map(dict, forms):
+                if "token" in values:
+                    yield url, visitor.client.get(url, {"token": values["token"], "query": values["query"]})
+    for url, forms in pages:
+        for form in forms:
+            yield url, (response := visitor.post(url, **dict(form)))
+            if not response.streaming and 'name="previewed"' in text_of(response):
+                yield url, Tab(visitor.client, response).send()
 
 
 def snapshot(superuser_sql, tenant_id=None):
