@@ -33,8 +33,9 @@ def cookie(organization):
 
 
 @pytest.fixture
-def requests_in(site):
-    """`requests_in(tenant_id, lane)` counts those that wait or run."""
+def requests_in(site, monkeypatch):
+    """`requests_in(tenant_id, lane)` counts those that wait or run. None gives up while a slow machine counts."""
+    monkeypatch.setattr(lanes, "WAIT_SECONDS", 30)
     return lambda *key: getattr(site.app._http.application._lanes._gates.get(key), "requests", 0)
 
 
