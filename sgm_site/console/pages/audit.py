@@ -16,7 +16,6 @@ from orgtree.callers import Caller
 from orgtree.models import Event
 from orgtree.trail.checks import dismiss_alarm, failed_check, lock_alarm, verify
 from orgtree.trail.events import EventFilter, export_events, list_actions, list_events, read_event
-from sgm_site.console.file_names import file_name
 from sgm_site.console.forms import (
     Checked,
     Dated,
@@ -30,6 +29,7 @@ from sgm_site.console.forms import (
     selector,
 )
 from sgm_site.console.page import FilterPage, FormPage, Page, ReadingFormPage
+from sgm_site.console.pages.export import file_name
 
 SHOWN = 50
 HEADER = [

@@ -1,11 +1,21 @@
 from django.http import HttpResponseBase
+from django.utils import timezone
 
 from memories.api.export import download
+from orgtree.acting.audit import user_digest
 from orgtree.callers import Caller
-from sgm_site.console.file_names import file_name
 from sgm_site.console.forms import Form, one_of, selector
 from sgm_site.console.names import require_known_user
 from sgm_site.console.page import ReadingFormPage
+from sgm_site.console.templatetags.trail import FINGERPRINT
+
+
+def file_name(caller: Caller, what: str, extension: str, user: str = "") -> str:
+    """It tells downloads apart, and holds no user's name."""
+    whose = f"user-{user_digest(caller.tenant_id, user)[:FINGERPRINT]}" if user else ""
+    team = caller.home.replace(":", "-") if caller.is_lead else ""
+    parts = [caller.organization, team, what, whose, f"{timezone.now():%Y%m%d-%H%M%S}"]
+    return f"{'-'.join(filter(None, parts))}.{extension}"
 
 
 def named_download(caller: Caller, user: str) -> HttpResponseBase:

@@ -5,9 +5,10 @@ from uuid import UUID
 
 from django.http import HttpResponse, HttpResponseBase
 
-from memories.actions.browse import Traits, browse, browse_proposed, find_proposed
+from memories.actions.browse import Traits, browse
 from memories.actions.counts import users_like
 from memories.actions.erase import Receipt, erase_place, erase_proposal
+from memories.actions.review import browse_proposed, find_proposed
 from memories.places import Naming
 from orgtree.errors import Conflict, Forbidden
 from orgtree.people import connections

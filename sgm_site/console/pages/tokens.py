@@ -1,5 +1,6 @@
 import re
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 from uuid import UUID
 
@@ -231,9 +232,11 @@ class RotateToken(TokenFormPage, Issuing):
 class Revoking(FormPage):
     action, dangerous = "token.revoke", True
 
-    def in_one_transaction(self) -> AbstractContextManager[None]:
+    @contextmanager
+    def in_one_transaction(self) -> Iterator[None]:
         """A revocation waits for nobody, so it takes no lock."""
-        return audit.acting(self.caller, self.action)
+        with audit.acting(self.caller, self.action):
+            yield
 
 
 class RevokeToken(TokenFormPage, Revoking):

@@ -15,7 +15,6 @@ from orgtree.tokens.listing import tokens_at
 from orgtree.tree import nodes
 from sgm_site.console.effects import Effect, gain, loss, of_changes
 from sgm_site.console.forms import Checked, Confirmation, Form, Picker, hinted, optional_text
-from sgm_site.console.names import addresses as addresses
 from sgm_site.console.names import parents
 from sgm_site.console.page import FormPage, Page, Preview
 from sgm_site.console.stale import Drifting, exactly

@@ -7,10 +7,10 @@ from django.template.defaultfilters import pluralize
 
 from orgtree.models import Event
 from orgtree.trail.vocabulary import MISSHAPEN
-from sgm_site.console.file_names import FINGERPRINT
 
 register = template.Library()
 
+FINGERPRINT = 8  # characters of a user's digest
 GISTS = {
     "retract": "taken out of recall",
     "similar": "shown as similar to a commit",

@@ -22,21 +22,31 @@ ROWS = b"content;occurred_at;Origin\nThe cafe opens at 8;01/02/2025;wiki\nIt clo
 PATIENTLY = {"timeout": 90_000}
 
 
-def choose(page, content, name="notes.csv"):
-    page.get_by_label("File").set_input_files({"name": name, "mimeType": "text/csv", "buffer": content})
+@pytest.fixture
+def choose(tmp_path):
+    def pick(page, content, name="notes.csv"):
+        (file := tmp_path / name).write_bytes(content)  # Playwright takes many seconds to send a large buffer
+        page.get_by_label("File").set_input_files(file)
+
+    return pick
 
 
-def upload(page, content):
-    page.goto(IMPORT)
-    choose(page, content)
-    page.get_by_label("Namespace").fill("team:growth")
-    press(page, "Upload and check")
+@pytest.fixture
+def upload(choose):
+    def send(page, content):
+        page.goto(IMPORT)
+        choose(page, content)
+        page.get_by_label("Namespace").fill("team:growth")
+        press(page, "Upload and check")
+
+    return send
 
 
 def tab_to(page, target):
+    element = target.element_handle()
     for _ in range(80):
         page.keyboard.press("Tab")
-        if target.evaluate("element => element === document.activeElement"):
+        if element.evaluate("element => element === document.activeElement"):
             return
     pytest.fail("the Tab key does not reach it")
 
@@ -51,7 +61,7 @@ def assert_usable(page):
     """On a laptop, and on the phone that the test goes on with."""
     for width in (1280, 390):
         page.set_viewport_size({"width": width, "height": 800})
-        found = Axe().run(page, context="#main")
+        found = Axe().run(page, context="#main", options={"resultTypes": ["violations"]})
         assert not found.violations_count, found.generate_report()
         assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
@@ -65,7 +75,7 @@ def real_worker():
             process.kill()
 
 
-def test_an_import_by_keyboard(acme, admin, page):
+def test_an_import_by_keyboard(acme, admin, page, choose):
     try_redis(lambda client: client.delete(WORKER_KEY))
     sign_in(page, "ada")
     page.goto(IMPORT)
@@ -107,7 +117,7 @@ def test_an_import_by_keyboard(acme, admin, page):
     assert (first[0], first[1][:10]) == ({"Origin": "wiki"}, "2025-02-01")
 
 
-def test_an_import_without_javascript(acme, admin, page, server):
+def test_an_import_without_javascript(acme, admin, page, server, upload):
     page = page.context.browser.new_page(base_url=server, java_script_enabled=False)
     sign_in(page, "ada")
     upload(page, b"x" * 20_000_000)
@@ -123,7 +133,7 @@ def test_an_import_without_javascript(acme, admin, page, server):
     assert stored(acme) == ["The cafe opens at 8"]
 
 
-def test_a_real_worker_is_killed_midway(acme, admin, page, superuser_sql):
+def test_a_real_worker_is_killed_midway(acme, admin, page, superuser_sql, upload):
     notes = [f"Note {number}" for number in range(600)]
     # The last row's shelf is locked, so the worker is killed with one batch stored and the next under way.
     acme.control.commit("In the way", namespace="team:sales")
