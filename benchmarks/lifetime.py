@@ -25,11 +25,11 @@ from sgm_site.installation.home import Home
 WORDS, VOCABULARY, MEMORIES_PER_USER = 20, 30_000, 100
 ERASE = """
 from memories.actions.erase import erase_place
-from memories.places import Naming
+from memories.places import NamedPlace
 from orgtree.tenants.actions import find_tenant
 from orgtree.callers import administrator, command_actor
 caller = administrator(find_tenant({slug!r}), command_actor())
-print(erase_place(caller, Naming(caller.root), cross_scope=True, confirm={slug!r}).erased)
+print(erase_place(caller, NamedPlace(caller.root), cross_scope=True, confirm={slug!r}).erased)
 """
 
 

@@ -14,7 +14,7 @@ from pathlib import Path
 import django
 
 from memories import limits
-from memories.places import Naming
+from memories.places import NamedPlace
 from memories.redaction.formats import _BY_SIGN
 from memories.redaction.redactor import Redactor, redact
 from memories.search.terms import memory_terms
@@ -101,7 +101,7 @@ def measure_scripts(length: int = limits.CONTENT) -> None:
     manual = "".join(page.read_text(encoding="utf-8") for page in pages)
 
     def seconds(texts: list[str]) -> float:
-        return min(best(partial(commit, caller, [Draft(text, Naming("bench:scripts"))]), 1) for text in texts)
+        return min(best(partial(commit, caller, [Draft(text, NamedPlace("bench:scripts"))]), 1) for text in texts)
 
     english = seconds([manual[start:][:length] for start in range(3)])
     print(f"a commit of {length:,} characters of English: {english * 1e3:.0f} ms")
@@ -111,13 +111,12 @@ def measure_scripts(length: int = limits.CONTENT) -> None:
 
 
 def measure_database() -> None:
-    from memories.tasks import erase_expired
     from orgtree.acting.tenancy import tenant_transaction
     from orgtree.callers import SYSTEM
     from orgtree.storage.sql import execute
-    from orgtree.tasks import drop_old_events, seal_events
     from orgtree.tenants.actions import create_tenant
     from orgtree.trail import sealing, verifying
+    from sgm_site.sweeps import SWEEPS
 
     tenant_ids = [create_tenant(SYSTEM, f"tenant-{number}").pk for number in range(TENANTS)]
     for tenant_id, events in zip(tenant_ids, EVENTS, strict=False):
@@ -136,8 +135,8 @@ def measure_database() -> None:
         print(f"{events:,} events: seal {sealed:.2f} s, verify {verified:.2f} s in {peak / 1e6:.1f} MB,", end=" ")
         print(f"drop {dropped:.2f} s\n  {verdict}\n  {verifying.check(tenant_id)}")
     print(f"a seal for each of {TENANTS:,} tenants: {best(lambda: list(map(sealing.seal_all, tenant_ids)), 1):.1f} s")
-    for sweep in (erase_expired, seal_events, drop_old_events):
-        print(f"{sweep.name} with nothing to do in {TENANTS:,} tenants: {best(sweep, 5) * 1e3:.0f} ms")
+    for sweep in ("expiry", "seals", "old events"):
+        print(f"{sweep} with nothing to do in {TENANTS:,} tenants: {best(SWEEPS[sweep].run, 5) * 1e3:.0f} ms")
 
 
 def main() -> None:

@@ -9,11 +9,10 @@ class MemoriesConfig(AppConfig):
     name = "memories"
 
     def ready(self) -> None:
-        from memories.actions.erase import erase_with_node, user_erasing
+        from memories.actions.erase import erase_with_node, erase_with_tenant, user_erasing
         from memories.actions.health.misses import erase_if_unwanted
-        from memories.actions.recheck import require_still_allowed
         from memories.actions.rename import follow_person
-        from memories.actions.tenants import erase_with_tenant
+        from memories.actions.steps import require_still_allowed
         from memories.embedding.serving import choose_first_model
         from memories.uploads import erasing as uploads  # which also registers its models
         from orgtree.acting.rights import rechecking

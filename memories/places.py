@@ -40,7 +40,7 @@ class Place(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Naming:
+class NamedPlace:
     """What a request says of a place, before the token fills in the rest."""
 
     namespace: str = ""

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple, NoReturn
 from uuid import UUID
 
-from memories.places import EVERYWHERE, GLOBAL, LOCAL, Naming, Path, Place, Region
+from memories.places import EVERYWHERE, GLOBAL, LOCAL, NamedPlace, Path, Place, Region
 from orgtree.addresses import CUSTOM, ORG, TEAM, WORKSPACE, kind_of
 from orgtree.callers import Caller
 from orgtree.errors import Forbidden, Invalid
@@ -98,7 +98,7 @@ def only_inherits(caller: Caller, namespace: str) -> bool:
     return caller.is_agent and kind_of(namespace) == ORG and namespace not in caller.grants
 
 
-def place_to_commit(caller: Caller, tree: Tree, naming: Naming, superseded: Place | None = None) -> Place:
+def place_to_commit(caller: Caller, tree: Tree, naming: NamedPlace, superseded: Place | None = None) -> Place:
     _require_writer(caller)
     place = superseded if superseded and not naming else _resolve(caller, naming)
     if superseded and place != superseded:
@@ -110,10 +110,10 @@ def place_to_commit(caller: Caller, tree: Tree, naming: Naming, superseded: Plac
 
 def require_retract(caller: Caller, tree: Tree, place: Place) -> None:
     """It takes the right to supersede."""
-    place_to_commit(caller, tree, Naming(), place)
+    place_to_commit(caller, tree, NamedPlace(), place)
 
 
-def place_to_move(caller: Caller, tree: Tree, naming: Naming, source: Place) -> Place:
+def place_to_move(caller: Caller, tree: Tree, naming: NamedPlace, source: Place) -> Place:
     require_retract(caller, tree, source)
     place = _resolve(caller, naming)
     if source.user:
@@ -193,7 +193,7 @@ def require_kept(caller: Caller, now: Caller, tree: Tree, place: Place, *, sweep
 
 
 def reach_to_recall(
-    caller: Caller, tree: Tree, naming: Naming, *, inherit: bool | None, cross_scope: bool, listing: bool
+    caller: Caller, tree: Tree, naming: NamedPlace, *, inherit: bool | None, cross_scope: bool, listing: bool
 ) -> Reach:
     place, contained = _contained(caller, tree, naming, cross_scope)
     if inherit and not caller.inherit:
@@ -253,7 +253,7 @@ def region_of_twins(tree: Tree, place: Place) -> Region:
 def reach_of_health(caller: Caller, tree: Tree, namespace: str = "") -> Reach:
     """A member has no report."""
     caller.require_overseer()
-    return reach_to_survey(caller, tree, Naming(namespace))
+    return reach_to_survey(caller, tree, NamedPlace(namespace))
 
 
 def require_settle(caller: Caller, tree: Tree, places: Iterable[Place]) -> None:
@@ -264,7 +264,7 @@ def require_settle(caller: Caller, tree: Tree, places: Iterable[Place]) -> None:
 
 
 def reach_to_erase(
-    caller: Caller, tree: Tree, naming: Naming, *, cross_scope: bool, confirmed: bool, by_key: bool = False
+    caller: Caller, tree: Tree, naming: NamedPlace, *, cross_scope: bool, confirmed: bool, by_key: bool = False
 ) -> Reach:
     _require_writer(caller)
     if not naming and (cross_scope or not by_key):
@@ -281,10 +281,10 @@ def reach_to_erase(
 
 def reach_to_erase_by_token(caller: Caller, tree: Tree) -> Reach:
     caller.require_manager()
-    return reach_to_survey(caller, tree, Naming())
+    return reach_to_survey(caller, tree, NamedPlace())
 
 
-def reach_to_survey(caller: Caller, tree: Tree, naming: Naming) -> Reach:
+def reach_to_survey(caller: Caller, tree: Tree, naming: NamedPlace) -> Reach:
     """For browsing and exporting: the tenant, a lead's subtree or a member's own memories."""
     if not caller.is_member:
         caller.require_overseer()
@@ -324,7 +324,7 @@ def require_user(caller: Caller, named: str = "") -> None:
         raise Invalid.field("SGM-User", "This token needs a user in every request.")
 
 
-def _contained(caller: Caller, tree: Tree, naming: Naming, cross_scope: bool) -> tuple[Place, Region]:
+def _contained(caller: Caller, tree: Tree, naming: NamedPlace, cross_scope: bool) -> tuple[Place, Region]:
     """What the named place contains; with `cross_scope`, over its whole subtree and every user not named."""
     sweep = cross_scope and not naming.names_node
     place = _resolve(caller, naming, default=caller.root if sweep and not caller.is_lead else caller.home)
@@ -354,7 +354,7 @@ def _contained(caller: Caller, tree: Tree, naming: Naming, cross_scope: bool) ->
     return place, Region(frozenset(namespaces), users, place.path)
 
 
-def _resolve(caller: Caller, naming: Naming, default: str = "") -> Place:
+def _resolve(caller: Caller, naming: NamedPlace, default: str = "") -> Place:
     """The place that a request names. What it leaves out comes from the token."""
     levels = naming.levels
     namespace = _named_namespace(caller, naming) or default or caller.home
@@ -374,7 +374,7 @@ def _resolve(caller: Caller, naming: Naming, default: str = "") -> Place:
     return place
 
 
-def _named_namespace(caller: Caller, naming: Naming) -> str:
+def _named_namespace(caller: Caller, naming: NamedPlace) -> str:
     by_scope = ""
     if naming.shorthand:
         by_scope = _expand(caller, naming.shorthand)

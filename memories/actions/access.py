@@ -7,11 +7,7 @@ from typing import NamedTuple
 from django.db.models import Q
 
 from memories import policy
-from memories.actions.readers import (
-    outsiders,
-    readers_at,  # noqa: F401
-    token_name,
-)
+from memories.actions.readers import outsiders, token_name
 from memories.places import Place
 from orgtree.acting.guards import inspecting, named_node
 from orgtree.addresses import CUSTOM, WORKSPACE, kind_of
@@ -25,10 +21,10 @@ from orgtree.tree.nodes import check_move, read_node
 
 NONE, READ, WRITE = LEVELS = ("no access", "read", "read and write")
 
-Access = dict[str, str]  # one of LEVELS, by namespace
+AccessLevels = dict[str, str]  # one of LEVELS, by namespace
 
 
-class Change(NamedTuple):
+class AccessChange(NamedTuple):
     namespace: str
     before: str
     after: str
@@ -40,12 +36,12 @@ class Change(NamedTuple):
 
 
 class MovePreview(NamedTuple):
-    changes: list[Change]
+    changes: list[AccessChange]
     stopped: list[str]  # tokens and leads that would come under an archived team
     restarted: list[str]
     new_leads: list[str]
     former_leads: list[str]
-    through_unseen_grants: list[Change]  # for a lead, who is not told the namespaces
+    through_unseen_grants: list[AccessChange]  # for a lead, who is not told the namespaces
 
 
 def preview_move(caller: Caller, address: str, parent: str) -> MovePreview:
@@ -78,7 +74,7 @@ def preview_archival(caller: Caller, address: str, archived: bool) -> list[str]:
         return sorted(_working(caller, before) ^ _working(caller, after))
 
 
-def preview_grant(caller: Caller, node: str, namespace: str, access: str | None) -> list[Change]:
+def preview_grant(caller: Caller, node: str, namespace: str, access: str | None) -> list[AccessChange]:
     """What an agent in each of the node's workspaces would gain or lose by this grant, or with none."""
     with inspecting(caller, "node.preview", leads=True):
         if caller.is_lead or kind_of(namespace) != CUSTOM:
@@ -123,7 +119,7 @@ def working_now(caller: Caller) -> list[str]:
         return [*map(token_name, AccessSnapshot.now(caller).live_tokens()), *people]
 
 
-def _agents(caller: Caller, snapshot: AccessSnapshot, node_id: int, by_name: bool = False) -> dict[str, Access]:
+def _agents(caller: Caller, snapshot: AccessSnapshot, node_id: int, by_name: bool = False) -> dict[str, AccessLevels]:
     """Of each workspace at or below the node."""
     lineages = (snapshot.lineage(node.id) for node in snapshot.nodes.values() if kind_of(node.address) == WORKSPACE)
     below = (lineage for lineage in lineages if any(step.id == node_id for step in lineage))
@@ -150,7 +146,7 @@ def _working(caller: Caller, snapshot: AccessSnapshot) -> set[str]:
     return {*map(token_name, snapshot.live_tokens()), *(name for name, team in _leading_people(caller) if team in live)}
 
 
-def access_by_workspace(caller: Caller, snapshot: AccessSnapshot, workspaces: Iterable[int]) -> dict[str, Access]:
+def access_by_workspace(caller: Caller, snapshot: AccessSnapshot, workspaces: Iterable[int]) -> dict[str, AccessLevels]:
     """What an agent in each of these may do. One under an archived node may do nothing."""
     return {
         lineage[-1].address: _access(snapshot.caller_at(lineage, caller.actor))
@@ -159,17 +155,17 @@ def access_by_workspace(caller: Caller, snapshot: AccessSnapshot, workspaces: It
     }
 
 
-def changes_between(before: dict[str, Access], after: dict[str, Access]) -> list[Change]:
+def changes_between(before: dict[str, AccessLevels], after: dict[str, AccessLevels]) -> list[AccessChange]:
     changes = defaultdict(list)
     for workspace in before | after:
         old, new = before.get(workspace, {}), after.get(workspace, {})
         for namespace in old | new:
             if (had := old.get(namespace, NONE)) != (has := new.get(namespace, NONE)):
                 changes[namespace, had, has].append(workspace)
-    return [Change(*key, workspaces) for key, workspaces in sorted(changes.items())]
+    return [AccessChange(*key, workspaces) for key, workspaces in sorted(changes.items())]
 
 
-def _access(agent: Caller, by_name: bool = False) -> Access:
+def _access(agent: Caller, by_name: bool = False) -> AccessLevels:
     """`by_name` leaves out what the agent only inherits, to which a grant on the organization adds."""
     return {
         place.namespace: WRITE if policy.may_write(agent, place) else READ if policy.may_read(agent, place) else NONE

@@ -10,24 +10,24 @@ from django.utils import timezone
 
 from memories import limits, policy
 from memories.actions.commit import Committed, fingerprint_of
-from memories.actions.expire import settle_replacements
+from memories.actions.expire import uncover_replaced
 from memories.actions.propose import propose_change
 from memories.actions.steps import (
     as_seen_by,
     key_holders,
     moved_copy,
     readable,
-    record_read,
+    record_about,
     require_current,
     why_not_current,
 )
 from memories.models import Memory
-from memories.places import Naming, Place
+from memories.places import NamedPlace, Place
 from memories.redaction.redactor import Redactor, redact
 from memories.storage import caps, moves, shelves, writing
 from memories.storage.proposals import Action
 from memories.storage.records import Author, Record, Retraction
-from memories.storage.writing import Marks
+from memories.storage.writing import RepeatMarks
 from orgtree.acting import audit
 from orgtree.callers import Caller
 from orgtree.errors import Conflict, Invalid, NotFound
@@ -45,12 +45,12 @@ def _amending(caller: Caller, action: str, memory_id: UUID, named_user: str = ""
 
 def retract(caller: Caller, memory_id: UUID, reason: str = "") -> Committed:
     """Takes a memory out of recall and leaves it in history. It creates no version."""
-    settle_replacements(caller.tenant_id)
-    return retract_settled(caller, memory_id, reason)
+    uncover_replaced(caller.tenant_id)
+    return retract_under_locks(caller, memory_id, reason)
 
 
-def retract_settled(caller: Caller, memory_id: UUID, reason: str) -> Committed:
-    """For a transaction that holds shelves' locks already, where settling would take others out of order."""
+def retract_under_locks(caller: Caller, memory_id: UUID, reason: str) -> Committed:
+    """For a transaction that holds shelves' locks already, where uncovering would take others out of order."""
     reason, redacted = redact(reason, limits.REASON) if caller.settings.redact_secrets else (reason, [])
     with _amending(caller, "retract", memory_id) as found:
         policy.require_retract(caller, Tree(caller), found.place)
@@ -64,7 +64,7 @@ def retract_settled(caller: Caller, memory_id: UUID, reason: str) -> Committed:
             writing.retract(caller.tenant_id, record.id, Retraction(timezone.now(), Author.of(caller), reason or None))
         elif not _is_retracted_by(caller, record) or moved_copy(caller, record):
             raise Conflict(why_not_current(record))
-        record_read(caller, "retract", [record], lasting=True, repeat=not record.current, redacted=redacted)
+        record_about(caller, "retract", [record], lasting=True, repeat=not record.current, redacted=redacted)
         return Committed(as_seen_by(caller, readable(caller, memory_id)), False, redacted)
 
 
@@ -72,11 +72,11 @@ def _is_retracted_by(caller: Caller, record: Record) -> bool:
     return record.retraction is not None and record.retraction.by.identity == Author.of(caller).identity
 
 
-def move(caller: Caller, memory_id: UUID, naming: Naming) -> Committed:
+def move(caller: Caller, memory_id: UUID, naming: NamedPlace) -> Committed:
     """Commits a copy at the named place and retracts the original. Earlier versions stay behind."""
     if not naming:
         raise Invalid.field("scope", "Say where to move it: give a scope or a namespace.")
-    settle_replacements(caller.tenant_id)
+    uncover_replaced(caller.tenant_id)
     named_user = naming.levels.get("user", "")
     with _amending(caller, "move", memory_id, named_user) as found:
         place = policy.place_to_move(caller, Tree(caller), naming, found.place)
@@ -92,7 +92,7 @@ def move(caller: Caller, memory_id: UUID, naming: Naming) -> Committed:
         else:
             raise Conflict(why_not_current(old))
         record, created, redacted, *_ = moved
-        record_read(caller, "move", [old, record], lasting=True, repeat=not created, redacted=redacted)
+        record_about(caller, "move", [old, record], lasting=True, repeat=not created, redacted=redacted)
         return moved
 
 
@@ -109,26 +109,28 @@ def carry_over(
     return moved
 
 
-def store_version(caller: Caller, version: Record, locked: shelves.Locked, marks: Marks | None = None) -> Committed:
+def store_version(
+    caller: Caller, version: Record, locked: shelves.Locked, marks: RepeatMarks | None = None
+) -> Committed:
     """For a text that is stored already, as a memory or a proposal, perhaps from when the tenant kept secrets."""
     redactor = Redactor(caller.settings.redact_secrets)
     version = version._replace(**redactor.memory(version.content, version.tags, version.metadata))
     if redactor.kinds or not marks:  # the earlier fingerprint would confirm a guess at the secret
-        marks = Marks(fingerprint_of(version), None)
+        marks = RepeatMarks(fingerprint_of(version), None)
     caps.require_room(caller, 1)
-    new = writing.NewVersion(version, locked[shelves.ShelfKey.of(version.place)], *marks)
+    new = writing.NewVersion(version, locked[shelves.ShelfName.of(version.place)], *marks)
     return Committed(writing.insert(caller.tenant_id, [new])[0], True, redactor.kinds)
 
 
 def pin(caller: Caller, memory_id: UUID, pinned: bool) -> Record:
     """Pins or unpins a current version in place. Its fingerprint stays, so its author's retry is still a repeat."""
-    settle_replacements(caller.tenant_id)
+    uncover_replaced(caller.tenant_id)
     with _amending(caller, "pin", memory_id) as found:
         policy.require_manage(caller, [found.place])
         shelves.lock_to_commit(caller.tenant_id, [found.place])
         require_current(record := readable(caller, memory_id))
         Memory.objects.filter(tenant=caller.tenant_id, id=record.id).update(pinned=pinned)
-        record_read(caller, "pin", [record], lasting=True, before={"pinned": record.pinned}, after={"pinned": pinned})
+        record_about(caller, "pin", [record], lasting=True, before={"pinned": record.pinned}, after={"pinned": pinned})
         return record._replace(pinned=pinned)
 
 
@@ -145,13 +147,13 @@ def renew(caller: Caller, memory_id: UUID, expires_at: datetime) -> Record:
             if not unexpired.update(expires_at=expires_at):
                 raise NotFound("the memory has expired", memory_ids=[memory_id])
             record = record._replace(expires_at=expires_at)
-        record_read(caller, "renew", [record], expires_at=record.expires_at)
+        record_about(caller, "renew", [record], expires_at=record.expires_at)
         return record
 
 
 def reinstate(caller: Caller, memory_id: UUID) -> None:
     """Puts a retracted version back into recall."""
-    settle_replacements(caller.tenant_id)
+    uncover_replaced(caller.tenant_id)
     with _amending(caller, "restore", memory_id) as found:
         policy.require_settle(caller, Tree(caller), [found.place])
         locked = shelves.lock_to_commit(caller.tenant_id, [found.place])
@@ -159,7 +161,7 @@ def reinstate(caller: Caller, memory_id: UUID) -> None:
         if not record.retraction:
             raise Conflict("That memory is not retracted.")
         bring_back(caller, record, locked)
-        record_read(caller, "restore", [record], lasting=True, restored=[memory_id], cause="brought back")
+        record_about(caller, "restore", [record], lasting=True, restored=[memory_id], cause="brought back")
 
 
 def bring_back(caller: Caller, memory: Record, locked: shelves.Locked) -> None:

@@ -8,11 +8,10 @@ from zoneinfo import ZoneInfo
 from memories import limits, policy
 from memories.actions.recalling.finding import find
 from memories.actions.recalling.loading import Hit, Page, load_page
-from memories.actions.review import browse_proposed, find_proposed  # noqa: F401
-from memories.actions.steps import acting_afresh, record_read
+from memories.actions.steps import acting_afresh, record_about
 from memories.embedding.serving import QueryVector
 from memories.models import Namespace
-from memories.places import Naming, Region
+from memories.places import NamedPlace, Region
 from memories.search.ranking import rank
 from memories.storage.evidence import count_pending
 from memories.storage.listing import Traits, last_committed
@@ -45,7 +44,7 @@ def browse(
 ) -> Browsed:
     """The best matches of a query; without one, the most recently committed."""
     with acting_afresh(caller, "browse"):
-        naming = Naming.of(user=user, project=project)
+        naming = NamedPlace.of(user=user, project=project)
         reach = policy.reach_to_survey(caller, Tree(caller), naming)
         region = _narrowed(caller, reach.regions[0], namespace, kind)
         if query:
@@ -62,7 +61,7 @@ def browse(
         hits = [
             hit for hit in browsed.hits if region.holds(hit.record.place) and policy.may_read(caller, hit.record.place)
         ]
-        record_read(caller, "browse", [hit.record for hit in hits], at=reach.place, mode=browsed.mode)
+        record_about(caller, "browse", [hit.record for hit in hits], at=reach.place, mode=browsed.mode)
         return browsed._replace(hits=hits)
 
 

@@ -9,12 +9,11 @@ from uuid import UUID
 from django.utils import timezone
 
 from memories import policy
-from memories.actions.expire import settle_replacements
-from memories.actions.keys import key_holders
+from memories.actions.expire import uncover_replaced
 from memories.actions.propose import propose, record_proposed
-from memories.actions.read import as_seen_by, readable, why_not_current
 from memories.actions.similar import find_similar
-from memories.places import Naming, Place
+from memories.actions.steps import as_seen_by, key_holders, readable, why_not_current
+from memories.places import NamedPlace, Place
 from memories.redaction.redactor import Redactor
 from memories.storage import caps, records, shelves, writing
 from memories.storage.proposals import Action, Proposed
@@ -30,7 +29,7 @@ from orgtree.tree.lookup import Tree
 @dataclass(frozen=True)
 class Draft:
     content: str
-    naming: Naming = field(default_factory=Naming)
+    naming: NamedPlace = field(default_factory=NamedPlace)
     tags: list[str] = field(default_factory=list)
     metadata: dict[str, Any] = field(default_factory=dict)
     occurred_at: datetime | None = None
@@ -97,15 +96,15 @@ class _Write:
     redacted: list[str] = field(default_factory=list)
     attempt: UUID | None = None
     holder: Record | None = None  # of its key
-    marks: writing.Marks = field(init=False)
+    marks: writing.RepeatMarks = field(init=False)
     outcome: Committed = field(init=False)
 
 
 def commit(caller: Caller, drafts: Sequence[Draft]) -> list[Committed]:
     """Stores or proposes all of the drafts, or none."""
     if any(draft.supersedes for draft in drafts):
-        settle_replacements(caller.tenant_id)
-    batch = commit_settled(caller, drafts)
+        uncover_replaced(caller.tenant_id)
+    batch = commit_under_locks(caller, drafts)
     # After the transaction, so that no other commit to these shelves waits for the model.
     asks = [draft.similar and not committed.proposal for committed, draft in zip(batch, drafts, strict=True)]
     asking = {committed.record.id: committed.record for committed in compress(batch, asks)}
@@ -116,8 +115,8 @@ def commit(caller: Caller, drafts: Sequence[Draft]) -> list[Committed]:
     ]
 
 
-def commit_settled(caller: Caller, drafts: Sequence[Draft]) -> list[Committed]:
-    """The transaction alone, for an action that holds shelves' locks already: settling would take more out of order."""
+def commit_under_locks(caller: Caller, drafts: Sequence[Draft]) -> list[Committed]:
+    """The transaction alone, for an action that holds shelves' locks: uncovering would take more out of order."""
     tenant_id, about = caller.tenant_id, [draft.supersedes for draft in drafts if draft.supersedes]
     with audit.acting(caller, "commit", about):
         # Decide.
@@ -193,7 +192,7 @@ def _follow(caller: Caller, write: _Write, holder: Record | None) -> None:
         write.draft = replace(write.draft, **kept)
         if kept.keys() & {"tags", "metadata"}:  # they may hold secrets
             _redact(caller, write)
-    write.marks = writing.Marks(write.draft.fingerprint(write.place), write.attempt)
+    write.marks = writing.RepeatMarks(write.draft.fingerprint(write.place), write.attempt)
 
 
 def _answer_repeats(caller: Caller, writes: list[_Write]) -> list[_Write]:
@@ -219,7 +218,7 @@ def _store(caller: Caller, writes: list[_Write], locked: shelves.Locked) -> None
         if write.marks.fingerprint not in new:  # or else it repeats an earlier draft of this batch
             if write.superseded:
                 retire(caller.tenant_id, write.superseded, write.holder)
-            shelf_id = locked[shelves.ShelfKey.of(write.place)]
+            shelf_id = locked[shelves.ShelfName.of(write.place)]
             new[write.marks.fingerprint] = writing.NewVersion(record, shelf_id, *write.marks)
     caps.require_room(caller, len(new))
     stored = dict(zip(new, writing.insert(caller.tenant_id, list(new.values())), strict=True))

@@ -11,7 +11,7 @@ from memories import policy
 from memories.actions.recalling.deciding import Wanted, decide
 from memories.actions.steps import acting_afresh, record_at
 from memories.models import Proposal
-from memories.places import Naming, Place, Region
+from memories.places import NamedPlace, Place, Region
 from memories.storage import backlog, keys, proposals, shelves, tallies
 from memories.storage.selection import Filters, select
 from memories.storage.tallies import Tally
@@ -62,7 +62,7 @@ def count_with_nodes(caller: Caller, addresses: Collection[str]) -> dict[str, di
         return dict(counts)
 
 
-def count_beyond_erasure(caller: Caller, naming: Naming, cross_scope: bool) -> int:
+def count_beyond_erasure(caller: Caller, naming: NamedPlace, cross_scope: bool) -> int:
     """The versions that erasing a user at this place leaves them, on the same path, in the other namespaces that the
     caller manages. An agent is told of none."""
     if not (caller.manages and naming and naming.levels.get("user", caller.user)):
@@ -72,7 +72,7 @@ def count_beyond_erasure(caller: Caller, naming: Naming, cross_scope: bool) -> i
         [erased] = policy.reach_to_erase(caller, tree, naming, cross_scope=cross_scope, confirmed=True).regions
         if erased.namespaces is None:
             return 0
-        [managed] = policy.reach_to_survey(caller, tree, Naming()).regions
+        [managed] = policy.reach_to_survey(caller, tree, NamedPlace()).regions
         return tallies.versions_in(caller.tenant_id, replace(erased, namespaces=managed.namespaces), erased.namespaces)
 
 
@@ -86,7 +86,7 @@ def list_names(
 ) -> tuple[list[Tally], bool]:
     """Those with stored memories in the tenant, or at and below one namespace; and whether more follow."""
     with inspecting(caller, f"{level}.list", leads=True):
-        reach = policy.reach_to_survey(caller, Tree(caller), Naming(namespace))
+        reach = policy.reach_to_survey(caller, Tree(caller), NamedPlace(namespace))
         found = tallies.of_level(caller.tenant_id, reach.regions[0], level, cursor, PAGE_SIZE + 1)
         audit.record(caller, f"{level}.list", namespaces=[reach.place.namespace], listed=len(found[:PAGE_SIZE]))
         return found[:PAGE_SIZE], len(found) > PAGE_SIZE
@@ -96,10 +96,10 @@ def users_like(caller: Caller, name: str) -> list[str]:
     """The name alone, if the caller could export anything under it. Otherwise some that it might stand for."""
     with audit.acting(caller, "user.list"):
         tree = Tree(caller)
-        [own] = policy.reach_to_survey(caller, tree, Naming(levels={"user": name})).regions
+        [own] = policy.reach_to_survey(caller, tree, NamedPlace(levels={"user": name})).regions
         if tallies.users_like(caller.tenant_id, own, name, 1) or proposals.ids_in(caller.tenant_id, own):
             return [name]
-        reach = policy.reach_to_survey(caller, tree, Naming())
+        reach = policy.reach_to_survey(caller, tree, NamedPlace())
         found = tallies.users_like(caller.tenant_id, reach.regions[0], name, CANDIDATES)
         audit.record(caller, "user.list", namespaces=[reach.place.namespace], users=[name], listed=len(found))
         return found
@@ -109,7 +109,7 @@ def list_values(caller: Caller, wanted: Wanted, field: FieldPath, cursor: str = 
     """Of the memories that a query would search; and whether more follow."""
     with audit.acting(caller, "values"):
         reach, selection = decide(caller, Tree(caller), wanted, listing=False)
-        places = [Place(*key) for key in selection.keys.values()]
+        places = [Place(*key) for key in selection.names.values()]
         policy.require_read(caller, places)
         found = tallies.of_field(selection, field, cursor, VALUES_PAGE + 1)
         audit.record(

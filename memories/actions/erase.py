@@ -9,9 +9,9 @@ from django.dispatch import Signal
 
 from memories import policy
 from memories.actions.propose import visible_proposal, visible_proposals
-from memories.actions.steps import readable, record_at, record_read
+from memories.actions.steps import readable, record_about, record_at
 from memories.models import Namespace, RecallCount
-from memories.places import EVERYWHERE, Naming, Place, Region
+from memories.places import EVERYWHERE, NamedPlace, Place, Region
 from memories.storage import erasing, keys, misses, moves, proposals, records, shelves, writing
 from memories.storage.records import Record
 from orgtree.acting import audit
@@ -72,7 +72,7 @@ def read_left_by_moves(caller: Caller, memory_id: UUID) -> list[Record]:
     with audit.acting(caller, "read", about=[memory_id]):
         versions = erasing.versions_of(caller.tenant_id, [readable(caller, memory_id).first_version], None)
         if left := _left_by_moves(caller, versions):
-            record_read(caller, "read", left)
+            record_about(caller, "read", left)
         return left
 
 
@@ -89,7 +89,7 @@ def _left_by_moves(caller: Caller, erased: Sequence[int] | np.ndarray) -> list[R
 
 def erase_place(
     caller: Caller,
-    naming: Naming,
+    naming: NamedPlace,
     *,
     key: str = "",
     cross_scope: bool = False,

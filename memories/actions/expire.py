@@ -30,7 +30,7 @@ def erase_due_proposals(tenant_id: int) -> bool:
         return bool(removed)
 
 
-def settle_replacements(tenant_id: int) -> None:
+def uncover_replaced(tenant_id: int) -> None:
     """An expired version may be hiding another author's, which comes back now. Erasing is left to the sweep."""
     while True:
         with tenant_transaction(tenant_id):

@@ -9,7 +9,7 @@ from django.utils import timezone
 from memories import policy
 from memories.actions.steps import acting_afresh
 from memories.models import Namespace
-from memories.places import Naming, Place
+from memories.places import NamedPlace, Place
 from memories.redaction.redactor import Redactor
 from memories.storage.selection import Filters, select
 from memories.storage.shelves import ensure_namespace
@@ -67,11 +67,13 @@ def list_namespaces(caller: Caller) -> list[Listed]:
 def brief(caller: Caller) -> Briefing:
     """It counts what a query that names no place would search."""
     with acting_afresh(caller, "briefing"):
-        reach = policy.reach_to_recall(caller, Tree(caller), Naming(), inherit=None, cross_scope=False, listing=False)
+        reach = policy.reach_to_recall(
+            caller, Tree(caller), NamedPlace(), inherit=None, cross_scope=False, listing=False
+        )
         selection = select(caller.tenant_id, reach.regions, Filters())
         counts: Counter[str] = Counter()
         for shelf_id, count in count_by_shelf(selection).items():
-            if policy.may_read(caller, place := Place(*selection.keys[shelf_id])):
+            if policy.may_read(caller, place := Place(*selection.names[shelf_id])):
                 counts[place.namespace] += count
         access = {listed.address: listed.access for listed in list_namespaces(caller)}
         usual = dict.fromkeys([*reversed(caller.lineage), *sorted(caller.grants)])

@@ -39,7 +39,7 @@ def propose_change(
     """A retraction or a move."""
     now = timezone.now()
     record = proposals.as_proposed(target, place, Author.of(caller), new_id(now), now)
-    marks = writing.Marks(fingerprint_of_change(action, target, place), None)
+    marks = writing.RepeatMarks(fingerprint_of_change(action, target, place), None)
     proposal = propose(caller, Proposed(action, record, marks, target, reason=reason))
     record_proposed(caller, locked, [proposal])
     return proposal

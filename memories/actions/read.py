@@ -4,13 +4,7 @@ from typing import NamedTuple
 from uuid import UUID
 
 from memories import limits, policy
-from memories.actions.steps import (
-    acting_afresh,
-    as_seen_by,
-    readable,
-    record_read,
-    why_not_current,  # noqa: F401
-)
+from memories.actions.steps import acting_afresh, as_seen_by, readable, record_about
 from memories.search.freshness import Link
 from memories.search.judging import LIKELY, Relation
 from memories.storage import links, records
@@ -52,7 +46,7 @@ class Linked(NamedTuple):
 def read_memory(caller: Caller, memory_id: UUID) -> Record:
     with acting_afresh(caller, "read"):
         record = readable(caller, memory_id)
-        record_read(caller, "read", [record])
+        record_about(caller, "read", [record])
         return as_seen_by(caller, record)
 
 
@@ -101,7 +95,7 @@ def _page(caller: Caller, ids: list[UUID], start: int, stop: int) -> History:
         for after, uuid in enumerate(ids[start:stop], start + 1)
         if uuid in loaded
     ]
-    record_read(caller, "history", versions)
+    record_about(caller, "history", versions)
     return History(versions, ids, start, stop)
 
 
@@ -115,7 +109,7 @@ def read_links(caller: Caller, memory_id: UUID) -> Linked:
             _guess(other, link) for other, link in found if other.current and policy.may_read(caller, other.place)
         ]
         if shown := guesses[:GUESSES_SHOWN]:
-            record_read(caller, "links", [guess.other for guess in shown], of=memory_id)
+            record_about(caller, "links", [guess.other for guess in shown], of=memory_id)
         return Linked(shown, len(guesses) > GUESSES_SHOWN)
 
 

@@ -10,8 +10,8 @@ from uuid import UUID
 from django.utils import timezone
 
 from memories import policy
-from memories.actions.steps import readable, record_read, require_current
-from memories.places import Naming, Place
+from memories.actions.steps import readable, record_about, require_current
+from memories.places import NamedPlace, Place
 from memories.storage.records import Record
 from orgtree.acting import audit
 from orgtree.acting.guards import inspecting
@@ -47,7 +47,7 @@ def who_could_read(caller: Caller, memory_id: UUID, at: datetime | None = None) 
         # The past is for auditors: a lead's subtree had another shape then.
         (caller.require_oversight if at else caller.require_overseer)()
         record = readable(caller, memory_id)
-        record_read(caller, "access.explain", [record], as_of=at)
+        record_about(caller, "access.explain", [record], as_of=at)
         return _then(caller, record, at) if at else readers_now(caller, record.place)
 
 
@@ -56,7 +56,7 @@ def readers_now(caller: Caller, place: Place) -> Readers:
         return _readers(caller, AccessSnapshot.now(caller), summarize_people(caller.tenant_id), place)
 
 
-def audience_after_move(caller: Caller, memory_id: UUID, naming: Naming) -> Audience:
+def audience_after_move(caller: Caller, memory_id: UUID, naming: NamedPlace) -> Audience:
     """It refuses a place that the move would refuse, and changes nothing."""
     with inspecting(caller, "move", leads=True):
         record = readable(caller, memory_id)

@@ -6,11 +6,11 @@ from django.conf import settings
 
 from memories import limits, policy
 from memories.actions.health import misses
-from memories.actions.read import readable, record_read
 from memories.actions.recalling.deciding import Wanted, reach_of, selection_of
 from memories.actions.recalling.explaining import Fate, fate_of
 from memories.actions.recalling.finding import find, rerank
 from memories.actions.recalling.loading import Hit, Page, load_page
+from memories.actions.steps import readable, record_about
 from memories.embedding import serving
 from memories.places import Place
 from memories.search.ranking import rank
@@ -112,7 +112,7 @@ def recall(caller: Caller, question: Question, on_behalf: Caller | None = None, 
         if recalled.matched < len(hits):
             detail["matched"] = recalled.matched
         shown = [hit.record for hit in hits] + ([fate.hit.record] if fate and fate.outcome != "returned" else [])
-        record_read(on_behalf or caller, "recall", shown, at=reach.place, **detail)
+        record_about(on_behalf or caller, "recall", shown, at=reach.place, **detail)
         return recalled
 
 

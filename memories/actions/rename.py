@@ -5,7 +5,6 @@ from typing import Any
 from django.db.models import F
 
 from memories.actions.commit import fingerprint_of
-from memories.actions.counts import count_under  # noqa: F401
 from memories.actions.propose import fingerprint_of_change
 from memories.models import Memory, Miss, Proposal, Shelf
 from memories.places import Region

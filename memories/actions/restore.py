@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 from memories import policy
 from memories.actions.commit import fingerprint_of
-from memories.actions.keys import key_holders
-from memories.actions.steps import record_read
+from memories.actions.steps import key_holders, record_about
 from memories.redaction.redactor import redact
 from memories.storage import caps, erasing, moves, records, shelves, writing
 from memories.storage.records import Record
@@ -37,15 +36,15 @@ def restore(caller: Caller, versions: Sequence[Record]) -> int:
         writing.insert(
             caller.tenant_id,
             [
-                writing.NewVersion(new, shelf_ids[shelves.ShelfKey.of(new.place)], fingerprint_of(new))
+                writing.NewVersion(new, shelf_ids[shelves.ShelfName.of(new.place)], fingerprint_of(new))
                 for new in lacking
             ],
         )
-        record_read(caller, "restore", lacking, lasting=True, created=len(lacking))
+        record_about(caller, "restore", lacking, lasting=True, created=len(lacking))
         return len(lacking)
 
 
-def settle_expired(caller: Caller, version: Record) -> None:
+def restore_expired(caller: Caller, version: Record) -> None:
     """For a replacement that has expired since the export: the version that it hid fares as if it had expired here."""
     with audit.acting(caller, "restore"):
         caller.require_control()

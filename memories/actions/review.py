@@ -11,7 +11,7 @@ from memories.actions.amend import carry_over, store_version
 from memories.actions.commit import retire
 from memories.actions.propose import may_see, record_proposals, visible_proposal, visible_proposals
 from memories.actions.steps import acting_afresh, as_seen_by, key_holders, readable, why_not_current
-from memories.places import Naming
+from memories.places import NamedPlace
 from memories.redaction.redactor import Redactor
 from memories.storage import proposals, records, shelves, writing
 from memories.storage.proposals import Action, Proposed
@@ -47,7 +47,7 @@ def list_proposals(caller: Caller, namespace: str = "", cursor: UUID | None = No
 def browse_proposed(caller: Caller, user: str, cursor: UUID | None = None) -> Queue:
     """What waits under one user, for them to see and for their export."""
     with audit.acting(caller, "proposal.list"):
-        [region] = policy.reach_to_survey(caller, Tree(caller), Naming.of(user=user)).regions
+        [region] = policy.reach_to_survey(caller, Tree(caller), NamedPlace.of(user=user)).regions
         found, following = proposals.oldest(caller.tenant_id, region, None, cursor, USER_PAGE)
         if shown := [proposal for proposal in found if may_see(caller, proposal)]:
             record_proposals(caller, "proposal.list", shown)

@@ -10,7 +10,7 @@ from memories import policy
 from memories.actions.recalling import index_cache
 from memories.actions.recalling.by_keyword import search_by_keyword
 from memories.actions.recalling.by_meaning import Embed, search_by_meaning
-from memories.actions.steps import record_read
+from memories.actions.steps import record_about
 from memories.embedding import serving
 from memories.embedding.calibration import Probe
 from memories.embedding.encoders import Encoder
@@ -49,7 +49,7 @@ def find_similar(caller: Caller, notes: Sequence[Record]) -> list[list[Record]]:
             hints = _hints(selection, note, _cosines(selection, note, encoder, embed, vector))
             found.append([hint for hint in hints if policy.may_show(caller, reach, hint.place, hint.pinned)])
         if shown := [hint for hints in found for hint in hints]:
-            record_read(caller, "similar", shown)
+            record_about(caller, "similar", shown)
         return found
 
 

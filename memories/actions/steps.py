@@ -6,12 +6,12 @@ from typing import Any
 from uuid import UUID
 
 from memories import policy
-from memories.actions.expire import settle_replacements, uncover
+from memories.actions.expire import uncover, uncover_replaced
 from memories.models import Namespace
 from memories.places import Place
 from memories.storage import keys, records
 from memories.storage.records import Record
-from memories.storage.shelves import ShelfKey
+from memories.storage.shelves import ShelfName
 from orgtree.acting import audit
 from orgtree.callers import Caller
 from orgtree.errors import Conflict, NotFound
@@ -27,7 +27,7 @@ _NEED_LIVE_NODE = frozenset(
 @contextmanager
 def acting_afresh(caller: Caller, action: str, about: Iterable[UUID] = ()) -> Iterator[None]:
     """`audit.acting`, once what expired versions were hiding is back. That locks shelves, so it comes first."""
-    settle_replacements(caller.tenant_id)
+    uncover_replaced(caller.tenant_id)
     with audit.acting(caller, action, about):
         yield
 
@@ -71,10 +71,10 @@ def require_current(record: Record) -> None:
 
 
 def key_holders(
-    tenant_id: int, shelf_ids: Mapping[ShelfKey, int], names: Iterable[tuple[Place, str | None]]
+    tenant_id: int, shelf_ids: Mapping[ShelfName, int], names: Iterable[tuple[Place, str | None]]
 ) -> dict[tuple[Place, str], Record]:
     """Their shelves must be locked. An expired holder gives its key up, perhaps to what it hid."""
-    slots = {keys.Slot(shelf_ids[ShelfKey.of(at)], at.session, at.task, key): (at, key) for at, key in names if key}
+    slots = {keys.Slot(shelf_ids[ShelfName.of(at)], at.session, at.task, key): (at, key) for at, key in names if key}
     if not slots:
         return {}
     held = keys.holders(tenant_id, slots)
@@ -91,7 +91,7 @@ def record_at(caller: Caller, action: str, places: Sequence[Place], **detail: An
     )
 
 
-def record_read(caller: Caller, action: str, about: Sequence[Record], at: Place | None = None, **detail: Any) -> None:
+def record_about(caller: Caller, action: str, about: Sequence[Record], at: Place | None = None, **detail: Any) -> None:
     """The event for memories that were changed, or whose content leaves the service."""
     places = [*([at] if at else []), *(record.place for record in about)]
     record_at(caller, action, places, memory_ids=(record.uuid for record in about), **detail)

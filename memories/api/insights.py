@@ -6,8 +6,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from memories import limits
-from memories.actions.health.misses import Question
-from memories.actions.health.report import UNUSED_DAYS, Wanted, read_health
+from memories.actions.health.misses import MissedQuestion
+from memories.actions.health.report import UNUSED_DAYS, HealthQuery, read_health
 from memories.serializers import answers
 from memories.storage.records import Record
 from orgtree.api.fields import Address, Id, Input
@@ -69,7 +69,7 @@ class InsightList(View):
     @extend_schema(parameters=[InsightQuery], responses=Insights)
     def get(self, request: Request) -> Response:
         """Conflicts, duplicates, unused memories, and recalls that found nothing."""
-        report = read_health(self.caller, Wanted(**self.parameters(InsightQuery)))
+        report = read_health(self.caller, HealthQuery(**self.parameters(InsightQuery)))
 
         def shown(record: Record) -> dict[str, Any]:
             return answers.memory_json(record, self.caller.organization)
@@ -97,7 +97,7 @@ class InsightList(View):
         )
 
 
-def _question_json(question: Question) -> dict[str, Any]:
+def _question_json(question: MissedQuestion) -> dict[str, Any]:
     return {
         "queries": question.wordings[:WORDINGS],
         "times": len(question.asked),

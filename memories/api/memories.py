@@ -7,14 +7,12 @@ from rest_framework.response import Response
 
 from memories import limits
 from memories.actions import erase, read
+from memories.actions.amend import move, renew, retract
 from memories.actions.commit import Committed, Draft, commit
 from memories.actions.counts import count_beyond_erasure
-from memories.actions.history import read_history
-from memories.actions.move import move
+from memories.actions.read import read_history
 from memories.actions.readers import who_could_read
 from memories.actions.recall import recall
-from memories.actions.renew import renew
-from memories.actions.retract import retract
 from memories.serializers import answers, requests
 from memories.storage.records import Record
 from orgtree.api.fields import Id, Input, Text, Time

@@ -6,8 +6,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from memories import limits
+from memories.actions.counts import list_names, list_values
 from memories.actions.recalling.deciding import Wanted
-from memories.actions.tally import list_names, list_values
 from memories.serializers import requests
 from memories.serializers.metadata import FieldName
 from orgtree.api.fields import Address, Input, Text

@@ -5,15 +5,14 @@ from typing import Any
 
 from mcp import MCPError, types
 
-from memories.actions.brief import brief
+from memories.actions.amend import move, retract
 from memories.actions.commit import Committed, Draft, commit
-from memories.actions.move import move
+from memories.actions.namespaces import brief
 from memories.actions.read import read_memory
 from memories.actions.recall import Question, recall
-from memories.actions.retract import retract
 from memories.mcp import results, tools
 from memories.mcp.arguments import CommitArguments, RecallArguments
-from memories.places import Naming
+from memories.places import NamedPlace
 from memories.search.relevance import WEAK
 from memories.serializers import requests
 from memories.serializers.answers import PROPOSED, similar_json
@@ -72,7 +71,7 @@ def _recall(caller: Caller, given: dict[str, Any]) -> types.CallToolResult:
     if not given.get("query"):  # a model in strict mode must send a number
         given.pop("min_relevance", None)
     asked = [value for name, value in given.items() if (name, value) not in USUAL and name != "time_zone"]
-    has_arguments = any(value not in ("", [], Naming()) for value in asked)
+    has_arguments = any(value not in ("", [], NamedPlace()) for value in asked)
     defaults = {"min_relevance": WEAK if given.get("query") else 0, "fold": True, "say_why_empty": True}
     question = requests.question_of(defaults | given | {"with_successors": given.get("min_relevance", WEAK) <= WEAK})
     recalled = recall(caller, question)

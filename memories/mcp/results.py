@@ -8,7 +8,7 @@ from typing import Any
 from django.utils import timezone
 from mcp import types
 
-from memories.actions.brief import Briefing
+from memories.actions.namespaces import Briefing
 from memories.actions.recall import Emptiness, Question, Recalled
 from memories.actions.recalling.loading import Hit
 from memories.search.excerpts import best_excerpt

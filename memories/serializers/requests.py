@@ -11,7 +11,7 @@ from rest_framework.exceptions import ValidationError
 
 from memories import limits
 from memories.actions.recall import Question
-from memories.places import LEVELS, SHORTHANDS, Naming
+from memories.places import LEVELS, SHORTHANDS, NamedPlace
 from memories.serializers.metadata import Metadata, Where
 from memories.storage.listing import Position
 from memories.storage.selection import Filters
@@ -109,7 +109,9 @@ class Placed(Input):
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
         scope, namespace = attrs.pop("scope", {}), attrs.pop("namespace", "")
-        return attrs | {"naming": Naming(namespace, scope) if isinstance(scope, str) else Naming(namespace, "", scope)}
+        return attrs | {
+            "naming": NamedPlace(namespace, scope) if isinstance(scope, str) else NamedPlace(namespace, "", scope)
+        }
 
 
 class Commit(Placed):

@@ -171,7 +171,7 @@ def records_with_links(selection: Selection, ids: Sequence[int]) -> tuple[dict[i
     for record, rows in records.by_id_with(links_of_memory, ids, **selection.parameters) if ids else ():
         loaded[record.id] = record
         for is_newer, relation, confidence, occurred_at, other_id, uuid, shelf_id, locked, opening in rows or ():
-            authority = authority_of(selection.keys[shelf_id].namespace, locked)
+            authority = authority_of(selection.names[shelf_id].namespace, locked)
             other = End(datetime.fromisoformat(occurred_at), other_id, UUID(uuid), authority, opening)
             links.add(_link(record, other, is_newer, relation, confidence))
     return loaded, links

@@ -15,7 +15,7 @@ from memories.storage import records
 from memories.storage.erasing import BATCH
 from memories.storage.records import AUTHOR_COLUMNS, Author, Record
 from memories.storage.shelves import near
-from memories.storage.writing import Marks
+from memories.storage.writing import RepeatMarks
 from orgtree.acting import endings
 from orgtree.storage.sql import fetch
 
@@ -26,7 +26,7 @@ _STORED_FIELDS = ("content", "tags", "metadata", "pinned")
 class Proposed(NamedTuple):
     action: str
     record: Record  # as it would be, with the proposal's id, author and time
-    marks: Marks
+    marks: RepeatMarks
     target: Record | None = None  # the version that it would replace, retract or move
     follows_key: bool = False
     reason: str = ""
@@ -137,7 +137,7 @@ def _loaded(tenant_id: int, rows: Iterable[Proposal]) -> list[Proposed]:
 def _proposed(row: Proposal, target: Record | None) -> Proposed:
     place = Place(row.namespace.address, row.user, row.project, row.session, row.task)
     author = Author.from_columns(*(getattr(row, column) for column in AUTHOR_COLUMNS))
-    marks = Marks(row.fingerprint, row.attempt)
+    marks = RepeatMarks(row.fingerprint, row.attempt)
     if target and row.action != Action.COMMIT:
         record = as_proposed(target, place, author, row.id, row.created_at)
         return Proposed(row.action, record, marks, target, reason=row.fields["reason"])

@@ -13,7 +13,7 @@ import numpy as np
 from memories.places import Region
 from memories.search.terms import fold_tags
 from memories.storage.sampling import share_passing
-from memories.storage.shelves import Extent, ShelfKey, memories_in_extent, shelves_near
+from memories.storage.shelves import Extent, ShelfName, memories_in_extent, shelves_near
 from memories.storage.where import BY_SIZE, Condition, where_sql
 from orgtree.storage.planning import IN_TENANT, PER_ROW, hashed, through_index, unindexed
 from orgtree.storage.sql import fetch, number_array
@@ -95,7 +95,7 @@ class Selection:
     model_name: str
     extent: Extent = field(default_factory=Extent)
     pinned_extent: Extent = field(default_factory=Extent)  # where a listing finds pinned memories: `extent`, or more
-    keys: dict[int, ShelfKey] = field(default_factory=dict)  # of the shelves in either extent
+    names: dict[int, ShelfName] = field(default_factory=dict)  # of the shelves in either extent
     shelves: dict[int, Size] = field(default_factory=dict)
     expired: list[Expired] = field(default_factory=list)
     has_expired_replacement: bool = False
@@ -224,16 +224,16 @@ def select(tenant_id: int, regions: Sequence[Region], filters: Filters, if_pinne
     filters = replace(filters, without_items_on=item_shelves or ())
     selection = Selection(tenant_id, filters, model_id, model_name, has_pending=has_pending)
     ids, addresses, users, projects, memory_counts, term_counts = (column or () for column in shelves)
-    near = dict(zip(ids, _each(ShelfKey, addresses, users, projects), strict=True))
+    near = dict(zip(ids, _each(ShelfName, addresses, users, projects), strict=True))
     sizes = dict(zip(ids, _each(Size, memory_counts, term_counts), strict=True))
-    selection.keys = selection.extent.add_all(near, regions)
-    selection.shelves = {shelf_id: sizes[shelf_id] for shelf_id in selection.keys}
+    selection.names = selection.extent.add_all(near, regions)
+    selection.shelves = {shelf_id: sizes[shelf_id] for shelf_id in selection.names}
     if if_pinned:
-        selection.keys |= selection.pinned_extent.add_all(near, [*regions, *if_pinned])
+        selection.names |= selection.pinned_extent.add_all(near, [*regions, *if_pinned])
     else:
         selection.pinned_extent = selection.extent
     for memory_id, shelf_id, length, current, is_replacement in expired or ():
-        if shelf_id in selection.keys:
+        if shelf_id in selection.names:
             selection.has_expired_replacement |= is_replacement
         if current and shelf_id in selection.shelves:
             selection.expired.append(Expired(memory_id, shelf_id, length))

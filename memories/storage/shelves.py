@@ -18,13 +18,13 @@ from orgtree.storage.sql import execute, fetch, number_array
 CHANGES_KEPT = 64
 
 
-class ShelfKey(NamedTuple):
+class ShelfName(NamedTuple):
     namespace: str
     user: str
     project: str
 
     @classmethod
-    def of(cls, place: Place) -> "ShelfKey":
+    def of(cls, place: Place) -> "ShelfName":
         return cls(*place[:3])
 
 
@@ -35,9 +35,9 @@ class Extent:
     whole: list[int] = field(default_factory=list)
     parts: list[tuple[int, str, str | None]] = field(default_factory=list)  # shelf, session, task (None is any)
 
-    def add_all(self, keys: Mapping[int, ShelfKey], regions: Sequence[Region]) -> dict[int, ShelfKey]:
+    def add_all(self, keys: Mapping[int, ShelfName], regions: Sequence[Region]) -> dict[int, ShelfName]:
         """Returns the shelves of which it added anything. Thousands are quick, if the regions name no path."""
-        added: dict[int, ShelfKey] = {}
+        added: dict[int, ShelfName] = {}
         for region in regions:
             if not region.path and region.with_narrower_paths:
                 namespaces, users = region.namespaces, region.users
@@ -50,7 +50,7 @@ class Extent:
         others = [shelf_id for shelf_id in keys if shelf_id not in added]
         return added | {shelf_id: keys[shelf_id] for shelf_id in others if self.add(shelf_id, keys[shelf_id], regions)}
 
-    def add(self, shelf_id: int, key: ShelfKey, regions: Sequence[Region]) -> bool:
+    def add(self, shelf_id: int, key: ShelfName, regions: Sequence[Region]) -> bool:
         """Adds as much of the shelf as the regions hold, and says whether that is anything."""
         parts: set[tuple[str, str | None]] = set()
         for region in regions:
@@ -153,7 +153,7 @@ def lock_regions(tenant_id: int, regions: Sequence[Region]) -> Extent:
         tenant=tenant_id,
         **parameters,
     ):
-        extent.add(shelf_id, ShelfKey(*key), regions)
+        extent.add(shelf_id, ShelfName(*key), regions)
     return extent
 
 
@@ -164,7 +164,7 @@ def lock_shelves(tenant_id: int, shelf_ids: Iterable[int]) -> None:
     )
 
 
-class Locked(dict[ShelfKey, int]):
+class Locked(dict[ShelfName, int]):
     """Shelves' ids, and which of their namespaces are under review."""
 
     def __init__(self) -> None:
@@ -174,7 +174,7 @@ class Locked(dict[ShelfKey, int]):
 def lock_to_commit(tenant_id: int, places: Iterable[Place]) -> Locked:
     """The places' shelves, which are made, with their namespaces, if they are new."""
     shelves = Locked()
-    keys = sorted(set(map(ShelfKey.of, places)))
+    keys = sorted(set(map(ShelfName.of, places)))
     if len(keys) > 1:
         hold_off_erasures(tenant_id)
     per_namespace = Counter(key.namespace for key in keys)

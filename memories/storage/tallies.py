@@ -9,7 +9,7 @@ from django.db.models.functions import Collate, Now
 
 from memories.places import Region
 from memories.storage.selection import Selection
-from memories.storage.shelves import Extent, ShelfKey, memories_in_extent, of_region, shelves_near
+from memories.storage.shelves import Extent, ShelfName, memories_in_extent, of_region, shelves_near
 from memories.storage.where import FieldPath, field_sql
 from orgtree.storage.sql import fetch
 
@@ -79,6 +79,6 @@ def versions_in(tenant_id: int, region: Region, without: Collection[str] = ()) -
     """As an erasure counts: replaced, retracted and expired ones too. `without` names namespaces."""
     shelves, extent = of_region(tenant_id, region).exclude(namespace__address__in=without), Extent()
     for shelf_id, *key in shelves.values_list("id", "namespace__address", "user", "project"):
-        extent.add(shelf_id, ShelfKey(*key), [region])
+        extent.add(shelf_id, ShelfName(*key), [region])
     sql = f"SELECT count(*) FROM ({memories_in_extent('id', 'true')}) m"
     return fetch(sql, tenant=tenant_id, **extent.parameters())[0][0]

@@ -16,7 +16,6 @@ from django.db.models import F
 
 from memories import policy
 from memories.models import Memory
-from memories.nudge import nudge_after_commit
 from memories.search.terms import FirstTerms, first_terms, fold_tags, memory_terms
 from memories.storage import findings, keys
 from memories.storage.records import Record, Retraction
@@ -24,13 +23,14 @@ from memories.storage.shelves import note_changed
 from orgtree.acting import endings
 from orgtree.storage.planning import IN_TENANT, PER_ROW
 from orgtree.storage.sql import execute, fetch, number_array
+from orgtree.workers import nudge
 
 
 def fingerprint(*supplied: Any) -> UUID:
     return UUID(bytes=hashlib.sha256(json.dumps(supplied, sort_keys=True, default=str).encode()).digest()[:16])
 
 
-class Marks(NamedTuple):
+class RepeatMarks(NamedTuple):
     """What a repeat is recognised by."""
 
     fingerprint: UUID
@@ -49,7 +49,7 @@ class NewVersion:
         return first_terms(self.record.content, self.record.tags)
 
 
-def find_repeats(tenant_id: int, author_node_id: int, marks: Sequence[Marks]) -> dict[UUID, int]:
+def find_repeats(tenant_id: int, author_node_id: int, marks: Sequence[RepeatMarks]) -> dict[UUID, int]:
     """Ids of this author's unexpired versions, by mark's fingerprint: those that its attempt made, or current ones."""
     stored = "LATERAL (SELECT * FROM memory_plugin.memory WHERE tenant_id = %(tenant)s AND"
     rows = fetch(
@@ -97,7 +97,7 @@ def insert(tenant_id: int, versions: Sequence[NewVersion]) -> list[Record]:
         entries=json.dumps([_entry(new.record.uuid, new.terms) for new in current]),
         shelves=number_array({new.shelf_id for new in current}),
     )
-    nudge_after_commit()
+    nudge()
     ids = dict(rows)
     return [new.record._replace(id=ids[new.record.uuid]) for new in versions]
 
@@ -126,7 +126,7 @@ def make_current(tenant_id: int, memory_id: int) -> UUID:
         shelves=number_array([slot.shelf_id]),
     )
     findings.refresh(tenant_id, [memory_id])
-    nudge_after_commit()
+    nudge()
     return uuid
 
 

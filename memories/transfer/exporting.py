@@ -9,9 +9,9 @@ from uuid import UUID
 from django.utils import timezone
 
 from memories import policy
-from memories.actions.browse import browse_proposed
-from memories.actions.expire import settle_replacements
-from memories.places import Naming, Place
+from memories.actions.expire import uncover_replaced
+from memories.actions.review import browse_proposed
+from memories.places import NamedPlace, Place
 from memories.serializers.answers import time_json
 from memories.storage import records
 from memories.storage.proposals import Proposed
@@ -30,11 +30,11 @@ Line = dict[str, Any]
 def export(caller: Caller, user: str = "") -> Generator[bytes, None, None]:
     """Checks and records the request now. The chunks are read as they are asked for, all from one snapshot."""
     with audit.acting(caller, "export"):
-        naming = Naming(levels={"user": user} if user else {})
+        naming = NamedPlace(levels={"user": user} if user else {})
         reach = policy.reach_to_survey(caller, Tree(caller), naming)
         user = reach.place.user  # the pin, if none was named
         event = audit.record(caller, "export", namespaces=[caller.home], users=[user], lasting=True)
-    settle_replacements(caller.tenant_id)
+    uncover_replaced(caller.tenant_id)
     return _chunks(caller, user, reach.regions[0].namespaces, str(event))
 
 

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from memories import limits
 from memories.actions.namespaces import change_namespace
-from memories.actions.restore import finish_restoring, restore, settle_expired
+from memories.actions.restore import finish_restoring, restore, restore_expired
 from memories.models import Namespace, Shelf
 from memories.places import Place
 from memories.storage.records import Author, Record, Retraction
@@ -40,7 +40,7 @@ def import_export(run: Run, entries: Iterable[Entry]) -> None:
         run.store(restorer.versions(remaining), partial(restore, run.caller))
         for version in restorer.expired_replacements:
             with run.row(f"memory {version.uuid}"):
-                settle_expired(run.caller, version)
+                restore_expired(run.caller, version)
         with run.row("end of file"):
             finish_restoring(run.caller)
 

@@ -12,10 +12,10 @@ from typing import Any
 from rest_framework.exceptions import ValidationError
 
 from memories import limits
+from memories.actions.amend import retract
 from memories.actions.commit import Draft
-from memories.actions.keys import list_keys
-from memories.actions.retract import retract
-from memories.places import MARKDOWN_KEY, Naming, Place
+from memories.actions.counts import list_keys
+from memories.places import MARKDOWN_KEY, NamedPlace, Place
 from memories.serializers.requests import Commit
 from memories.storage.keys import Keyed
 from memories.transfer.readers import folders, markdown
@@ -131,7 +131,7 @@ class _Files:
             path = path.resolve() if self._is_folder else path.parent.resolve() / path.name
             source = folders.source_of(path if self._is_folder else path.parent)
         self.run, self.path, self.source = run, path, source._replace(name=options.source or source.name)
-        self.naming = Naming.of(options.namespace, user=options.user, project=options.project)
+        self.naming = NamedPlace.of(options.namespace, user=options.user, project=options.project)
         self._encoding, self._uploaded = options.encoding, uploaded
         self._read: set[str] = set()  # the prefixes of the files that were read
         self._bare_headings = 0

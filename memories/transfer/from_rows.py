@@ -7,9 +7,9 @@ from typing import NamedTuple
 from django.utils import timezone
 
 from memories import policy
+from memories.actions.amend import retract_under_locks
 from memories.actions.commit import Draft
-from memories.actions.retract import retract_settled
-from memories.places import LEVELS, Naming
+from memories.places import LEVELS, NamedPlace
 from memories.serializers.requests import Commit
 from memories.storage import writing
 from memories.transfer.readers.entries import RETRACTED, Entry, Fields, Options, Remark, Unsettled
@@ -49,7 +49,7 @@ class _Committer:
         self.namespace, self.needs_user = namespace, needs_user
         self.tree = Tree(self.caller)
         if namespace:
-            run.destination(Naming(namespace))
+            run.destination(NamedPlace(namespace))
         with tenant_transaction(self.caller.tenant_id):
             # What was imported and has since been corrected, retracted or moved. Commit would bring it back.
             self.done = writing.ended_fingerprints(self.caller.tenant_id, self.caller.home_id)
@@ -71,7 +71,7 @@ class _Committer:
             batch = self.run.commit([row.draft for row in rows])
             ended = {each.record.uuid: why for each, (_, why) in zip(batch, rows, strict=True) if why}
             for memory_id, reason in ended.items():
-                retract_settled(self.caller, memory_id, reason)
+                retract_under_locks(self.caller, memory_id, reason)
         self.run.counts["retracted"] += len(ended)
         return sum(committed.created for committed in batch)
 

@@ -12,7 +12,7 @@ from django.db import transaction
 
 from memories import limits, policy
 from memories.actions.commit import Committed, Draft, commit
-from memories.places import Naming, Place
+from memories.places import NamedPlace, Place
 from memories.redaction.redactor import Redactor
 from memories.storage import caps
 from memories.transfer.readers.entries import Doubt, Remark, Unsettled, cause_of
@@ -87,7 +87,7 @@ class Run:
         more |= {"retracted": "Retracted", "redacted": "With secrets replaced"}
         return summary + "".join(f" {label}: {counts[name]:,}." for name, label in more.items() if counts[name])
 
-    def destination(self, naming: Naming) -> Place:
+    def destination(self, naming: NamedPlace) -> Place:
         """The place that the options name."""
         try:
             return policy.place_to_commit(self.caller, Tree(self.caller), naming)

@@ -1,4 +1,4 @@
-"""Noting what a restore of an older backup would bring back. `sgm_site.ledger` copies the notes out of the database."""
+"""Noting what a restore of an older backup would bring back. `sgm_site.backups` copies them out of the database."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -23,7 +23,7 @@ _replaying = ContextVar("replaying", default=False)
 
 
 class Kind(StrEnum):
-    """Ledgers hold these values, so one that is taken out goes into `sgm_site.ledger.released`."""
+    """Ledgers hold these values, so one that is taken out goes into `sgm_site.backups.replaying`."""
 
     TENANT_DELETED = "tenant.deleted"
     NODE_DELETED = "node.deleted"

@@ -21,7 +21,7 @@ RECENT = timedelta(days=1)
 BUSIEST = 8
 LIVE_EVENTS = 50_000  # the most that a page counts for itself
 ROLL_UP_EVENTS = 200_000  # a transaction
-SETTLING = timedelta(minutes=1)  # an event has its id a little before its transaction commits
+COMMIT_LAG = timedelta(minutes=1)  # an event has its id a little before its transaction commits
 
 
 class Summary(NamedTuple):
@@ -53,7 +53,7 @@ def recent_cap_refusal(caller: Caller) -> Event | None:
 
 def roll_up(tenant_id: int) -> bool:
     """Counts a batch of events, and says whether there were any."""
-    first_day, start, before = _days_until(timezone.now() - SETTLING)
+    first_day, start, before = _days_until(timezone.now() - COMMIT_LAG)
     with tenant_transaction(tenant_id):
         lock_until_commit(f"activity {tenant_id}")
         Activity.objects.filter(tenant=tenant_id, day__lt=first_day).delete()

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from memories.actions.access import NONE, READ, WRITE, Change, readers_at
+from memories.actions.access import NONE, READ, WRITE, AccessChange
+from memories.actions.readers import readers_at
 from memories.places import Place
 from orgtree.callers import Caller
 
@@ -31,7 +32,7 @@ def of_places(caller: Caller, what: str, before: Iterable[Place] = (), after: It
     return gain(has - had, what) + loss(had - has, what)
 
 
-def of_changes(changes: Iterable[Change]) -> list[Effect]:
+def of_changes(changes: Iterable[AccessChange]) -> list[Effect]:
     """Of agents' access to namespaces."""
     effects = []
     for change in changes:

@@ -13,7 +13,7 @@ from django.urls import resolve, reverse
 from django.utils.http import urlencode
 from django.views import View
 
-from memories.actions.expire import settle_replacements
+from memories.actions.expire import uncover_replaced
 from orgtree.acting import audit
 from orgtree.acting.guards import lock_tenant
 from orgtree.acting.tenancy import tenant_transaction
@@ -166,7 +166,7 @@ class FormPage(PageWithForm):
     @contextmanager
     def in_one_transaction(self) -> Iterator[None]:
         """What was shown is read again, compared and changed."""
-        settle_replacements(self.caller.tenant_id)  # a read would otherwise do this, and lock shelves out of order
+        uncover_replaced(self.caller.tenant_id)  # a read would otherwise do this, and lock shelves out of order
         with audit.acting(self.caller, self.action):
             self.lock()
             yield

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from django.utils import timezone
 
 from memories.actions.commit import Draft
-from memories.places import Naming
+from memories.places import NamedPlace
 
 # Each tenant's nodes, parents first, with their parents.
 TREES = {
@@ -29,7 +29,7 @@ class Note(NamedTuple):
 
     def draft(self) -> Draft:
         occurred_at = timezone.now() - timedelta(self.days_ago) if self.days_ago else None
-        return Draft(self.content, Naming(shorthand=self.scope), pinned=self.pinned, occurred_at=occurred_at)
+        return Draft(self.content, NamedPlace(shorthand=self.scope), pinned=self.pinned, occurred_at=occurred_at)
 
 
 NOTES_BY_AUTHOR = {

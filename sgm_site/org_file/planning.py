@@ -8,7 +8,7 @@ from typing import Any
 
 from django.utils import timezone
 
-from memories.actions.access import Access, Change, access_by_workspace, changes_between
+from memories.actions.access import AccessChange, AccessLevels, access_by_workspace, changes_between
 from memories.actions.counts import count_with_nodes
 from orgtree.addresses import CUSTOM, WORKSPACE, kind_of, slug_of
 from orgtree.callers import Caller
@@ -201,7 +201,7 @@ class Plan:
             self.steps.append(f"- node {address}" + f", erasing its {held}" * bool(held))
         return [address for address in self.doomed if address in counts]
 
-    def _access_changes(self) -> list[Change]:
+    def _access_changes(self) -> list[AccessChange]:
         touched = {*self.placed, *self.doomed, *(node for _, node in (*self.granted, *self.withdrawn))}
         workspaces = [
             at for at in self._parents if kind_of(at) == WORKSPACE and touched.intersection(self._lineage(at))
@@ -215,7 +215,7 @@ class Plan:
 
     def _access_of(
         self, workspaces: list[str], parents: dict[str, str], held: dict[GrantKey, str]
-    ) -> dict[str, Access]:
+    ) -> dict[str, AccessLevels]:
         """In this tree, with these grants."""
         ids = {address: number for number, address in enumerate([self._caller.root, *parents], 1)}
         archived = {node.address for node in self._nodes.values() if node.archived}

@@ -7,7 +7,7 @@ from django.contrib.auth.models import User
 
 from memories.actions.commit import Draft, commit
 from memories.actions.namespaces import change_namespace
-from memories.places import Naming
+from memories.places import NamedPlace
 from orgtree import bulk_reads
 from orgtree.errors import Forbidden, Unauthenticated
 from orgtree.models import Membership
@@ -108,7 +108,7 @@ def test_nothing_is_stored_just_after_its_tenant_is_deleted(acme, stored):
     before = stored()
     for address in ("incident:42", "org:acme"):
         with pytest.raises(Forbidden):
-            commit(caller, [Draft("Late", Naming(address))])
+            commit(caller, [Draft("Late", NamedPlace(address))])
         with pytest.raises(Forbidden):
             change_namespace(caller, address, metadata={"late": True})
     assert stored() == before

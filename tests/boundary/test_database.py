@@ -10,7 +10,7 @@ from datetime import timedelta
 import pytest
 from django.db import IntegrityError, ProgrammingError, connection
 
-from memories import policy, tasks
+from memories import policy
 from memories.actions import embed
 from memories.actions.health import report
 from memories.places import Place, Region
@@ -21,6 +21,7 @@ from orgtree.storage.sql import execute, fetch
 from sgm_site.embedded.postgres import OWNER, SUPERUSER
 from sgm_site.installation.home import Home
 from tests.cast import NOT_FOUND, embed_all
+from tests.sweeps import tend_health
 
 CONFINED = """
     SELECT oid::regclass::text FROM pg_class
@@ -83,8 +84,8 @@ def rows_in_every_table(acme, globex, monkeypatch):
         organization.agent("seo").recall("keys")
         upload_file(organization.admin, "notes.csv", b"content\nIt waits too.", Options())
     embed_all()
-    monkeypatch.setattr(report, "SETTLING", timedelta())
-    tasks.tend_health()
+    monkeypatch.setattr(report, "COMMIT_LAG", timedelta())
+    tend_health()
 
 
 def test_a_query_with_no_where_sees_the_entered_tenant_or_nothing(acme, globex, rows_in_every_table, tables):

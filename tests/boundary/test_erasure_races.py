@@ -15,16 +15,14 @@ from django.db import connection
 from django.utils import timezone
 
 from memories.actions import erase, review
+from memories.actions.amend import move, reinstate, renew, retract
 from memories.actions.commit import Draft, commit
 from memories.actions.health import settle, undo
-from memories.actions.health.report import Wanted, read_health
-from memories.actions.move import move
+from memories.actions.health.report import HealthQuery, read_health
 from memories.actions.namespaces import change_namespace
 from memories.actions.recall import Question, recall
-from memories.actions.renew import renew
 from memories.actions.restore import restore
-from memories.actions.retract import retract
-from memories.places import Naming
+from memories.places import NamedPlace
 from memories.storage.records import Retraction
 from orgtree.errors import Refusal
 from orgtree.ids import new_id
@@ -61,7 +59,7 @@ class Scene:
         self.note = self.commit(self.home)
 
     def at(self, namespace, user=True):
-        return Naming.of(namespace, user=self.name * user, project=self.name)
+        return NamedPlace.of(namespace, user=self.name * user, project=self.name)
 
     def commit(self, namespace, user=True, by=None, text=OLD):
         draft = Draft(text, self.at(namespace, user), expires_at=timezone.now() + timedelta(days=1))
@@ -99,7 +97,7 @@ def undoing(it):
 
 def bringing_back(it):
     retract(it.agent, it.note.uuid)
-    return partial(undo.reinstate, it.control, it.note.uuid)
+    return partial(reinstate, it.control, it.note.uuid)
 
 
 def importing(it):
@@ -120,7 +118,9 @@ def missing(it):
 def answering(it):
     missing(it)()
     control = it.acme.control.caller
-    [question] = [question for question in read_health(control, Wanted()).questions if question.place.user == it.name]
+    [question] = [
+        question for question in read_health(control, HealthQuery()).questions if question.place.user == it.name
+    ]
     return partial(settle.answer, control, question, "team:growth", OLD)
 
 
@@ -148,7 +148,7 @@ WRITES = {
     "propose": proposing,  # last, since it leaves the workspace under review
 }
 ERASURES = {
-    "user": lambda it: erase.erase_place(it.control, Naming.of(user=it.name), cross_scope=True),
+    "user": lambda it: erase.erase_place(it.control, NamedPlace.of(user=it.name), cross_scope=True),
     "token": lambda it: erase.erase_by_token(it.control, UUID(it.agent.actor.id)),
     "place": lambda it: erase.erase_place(it.control, it.at("team:growth", user=False), cross_scope=True),
     "id": lambda it: erase.erase_memory(it.control, it.note.uuid),

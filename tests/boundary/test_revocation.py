@@ -9,7 +9,6 @@ from django.contrib.auth.models import User
 from django.utils import timezone
 
 from memories.actions.commit import Draft, commit
-from memories.tasks import run_uploads
 from orgtree.errors import Forbidden
 from orgtree.models import Membership
 from orgtree.people import actions as people
@@ -22,6 +21,7 @@ from tests.races import Race
 from tests.sgm_site.console.conftest import quick_passwords  # noqa: F401
 from tests.sgm_site.console.tabs import Tab
 from tests.sgm_site.console.visitors import Visitor, text_of
+from tests.sweeps import run_uploads
 
 EVENT = "INSERT INTO orgtree_event"  # a write has done its work by then
 TURN = 'FROM "orgtree_tenant".*FOR NO KEY UPDATE'

@@ -10,7 +10,6 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from memories.tasks import run_uploads
 from orgtree.acting.tenancy import tenant_transaction
 from orgtree.callers import administrator
 from orgtree.models import Token
@@ -26,6 +25,7 @@ from tests.sgm_site.console.conftest import quick_passwords  # noqa: F401
 from tests.sgm_site.console.tabs import Tab
 from tests.sgm_site.console.visitors import Visitor
 from tests.sgm_site.oauth.flow import App, person_in
+from tests.sweeps import run_uploads
 
 GATE = "hold_rights"  # the last statement before COMMIT
 FILE = """

@@ -30,7 +30,7 @@ ALIKE = 0.7  # a calibrated cosine
 EMBED_BATCH = 32
 
 
-class Question(NamedTuple):
+class MissedQuestion(NamedTuple):
     """Misses that ask the same, and that one memory can answer."""
 
     asked: list[Miss]  # newest first
@@ -88,7 +88,7 @@ def keep(caller: Caller, reach: policy.Reach, query: str) -> None:
         misses.add(caller, place, inherits, text, timezone.now())
 
 
-def questions(caller: Caller, region: Region) -> list[Question]:
+def questions(caller: Caller, region: Region) -> list[MissedQuestion]:
     """A step of an action that has checked the caller. The most asked come first."""
     if not caller.settings.keep_missed_queries:
         return []
@@ -99,7 +99,9 @@ def questions(caller: Caller, region: Region) -> list[Question]:
         if policy.may_read(caller, miss.place):
             by_place[None if _is_general(miss) else miss.place].append(miss)
     groups = [group for at_place in by_place.values() for group in _grouped(at_place)]
-    return sorted((Question(group[::-1]) for group in groups), key=lambda it: (len(it.asked), it.last_at), reverse=True)
+    return sorted(
+        (MissedQuestion(group[::-1]) for group in groups), key=lambda it: (len(it.asked), it.last_at), reverse=True
+    )
 
 
 def _grouped(oldest_first: Sequence[Miss]) -> list[list[Miss]]:

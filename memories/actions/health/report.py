@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from memories import policy
 from memories.actions.health import misses
-from memories.actions.steps import acting_afresh, record_read
+from memories.actions.steps import acting_afresh, record_about
 from memories.places import EVERYWHERE, Place, Region
 from memories.storage import findings, records, usage
 from memories.storage.findings import Findings, Pair
@@ -28,7 +28,7 @@ CHART_DAYS = 30
 UNUSED_DAYS = 30
 RESTATEMENTS = 1000  # the newest, from which groups are made
 LARGEST_GROUP = 50  # the rest of a larger one shows once these are merged
-SETTLING = timedelta(seconds=15)  # an event has its id a little before its transaction commits
+COMMIT_LAG = timedelta(seconds=15)  # an event has its id a little before its transaction commits
 
 
 class Contradiction(NamedTuple):
@@ -42,7 +42,7 @@ class Duplicates(NamedTuple):
     promote_to: Place | None
 
 
-class Wanted(NamedTuple):
+class HealthQuery(NamedTuple):
     namespace: str = ""
     parts: Collection[str] = PARTS
     days: int = UNUSED_DAYS  # in which an unused memory was not returned
@@ -51,7 +51,7 @@ class Wanted(NamedTuple):
     cursor: UUID | None = None  # into the unused
 
 
-class Report(NamedTuple):
+class HealthReport(NamedTuple):
     namespace: str
     conflicts: list[Contradiction]
     conflict_count: int
@@ -61,7 +61,7 @@ class Report(NamedTuple):
     next_unused: UUID | None  # a short page has one too, if newer memories are still to be searched
     days: list[usage.Day]
     is_behind: bool  # the newest recalls are not counted yet
-    questions: list[misses.Question]
+    questions: list[misses.MissedQuestion]
     question_count: int
 
 
@@ -70,13 +70,13 @@ def first_day_of(days: int) -> date:
     return timezone.now().date() - timedelta(days - 1)
 
 
-def read_health(caller: Caller, wanted: Wanted) -> Report:
+def read_health(caller: Caller, wanted: HealthQuery) -> HealthReport:
     with acting_afresh(caller, "insights"):
         tenant_id, tree, page = caller.tenant_id, Tree(caller), slice(wanted.offset, wanted.offset + wanted.limit)
         reach = policy.reach_of_health(caller, tree, wanted.namespace)
         [region], [everything] = reach.regions, policy.reach_of_health(caller, tree).regions
         links = Findings(tenant_id, region, everything)
-        report = Report(reach.place.namespace, [], 0, [], 0, [], None, [], False, [], 0)
+        report = HealthReport(reach.place.namespace, [], 0, [], 0, [], None, [], False, [], 0)
 
         if "conflicts" in wanted.parts:
             pairs = links.newest("changes", wanted.limit, wanted.offset)
@@ -101,7 +101,7 @@ def read_health(caller: Caller, wanted: Wanted) -> Report:
             report = report._replace(days=days, is_behind=is_behind, questions=asked[page], question_count=len(asked))
 
         listed = [*chain(*report.conflicts), *report.unused, *chain(*(it.memories for it in report.duplicates))]
-        record_read(caller, "insights", listed, at=reach.place, missed_queries=len(report.questions))
+        record_about(caller, "insights", listed, at=reach.place, missed_queries=len(report.questions))
         return report
 
 
@@ -172,4 +172,4 @@ def conflicts_by_node(caller: Caller) -> Counter[int]:
 def count_recalls(tenant_id: int) -> bool:
     """The worker's roll-up of a batch of events. Says whether there were any."""
     with tenant_transaction(tenant_id):
-        return usage.roll_up(tenant_id, id_before(timezone.now() - SETTLING), first_day_of(CHART_DAYS))
+        return usage.roll_up(tenant_id, id_before(timezone.now() - COMMIT_LAG), first_day_of(CHART_DAYS))

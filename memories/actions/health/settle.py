@@ -9,12 +9,12 @@ from django.utils import timezone
 
 from memories import policy
 from memories.actions.amend import carry_over
-from memories.actions.commit import Draft, commit_settled
+from memories.actions.commit import Draft, commit_under_locks
 from memories.actions.health import misses
 from memories.actions.health.report import as_group, first_day_of
-from memories.actions.steps import acting_afresh, readable, record_at, record_read
+from memories.actions.steps import acting_afresh, readable, record_about, record_at
 from memories.models import Miss
-from memories.places import Naming, Place, in_words, levels_of
+from memories.places import NamedPlace, Place, in_words, levels_of
 from memories.storage import findings, records, shelves, usage, writing
 from memories.storage.records import Author, Record, Retraction
 from orgtree.acting import audit
@@ -32,7 +32,7 @@ NARROWEST_FIRST = (WORKSPACE, CUSTOM, TEAM, ORG)
 KEPT_BY_A_CORRECTION = ("tags", "metadata", "expires_at", "pinned")
 
 
-class Change(NamedTuple):
+class Consequences(NamedTuple):
     going: Sequence[Record]
     coming: Sequence[Record] = ()
     staying: Sequence[Record] = ()
@@ -72,7 +72,7 @@ def _previewing(caller: Caller, ids: Sequence[UUID]) -> Iterator[list[Record]]:
         caller.require_manager()
         memories = [readable(caller, memory_id) for memory_id in dict.fromkeys(ids)]
         policy.require_settle(caller, Tree(caller), (memory.place for memory in memories))
-        record_read(caller, "insights", _several_current(memories))
+        record_about(caller, "insights", _several_current(memories))
         yield memories
 
 
@@ -89,10 +89,10 @@ def _several_current(memories: list[Record]) -> list[Record]:
     return memories
 
 
-def _in_favour_of(caller: Caller, kept: Record, going: Sequence[Record], *, is_new: bool = False) -> Change:
+def _in_favour_of(caller: Caller, kept: Record, going: Sequence[Record], *, is_new: bool = False) -> Consequences:
     tree = Tree(caller)
     notes = list(dict.fromkeys(note for gone in going for note in _losses(tree, gone, kept)))
-    return Change(going, [kept] * is_new, [kept] * (not is_new), notes)
+    return Consequences(going, [kept] * is_new, [kept] * (not is_new), notes)
 
 
 def _losses(tree: Tree, gone: Record, kept: Record) -> Iterator[str]:
@@ -115,7 +115,7 @@ def _losses(tree: Tree, gone: Record, kept: Record) -> Iterator[str]:
         yield f"What stays expires sooner, on {kept.expires_at:%F}."
 
 
-def preview_keeping(caller: Caller, ids: Sequence[UUID], keeper: UUID) -> Change:
+def preview_keeping(caller: Caller, ids: Sequence[UUID], keeper: UUID) -> Consequences:
     """Of `keep_one` or `merge`."""
     with _previewing(caller, ids) as memories:
         return _in_favour_of(caller, *_one_of(memories, keeper))
@@ -171,7 +171,7 @@ def _to_correct(
     ]
 
 
-def preview_correction(caller: Caller, ids: Sequence[UUID], replaces: UUID | None = None) -> Change:
+def preview_correction(caller: Caller, ids: Sequence[UUID], replaces: UUID | None = None) -> Consequences:
     """What stays is the memory that gets the new text."""
     with _previewing(caller, ids) as memories:
         return _in_favour_of(caller, *_to_correct(caller, memories, replaces))
@@ -180,7 +180,7 @@ def preview_correction(caller: Caller, ids: Sequence[UUID], replaces: UUID | Non
 def correct(caller: Caller, ids: Sequence[UUID], content: str, replaces: UUID | None = None) -> Record:
     with _settling(caller, "corrected", ids) as deed:
         old, others = _to_correct(caller, _several_current(deed.memories), replaces)
-        [committed] = commit_settled(caller, [Draft(content, supersedes=old.uuid, keeps=KEPT_BY_A_CORRECTION)])
+        [committed] = commit_under_locks(caller, [Draft(content, supersedes=old.uuid, keeps=KEPT_BY_A_CORRECTION)])
         deed.retract(others, "It conflicted with another memory, which was corrected.")
         deed.detail["added"] = [committed.record.uuid]
         return committed.record
@@ -196,7 +196,7 @@ def merge(caller: Caller, ids: Sequence[UUID], keeper: UUID) -> None:
         deed.retract([memory for memory in deed.memories if memory.uuid != keeper], "It repeated another memory.")
 
 
-def preview_promotion(caller: Caller, ids: Sequence[UUID]) -> Change:
+def preview_promotion(caller: Caller, ids: Sequence[UUID]) -> Consequences:
     with _previewing(caller, ids) as memories:
         copies, place = _promotable(caller, memories)
         return _in_favour_of(caller, copies[0]._replace(place=place), copies, is_new=True)
@@ -222,11 +222,11 @@ def _promotable(caller: Caller, copies: list[Record]) -> tuple[list[Record], Pla
     return group.memories, group.promote_to
 
 
-def preview_unused(caller: Caller, ids: Sequence[UUID], days: int) -> Change:
+def preview_unused(caller: Caller, ids: Sequence[UUID], days: int) -> Consequences:
     with audit.acting(caller, SETTLE, about=ids):
         unused = _still_unused(caller, _listed(caller, ids), days)
-        record_read(caller, "insights", unused)
-        return Change(unused)
+        record_about(caller, "insights", unused)
+        return Consequences(unused)
 
 
 def retract_unused(caller: Caller, ids: Sequence[UUID], days: int) -> int:
@@ -251,7 +251,7 @@ def _still_unused(caller: Caller, memories: Sequence[Record], days: int) -> list
     return [by_id[key] for key in unused]
 
 
-def read_question(caller: Caller, namespace: str, question_id: UUID) -> misses.Question:
+def read_question(caller: Caller, namespace: str, question_id: UUID) -> misses.MissedQuestion:
     with audit.acting(caller, "insights"):
         [region] = policy.reach_of_health(caller, Tree(caller), namespace).regions
         for question in misses.questions(caller, region):
@@ -261,24 +261,26 @@ def read_question(caller: Caller, namespace: str, question_id: UUID) -> misses.Q
         raise NotFound("no such missed query waits for the caller")
 
 
-def place_to_answer(caller: Caller, question: misses.Question) -> str:
+def place_to_answer(caller: Caller, question: misses.MissedQuestion) -> str:
     """The namespace that was asked; for a general question, the lowest node that all who asked can read."""
     with audit.acting(caller, "insights"):
         return Tree(caller).shared_lineage(miss.place.namespace for miss in question.asked)[-1]
 
 
-def place_of_answer(caller: Caller, question: misses.Question, namespace: str, for_all: bool) -> Place:
+def place_of_answer(caller: Caller, question: misses.MissedQuestion, namespace: str, for_all: bool) -> Place:
     """For a preview: it refuses a place that `answer` would."""
     with audit.acting(caller, SETTLE):
         policy.require_settle(caller, Tree(caller), [place := question.place_in(namespace, for_all)])
         return place
 
 
-def answer(caller: Caller, question: misses.Question, namespace: str, content: str, *, for_all: bool = False) -> Record:
+def answer(
+    caller: Caller, question: misses.MissedQuestion, namespace: str, content: str, *, for_all: bool = False
+) -> Record:
     """Writes the memory that was missing."""
     place = question.place_in(namespace, for_all)
     with _settling(caller, "answered", [], [place]) as deed:
-        [committed] = commit_settled(caller, [Draft(content, Naming(namespace, levels=levels_of(place)))])
+        [committed] = commit_under_locks(caller, [Draft(content, NamedPlace(namespace, levels=levels_of(place)))])
         record = committed.record
         asked = [miss.id for miss in question.asked]
         waiting = Miss.objects.filter(tenant=caller.tenant_id, id__in=asked, answered_by=None)

@@ -6,12 +6,9 @@ from uuid import UUID
 from django.utils import timezone
 
 from memories import policy
-from memories.actions.amend import (
-    bring_back,
-    reinstate,  # noqa: F401
-)
-from memories.actions.health.settle import SETTLE, UNUSED, Change
-from memories.actions.steps import acting_afresh, record_read
+from memories.actions.amend import bring_back
+from memories.actions.health.settle import SETTLE, UNUSED, Consequences
+from memories.actions.steps import acting_afresh, record_about
 from memories.storage import erasing, findings, misses, records, shelves, writing
 from memories.storage.records import Author, Record, Retraction
 from orgtree.acting import audit
@@ -47,13 +44,13 @@ class _Reversal(NamedTuple):
     left: int  # unused memories that have been erased or changed since
 
 
-def preview_undo(caller: Caller, event_id: UUID) -> Change:
+def preview_undo(caller: Caller, event_id: UUID) -> Consequences:
     with acting_afresh(caller, UNDO):
         deed = _deed(caller, event_id)
         memories = _memories_of(caller, deed)
         out, back, replaced, _ = _reversal(deed, memories)
-        record_read(caller, "insights", list(memories.values()))
-        return Change(out, [*replaced, *back], [it for it in memories.values() if it.current and it not in out])
+        record_about(caller, "insights", list(memories.values()))
+        return Consequences(out, [*replaced, *back], [it for it in memories.values() if it.current and it not in out])
 
 
 def undo(caller: Caller, event_id: UUID) -> int:
@@ -76,7 +73,7 @@ def undo(caller: Caller, event_id: UUID) -> int:
             changed += misses.of_tenant(tenant_id).filter(answered_by=deed.detail["answer"]).update(answered_by=None)
         if not changed:
             raise Conflict(NOTHING_TO_UNDO)
-        record_read(caller, UNDO, list(memories.values()), lasting=True, of=event_id, kind=deed.detail["kind"])
+        record_about(caller, UNDO, list(memories.values()), lasting=True, of=event_id, kind=deed.detail["kind"])
         return left
 
 

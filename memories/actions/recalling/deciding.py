@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from zoneinfo import ZoneInfo
 
 from memories import policy
-from memories.actions.expire import settle_replacements
-from memories.places import Naming
+from memories.actions.expire import uncover_replaced
+from memories.places import NamedPlace
 from memories.storage.selection import Filters, Selection, select
 from orgtree.callers import Caller
 from orgtree.tree.lookup import Tree
@@ -15,7 +15,7 @@ from orgtree.tree.lookup import Tree
 class Wanted:
     """Which memories a request is about."""
 
-    naming: Naming = field(default_factory=Naming)
+    naming: NamedPlace = field(default_factory=NamedPlace)
     inherit: bool | None = None
     cross_scope: bool = False
     exact: bool = False  # leave out narrower projects, sessions and tasks
@@ -52,6 +52,6 @@ def selection_of(caller: Caller, reach: policy.Reach, wanted: Wanted) -> Selecti
     filters = wanted.filters.in_zone(wanted.zone(caller))
     selection = select(caller.tenant_id, reach.regions, filters, reach.if_pinned)
     if selection.has_expired_replacement:
-        settle_replacements(caller.tenant_id)
+        uncover_replaced(caller.tenant_id)
         selection = select(caller.tenant_id, reach.regions, filters, reach.if_pinned)
     return selection

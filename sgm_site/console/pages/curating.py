@@ -8,13 +8,11 @@ from django import forms
 from django.http import HttpResponse
 
 from memories import limits
-from memories.actions.access import token_name
-from memories.actions.amend import move, pin, retract
+from memories.actions.amend import move, pin, reinstate, retract
 from memories.actions.commit import Committed, Draft, commit
-from memories.actions.health.undo import reinstate
 from memories.actions.read import read_memory
-from memories.actions.readers import audience_after_move
-from memories.places import Naming
+from memories.actions.readers import audience_after_move, token_name
+from memories.places import NamedPlace
 from orgtree.api import fields as api
 from sgm_site.console.effects import Effect, of_places
 from sgm_site.console.forms import Checked, Form, Suggesting, TagList, expiry_field, optional_text, selector
@@ -79,7 +77,7 @@ class WriteFact(Committing):
         return Preview({"namespace": namespace}, warning, "Commit to the new namespace") if warning else None
 
     def submit(self, namespace: str, project: str, tags: list[str], **draft: Any) -> HttpResponse:
-        naming = Naming(namespace, levels={"project": project} if project else {})
+        naming = NamedPlace(namespace, levels={"project": project} if project else {})
         return self.commit(Draft(naming=naming, tags=tags or [], similar=True, **draft))
 
 
@@ -189,7 +187,7 @@ class MoveMemory(Curating):
         return self.memory.place._asdict() | {"namespace": ""}
 
     def preview(self, namespace: str, **levels: str) -> Preview:
-        audience = audience_after_move(self.caller, self.memory.uuid, Naming.of(namespace, **levels))
+        audience = audience_after_move(self.caller, self.memory.uuid, NamedPlace.of(namespace, **levels))
         readers = [token_name(token) for token in chain(*audience.readers.values())]
         return Preview(
             {"namespace": namespace, **levels, "Will be able to read it": readers},
@@ -200,6 +198,6 @@ class MoveMemory(Curating):
         )
 
     def submit(self, namespace: str, **levels: str) -> HttpResponse:
-        moved = move(self.caller, self.memory.uuid, Naming.of(namespace, **levels))
+        moved = move(self.caller, self.memory.uuid, NamedPlace.of(namespace, **levels))
         message = f"Moved to {moved.record.place.namespace}." if moved.created else "You had moved it here already."
         return self.done(with_redactions(message, moved), self.url("memory", moved.record.uuid))

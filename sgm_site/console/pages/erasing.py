@@ -13,7 +13,7 @@ from django.utils.html import format_html, format_html_join
 
 from memories.actions.erase import Receipt, erase_by_token, erase_memory, erase_place, read_left_by_moves
 from memories.actions.read import Record, read_newest
-from memories.places import Naming
+from memories.places import NamedPlace
 from orgtree.acting import audit
 from orgtree.addresses import WORKSPACE, kind_of
 from orgtree.api import fields as api
@@ -159,7 +159,7 @@ class ErasePlace(ErasingMany):
     intro = "This erases what the place contains: a project holds its sessions, and a session its tasks."
 
     def erase(self, dry_run: bool, namespace: str, whose: str, depth: str, **levels: str) -> Receipt:
-        naming = Naming.of(namespace, **levels)
+        naming = NamedPlace.of(namespace, **levels)
         cross_scope = whose == "everybody" or kind_of(namespace) == WORKSPACE
         return erase_place(self.caller, naming, cross_scope=cross_scope, confirm=self.tenant.slug, dry_run=dry_run)
 
@@ -174,7 +174,7 @@ class EraseUser(ErasingMany):
     intro = "This erases what is stored under one user, wherever you can erase. Other memories that name them stay."
 
     def erase(self, dry_run: bool, user: str) -> Receipt:
-        return erase_place(self.caller, Naming(levels={"user": user}), cross_scope=True, dry_run=dry_run)
+        return erase_place(self.caller, NamedPlace(levels={"user": user}), cross_scope=True, dry_run=dry_run)
 
 
 class EraseEverything(ErasingMany):
@@ -183,7 +183,7 @@ class EraseEverything(ErasingMany):
 
     def erase(self, dry_run: bool) -> Receipt:
         slug = self.tenant.slug
-        naming = Naming(levels={"organization": slug})
+        naming = NamedPlace(levels={"organization": slug})
         return erase_place(self.caller, naming, cross_scope=True, confirm=slug, dry_run=dry_run)
 
 

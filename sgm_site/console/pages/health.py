@@ -12,8 +12,8 @@ from django.utils.http import urlencode
 from rest_framework import serializers
 
 from memories import limits
-from memories.actions.access import readers_at
 from memories.actions.health import report, settle, undo
+from memories.actions.readers import readers_at
 from memories.places import Place, in_words, levels_of
 from orgtree.api import fields as api
 from orgtree.errors import Invalid, NotFound, Refusal
@@ -57,7 +57,7 @@ class HealthPage(FilterPage):
         cursor: UUID | None = None,
     ) -> dict[str, Any]:
         parts, limit = ([only], PAGE) if only else (report.PARTS, AT_A_GLANCE)
-        found = report.read_health(self.caller, report.Wanted(namespace, parts, days, limit, offset, cursor))
+        found = report.read_health(self.caller, report.HealthQuery(namespace, parts, days, limit, offset, cursor))
         count = {"conflicts": found.conflict_count, "duplicates": found.duplicate_count, "misses": found.question_count}
         query = self.request.GET
         following = offset + limit if offset + limit < count.get(only, 0) else None
@@ -105,20 +105,20 @@ class Settling(FormPage):
     def settled(self, message: str) -> HttpResponse:
         return self.done(f"{message} You can undo it in the history below.")
 
-    def effects_of(self, change: settle.Change) -> list[Effect]:
+    def effects_of(self, change: settle.Consequences) -> list[Effect]:
         going, coming, staying = ([memory.place for memory in some] for some in change[:3])
         return of_places(self.caller, "this fact", before=going + staying, after=coming + staying)
 
-    def confirming(self, change: settle.Change, button: str, effects: list[Effect]) -> Preview:
+    def confirming(self, change: settle.Consequences, button: str, effects: list[Effect]) -> Preview:
         context = {"change": change, "ids": self.request.POST.getlist("memory"), "title": button}
         return Preview(_facts(change), "", button, "console/health/confirm.html", context, effects)
 
-    def confirming_if_felt(self, change: settle.Change, button: str) -> Preview | None:
+    def confirming_if_felt(self, change: settle.Consequences, button: str) -> Preview | None:
         effects = self.effects_of(change)
         return self.confirming(change, button, effects) if effects or change.notes else None
 
 
-def _facts(change: settle.Change) -> dict[str, Any]:
+def _facts(change: settle.Consequences) -> dict[str, Any]:
     lists = {"Leaves recall": change.going, "Enters recall": change.coming, "Stays": change.staying}
     facts = {
         name: [f"…{memory.uuid.hex[-8:]} in {in_words(memory.place)}" for memory in some]

@@ -16,9 +16,9 @@ from memories.transfer.readers.folders import is_markdown
 from memories.transfer.readers.plain import FIELDS, METADATA_KEY
 from memories.uploads import actions as uploads
 from memories.uploads.models import FILE_BYTES, NAME_CHARACTERS, Upload
-from memories.uploads.presence import has_worker
 from memories.uploads.report import Report
 from orgtree.api import fields as api
+from orgtree.workers import has_worker
 from sgm_site.console.forms import Checked, Form, Suggesting, selector
 from sgm_site.console.names import addresses
 from sgm_site.console.page import FormPage, Page

@@ -12,7 +12,7 @@ from memories.actions.read import Record, read_history_around, read_links, read_
 from memories.actions.readers import readers_now, who_could_read
 from memories.actions.recall import Question
 from memories.actions.recall_as import recall_as
-from memories.places import Naming
+from memories.places import NamedPlace
 from memories.serializers.requests import question_of
 from orgtree.addresses import CUSTOM, NODE_KINDS
 from orgtree.api import fields as api
@@ -152,7 +152,7 @@ class RecallAs(FilterPage):
         if "inherit" in asked:
             asked["inherit"] = asked["inherit"] == "yes"
         sought = asked.pop("memory", None)
-        question = question_of(asked | {"naming": Naming(namespace), "explain": True})
+        question = question_of(asked | {"naming": NamedPlace(namespace), "explain": True})
         try:
             recalled = recall_as(self.caller, token, question, user, project, sought)
         except NotFound as missing:

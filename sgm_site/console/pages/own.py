@@ -9,7 +9,7 @@ from memories.actions.browse import Traits, browse
 from memories.actions.counts import users_like
 from memories.actions.erase import Receipt, erase_place, erase_proposal
 from memories.actions.review import browse_proposed, find_proposed
-from memories.places import Naming
+from memories.places import NamedPlace
 from orgtree.errors import Conflict, Forbidden
 from orgtree.people import connections
 from sgm_site.console.effects import Effect, loss
@@ -79,7 +79,9 @@ class EraseAllOwn(MemberPage, ErasingMany):
     intro = "This erases all that is stored under your user in this tenant. Other memories that name you stay."
 
     def erase(self, dry_run: bool) -> Receipt:
-        return erase_place(self.caller, Naming(levels={"user": self.caller.user}), cross_scope=True, dry_run=dry_run)
+        return erase_place(
+            self.caller, NamedPlace(levels={"user": self.caller.user}), cross_scope=True, dry_run=dry_run
+        )
 
 
 class Clients(Page):

@@ -8,7 +8,7 @@ from django.template.defaultfilters import pluralize
 from django.urls import reverse
 
 from memories.actions.access import pinned_to
-from memories.actions.rename import count_under
+from memories.actions.counts import count_under
 from orgtree.addresses import WORKSPACE
 from orgtree.api import fields as api
 from orgtree.callers import Caller

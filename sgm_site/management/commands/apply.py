@@ -3,7 +3,7 @@ from typing import Any
 
 from django.core.management import CommandError, CommandParser
 
-from memories.actions.access import NONE, Change
+from memories.actions.access import NONE, AccessChange
 from memories.transfer.readers.text import decoded, opened
 from orgtree.errors import Refusal
 from orgtree.management.base import ActionCommand, printable
@@ -50,7 +50,7 @@ class Command(ActionCommand):
             self.stderr.write(printable(line), style_func=str)
 
 
-def _worded(change: Change) -> str:
+def _worded(change: AccessChange) -> str:
     who = ", ".join(change.workspaces)
     if change.is_gain:
         return f"Gains {change.after if change.before == NONE else 'write'} on {change.namespace}: {who}"

@@ -10,12 +10,9 @@ from django.conf import settings
 from django.utils import timezone
 
 from memories.storage import due, erasing
-from memories.tasks import erase_expired
-from orgtree.sweeps import sweep_tenants
-from orgtree.tasks import seal_events
 from orgtree.trail.checks import verify
-from sgm_site.celery import app
 from tests.cast import NOT_FOUND, embed_all
+from tests.sweeps import erase_expired, seal_events
 
 FAR_AHEAD = "2999-01-01"
 NOTHING = {"memory": 0, "posting": 0, "chunk": 0, "shelf": 0, "pending": 0}
@@ -120,21 +117,3 @@ def test_retention_erases_by_the_time_of_commit_in_its_own_tenant(acme, globex, 
     assert outsider.contents() == ["Old"]
     [receipt] = acme.events(action="expire")
     assert (receipt.detail["cause"], list(map(str, receipt.memory_ids))) == ("retention", [old["id"]])
-
-
-def test_one_tenants_failure_does_not_stop_a_sweep():
-    left = {1: 2, 3: 1}
-
-    def batch(tenant_id):
-        left[tenant_id] -= 1
-        return left[tenant_id] > 0
-
-    sweep_tenants([1, 2, 3], batch, seconds=60)
-
-    assert left == {1: 0, 3: 0}
-
-
-def test_beat_schedules_every_sweep():
-    sweeps = {name for name in app.tasks if name.startswith(("memories.", "orgtree.", "sgm_site."))}
-
-    assert set(app.conf.beat_schedule) == sweeps

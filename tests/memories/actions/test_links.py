@@ -5,7 +5,7 @@ import pytest
 from memories.actions import upkeep
 from memories.actions.embed import embed_batches
 from memories.actions.erase import erase_place
-from memories.places import Naming
+from memories.places import NamedPlace
 from memories.storage import chores, links
 from tests.cast import at_once, embed_all
 
@@ -258,6 +258,6 @@ def test_linking_and_erasing_at_once_leaves_nothing(acme, seo, link_count):
     sum(embed_batches())
     caller = seo.caller
 
-    *_, receipt = at_once(embed_all, embed_all, lambda: erase_place(caller, Naming(shorthand="LOCAL")))
+    *_, receipt = at_once(embed_all, embed_all, lambda: erase_place(caller, NamedPlace(shorthand="LOCAL")))
 
     assert (receipt.erased, link_count(), chores.count_by_kind()["link"]) == (62, 0, 0)

@@ -4,8 +4,8 @@ import base64
 
 import pytest
 
+from memories.actions.amend import pin
 from memories.actions.commit import Draft
-from memories.actions.pin import pin
 from memories.places import Place
 from memories.storage.writing import fingerprint
 from orgtree.errors import Conflict, Forbidden

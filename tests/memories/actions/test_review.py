@@ -11,9 +11,9 @@ from django.utils import timezone
 from memories import limits
 from memories.actions import review
 from memories.storage import proposals
-from memories.tasks import erase_expired
 from orgtree.tenants.actions import delete_tenant
 from tests.cast import FORBIDDEN, NOT_FOUND, TESTER, Organization, at_once, embed_all
+from tests.sweeps import erase_expired
 
 
 @pytest.fixture

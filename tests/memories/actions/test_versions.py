@@ -2,8 +2,8 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-from memories.tasks import erase_expired
 from tests.cast import FORBIDDEN, NOT_FOUND, embed_all
+from tests.sweeps import erase_expired
 
 EARLY, LATE = "Stand-up is at 09:00", "Stand-up is at 10:30"
 FAR_AHEAD = "2999-01-01"

@@ -7,7 +7,7 @@ from django.db import connection
 
 from memories.actions.commit import Draft, commit
 from memories.actions.erase import erase_place
-from memories.places import Naming
+from memories.places import NamedPlace
 from orgtree.acting.tenancy import tenant_transaction
 from orgtree.storage.sql import fetch
 from tests.cast import embed_all
@@ -59,7 +59,7 @@ def test_filling_a_new_database_reads_a_few_rows_a_memory(acme, superuser_sql):
     with tenant_transaction(caller.tenant_id):
         [(before,)] = fetch(rows_read)
         commit(caller, [Draft(f"Later note {number}") for number in range(500)])
-        erase_place(caller, Naming(shorthand="LOCAL"))
+        erase_place(caller, NamedPlace(shorthand="LOCAL"))
         [(after,)] = fetch(rows_read)
 
     assert after - before < 500 * 60

@@ -3,7 +3,7 @@ from uuid import UUID
 
 import pytest
 
-from memories.actions.pin import pin
+from memories.actions.amend import pin
 from memories.transfer.readers.markdown import parts_of, read_markdown
 from orgtree.errors import Invalid
 from tests.memories.transfer.exports import exported, stored

@@ -2,7 +2,7 @@
 
 import pytest
 
-from memories.actions.pin import pin
+from memories.actions.amend import pin
 from orgtree.ids import new_id
 from tests.memories.transfer.exports import exported, memories, stored
 

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from memories.actions.erase import erase_place
-from memories.places import Naming
+from memories.places import NamedPlace
 from memories.transfer.run import Run
 from memories.uploads import claims, working
 from orgtree.tenants.actions import delete_tenant
@@ -99,7 +99,7 @@ def test_an_erasure_waits_for_the_batch_under_way_and_stops_the_rest(acme, admin
     erasures, commit = [], Run.commit
 
     def erase():
-        return erase_place(acme.admin, Naming(levels={"user": "dana"}), cross_scope=True)
+        return erase_place(acme.admin, NamedPlace(levels={"user": "dana"}), cross_scope=True)
 
     def commit_during_erasure(*arguments):
         erasures.append(pool.submit(at_once, erase))

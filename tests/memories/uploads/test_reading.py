@@ -4,12 +4,12 @@ from pathlib import Path
 
 import pytest
 
-from memories.tasks import run_uploads
 from memories.uploads.models import FILE_BYTES
 from memories.uploads.report import LISTED
 from tests.memories.transfer.exports import stored
 from tests.memories.uploads.steps import NOTES, ROWS, Sent, kept, send
 from tests.sgm_site.console.visitors import Visitor, text_of, words_of
+from tests.sweeps import run_uploads
 
 SAMPLES = Path(__file__).parents[1] / "transfer" / "samples"
 FIELDS = ("content", "namespace", "scope", "tags", "metadata", "current")

@@ -7,7 +7,7 @@ import pytest
 from django.contrib.auth.models import User
 from django.utils import timezone
 
-from memories.actions.health.undo import reinstate
+from memories.actions.amend import reinstate
 from memories.models import Miss, Proposal
 from memories.transfer.readers.entries import Options
 from memories.uploads.actions import discard_upload, upload_file

@@ -5,8 +5,7 @@ from functools import cached_property
 from django.contrib.auth.models import User
 
 from memories.actions.health import settle
-from memories.actions.health.report import Wanted, read_health
-from memories.tasks import run_uploads
+from memories.actions.health.report import HealthQuery, read_health
 from orgtree.models import Invitation, Membership
 from orgtree.people import actions as people
 from orgtree.people.connections import connect
@@ -18,6 +17,7 @@ from tests.memories.uploads.steps import ROWS, Sent
 from tests.sgm_site.console.sign_in.steps import App
 from tests.sgm_site.console.visitors import PASSWORD, Visitor, browser
 from tests.sgm_site.oauth import flow
+from tests.sweeps import run_uploads
 
 
 class Scene:
@@ -153,7 +153,7 @@ class Scene:
     def question(self):
         self.patch("/settings", keep_missed_queries=True)
         self.bot.recall("where is the brand guide")
-        return read_health(self.acme.control.caller, Wanted()).questions[0].id
+        return read_health(self.acme.control.caller, HealthQuery()).questions[0].id
 
     @cached_property
     def upload(self):

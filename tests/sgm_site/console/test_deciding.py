@@ -95,7 +95,7 @@ def test_sharing_one_users_answer_must_be_confirmed(acme, admin):
     acme.control.ok("PATCH", "/settings", {"keep_missed_queries": True})
     alice, bob = acme.agent("seo", user="alice"), acme.agent("seo", user="bob")
     alice.recall("where is the brand guide")
-    [question] = report.read_health(acme.control.caller, report.Wanted()).questions
+    [question] = report.read_health(acme.control.caller, report.HealthQuery()).questions
     tab = Tab.of(admin, f"health/misses/{question.id}/answer/")
     assert named(bob) not in words_of(tab.response)
 

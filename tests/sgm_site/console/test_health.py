@@ -6,13 +6,13 @@ import re
 import pytest
 from django.contrib.auth.models import User
 
-from memories import tasks
 from sgm_site.console.templatetags.console import differing_from
 from sgm_site.installation import demo
 from sgm_site.installation.home import Home
 from tests.cast import embed_all
 from tests.memories.actions.health.facts import FACT, NEW, OLD, conflict, copies
 from tests.sgm_site.console.visitors import Visitor, text_of, words_of
+from tests.sweeps import tend_health
 
 
 def link_to(response, words):
@@ -113,7 +113,7 @@ def test_an_auditor_reads_it_and_gets_no_buttons(acme, auditor):
 def test_the_demo_has_something_in_every_part(tmp_path):
     demo.set_up_demo(Home(tmp_path), "http://localhost")
     embed_all()
-    tasks.tend_health()
+    tend_health()
     operator = Visitor(User.objects.create_superuser("operator"), "acme")
 
     report = operator.page("health/").context["report"]

@@ -3,10 +3,10 @@
 import re
 
 from memories.mcp.calls import call_tool
-from memories.tasks import erase_expired
 from sgm_site.console.pages import memories
 from tests.cast import embed_all
 from tests.sgm_site.console.visitors import Visitor, text_of, words_of
+from tests.sweeps import erase_expired
 
 
 def test_every_version_is_reached_a_page_at_a_time(acme, admin, monkeypatch):

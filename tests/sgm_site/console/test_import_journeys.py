@@ -7,7 +7,6 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from memories.tasks import run_uploads
 from memories.uploads.claims import LEASE
 from orgtree.optional_redis import try_redis
 from orgtree.workers import WORKER_KEY
@@ -16,6 +15,7 @@ from tests.e2e.server import eventually
 from tests.memories.transfer.exports import stored
 from tests.memories.uploads.steps import let_pass
 from tests.sgm_site.console.chromium import press, sign_in
+from tests.sweeps import run_uploads
 
 IMPORT = "/admin/t/acme/import/"
 ROWS = b"content;occurred_at;Origin\nThe cafe opens at 8;01/02/2025;wiki\nIt closes at 6;;wiki\nBad;never;wiki\n"

@@ -121,7 +121,7 @@ def test_a_delete_shows_what_goes_and_asks_for_the_slug(acme, admin):
 
 
 def test_the_charts_count_each_event_once_before_and_after_a_roll_up(acme, admin, monkeypatch):
-    monkeypatch.setattr(activity, "SETTLING", timedelta(0))
+    monkeypatch.setattr(activity, "COMMIT_LAG", timedelta(0))
     monkeypatch.setattr(activity, "ROLL_UP_EVENTS", 5)
     seo = acme.agent("seo")
     for turn in (1, 2):

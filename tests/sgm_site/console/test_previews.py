@@ -5,7 +5,7 @@ import re
 import pytest
 from django.core.management import call_command
 
-from memories.actions.health.report import Wanted, read_health
+from memories.actions.health.report import HealthQuery, read_health
 from orgtree.people import actions as people
 from orgtree.people.connections import connect
 from sgm_site.console import stale
@@ -26,7 +26,7 @@ def scene(acme):
 def missed(scene, acme, agent, **fields):
     scene.patch("/settings", keep_missed_queries=True)
     agent.recall("where is the brand guide", **fields)
-    return f"health/misses/{read_health(acme.control.caller, Wanted()).questions[0].id}/answer/"
+    return f"health/misses/{read_health(acme.control.caller, HealthQuery()).questions[0].id}/answer/"
 
 
 def test_a_lead_cannot_learn_an_admins_grants_by_answering_there(scene, acme):

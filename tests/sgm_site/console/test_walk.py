@@ -8,8 +8,7 @@ from uuid import uuid4
 import pytest
 from django.urls import reverse
 
-from memories.actions.health.report import Wanted, read_health
-from memories.tasks import run_uploads
+from memories.actions.health.report import HealthQuery, read_health
 from memories.transfer.readers.entries import Options
 from memories.uploads.actions import upload_file
 from orgtree.models import Invitation, Membership
@@ -22,6 +21,7 @@ from sgm_site.console.urls import urlpatterns
 from tests.cast import Api, embed_all
 from tests.sgm_site.console.tabs import Tab
 from tests.sgm_site.console.visitors import Visitor, browser, text_of
+from tests.sweeps import run_uploads
 
 MARKER = "quillmark"
 SCRIPT = "</script></pre></option>\"'><img src=x onerror=alert(1)>"
@@ -69,7 +69,7 @@ def plant(organization, word):
         "membership_id": Membership.objects.get(person=member.person).id,
         "invitation_id": Invitation.objects.get(tenant=caller.tenant_id).id,
         "mapping_id": list_mappings(caller)[0].id,
-        "question_id": read_health(organization.control.caller, Wanted()).questions[0].id,
+        "question_id": read_health(organization.control.caller, HealthQuery()).questions[0].id,
         "upload_id": upload_id,
         "secret": "no-such-invitation",
     }

@@ -20,7 +20,7 @@ def seo(acme):
 
 
 def questions(api):
-    return report.read_health(api.caller, report.Wanted()).questions
+    return report.read_health(api.caller, report.HealthQuery()).questions
 
 
 def answer(acme, question, **options):

@@ -4,6 +4,7 @@ from functools import partial
 
 import pytest
 
+from memories.actions.amend import reinstate
 from memories.actions.health import report, settle, undo
 from orgtree.errors import Conflict, Forbidden, Invalid, NotFound, Refusal
 from tests.cast import at_once, embed_all
@@ -43,7 +44,7 @@ def test_keeping_both_is_not_asked_again_and_unmarks_the_older(acme, boss, seo):
 
     settle.keep_all(boss, pair)
     seo.retract({"id": pair[1]})
-    undo.reinstate(boss, pair[1])  # so it is embedded and linked anew
+    reinstate(boss, pair[1])  # so it is embedded and linked anew
     embed_all()
     assert conflicts(acme.control) == []
     assert [result["possibly_outdated_by"] for result in seo.recall("idempotency keys")["results"]] == [None, None]
@@ -109,7 +110,7 @@ def test_answering_a_miss_writes_the_memory_and_closes_it(acme, boss, seo):
     acme.control.ok("PATCH", "/settings", {"keep_missed_queries": True})
     for agent in (seo, acme.agent("writer")):
         agent.recall("where is the brand guide")
-    [question] = report.read_health(acme.control.caller, report.Wanted()).questions
+    [question] = report.read_health(acme.control.caller, report.HealthQuery()).questions
 
     assert settle.place_to_answer(boss, question) == "team:growth"
     settle.answer(boss, question, "team:growth", FACT)
@@ -145,7 +146,7 @@ def test_two_people_who_keep_opposite_sides_do_not_lose_both(boss, seo):
 def test_undoing_leaves_a_later_retraction_and_revives_nothing_erased(acme, boss, seo):
     listed = ids(*seo.commit_all([FACT, OLD, "The printer jams."]))
     settle.retract_unused(boss, listed, 30)
-    undo.reinstate(boss, listed[0])
+    reinstate(boss, listed[0])
     seo.retract({"id": listed[0]})
     seo.ok("DELETE", f"/memories/{listed[1]}")
 
@@ -159,7 +160,7 @@ def test_a_memory_does_not_come_back_over_a_new_holder_of_its_key(boss, seo):
     seo.commit(NEW, key="keys")
 
     with pytest.raises(Conflict):
-        undo.reinstate(boss, first)
+        reinstate(boss, first)
     assert seo.contents() == [NEW]
 
 
@@ -175,7 +176,7 @@ def test_nobody_settles_or_undoes_beyond_their_rights(acme, globex, boss, seo, s
         lambda: settle.keep_all(caller, pair),
         lambda: settle.correct(caller, pair, TRUTH),
         lambda: settle.merge(caller, pair, pair[0]),
-        lambda: undo.reinstate(caller, spare),
+        lambda: reinstate(caller, spare),
         lambda: undo_last(acme, caller),
         *([] if who == "lead" else [lambda: settle.promote(caller, group)]),
     ]
@@ -246,7 +247,7 @@ def test_a_correction_that_was_retracted_is_undone_only_once_it_is_back(acme, bo
     with pytest.raises(Conflict, match="retracted since"):
         undo_last(acme)
     assert seo.contents() == []
-    undo.reinstate(boss, correction.uuid)
+    reinstate(boss, correction.uuid)
     undo_last(acme)
     assert seo.contents() == [NEW, OLD]
 

@@ -6,12 +6,12 @@ from unittest import mock
 import pytest
 from django.utils import timezone
 
-from memories import tasks
 from memories.actions.health import report
 from memories.storage import usage
 from orgtree.tenants.actions import delete_tenant
 from tests.cast import TESTER, embed_all
 from tests.memories.actions.health.facts import FACT, insights
+from tests.sweeps import tend_health
 
 NOTES = [FACT, "The printer jams when the tray is overfilled.", "Invoices are approved every Thursday."]
 GITHUB_TOKEN = "ghp_" + "a1B2" * 9
@@ -19,8 +19,8 @@ GITHUB_TOKEN = "ghp_" + "a1B2" * 9
 
 @pytest.fixture(params=["from the trail", "rolled up"])
 def settle(request, monkeypatch):
-    monkeypatch.setattr(report, "SETTLING", timedelta())
-    return tasks.tend_health if request.param == "rolled up" else lambda: None
+    monkeypatch.setattr(report, "COMMIT_LAG", timedelta())
+    return tend_health if request.param == "rolled up" else lambda: None
 
 
 @pytest.fixture
@@ -133,7 +133,7 @@ def test_queries_that_ask_the_same_are_grouped(acme, keeping):
         seo.recall(query)
     acme.agent("closer").recall("VIOLIN  strings")
     acme.agent("closer").recall("what is the office wifi password")
-    tasks.tend_health()
+    tend_health()
 
     groups = [(it["times"], it["namespaces"]) for it in insights(acme.control)["missed_queries"]]
     assert groups == [(2, ["workspace:closer", "workspace:seo"]), (2, ["workspace:seo"]), (1, ["workspace:closer"])]
@@ -151,7 +151,7 @@ def test_kept_text_is_erased(acme, keeping, kept, cause):
         "token": lambda: acme.control.ok("POST", "/erase", {"token": alice.token_id, "cross_scope": True}),
         "node": lambda: acme.control.ok("DELETE", "/nodes/workspace:seo?confirm=seo"),
         "opting out": lambda: acme.control.ok("PATCH", "/settings", {"keep_missed_queries": False}),
-        "age": tasks.tend_health,
+        "age": tend_health,
         "tenant": lambda: delete_tenant(TESTER, acme.tenant, "acme"),
     }[cause]()
 

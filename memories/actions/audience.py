@@ -1,1 +1,0 @@
-from memories.actions.readers import audience_after_move  # noqa: F401

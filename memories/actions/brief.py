@@ -1,1 +1,0 @@
-from memories.actions.namespaces import Briefing, brief  # noqa: F401

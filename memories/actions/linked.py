@@ -1,1 +1,0 @@
-from memories.actions.read import read_links  # noqa: F401

@@ -1,1 +1,0 @@
-from memories.actions.amend import move  # noqa: F401

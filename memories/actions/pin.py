@@ -1,1 +1,0 @@
-from memories.actions.amend import pin  # noqa: F401

@@ -1,1 +1,0 @@
-from memories.actions.steps import require_still_allowed  # noqa: F401

@@ -1,1 +1,0 @@
-from memories.actions.amend import retract, retract_settled  # noqa: F401
