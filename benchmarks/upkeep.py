@@ -92,7 +92,8 @@ def measure_terms() -> None:
 
 def measure_scripts(length: int = limits.CONTENT) -> None:
     """A commit of the longest text. The English is this manual; the other scripts' characters are drawn at random."""
-    from memories.actions.commit import Draft, commit
+    from memories.actions.commit import commit
+    from memories.actions.drafts import Draft
     from orgtree.callers import SYSTEM, administrator
     from orgtree.tenants.actions import create_tenant
 

@@ -9,7 +9,7 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from memories import limits, policy
-from memories.actions.commit import Committed, fingerprint_of
+from memories.actions.drafts import Committed, fingerprint_of
 from memories.actions.expire import uncover_replaced
 from memories.actions.propose import propose_change
 from memories.actions.steps import (

@@ -20,8 +20,10 @@ from memories.storage.listing import Position, newest
 from memories.storage.records import Record, as_picked
 from memories.storage.selection import Filters, Selection
 from orgtree.acting import audit
+from orgtree.acting.guards import inspecting
 from orgtree.callers import Caller
 from orgtree.errors import Invalid
+from orgtree.tokens.authentication import caller_of_token, with_context
 from orgtree.tree.lookup import Tree
 
 Emptiness = Literal["nothing_stored", "filtered_out", "no_match"]
@@ -153,3 +155,11 @@ def _check(question: Question) -> None:
         raise Invalid.field("min_similarity", "Similarity needs a query.")
     if not question.query and question.min_relevance:
         raise Invalid.field("min_relevance", "Relevance needs a query.")
+
+
+def recall_as(
+    overseer: Caller, token_id: UUID, question: Question, user: str = "", project: str = "", sought: UUID | None = None
+) -> Recalled:
+    """What a token would get, with these context headers. The trail names the overseer, for a denial too."""
+    with inspecting(overseer, "recall"):
+        return recall(with_context(caller_of_token(overseer, token_id), user, project), question, overseer, sought)

@@ -4,7 +4,7 @@ from typing import Any
 
 from django.db.models import F
 
-from memories.actions.commit import fingerprint_of
+from memories.actions.drafts import fingerprint_of
 from memories.actions.propose import fingerprint_of_change
 from memories.models import Memory, Miss, Proposal, Shelf
 from memories.places import Region

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from memories import policy
-from memories.actions.commit import fingerprint_of
+from memories.actions.drafts import fingerprint_of
 from memories.actions.steps import key_holders, record_about
 from memories.redaction.redactor import redact
 from memories.storage import caps, erasing, moves, records, shelves, writing

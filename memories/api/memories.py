@@ -8,8 +8,9 @@ from rest_framework.response import Response
 from memories import limits
 from memories.actions import erase, read
 from memories.actions.amend import move, renew, retract
-from memories.actions.commit import Committed, Draft, commit
+from memories.actions.commit import commit
 from memories.actions.counts import count_beyond_erasure
+from memories.actions.drafts import Committed, Draft
 from memories.actions.read import read_history
 from memories.actions.readers import who_could_read
 from memories.actions.recall import recall

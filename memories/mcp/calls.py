@@ -6,7 +6,8 @@ from typing import Any
 from mcp import MCPError, types
 
 from memories.actions.amend import move, retract
-from memories.actions.commit import Committed, Draft, commit
+from memories.actions.commit import commit
+from memories.actions.drafts import Committed, Draft
 from memories.actions.namespaces import brief
 from memories.actions.read import read_memory
 from memories.actions.recall import Question, recall

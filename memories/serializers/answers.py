@@ -6,7 +6,7 @@ from typing import Any, get_args
 from rest_framework import serializers
 
 from memories import limits
-from memories.actions.commit import Committed
+from memories.actions.drafts import Committed
 from memories.actions.recall import Recalled
 from memories.actions.recalling.loading import Hit
 from memories.search.freshness import Effect

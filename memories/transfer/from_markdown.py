@@ -13,8 +13,8 @@ from rest_framework.exceptions import ValidationError
 
 from memories import limits
 from memories.actions.amend import retract
-from memories.actions.commit import Draft
 from memories.actions.counts import list_keys
+from memories.actions.drafts import Draft
 from memories.places import MARKDOWN_KEY, NamedPlace, Place
 from memories.serializers.requests import Commit
 from memories.storage.keys import Keyed

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from memories import policy
 from memories.actions.amend import retract_under_locks
-from memories.actions.commit import Draft
+from memories.actions.drafts import Draft
 from memories.places import LEVELS, NamedPlace
 from memories.serializers.requests import Commit
 from memories.storage import writing

@@ -11,7 +11,8 @@ from typing import NoReturn, Protocol, TypeVar
 from django.db import transaction
 
 from memories import limits, policy
-from memories.actions.commit import Committed, Draft, commit
+from memories.actions.commit import commit
+from memories.actions.drafts import Committed, Draft
 from memories.places import NamedPlace, Place
 from memories.redaction.redactor import Redactor
 from memories.storage import caps

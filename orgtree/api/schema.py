@@ -40,7 +40,7 @@ def page_of(item: type[serializers.Serializer]) -> serializers.Serializer:
 
 
 class BearerScheme(OpenApiAuthenticationExtension):
-    target_class = "orgtree.tokens.bearer.BearerAuthentication"
+    target_class = "orgtree.tokens.authentication.BearerAuthentication"
     name = "token"
 
     def get_security_definition(self, auto_schema: AutoSchema) -> dict[str, str]:

@@ -14,8 +14,8 @@ from orgtree.callers import Actor, administrator
 from orgtree.errors import Conflict, Invalid
 from orgtree.models import Activity, Grant, GroupMapping, Invitation, Membership, Node, Tenant, Token
 from orgtree.people.actions import remove_member
+from orgtree.storage.installation import next_tenant_id
 from orgtree.storage.locks import shut_out_writers
-from orgtree.storage.tenants import next_tenant_id
 
 # Sent inside the deleting transaction with `caller`. A receiver erases all that it keeps for the tenant.
 tenant_deleting = Signal()

@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 from uuid import UUID
 
 from django.utils import timezone
+from rest_framework.authentication import BaseAuthentication
+from rest_framework.request import Request
 
 from orgtree.acting import audit
 from orgtree.acting.tenancy import tenant_transaction
@@ -127,3 +130,14 @@ def _header(headers: Mapping[str, str], name: str) -> str:
     if not value.strip() or len(value) > MAX_NAME or "\0" in value:
         raise Invalid.field(name, f"Give a name of 1 to {MAX_NAME} characters, or leave the header out.")
     return value
+
+
+class BearerAuthentication(BaseAuthentication):
+    """Raises for a request without a good token, so no view runs for a stranger."""
+
+    def authenticate(self, request: Request) -> tuple[None, Caller]:
+        headers, in_url = request.headers, request.resolver_match.kwargs if request.resolver_match else {}
+        about = []
+        with suppress(KeyError, ValueError):
+            about.append(UUID(in_url["memory_id"]))
+        return None, with_context_headers(authenticate(headers.get("Authorization", ""), about), headers, about)

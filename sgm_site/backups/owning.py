@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 from django.conf import settings
 from filelock import FileLock
 
-from orgtree.storage.identity import database_identity
+from orgtree.storage.installation import database_identity
 from sgm_site.installation.home import SetupError, holds_ledger, replace_file
 
 OWNER = "database"  # a file in the ledger's folder

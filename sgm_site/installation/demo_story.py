@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from django.utils import timezone
 
-from memories.actions.commit import Draft
+from memories.actions.drafts import Draft
 from memories.places import NamedPlace
 
 # Each tenant's nodes, parents first, with their parents.

@@ -5,7 +5,8 @@ import contextlib
 import pytest
 from django.contrib.auth.models import User
 
-from memories.actions.commit import Draft, commit
+from memories.actions.commit import commit
+from memories.actions.drafts import Draft
 from memories.actions.namespaces import change_namespace
 from memories.places import NamedPlace
 from orgtree import bulk_reads

@@ -16,7 +16,8 @@ from django.utils import timezone
 
 from memories.actions import erase, review
 from memories.actions.amend import move, reinstate, renew, retract
-from memories.actions.commit import Draft, commit
+from memories.actions.commit import commit
+from memories.actions.drafts import Draft
 from memories.actions.health import settle, undo
 from memories.actions.health.report import HealthQuery, read_health
 from memories.actions.namespaces import change_namespace

@@ -1,6 +1,7 @@
 import pytest
 
-from memories.actions.commit import Draft, commit
+from memories.actions.commit import commit
+from memories.actions.drafts import Draft
 from memories.actions.recall import Question, recall
 from orgtree.errors import Forbidden
 

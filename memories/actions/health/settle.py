@@ -9,7 +9,8 @@ from django.utils import timezone
 
 from memories import policy
 from memories.actions.amend import carry_over
-from memories.actions.commit import Draft, commit_under_locks
+from memories.actions.commit import commit_under_locks
+from memories.actions.drafts import Draft
 from memories.actions.health import misses
 from memories.actions.health.report import as_group, first_day_of
 from memories.actions.steps import acting_afresh, readable, record_about, record_at

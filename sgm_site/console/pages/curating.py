@@ -9,7 +9,8 @@ from django.http import HttpResponse
 
 from memories import limits
 from memories.actions.amend import move, pin, reinstate, retract
-from memories.actions.commit import Committed, Draft, commit
+from memories.actions.commit import commit
+from memories.actions.drafts import Committed, Draft
 from memories.actions.read import read_memory
 from memories.actions.readers import audience_after_move, token_name
 from memories.places import NamedPlace

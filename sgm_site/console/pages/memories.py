@@ -10,8 +10,7 @@ from memories import limits
 from memories.actions.browse import Traits, browse
 from memories.actions.read import Record, read_history_around, read_links, read_memory
 from memories.actions.readers import readers_now, who_could_read
-from memories.actions.recall import Question
-from memories.actions.recall_as import recall_as
+from memories.actions.recall import Question, recall_as
 from memories.places import NamedPlace
 from memories.serializers.requests import question_of
 from orgtree.addresses import CUSTOM, NODE_KINDS

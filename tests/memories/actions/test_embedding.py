@@ -8,7 +8,8 @@ import pytest
 from django.core.management import CommandError, call_command
 
 from memories.actions import embed, switch_model
-from memories.actions.commit import Draft, commit
+from memories.actions.commit import commit
+from memories.actions.drafts import Draft
 from memories.embedding import serving
 from memories.embedding.encoders import ModelUnavailable
 from memories.embedding.names import ModelName

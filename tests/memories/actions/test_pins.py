@@ -5,7 +5,7 @@ import base64
 import pytest
 
 from memories.actions.amend import pin
-from memories.actions.commit import Draft
+from memories.actions.drafts import Draft
 from memories.places import Place
 from memories.storage.writing import fingerprint
 from orgtree.errors import Conflict, Forbidden

@@ -5,7 +5,8 @@ from uuid import uuid4
 import pytest
 from django.db import connection
 
-from memories.actions.commit import Draft, commit
+from memories.actions.commit import commit
+from memories.actions.drafts import Draft
 from memories.actions.erase import erase_place
 from memories.places import NamedPlace
 from orgtree.acting.tenancy import tenant_transaction

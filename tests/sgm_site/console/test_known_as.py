@@ -7,7 +7,8 @@ from django.contrib.auth.models import User
 from django.core.management import CommandError, call_command
 from django.utils import timezone
 
-from memories.actions.commit import Draft, commit
+from memories.actions.commit import commit
+from memories.actions.drafts import Draft
 from orgtree.errors import Invalid, Unauthenticated
 from orgtree.models import Invitation, Membership
 from orgtree.people import actions as people
