@@ -15,7 +15,7 @@ django.setup()
 from memories.embedding import serving  # noqa: E402
 from memories.mcp.http import MCPDoor  # noqa: E402
 from sgm_site.oauth.bearer import identify  # noqa: E402
-from sgm_site.web import garbage  # noqa: E402
+from sgm_site.web import garbage, lanes  # noqa: E402
 from sgm_site.web.admission import Admission  # noqa: E402
 from sgm_site.web.request_checks import RequestChecks  # noqa: E402
 from sgm_site.web.threads import in_thread  # noqa: E402
@@ -34,7 +34,7 @@ class Application:
 
     async def _lifespan(self, scope: Scope, receive: Receive, send: Send) -> None:
         await receive()
-        await in_thread(_warm_up)
+        await in_thread(lanes.READS, _warm_up)
         async with self._mcp.sessions.run():
             await send({"type": "lifespan.startup.complete"})
             await receive()

@@ -25,7 +25,7 @@ from sgm_client.surrogates import surrogates_as_nul
 
 class MCPDoor:
     def __init__(self, in_thread: Callable[..., Awaitable[Any]], identify: Callable[[str, Headers], Caller]) -> None:
-        """`in_thread(function, *arguments)` runs blocking work on a thread that may use the database.
+        """`in_thread(lane, function, *arguments)` runs blocking work on a thread that may use the database.
 
         `identify(scheme, headers)` gives a request's caller, or refuses.
         """
@@ -40,9 +40,10 @@ class MCPDoor:
     async def __call__(self, scope: Scope, body: io.BytesIO, receive: Receive, send: Send) -> None:
         """Takes a request whose body has been received. It may raise a `Refusal` in place of answering."""
         scope["state"]["route"], headers = "mcp", Headers(scope=scope)
+        lane = scope["state"]["lane"]
         _check_origin(headers.get("origin"))
         try:
-            caller, *unread = await self._in_thread(self._admit, scope["scheme"], headers, body.getvalue())
+            caller, *unread = await self._in_thread(lane, self._admit, scope["scheme"], headers, body.getvalue())
         except Exception as error:
             raise as_refusal(error) from None
 
@@ -58,9 +59,8 @@ class MCPDoor:
         self, context: ServerRequestContext[Any, Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult:
         request: Any = context.request
-        return await self._in_thread(
-            call_tool, request.scope["caller"], request.headers, params.name, params.arguments or {}
-        )
+        lane, caller = request.scope["state"]["lane"], request.scope["caller"]
+        return await self._in_thread(lane, call_tool, caller, request.headers, params.name, params.arguments or {})
 
 
 def _check_origin(origin: str | None) -> None:

@@ -13,17 +13,18 @@ PATIENCE_SECONDS = 4
 _RIGHTS = {"orgtree": ["SELECT", "INSERT"], "memories": ["SELECT", "INSERT", "UPDATE", "DELETE"]}
 
 Answer = TypeVar("Answer")
-_asker = ThreadPoolExecutor(1, thread_name_prefix="probe")
+# One each, so that a slow scrape does not make a healthy server look unready.
+ASKERS = {probe: ThreadPoolExecutor(1, thread_name_prefix=probe) for probe in ("readyz", "metrics")}
 
 
-def ask_in_time(question: Callable[[], Answer]) -> Answer:
+def ask_in_time(probe: str, question: Callable[[], Answer]) -> Answer:
     """On another thread, since no time-out of the driver's ends the wait for a server that is frozen."""
 
     def ask() -> Answer:
         close_old_connections()
         return question()
 
-    asked = _asker.submit(ask)
+    asked = ASKERS[probe].submit(ask)
     try:
         return asked.result(PATIENCE_SECONDS)
     except TimeoutError:

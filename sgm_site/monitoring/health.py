@@ -33,7 +33,7 @@ class Ready(APIView):
     def get(self, request: Request) -> Response:
         """Commits and recalls work. That takes a migrated PostgreSQL that can write, but not Redis or the model."""
         try:
-            obstacle = ask_in_time(_obstacle)
+            obstacle = ask_in_time("readyz", _obstacle)
         except Exception as error:
             obstacle = type(error).__name__
         if obstacle:

@@ -64,7 +64,7 @@ class _Backlog(Collector):
     def collect(self) -> Iterator[Metric]:
         try:
             backlog, chores, ledger_lag, obstacle = ask_in_time(
-                lambda: (backlog_summary(), count_by_kind(), seconds_unwritten(), why_not_writable())
+                "metrics", lambda: (backlog_summary(), count_by_kind(), seconds_unwritten(), why_not_writable())
             )
         except DatabaseError:
             backlog = None

@@ -15,7 +15,7 @@ from orgtree.errors import RateLimited, Unauthenticated
 from sgm_site.web import lanes
 from sgm_site.web.bodies import Bodies, declared_size
 from sgm_site.web.senders import Credential, Strangers, credential_of, takes_token
-from sgm_site.web.threads import PROBE_THREADS, REQUEST_THREADS, DjangoDoor, in_thread
+from sgm_site.web.threads import DjangoDoor, in_thread
 
 KNOWN_CREDENTIALS = 20_000
 KNOWN_SECONDS = 300
@@ -27,7 +27,7 @@ Door = Callable[[Scope, io.BytesIO, Receive, Send], Awaitable[None]]  # takes th
 
 class Admission:
     def __init__(self, mcp: Door) -> None:
-        self._mcp, self._django, self._probes = mcp, DjangoDoor(REQUEST_THREADS), DjangoDoor(PROBE_THREADS)
+        self._mcp, self._django = mcp, DjangoDoor()
         self._lanes, self._bodies, self._strangers = lanes.Lanes(), Bodies(), Strangers()
         self._known: dict[bytes, tuple[int, float]] = {}  # by a credential's digest: its tenant, and until when
         self._next_refusal = 0.0
@@ -49,9 +49,9 @@ class Admission:
     ) -> None:
         address = (scope.get("client") or [""])[0]
         tenant_id = await self._tenant_of(credential, digest, address) if credential else None
-        door, lane = self._django, lanes.VISITORS
+        lane = lanes.VISITORS
         if probe := re.search(settings.SGM_PROBE_PATHS, scope["path"][1:]):
-            door, lane = self._probes, lanes.PROBES[probe[1]]
+            lane = lanes.PROBES[probe[1]]
         elif scope["path"] in ("/oauth/token", "/oauth/revoke"):
             lane = lanes.RENEWALS
         elif tenant_id is None and takes_token(scope):
@@ -72,7 +72,8 @@ class Admission:
                 # With the method, so that a token that floods the list of tokens can still revoke itself.
                 lane, sender = lanes.lane_of(scope, body.getvalue()), (digest, scope["method"])
             await place.enter_async_context(self._lanes.enter(tenant_id, lane, sender, receive))
-            await (self._mcp if scope["path"] in ("/mcp", "/mcp/") else door)(scope, body, receive, answer)
+            scope["state"]["lane"] = lane
+            await (self._mcp if scope["path"] in ("/mcp", "/mcp/") else self._django)(scope, body, receive, answer)
 
     async def _tenant_of(self, credential: Credential, digest: bytes, address: str) -> int | None:
         """An address that is over its limit still gets a look-up: valid tokens may come through the same proxy."""
@@ -83,7 +84,7 @@ class Admission:
             if tenant_id := self._remembered(digest):  # found while this one waited
                 return tenant_id
             try:
-                tenant_id = await in_thread(credential.find_tenant)
+                tenant_id = await in_thread(lanes.LOOK_UPS, credential.find_tenant)
             except Exception as error:
                 raise as_refusal(error) from None
         self._known.pop(digest, None)

@@ -26,16 +26,19 @@ SENDER_QUEUE_LENGTH = 256
 class Lane(NamedTuple):
     name: str
     width: int  # how many of its requests run at once, in one process
+    is_brief: bool = False  # its requests wait for no long-held lock, no download and no other server
 
 
-# Each tenant's. Together they are narrower than `threads.THREADS`.
-READS, WRITES, BATCHES, RERANKS = Lane("reads", 2), Lane("writes", 2), Lane("batches", 1), Lane("reranks", 1)
+# Each tenant's. Together they are narrower than the threads that they run on.
+READS = Lane("reads", 2, is_brief=True)
+WRITES, BATCHES, RERANKS = Lane("writes", 2), Lane("batches", 1), Lane("reranks", 1)
 CHANGES = Lane("changes", 1)  # of rights, which may have to wait for one another
-REVOCATIONS = Lane("revocations", 1)  # which never wait for those, and the pages that lead to one
+REVOCATIONS = Lane("revocations", 1, is_brief=True)  # which never wait for those, and the pages that lead to one
 BULK_READS = Lane("bulk reads", bulk_reads.PER_TENANT + 1)  # so that one too many is told so at once
 
 # Shared by all who are no tenant.
-LOOK_UPS, STRANGERS, VISITORS = Lane("look-ups", 1), Lane("strangers", 1), Lane("visitors", 3)
+LOOK_UPS, STRANGERS = Lane("look-ups", 1, is_brief=True), Lane("strangers", 1, is_brief=True)
+VISITORS = Lane("visitors", 3)
 RENEWALS = Lane("renewals", 2)  # of OAuth tokens; apart, since a visitor's request may wait for another server
 # A check of a frozen PostgreSQL takes seconds, which simultaneous probes must not spend one after another.
 PROBES = {lane.name: lane for lane in (Lane("healthz", 1), Lane("readyz", 8), Lane("metrics", 4))}
@@ -50,7 +53,8 @@ _ROUTES = {
     READS: re.compile(rf"GET |HEAD |POST ({_API}|{_PAGE})/(recall|values)\b"),
     BATCHES: re.compile(rf"POST {_API}/commit/batch\b"),
     CHANGES: re.compile(
-        rf"\w+ ({_API}/(tokens|grants|nodes)|{_PAGE}/(suspend|tokens|grants|people|tree/[^/]+/(archive|move)))\b"
+        rf"\w+ ({_API}/(tokens|grants|nodes)"
+        rf"|{_PAGE}/(suspend|tokens(?!/[^/]+/erase/)|grants|people|tree/[^/]+/(archive|move)))\b"
     ),
 }
 _RERANK = re.compile(rb'"rerank"\s*:\s*true')

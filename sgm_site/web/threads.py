@@ -12,27 +12,33 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from django.core.handlers.wsgi import WSGIHandler
-from django.db import close_old_connections
+from django.db import close_old_connections, connection
 from django.http import HttpRequest, HttpResponseBase
 from starlette.requests import Request
 from starlette.types import Message, Receive, Scope, Send
 
-from sgm_site.web.lanes import PROBES
+from sgm_site.web.lanes import PROBES, Lane
 
-THREADS = 12  # each keeps a database connection, and starts only when all the others are busy
+BRIEF_THREADS, OTHER_THREADS = 6, 10  # each keeps a database connection, and starts only when the others are busy
 STALLED_SECONDS = 60  # a client that stops reading a stream gives its thread back after this
 
-REQUEST_THREADS = ThreadPoolExecutor(THREADS, thread_name_prefix="request")
-# Apart, since a frozen PostgreSQL holds all of those.
-PROBE_THREADS = ThreadPoolExecutor(sum(lane.width for lane in PROBES.values()), thread_name_prefix="probing")
+# Apart, so that no number of stalled writes or downloads holds up a recall or a revocation.
+_BRIEF = ThreadPoolExecutor(BRIEF_THREADS, thread_name_prefix="brief")
+_OTHER = ThreadPoolExecutor(OTHER_THREADS, thread_name_prefix="request")
+# A frozen PostgreSQL holds all of those.
+_PROBING = ThreadPoolExecutor(sum(lane.width for lane in PROBES.values()), thread_name_prefix="probing")
 
 
-async def in_thread(function: Callable[..., Any], *arguments: Any) -> Any:
+def threads_of(lane: Lane) -> ThreadPoolExecutor:
+    return _PROBING if lane.name in PROBES else _BRIEF if lane.is_brief else _OTHER
+
+
+async def in_thread(lane: Lane, function: Callable[..., Any], *arguments: Any) -> Any:
     def run() -> Any:
         close_old_connections()  # as Django does before a request, so that a lost connection is replaced
         return function(*arguments)
 
-    return await asyncio.wrap_future(REQUEST_THREADS.submit(contextvars.copy_context().run, run))
+    return await asyncio.wrap_future(threads_of(lane).submit(contextvars.copy_context().run, run))
 
 
 class _Handler(WSGIHandler):
@@ -40,12 +46,14 @@ class _Handler(WSGIHandler):
         response = super().get_response(request)
         if request.resolver_match:  # for the log line
             request.META["sgm.state"]["route"] = request.resolver_match.route.rstrip("/")
+        if response.status_code == 503:
+            connection.close()  # a session can stay read-only after the cause has gone, as after a failover
         return response
 
 
 class DjangoDoor:
-    def __init__(self, threads: ThreadPoolExecutor) -> None:
-        self._handler, self._threads = _Handler(), threads
+    def __init__(self) -> None:
+        self._handler = _Handler()
 
     async def __call__(self, scope: Scope, body: io.BytesIO, receive: Receive, send: Send) -> None:
         loop, start = asyncio.get_running_loop(), dict[str, Any](type="http.response.start")
@@ -74,7 +82,8 @@ class DjangoDoor:
             finally:
                 response.close()
 
-        content = await asyncio.wrap_future(self._threads.submit(contextvars.copy_context().run, respond))
+        threads = threads_of(scope["state"]["lane"])
+        content = await asyncio.wrap_future(threads.submit(contextvars.copy_context().run, respond))
         if content is not None:
             if start["status"] not in (204, 304) and b"content-length" not in dict(start["headers"]):
                 start["headers"].append((b"content-length", b"%d" % len(content)))

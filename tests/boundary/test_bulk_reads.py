@@ -15,7 +15,7 @@ from orgtree.models import Membership
 from orgtree.people import actions as people
 from orgtree.tenants import actions as tenants
 from orgtree.tokens import actions as tokens
-from sgm_site.web.threads import THREADS
+from sgm_site.web.threads import OTHER_THREADS
 from tests.cast import FORBIDDEN, TESTER, Organization
 from tests.sgm_site.console.visitors import Visitor
 
@@ -50,7 +50,7 @@ def test_a_tenant_gets_two_at_once_over_every_door(acme, globex, unread):
 
 
 def test_most_threads_stay_free(acme, globex, unread):
-    assert bulk_reads.PER_PROCESS <= THREADS // 2
+    assert bulk_reads.PER_PROCESS <= OTHER_THREADS // 2
     for organization in (acme, acme, globex, globex):
         unread(organization.control.request("GET", "/export"))
     assert Organization("initech").control.request("GET", "/export").status_code == 429

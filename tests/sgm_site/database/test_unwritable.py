@@ -13,14 +13,15 @@ from django.db import connection
 from orgtree.acting.tenancy import tenant_transaction
 from orgtree.api.errors import as_refusal
 from orgtree.models import Event
-from sgm_site.monitoring.database import ask_in_time
+from sgm_site.monitoring.database import ASKERS, ask_in_time
 from tests.sgm_site.console.visitors import browser
 
 
 def reconnect():
     """So that a change of the role's settings holds, for requests and for the probes."""
     connection.close()
-    ask_in_time(lambda: connection.close())
+    for probe in ASKERS:
+        ask_in_time(probe, lambda: connection.close())
 
 
 def probes():
@@ -107,6 +108,20 @@ def test_a_session_that_is_left_read_only_is_replaced(acme):
     connection.connection.execute("SET default_transaction_read_only = on")
     assert seo.request("POST", "/commit", {"content": "During"}).status_code == 503
     seo.commit("After")
+
+
+def test_so_is_one_that_only_the_console_has_used(site, superuser_sql):
+    def sign_in():
+        site.get("/admin/login/")
+        [csrf] = site.cookies.values()
+        form = {"username": "nobody", "password": "wrong", "csrfmiddlewaretoken": csrf}
+        return site.post("/admin/login/", data=form).status_code
+
+    superuser_sql.execute("SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE usename = 'sgm'")
+    with read_only(superuser_sql.execute):
+        assert sign_in() == 503
+
+    assert {sign_in() for _ in range(4)} == {200}
 
 
 def test_a_write_that_row_security_or_the_trail_refuses_is_still_a_fault(acme, globex):

@@ -17,7 +17,7 @@ from sgm_site.embedded.postgres import SUPERUSER
 from sgm_site.installation.home import Home
 from sgm_site.web import admission, bodies, lanes
 from sgm_site.web.senders import Credential
-from sgm_site.web.threads import REQUEST_THREADS, THREADS
+from sgm_site.web.threads import BRIEF_THREADS, OTHER_THREADS, threads_of
 from tests.cast import Api
 from tests.e2e.server import eventually
 from tests.sgm_site.console.visitors import Visitor
@@ -71,7 +71,7 @@ def jam(site, acme, requests_in):
 
     @contextlib.contextmanager
     def jammed():
-        note, half = {"content": "Held"}, THREADS // 2 + 1
+        note, half = {"content": "Held"}, OTHER_THREADS // 2 + 1
         with ThreadPoolExecutor(2 * half) as pool, locked("memory_plugin.shelf"):
             for _ in range(half):
                 pool.submit(site.post, "/api/v1/commit", json=note, headers=bearer(seo))
@@ -202,15 +202,31 @@ def test_all_who_have_no_token_share_the_room_of_one_body(site, acme, settings):
     assert slow.outcome() == 499
 
 
-def test_probes_answer_while_every_request_thread_is_taken(site):
-    token, done = {"Authorization": f"Bearer {settings.SGM_METRICS_TOKEN}"}, threading.Event()
-    blockers = [REQUEST_THREADS.submit(done.wait, 30) for _ in range(THREADS)]
-
-    statuses = [site.get(path, headers=token).status_code for path in ("/healthz", "/readyz", "/metrics")]
-
-    done.set()
-    assert statuses == [200] * 3
+@contextlib.contextmanager
+def stalled(lane, threads):
+    done = threading.Event()
+    blockers = [threads_of(lane).submit(done.wait, 30) for _ in range(threads)]
+    try:
+        yield
+    finally:
+        done.set()
     assert all(blocker.result() for blocker in blockers)
+
+
+def test_probes_answer_while_every_request_thread_is_taken(site):
+    token = {"Authorization": f"Bearer {settings.SGM_METRICS_TOKEN}"}
+
+    with stalled(lanes.WRITES, OTHER_THREADS), stalled(lanes.READS, BRIEF_THREADS):
+        assert [site.get(path, headers=token).status_code for path in ("/healthz", "/readyz", "/metrics")] == [200] * 3
+
+
+def test_other_tenants_stalled_writes_hold_up_no_recall_and_no_revocation(site, acme, mcp):
+    seo = acme.agent("seo")
+
+    with stalled(lanes.WRITES, OTHER_THREADS):
+        assert site.post("/api/v1/recall", json={}, headers=bearer(seo)).status_code == 200
+        assert not mcp(seo, "recall_memory", query="anything")["isError"]
+        assert site.delete(f"/api/v1/tokens/{seo.caller.actor.id}", headers=bearer(acme.control)).is_success
 
 
 def test_a_waiting_request_is_dropped_when_its_client_leaves(site, acme, jam, requests_in):

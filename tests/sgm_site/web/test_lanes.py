@@ -6,7 +6,7 @@ from orgtree.errors import Busy
 from sgm_site.web import lanes
 from sgm_site.web.bodies import SMALL_BYTES
 from sgm_site.web.lanes import Lane, Lanes, lane_of
-from sgm_site.web.threads import THREADS
+from sgm_site.web.threads import BRIEF_THREADS, OTHER_THREADS
 
 pytestmark = pytest.mark.pure
 
@@ -22,6 +22,7 @@ ROUTES = {
     lanes.WRITES: [
         'POST /api/v1/commit {"metadata": {"rerank": true}}',
         "DELETE /api/v1/memories/1",
+        "POST /admin/t/acme/tokens/1/erase/",
         'POST /mcp/ {"name": "commit_memory"}',
     ],
     lanes.BATCHES: ["POST /api/v1/commit/batch/", f"DELETE /api/v1/tokens/1 {'x' * (SMALL_BYTES + 1)}"],
@@ -43,7 +44,8 @@ def test_each_request_has_its_lane_and_one_tenant_cannot_take_every_thread():
             method, path, body = f"{request} ".split(" ", 2)
             assert lane_of({"method": method, "path": path}, body.encode()) == lane, request[:80]
 
-    assert sum(lane.width for lane in ROUTES) < THREADS
+    assert sum(lane.width for lane in ROUTES if lane.is_brief) < BRIEF_THREADS
+    assert sum(lane.width for lane in ROUTES if not lane.is_brief) < OTHER_THREADS
 
 
 def served(senders, width):
