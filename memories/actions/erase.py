@@ -147,7 +147,8 @@ def erase_with_tenant(caller: Caller, **kwargs: Any) -> None:
 
 
 def _require_unreviewed(caller: Caller, place: Place) -> None:
-    policy.require_unreviewed(caller, place, shelves.is_reviewed(caller.tenant_id, place.namespace))
+    reviewed = Namespace.objects.filter(tenant=caller.tenant_id, address=place.namespace, review=True)
+    policy.require_unreviewed(caller, place, reviewed.exists())
 
 
 def _erase_reach(

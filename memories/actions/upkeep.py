@@ -11,7 +11,7 @@ from memories.places import MARKDOWN_KEY, Place
 from memories.search.judging import ALIKE, LEGIBLE, LIKELY, Earlier, Verdict, judge
 from memories.search.terms import fold_tags, query_terms
 from memories.search.wording import bare_words
-from memories.storage import chores, links, records, writing
+from memories.storage import chores, links, records
 from memories.storage.records import Record
 from orgtree.acting.tenancy import tenant_transaction
 from orgtree.callers import system_caller
@@ -35,7 +35,7 @@ def rebuild_terms(tenant_id: int) -> bool:
             return False
         if unfinished := chores.lacking_terms(tenant_id, queued):
             return chores.complete_terms(tenant_id, unfinished)
-        writing.rebuild_terms(tenant_id, chores.take_stale_terms(tenant_id, queued))
+        chores.rebuild_terms(tenant_id, queued)
         return True
 
 
@@ -46,7 +46,8 @@ def link_notes(tenant_id: int) -> bool:
     with tenant_transaction(tenant_id):
         if not (ids := chores.take_unlinked(tenant_id, model.pk, LINK_BATCH)):
             return False
-        tree, alike = Tree(system_caller(tenant_id)), encoder.calibration.raw_of_note(ALIKE)
+        tree = Tree(system_caller(tenant_id))
+        alike, least = map(encoder.calibration.raw_of_note, (ALIKE, LEAST_FOR_A_TWIN))
 
         @cache
         def shelves_to_compare(place: Place, author_home: str) -> list[int]:
@@ -57,18 +58,12 @@ def link_notes(tenant_id: int) -> bool:
             region = policy.region_of_twins(tree, place)
             return links.shelves_in(tenant_id, region, [place.project]) if region.namespaces else []
 
-        def twins_of(note: Record, terms: list[int]) -> list[links.Nearby]:
-            shelf_ids, least = shelves_beside(Place(*note.place[:3])), encoder.calibration.raw_of_note(LEAST_FOR_A_TWIN)
-            return links.twins(tenant_id, model.pk, note.id, terms, shelf_ids, least) if shelf_ids else []
-
         vectors = links.first_vectors(tenant_id, model.pk, ids)
         for note in records.by_id(tenant_id, ids).values():
-            shelf_ids = shelves_to_compare(Place(*note.place[:3]), note.author.home)
-            terms = query_terms(note.content)
-            nearby, twins = (
-                links.nearest_earlier(tenant_id, model.pk, note.id, terms, shelf_ids, alike),
-                twins_of(note, terms),
-            )
+            shelf, terms = Place(*note.place[:3]), query_terms(note.content)
+            compared, beside = shelves_to_compare(shelf, note.author.home), shelves_beside(shelf)
+            nearby = links.nearest_earlier(tenant_id, model.pk, note.id, terms, compared, alike)
+            twins = links.twins(tenant_id, model.pk, note.id, terms, beside, least) if beside else []
             is_legible = note.id in vectors and encoder.calibration.legibility(vectors[note.id]) >= LEGIBLE
             calibration = encoder.calibration if is_legible else None
             try:

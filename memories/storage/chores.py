@@ -1,11 +1,12 @@
 """The queue of what the worker has still to do for a memory, besides embedding it."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 from django.db.models import Count, Exists, OuterRef
 
 from memories.models import Chore
-from memories.search.terms import memory_terms
+from memories.search.terms import fold_tags, memory_terms
 from memories.storage import shelves
 from orgtree.models import Tenant
 from orgtree.storage.planning import IN_TENANT, PER_ROW, unindexed
@@ -49,16 +50,41 @@ def awaiting_terms(tenant_id: int, limit: int) -> dict[int, int]:
     return dict(queued.values_list("memory_id", "shelf_id")[:limit])
 
 
-def take_stale_terms(tenant_id: int, shelf_by_id: Mapping[int, int]) -> list[int]:
-    """Takes the memories off the queue, and locks their shelves."""
+def rebuild_terms(tenant_id: int, shelf_by_id: Mapping[int, int]) -> None:
+    """Gives current versions the terms of this release. Most have them already, and only leave the queue."""
     shelves.lock_shelves(tenant_id, set(shelf_by_id.values()))
     # While this waited, another worker may have done them.
-    return [memory_id for (memory_id,) in fetch(_TAKE_TERMS, tenant=tenant_id, ids=number_array(shelf_by_id))]
+    taken = fetch(_TAKE_TERMS, tenant=tenant_id, ids=number_array(shelf_by_id))
+    for memory_id, shelf_id, old_length, content, tags, postings in taken:
+        wanted = memory_terms(content, tags)
+        if tags or wanted != Counter(dict(postings or ())):
+            new = {"length": wanted.total(), "folded_tags": fold_tags(tags)}
+            execute(_CLEAR_TERMS, tenant=tenant_id, shelf=shelf_id, id=memory_id, old_length=old_length, **new)
+            _add_postings(tenant_id, shelf_id, memory_id, wanted.total(), wanted)
 
 
 _TAKE_TERMS = """
-    DELETE FROM memories_chore
-    WHERE memory_id = ANY(%(ids)s::bigint[]) AND kind = 'terms' AND tenant_id = %(tenant)s RETURNING memory_id
+    WITH taken(key) AS (
+        DELETE FROM memories_chore
+        WHERE memory_id = ANY(%(ids)s::bigint[]) AND kind = 'terms' AND tenant_id = %(tenant)s RETURNING memory_id
+    )
+    SELECT key, m.*, p.* FROM taken,
+        LATERAL (SELECT shelf_id, length, content, tags FROM memory_plugin.memory
+                 WHERE tenant_id = %(tenant)s AND id = key AND current LIMIT 1) m,
+        LATERAL (SELECT array_agg(ARRAY[term, frequency]) FROM memory_plugin.posting
+                 WHERE tenant_id = %(tenant)s AND memory_id = key) p
+"""
+_CLEAR_TERMS = f"""
+    WITH memory AS (
+        UPDATE memory_plugin.memory SET length = %(length)s::int, folded_tags = %(folded_tags)s::text[]
+        WHERE tenant_id = %(tenant)s AND id = %(id)s
+    ), chunks AS (
+        UPDATE memory_plugin.chunk SET length = %(length)s::int WHERE tenant_id = %(tenant)s AND memory_id = %(id)s
+    ), postings AS (
+        DELETE FROM memory_plugin.posting WHERE tenant_id = %(tenant)s AND memory_id = %(id)s
+    )
+    UPDATE memory_plugin.shelf SET term_count = term_count + %(length)s::int - %(old_length)s, {shelves.THIS_CHANGED}
+    WHERE tenant_id = %(tenant)s AND id = %(shelf)s
 """
 
 
@@ -75,13 +101,17 @@ def complete_terms(tenant_id: int, ids: Sequence[int]) -> bool:
     for memory_id in ids:
         for shelf_id, length, content, tags in fetch(_HOLD, tenant=tenant_id, id=memory_id):
             if execute(_TAKE_ONE, tenant=tenant_id, id=memory_id):
-                terms = list(memory_terms(content, tags).items())
-                for start in range(0, len(terms), ROWS_A_STATEMENT):
-                    some = dict(terms[start : start + ROWS_A_STATEMENT])
-                    columns = {"terms": number_array(some), "frequencies": number_array(some.values())}
-                    execute(_ADD, tenant=tenant_id, shelf=shelf_id, id=memory_id, length=length, **columns)
+                _add_postings(tenant_id, shelf_id, memory_id, length, memory_terms(content, tags))
                 return True
     return False
+
+
+def _add_postings(tenant_id: int, shelf_id: int, memory_id: int, length: int, frequencies: Mapping[int, int]) -> None:
+    terms = list(frequencies.items())
+    for start in range(0, len(terms), ROWS_A_STATEMENT):
+        some = dict(terms[start : start + ROWS_A_STATEMENT])
+        columns = {"terms": number_array(some), "frequencies": number_array(some.values())}
+        execute(_ADD, tenant=tenant_id, shelf=shelf_id, id=memory_id, length=length, **columns)
 
 
 _LACKING = f"""

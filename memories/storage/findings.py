@@ -53,13 +53,7 @@ def refresh(tenant_id: int, ids: Iterable[int]) -> None:
 def close(tenant_id: int, ids: Iterable[int]) -> None:
     """For versions that stopped being current while another transaction held their links."""
     for memory_id in ids:
-        execute(close_sql(), tenant=tenant_id, id=memory_id)
-
-
-def close_sql() -> str:
-    """Closes the links of the version `id`."""
-    return f"""UPDATE memory_plugin.link SET is_open = false
-               WHERE ctid = ANY(ARRAY(SELECT ctid FROM ({_links_of("%(id)s")}) l WHERE is_open::int = 1))"""
+        execute(CLOSE, tenant=tenant_id, id=memory_id)
 
 
 def keep_both(tenant_id: int, ids: Sequence[int], kept: bool = True) -> int:
@@ -82,6 +76,9 @@ def _links_of(memory_id: str) -> str:
                AND {IN_TENANT} FOR NO KEY UPDATE SKIP LOCKED"""
 
 
+# For the links of the version `id`.
+CLOSE = f"""UPDATE memory_plugin.link SET is_open = false
+            WHERE ctid = ANY(ARRAY(SELECT ctid FROM ({_links_of("%(id)s")}) l WHERE is_open::int = 1))"""
 # One user's copy of a shared fact is no duplicate: merging them would change who reads what.
 _REFRESH = f"""
     UPDATE memory_plugin.link l SET is_open = true, older_shelf_id = older.shelf_id, newer_shelf_id = newer.shelf_id

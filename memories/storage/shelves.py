@@ -101,6 +101,9 @@ def note_changed(ids: str) -> str:
     return f"changes = changes + cardinality({ids}), last_changed = ({ids} || last_changed)[:{CHANGES_KEPT}]"
 
 
+THIS_CHANGED = note_changed("ARRAY[%(id)s::bigint]")
+
+
 def near(region: Region, namespace: str = "namespace__address") -> Q:
     """For rows that have a namespace and a user, whatever their path."""
     wanted = {f"{namespace}__in": region.namespaces, "user__in": region.users}
@@ -183,9 +186,9 @@ def lock_to_commit(tenant_id: int, places: Iterable[Place]) -> Locked:
         if per_namespace.pop(key.namespace, 0) > 1:
             ensure_namespace(tenant_id, key.namespace)
         while not (rows := fetch(_LOCK_ONE, tenant=tenant_id, **key._asdict())):
-            execute(
-                _NEW_SHELF, tenant=tenant_id, namespace_id=ensure_namespace(tenant_id, key.namespace), **key._asdict()
-            )
+            namespace_id = ensure_namespace(tenant_id, key.namespace)
+            new = Shelf(tenant_id=tenant_id, namespace_id=namespace_id, user=key.user, project=key.project)
+            Shelf.objects.bulk_create([new], ignore_conflicts=True)
         [(shelves[key], expired, reviewed)] = rows
         if reviewed:
             shelves.reviewed.add(key.namespace)
@@ -201,14 +204,6 @@ _LOCK_ONE = f"""
       AND s.tenant_id = %(tenant)s AND s."user" = %(user)s AND s.project = %(project)s AND {AMONG_WRITERS}
     FOR NO KEY UPDATE OF s
 """
-_NEW_SHELF = """
-    INSERT INTO memory_plugin.shelf (tenant_id, namespace_id, "user", project)
-    VALUES (%(tenant)s, %(namespace_id)s, %(user)s, %(project)s) ON CONFLICT DO NOTHING
-"""
-
-
-def is_reviewed(tenant_id: int, address: str) -> bool:
-    return Namespace.objects.filter(tenant=tenant_id, address=address, review=True).exists()
 
 
 def ensure_namespace(tenant_id: int, address: str) -> int:

@@ -5,7 +5,6 @@ Callers hold the locks of the shelves concerned.
 
 import hashlib
 import json
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,10 +15,10 @@ from django.db.models import F
 
 from memories import policy
 from memories.models import Memory
-from memories.search.terms import FirstTerms, first_terms, fold_tags, memory_terms
+from memories.search.terms import FirstTerms, first_terms, fold_tags
 from memories.storage import findings, keys
 from memories.storage.records import Record, Retraction
-from memories.storage.shelves import note_changed
+from memories.storage.shelves import THIS_CHANGED
 from orgtree.acting import endings
 from orgtree.storage.planning import IN_TENANT, PER_ROW
 from orgtree.storage.sql import execute, fetch, number_array
@@ -130,50 +129,6 @@ def make_current(tenant_id: int, memory_id: int) -> UUID:
     return uuid
 
 
-def rebuild_terms(tenant_id: int, ids: Sequence[int]) -> None:
-    """Gives current versions the terms of this release. Most have them already, and are left alone."""
-    for memory_id, content, tags, terms, frequencies in fetch(_STORED_TERMS, tenant=tenant_id, ids=number_array(ids)):
-        wanted = memory_terms(content, tags)
-        if tags or wanted != Counter(dict(zip(terms or (), frequencies or (), strict=True))):
-            execute(_DELETE_POSTINGS, tenant=tenant_id, id=memory_id)
-            execute(
-                _REPLACE_TERMS,
-                tenant=tenant_id,
-                id=memory_id,
-                length=wanted.total(),
-                folded_tags=fold_tags(tags),
-                terms=number_array(wanted),
-                frequencies=number_array(wanted.values()),
-            )
-
-
-_THIS_CHANGED = note_changed("ARRAY[%(id)s::bigint]")
-_STORED_TERMS = """
-    SELECT key, m.*, p.* FROM unnest(%(ids)s::bigint[]) key,
-        LATERAL (SELECT content, tags FROM memory_plugin.memory
-                 WHERE tenant_id = %(tenant)s AND id = key AND current LIMIT 1) m,
-        LATERAL (SELECT array_agg(term), array_agg(frequency) FROM memory_plugin.posting
-                 WHERE tenant_id = %(tenant)s AND memory_id = key) p
-"""
-_DELETE_POSTINGS = "DELETE FROM memory_plugin.posting WHERE tenant_id = %(tenant)s AND memory_id = %(id)s"
-_REPLACE_TERMS = f"""
-    WITH old AS (
-        SELECT shelf_id, length FROM memory_plugin.memory WHERE tenant_id = %(tenant)s AND id = %(id)s
-    ), memory AS (
-        UPDATE memory_plugin.memory SET length = %(length)s::int, folded_tags = %(folded_tags)s::text[]
-        WHERE tenant_id = %(tenant)s AND id = %(id)s
-    ), chunks AS (
-        UPDATE memory_plugin.chunk SET length = %(length)s::int WHERE tenant_id = %(tenant)s AND memory_id = %(id)s
-    ), postings AS (
-        INSERT INTO memory_plugin.posting (tenant_id, shelf_id, memory_id, term, frequency, length)
-        SELECT %(tenant)s, shelf_id, %(id)s, term, frequency, %(length)s::int
-        FROM old, unnest(%(terms)s::bigint[], %(frequencies)s::int[]) t(term, frequency)
-    )
-    UPDATE memory_plugin.shelf SET term_count = term_count + %(length)s::int - old.length, {_THIS_CHANGED}
-    FROM old WHERE tenant_id = %(tenant)s AND id = old.shelf_id
-"""
-
-
 def _row(new: NewVersion) -> dict[str, Any]:
     row = new.record._asdict()
     place, author = row.pop("place"), row.pop("author")
@@ -238,7 +193,7 @@ _MAKE_CURRENT = _WRITE_AND_INDEX.format(
     write="""UPDATE memory_plugin.memory
         SET current = true, retraction = NULL, length = %(length)s, folded_tags = %(folded_tags)s::text[]
         WHERE tenant_id = %(tenant)s AND id = %(id)s""",
-    and_change=f", {_THIS_CHANGED}",
+    and_change=f", {THIS_CHANGED}",
 )
 
 
@@ -261,10 +216,10 @@ _RETIRE = f"""
         postings AS (DELETE FROM memory_plugin.posting WHERE tenant_id = %(tenant)s AND memory_id = %(id)s),
         chunks AS (DELETE FROM memory_plugin.chunk WHERE tenant_id = %(tenant)s AND memory_id = %(id)s),
         chores AS (DELETE FROM memories_chore WHERE {IN_TENANT} AND memory_id = %(id)s),
-        links AS ({findings.close_sql()}),
+        links AS ({findings.CLOSE}),
         pending AS (DELETE FROM memories_pendingembedding WHERE {IN_TENANT} AND memory_id = %(id)s)
     UPDATE memory_plugin.shelf
-    SET memory_count = memory_count - 1, term_count = term_count - %(length)s, {_THIS_CHANGED}
+    SET memory_count = memory_count - 1, term_count = term_count - %(length)s, {THIS_CHANGED}
     WHERE tenant_id = %(tenant)s AND id = %(shelf)s
 """
 
