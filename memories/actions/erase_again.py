@@ -70,7 +70,7 @@ def _undo_retraction(caller: Caller, ending: Ending) -> Outcome:
             if version.retraction and Retraction.from_column(version.retraction).at <= ending.at
         ]
         if restored:
-            audit.record(caller, "restore", memory_ids=restored, lasting=True, restored=restored, cause=CAUSE)
+            erasing.record_restored(caller, restored, cause=CAUSE)
         return Outcome(bool(restored))
 
 

@@ -42,6 +42,4 @@ def uncover_replaced(tenant_id: int) -> None:
 def uncover(tenant_id: int, expired_ids: list[int]) -> None:
     """Brings back what these versions hid. A step of an action that holds their shelves' locks."""
     if restored := erasing.leave_history(tenant_id, expired_ids):
-        audit.record(
-            system_caller(tenant_id), "restore", memory_ids=restored, lasting=True, restored=restored, cause="expiry"
-        )
+        erasing.record_restored(system_caller(tenant_id), restored, cause="expiry")

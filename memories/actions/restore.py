@@ -33,13 +33,8 @@ def restore(caller: Caller, versions: Sequence[Record]) -> int:
         if len(set(names)) < len(names) or key_holders(caller.tenant_id, shelf_ids, names):
             raise Conflict.field("key", "Another memory at this place has the key.")
         caps.require_room(caller, len(lacking), pending=sum(version.current for version in lacking))
-        writing.insert(
-            caller.tenant_id,
-            [
-                writing.NewVersion(new, shelf_ids[shelves.ShelfName.of(new.place)], fingerprint_of(new))
-                for new in lacking
-            ],
-        )
+        rows = [writing.NewVersion(it, shelf_ids[shelves.ShelfName.of(it.place)], fingerprint_of(it)) for it in lacking]
+        writing.insert(caller.tenant_id, rows)
         record_about(caller, "restore", lacking, lasting=True, created=len(lacking))
         return len(lacking)
 
@@ -56,14 +51,7 @@ def restore_expired(caller: Caller, version: Record) -> None:
             stand_in = version._replace(uuid=new_id(), current=False)
             [stored] = writing.insert(caller.tenant_id, [writing.NewVersion(stand_in, shelf_id, stand_in.uuid)])
             if restored := erasing.erase(caller.tenant_id, [stored.id]).restored:
-                audit.record(
-                    caller,
-                    "restore",
-                    namespaces=[version.place.namespace],
-                    memory_ids=restored,
-                    lasting=True,
-                    restored=restored,
-                )
+                erasing.record_restored(caller, restored, namespaces=[version.place.namespace])
 
 
 def finish_restoring(caller: Caller) -> None:

@@ -13,7 +13,7 @@ from pgvector import HalfVector
 from memories.embedding.encoders import Chunk
 from memories.models import PendingEmbedding
 from orgtree.storage.planning import IN_TENANT, PER_ROW, unindexed
-from orgtree.storage.sql import execute, fetch, number_array, unpack
+from orgtree.storage.sql import execute, fetch, number_array
 
 # A claim is a lease, not a lock: a killed worker's batch comes round again, and an erase never waits for the model.
 # It doubles with each attempt, up to about two hours, so a text that keeps failing stays out of the way.
@@ -164,14 +164,9 @@ def failed(model_id: int) -> QuerySet[PendingEmbedding]:
 
 def without_vectors(tenant_id: int, shelf_id: int, model_id: int) -> list[int]:
     """The shelf's current memories that the model has not embedded."""
-    [(packed,)] = fetch(
-        f"""SELECT array_send(array_agg(id)) FROM memory_plugin.memory m
-            WHERE tenant_id = %(tenant)s AND shelf_id = %(shelf)s AND {_UNEMBEDDED}""",
-        tenant=tenant_id,
-        shelf=shelf_id,
-        model=model_id,
-    )
-    return unpack(packed, "i8").tolist()
+    sql = f"""SELECT array_agg(id) FROM memory_plugin.memory m
+              WHERE tenant_id = %(tenant)s AND shelf_id = %(shelf)s AND {_UNEMBEDDED}"""
+    return fetch(sql, tenant=tenant_id, shelf=shelf_id, model=model_id)[0][0] or []
 
 
 def queue(tenant_id: int, ids: Sequence[int], model_id: int) -> None:

@@ -38,6 +38,11 @@ class Erased(NamedTuple):
         )
 
 
+def record_restored(caller: Caller, restored: Sequence[UUID], **detail: Any) -> None:
+    """The event for versions that are current again, where no erasure's receipt names them."""
+    audit.record(caller, "restore", memory_ids=restored, lasting=True, restored=restored, **detail)
+
+
 class _Ended(NamedTuple):
     """A version that has been erased, or has left its memory's history."""
 

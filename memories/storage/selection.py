@@ -1,6 +1,6 @@
 """The memories that one recall may return, in a form that the search queries can use."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, tzinfo
 from functools import cached_property, partial
@@ -12,7 +12,6 @@ import numpy as np
 
 from memories.places import Region
 from memories.search.terms import fold_tags
-from memories.storage.sampling import share_passing
 from memories.storage.shelves import Extent, ShelfName, memories_in_extent, shelves_near
 from memories.storage.where import BY_SIZE, Condition, where_sql
 from orgtree.storage.planning import IN_TENANT, PER_ROW, hashed, through_index, unindexed
@@ -20,6 +19,7 @@ from orgtree.storage.sql import fetch, number_array
 
 # Among more memories than this, a filter that more than this share of them pass is applied last.
 MANY_MEMORIES, COMMON_SHARE = 10_000, 0.075
+SPOTS, MEMORIES_A_SPOT = 32, 8  # of the sample that tells the share
 # `policy.is_store_item` in SQL. The range is for the index of keys.
 _IS_ITEM = """(given_key >= 'langgraph' AND given_key < 'langgrapi' AND given_key ~ '^langgraph[/:]'
     AND metadata ? 'langgraph')"""
@@ -243,3 +243,30 @@ def select(tenant_id: int, regions: Sequence[Region], filters: Filters, if_pinne
 def _each(kind: type[tuple[Any, ...]], *columns: Sequence[Any]) -> Iterator[Any]:
     """Named tuples, in a third of the time that their constructor takes."""
     return map(tuple.__new__, repeat(kind), zip(*columns, strict=True))
+
+
+def share_passing(tenant_id: int, sizes: Mapping[int, int], condition: str, parameters: dict[str, Any]) -> float:
+    """A guess, from a sample of the shelves with these sizes. Its spots are spread over the shelves and their times,
+    and not over ids, which would let other callers' memories decide the sample."""
+    counts = np.array(list(sizes.values()))
+    ends = counts.cumsum()
+    spots = (np.arange(SPOTS) + 0.5) * ends[-1] / SPOTS
+    rows = ends.searchsorted(spots)
+    on_shelf = "FROM memory_plugin.memory WHERE tenant_id = %(tenant)s AND shelf_id = shelf AND current"
+    [(share,)] = fetch(
+        f"""
+        SELECT count(*) FILTER (WHERE {condition})::float8 / greatest(count(*), 1)
+        FROM unnest(%(shelves)s::bigint[], %(ages)s::float8[]) spot(shelf, age), LATERAL (
+            SELECT (SELECT occurred_at {on_shelf} ORDER BY occurred_at LIMIT 1),
+                (SELECT occurred_at {on_shelf} ORDER BY occurred_at DESC LIMIT 1) LIMIT 1
+        ) span(oldest, newest), LATERAL (
+            SELECT * {on_shelf} AND occurred_at <= newest - age * (newest - oldest)
+            ORDER BY occurred_at DESC LIMIT {MEMORIES_A_SPOT}
+        ) m
+        """,
+        tenant=tenant_id,
+        shelves=number_array(np.array(list(sizes))[rows].tolist()),
+        ages=((ends[rows] - spots) / counts[rows]).tolist(),
+        **parameters,
+    )
+    return share

@@ -98,10 +98,8 @@ def questions(caller: Caller, region: Region) -> list[MissedQuestion]:
     for miss in reversed(found):
         if policy.may_read(caller, miss.place):
             by_place[None if _is_general(miss) else miss.place].append(miss)
-    groups = [group for at_place in by_place.values() for group in _grouped(at_place)]
-    return sorted(
-        (MissedQuestion(group[::-1]) for group in groups), key=lambda it: (len(it.asked), it.last_at), reverse=True
-    )
+    asked = [MissedQuestion(group[::-1]) for at_place in by_place.values() for group in _grouped(at_place)]
+    return sorted(asked, key=lambda it: (len(it.asked), it.last_at), reverse=True)
 
 
 def _grouped(oldest_first: Sequence[Miss]) -> list[list[Miss]]:
