@@ -23,7 +23,7 @@ from orgtree.storage import seals
 from orgtree.trail import activity, sealing
 from orgtree.workers import TASK, nudge
 from sgm_site.console import one_time_keys
-from sgm_site.oauth import tasks as oauth
+from sgm_site.oauth import connections
 
 logger = logging.getLogger(__name__)
 
@@ -92,8 +92,8 @@ SWEEPS = {
     "activity": Sweep(60, 20, _every_tenant, activity.roll_up),
     "old events": Sweep(60, 20, seals.tenants_with_old_events, sealing.drop_batch),
     "expired codes": _for_no_tenant(60, clear_expired),
-    "connections": Sweep(60, 20, oauth.tenants_with_lapsed_connections, oauth.end_lapsed),
-    "clients": _for_no_tenant(60, oauth.forget_ended),
+    "connections": Sweep(60, 20, connections.tenants_with_lapsed, connections.end_lapsed),
+    "clients": _for_no_tenant(60, connections.forget_ended),
     "forms": _for_no_tenant(60, one_time_keys.forget_old),
     "freed memory": _for_no_tenant(10, release_freed_memory),
 }

@@ -89,6 +89,7 @@ def forget_surplus() -> None:
 
 def forget_unused() -> None:
     _unused().filter(updated__lt=timezone.now() - UNUSED_LIFE).delete()
+    forget_surplus()
 
 
 def _unused() -> QuerySet[Application]:

@@ -17,7 +17,10 @@ from orgtree.models import Token
 from orgtree.sign_in.identities import overdue
 from orgtree.storage.tokens import token_by_id
 from orgtree.tokens.actions import end_token
+from sgm_site.oauth import clients
 from sgm_site.oauth.models import Connection
+
+BATCH = 100  # of lapsed connections
 
 
 def checksum(secret: str) -> str:
@@ -74,7 +77,19 @@ def end(connection: Connection, denied_because: str = "") -> None:
     Application.objects.filter(pk=connection.client_id).update(updated=timezone.now())  # it is unused from now on
 
 
-def lapsed() -> QuerySet[Connection]:
+def tenants_with_lapsed() -> list[int]:
+    return list(_lapsed().values_list("tenant", flat=True).distinct())
+
+
+def end_lapsed(tenant_id: int) -> bool:
+    """Ends a batch, and says whether more may wait."""
+    batch = _lapsed().filter(tenant=tenant_id)[:BATCH]
+    for connection in batch:
+        end(connection)
+    return len(batch) == BATCH
+
+
+def _lapsed() -> QuerySet[Connection]:
     """Of every tenant: those that are revoked or expired, whose code was never used, or whose person is overdue."""
     code_life = timedelta(seconds=oauth2_settings.AUTHORIZATION_CODE_EXPIRE_SECONDS)
     # Twice its life, so as not to overtake a request that brought the code at its last moment.
@@ -83,10 +98,12 @@ def lapsed() -> QuerySet[Connection]:
     return Connection.objects.filter(abandoned | unvouched | Q(token__revoked_at__isnull=False))
 
 
-def forget_ended_tokens() -> None:
+def forget_ended() -> None:
+    """The tokens of ended connections, and then the clients that nobody uses."""
     ended = RefreshToken.objects.filter(~Exists(Connection.objects.filter(pk=OuterRef("token_family"))))
     AccessToken.objects.filter(refresh_token__in=ended).delete()
     ended.delete()
+    clients.forget_unused()
 
 
 def _unspent(family: UUID | OuterRef) -> QuerySet[RefreshToken]:
