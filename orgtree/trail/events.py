@@ -1,14 +1,15 @@
 """Reading the audit trail: newest first, or as a feed."""
 
+import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from orgtree.acting import audit
-from orgtree.acting.guards import inspecting
+from orgtree.acting.guards import inspecting, overseen_nodes
 from orgtree.callers import Caller
 from orgtree.errors import Conflict, Forbidden, Invalid, NotFound
 from orgtree.ids import EPOCH, LAST_ID, id_after, id_before
@@ -17,7 +18,6 @@ from orgtree.retired_keys import possible_user_digests
 from orgtree.storage.events import Matching, Position, Reader, follow_events, other_actions, readers, search_events
 from orgtree.trail import chain, sealing
 from orgtree.trail.checks import read_alarm
-from orgtree.trail.subtree import SubtreeView
 from orgtree.trail.verifying import mark_altered
 from orgtree.trail.vocabulary import ACTIONS
 
@@ -27,6 +27,10 @@ WINDOW = 200_000
 MEMORY_WINDOW = 5_000
 FEED_WINDOW = 20_000
 _ACTOR_OF_KIND = re.compile(r"(person|command):\d+|token:[0-9a-f-]{36}")
+
+ELSEWHERE = "elsewhere"
+UNTOLD_REASON = "it lies outside the subtree, or does not exist"
+_ADDRESS_FIELDS = ("home", "parent", "node", "namespace")
 
 
 @dataclass(frozen=True)
@@ -145,3 +149,44 @@ def _sealed_after(caller: Caller, wanted: EventFilter, after: Position, limit: i
             raise Conflict.field("after", "The trail ends before this cursor, as after a restore. Begin at start.")
         events, after = follow_events(caller.tenant_id, matching, after, head=head, window=FEED_WINDOW, limit=limit)
         return _marked(caller, events), after
+
+
+class SubtreeView:
+    """The part of the trail that a lead sees: what was done from its subtree, and what was done wholly within it. An
+    address counts from when its node was made: before that, the slug may have been another team's."""
+
+    def __init__(self, lead: Caller) -> None:
+        self._lead = lead
+        self._since = {node.address: node.created_at for node in overseen_nodes(lead)}
+
+    def as_json(self) -> str:
+        return json.dumps(self._since, default=str)
+
+    def narrowed(self, matching: Matching) -> Matching:
+        """A filter on what trimming takes away passes over trimmed events, or it would tell what they held."""
+        asks_for_subject = matching.namespace or matching.memory or matching.user_digests
+        return matching._replace(within=self.as_json(), above=list(self._lead.lineage[:-1]) if asks_for_subject else [])
+
+    def trimmed(self, event: Event) -> Event:
+        """Without what it says of other places. What the subtree's agents inherit from above is no secret."""
+        is_denied = event.outcome == Event.Outcome.DENIED
+        is_own = (event.actor_kind, event.actor_id) == self._lead.actor[:2]
+        if is_own and not is_denied and not event.action.startswith("grant."):  # a node takes others' grants with it
+            return event
+        known = [at for at in event.namespaces if self._knows(at, event) and (at in self._since or not is_denied)]
+        if known != event.namespaces or (is_denied and event.memory_ids and not known):
+            event.namespaces, event.memory_ids, event.user_digests = known, [], []
+            event.detail, event.reason = {"home": event.detail.get("home")}, UNTOLD_REASON if is_denied else ""
+        event.detail = self._without_other_addresses(event.detail, event)
+        return event
+
+    def _knows(self, address: str, event: Event) -> bool:
+        if address in self._since:
+            return self._since[address] <= event.at
+        return address in self._lead.lineage
+
+    def _without_other_addresses(self, value: Any, event: Event, name: str = "") -> Any:
+        if isinstance(value, dict):
+            kept = {key: self._without_other_addresses(each, event, key) for key, each in value.items()}
+            return kept | {"id": None, "node_id": None} if kept.get("node") == ELSEWHERE else kept
+        return ELSEWHERE if name in _ADDRESS_FIELDS and value and not self._knows(str(value), event) else value
