@@ -7,10 +7,11 @@ from typing import Any, Self
 class Refusal(Exception):
     status = 400
     code = "invalid"
+    message = ""  # of a kind that always says the same
 
-    def __init__(self, message: str, fields: dict[str, list[str]] | None = None) -> None:
-        super().__init__(message)
-        self.message = message
+    def __init__(self, message: str = "", fields: dict[str, list[str]] | None = None) -> None:
+        self.message = message or self.message
+        super().__init__(self.message)
         self.fields = fields or {}
         self.headers: dict[str, str] = {}
         # For the audit trail, which records a refusal that has a reason.
@@ -50,21 +51,19 @@ class Unauthenticated(Refusal):
 class Denial(Refusal):
     """Says the same to every caller. The reason goes to the audit trail alone."""
 
-    public_message: str
-
     def __init__(self, reason: str, **subject: Any) -> None:
         """`subject` takes the keywords of `audit.record`, to say what was asked for."""
-        super().__init__(self.public_message)
+        super().__init__()
         self.reason = reason
         self.subject = subject
 
 
 class Forbidden(Denial):
-    status, code, public_message = 403, "forbidden", "not permitted"
+    status, code, message = 403, "forbidden", "not permitted"
 
 
 class NotFound(Denial):
-    status, code, public_message = 404, "not_found", "not found"
+    status, code, message = 404, "not_found", "not found"
 
 
 class WrongMethod(Refusal):
@@ -96,10 +95,7 @@ class Busy(RateLimited):
 class Abandoned(Refusal):
     """Nobody reads this answer. Its status is the one that nginx logs."""
 
-    status, code = 499, "abandoned"
-
-    def __init__(self) -> None:
-        super().__init__("the client has gone")
+    status, code, message = 499, "abandoned", "the client has gone"
 
 
 class Unavailable(Refusal):
@@ -111,7 +107,4 @@ class Unavailable(Refusal):
 
 
 class InternalError(Refusal):
-    status, code = 500, "internal"
-
-    def __init__(self) -> None:
-        super().__init__("internal error")
+    status, code, message = 500, "internal", "internal error"

@@ -52,7 +52,8 @@ def create_token(
         token = Token(tenant_id=caller.tenant_id, name=name, role=role, home=node, **settings)
         _require_may_issue(caller, token)
         check_settings(token)
-        _check_future(token.expires_at)
+        if token.expires_at and token.expires_at <= timezone.now():
+            raise Invalid.field("expires_at", "Give a time in the future.")
         if existing := _live_namesake(caller, token):
             wanted = {setting: getattr(token, setting) for setting in ("role", *SETTINGS)}
             require_same(existing, f"A token of that name in {node.address}", **wanted)
@@ -105,7 +106,7 @@ def replace_digest(caller: Caller, token: Token, digest: str, old_digest: str, o
     token.digest, token.old_digest, token.old_secret_expires_at = digest, old_digest, old_until
     token.save(update_fields=["digest", "old_digest", "old_secret_expires_at"])
     audit.record_change(caller, "token.rotate", token.home.address, before, _state(token))
-    facts = {"digest": digest, "old_digest": old_digest, "old_until": _as_text(old_until)}
+    facts = {"digest": digest, "old_digest": old_digest, "old_until": old_until.isoformat() if old_until else None}
     endings.note(token.tenant_id, endings.Kind.TOKEN_ROTATED, token.id, **facts)
 
 
@@ -223,17 +224,8 @@ def check_settings(token: Token) -> None:
         raise Invalid.field("cross_scope", f"The role {token.role} always has this right.")
 
 
-def _check_future(expires_at: datetime | None) -> None:
-    if expires_at and expires_at <= timezone.now():
-        raise Invalid.field("expires_at", "Give a time in the future.")
-
-
 def _new_secret() -> str:
     return f"sgm_{secrets.token_hex(24)}"
-
-
-def _as_text(moment: datetime | None) -> str | None:
-    return moment.isoformat() if moment else None
 
 
 def _state(token: Token) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from datetime import timedelta
 from functools import partial
 from uuid import UUID
 
+from django.conf import settings
 from django.utils import timezone
 from rest_framework.authentication import BaseAuthentication
 from rest_framework.request import Request
@@ -52,7 +53,7 @@ def _admit(look_up: Callable[[], TokenRow | None], about: Sequence[UUID] = ()) -
     if (token := look_up()) is None:
         raise Unauthenticated
     caller = _caller(token, partial(_admit_again, look_up))
-    rate_limit.count_request(caller.actor.id)  # first, so that a dead token cannot flood the trail
+    rate_limit.count(caller.actor.id, settings.SGM_RATE_LIMIT)  # first, so that a dead token cannot flood the trail
     if token.stopped_because:
         audit.record_denial(caller, "authenticate", Forbidden(token.stopped_because, memory_ids=about))
         raise Unauthenticated

@@ -9,7 +9,6 @@ import threading
 import time
 from functools import cache
 
-from django.conf import settings
 from limits import RateLimitItemPerMinute
 from limits.storage import RedisStorage
 from redis import Redis
@@ -23,10 +22,6 @@ KEPT_LEASES = 20_000
 
 _leases: dict[str, tuple[int, float]] = {}  # the requests that are left, and when their minute ends
 _lock = threading.Lock()
-
-
-def count_request(token_id: str) -> None:
-    count(token_id, settings.SGM_RATE_LIMIT)
 
 
 def count(key: str, per_minute: int) -> None:

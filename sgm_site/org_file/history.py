@@ -16,8 +16,8 @@ _ACTIONS = ("node.change", "grant.create", "grant.change", "grant.delete", "toke
 
 class ByHand:
     def __init__(self, caller: Caller) -> None:
-        self._moved: dict[int, bool] = {}
-        self._narrowed: dict[tuple[str, int], bool] = {}
+        self.moved: dict[int, bool] = {}  # by a node's id: whether its latest move was by hand
+        self.narrowed: dict[tuple[str, int], bool] = {}  # likewise, of a grant that is missing or only reads
         self._lifetimes: dict[str, datetime | None] = {}  # the expiry that a token was issued with, or a file gave
         events = Event.objects.filter(tenant=caller.tenant_id, outcome=Event.Outcome.ALLOWED, action__in=_ACTIONS)
         with inspecting(caller, "apply"):
@@ -30,19 +30,12 @@ class ByHand:
     def _read(self, action: str, detail: dict[str, Any]) -> None:
         before, after, by_hand = detail["before"], detail["after"], not BY_FILE.items() <= detail.items()
         if action == "node.change" and before["parent"] != after["parent"]:
-            self._moved[after["id"]] = by_hand
+            self.moved[after["id"]] = by_hand
         elif action.startswith("grant."):
             grant = after or before
-            self._narrowed[grant["namespace"], grant["node_id"]] = by_hand
+            self.narrowed[grant["namespace"], grant["node_id"]] = by_hand
         elif action == "token.create" or (action == "token.change" and not by_hand):
             self._lifetimes[after["id"]] = after["expires_at"] and datetime.fromisoformat(after["expires_at"])
-
-    def moved(self, node_id: int) -> bool:
-        return self._moved.get(node_id, False)
-
-    def narrowed(self, namespace: str, node_id: int) -> bool:
-        """Of a grant that is missing or only reads."""
-        return self._narrowed.get((namespace, node_id), False)
 
     def cut_short(self, token: Token) -> bool:
         lifetime = self._lifetimes.get(str(token.id))

@@ -229,11 +229,11 @@ class Plan:
 
     def _find_what_is_given_back(self) -> None:
         """A new grant or move in the file is asked for. One that undoes a change by hand may only be out of date."""
-        moved = {address for address in self.moved if self._by_hand.moved(self._nodes[address].id)}
+        moved = {address for address in self.moved if self._by_hand.moved.get(self._nodes[address].id)}
         regranted = {
             (namespace, node)
             for namespace, node in self.granted
-            if node in self._nodes and self._by_hand.narrowed(namespace, self._nodes[node].id)
+            if node in self._nodes and self._by_hand.narrowed.get((namespace, self._nodes[node].id))
         }
         revoked = {token.id for token in self.revoked}
         homes = {token.home.address for token in self._tokens if _is_live(token) and token.id not in revoked}
