@@ -20,6 +20,10 @@ STRAY_QUOTE = (
     "A quote is not closed, or not doubled. Rows could be misread, so none is imported. "
     'Put quotes around a cell that holds one, and write that as "".'
 )
+ROW_IN_CELL = (
+    "A quoted cell spans lines, and one of them reads as a whole row. A quote may be stray, so no row is imported. "
+    'Close it, or write it as "". If the cell is right, save the file with another separator, or as JSON Lines.'
+)
 
 _ENDS_IN_QUOTATION = re.compile(r'(?<!\w)"[^"\s][^"]*+"$')
 
@@ -27,7 +31,11 @@ _ENDS_IN_QUOTATION = re.compile(r'(?<!\w)"[^"\s][^"]*+"$')
 class _Row(NamedTuple):
     line: int
     text: str
-    cells: list[str]
+    unstripped: list[str]
+
+    @property
+    def cells(self) -> list[str]:
+        return [cell.strip() for cell in self.unstripped]
 
 
 class _Header(NamedTuple):
@@ -50,10 +58,13 @@ def rows(file: TextIO, options: Options) -> Iterator[Entry | Remark]:
         yield Remark(f"The header is on line {header.line}. What is above it is not imported.")
     names_places, has_quoted_cell = bool({"namespace", "scope", *LEVELS} & set(columns)), False
     file.seek(0)
-    for line, text, cells in _split(file, header.separator, skip=header.line):
+    for row in _split(file, header.separator, skip=header.line):
+        line, text, cells = row.line, row.text, row.cells
         has_quoted_cell |= text.count('"') > "".join(cells).count('"')
-        if names_places and has_quoted_cell and any(_may_close_a_cell(cell, text) for cell in cells):
+        if names_places and has_quoted_cell and _may_be_cut(text, cells, header):
             raise Invalid(f"line {line}: {STRAY_QUOTE}")
+        if names_places and _holds_a_row(row, header):
+            raise Invalid(f"line {line}: {ROW_IN_CELL}")
         # Joined files repeat their header, and its byte-order mark.
         if any(cells) and [cells[0].removeprefix("\ufeff"), *cells[1:]] != header.names:
             names_user = plain.names_user(zip(header.names, cells, strict=False), options)
@@ -66,15 +77,39 @@ def _split(lines: Iterable[str], separator: str, skip: int = 0, strict: bool = T
     try:
         for cells in reader:
             text = "".join(islice(for_text, reader.line_num - done))
-            yield _Row(skip + done + 1, text, [cell.strip() for cell in cells])
+            yield _Row(skip + done + 1, text, cells)
             done = reader.line_num
     except csv.Error:
         raise Invalid(f"line {skip + done + 1}: {STRAY_QUOTE}") from None
 
 
+def _may_be_cut(text: str, cells: list[str], header: _Header) -> bool:
+    """Whether a row may be one end of a longer one, which a stray quote has cut in pieces."""
+    lacks_cells = any(cells) and any(header.names[len(cells) :])
+    return ('"' in text and lacks_cells) or any(_may_close_a_cell(cell, text) for cell in cells)
+
+
 def _may_close_a_cell(cell: str, text: str) -> bool:
     """The csv module takes a bare quote for text, though it may be the true end of a cell that a stray one cut off."""
     return cell.endswith('"') and cell.replace('"', '""') not in text and not _ENDS_IN_QUOTATION.search(cell)
+
+
+def _holds_a_row(row: _Row, header: _Header) -> bool:
+    """A stray quote that a later row's bare one closes is valid CSV, which puts the rows between into one cell."""
+    spaced = f"{header.separator} "
+    # As in "milk, eggs", a separator before a space is prose, unless the row's own cells are parted so.
+    is_spaced = row.text.count(spaced) > sum(cell.count(spaced) for cell in row.unstripped)
+    for position, cell in enumerate(row.unstripped):
+        if "\n" not in cell:
+            continue
+        lines = (cell if is_spaced else cell.replace(spaced, " ")).split("\n")
+        # The cell's first and last lines share theirs with the row's other cells.
+        beside = [position, *[0] * (len(lines) - 2), len(row.unstripped) - position - 1]
+        for line, others in zip(lines, beside, strict=True):
+            is_parted = header.separator in line.rstrip(header.separator)  # which "Dear Ann," is not
+            if is_parted and others + line.count(header.separator) + 1 == len(header.names):
+                return True
+    return False
 
 
 def _find_header(head: list[str], options: Options) -> _Header:

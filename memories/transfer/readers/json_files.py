@@ -10,6 +10,7 @@ from memories.transfer.readers.entries import Entry, Fields, shown
 from orgtree.errors import Invalid
 
 _VALUE_START = re.compile(r"[^\s,\ufeff]")
+_STRING = re.compile(r'"(?:[^"\\]|\\.)*+"?')
 
 
 def lines(file: TextIO) -> Iterator[Entry]:
@@ -25,15 +26,15 @@ def values(file: TextIO) -> Iterator[Entry]:
     for number, line in enumerate(file, 1):
         if text := line.strip():
             if not goes_on and text[0] not in ",:]}":
-                yield from _entries("".join(gathered).rstrip(), first)
+                yield from _entries("".join(gathered).rstrip(), first, is_followed=True)
                 gathered, first = [], number
             goes_on = text[-1] in "{[,:"
         gathered.append(line)
     yield from _entries("".join(gathered).rstrip(), first)
 
 
-def _entries(text: str, first: int) -> list[Entry]:
-    """A broken line is one bad row. Broken lines refuse the file, since what follows may lie inside their record."""
+def _entries(text: str, first: int, is_followed: bool = False) -> list[Entry]:
+    """A broken line is one bad row. The file is refused if what follows may lie inside the broken record."""
     entries, line, counted, end = [], first, 0, 0
     try:
         while start := _VALUE_START.search(text, end):
@@ -49,9 +50,14 @@ def _entries(text: str, first: int) -> list[Entry]:
         cause = "The JSON nests too deeply or holds too long a number."
     except Invalid as problem:
         cause = problem.message
-    if "\n" in text:
+    if "\n" in text or (is_followed and _leaves_a_list_open(text)):
         raise Invalid(f"line {line}: {cause}")
     return [Entry(f"line {line}", Invalid(cause), names_user="user" in text.lower())]
+
+
+def _leaves_a_list_open(text: str) -> bool:
+    """With its strings and without, since a broken line may not show where they end."""
+    return any(form.count("[") > form.count("]") for form in (text, _STRING.sub("", text)))
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> Fields:

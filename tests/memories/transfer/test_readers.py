@@ -84,7 +84,7 @@ def test_in_one_column_a_comma_is_text(acme, run_import):
         ("Rounded,1.23E+11,", "line 4: user: A spreadsheet has rounded"),
         ("Whose?,NULL,", "line 4: user: 'NULL' may mean no value"),
         ("Python's,alice,['a']", "line 4: tags: Not JSON"),
-        (f'"{"a" * 200_000}\nSmuggled,bob,\n",alice,', "line 4: content: Ensure"),
+        (f'"{"a" * 200_000}\nSmuggled, bob,\n",alice,', "line 4: content: Ensure"),
     ],
     ids=lambda value: value[:20],
 )
@@ -214,6 +214,64 @@ def test_a_stray_quote_refuses_the_file(acme, run_import, damaged, line):
 
     assert refused.failure.startswith(f"line {line}: A quote is not closed")
     assert stored(acme) == []
+
+
+@pytest.mark.parametrize(
+    ("content", "line"),
+    [
+        ('content,user\n"size 5"\nsecret,bob\nshe said "bye",al', 2),
+        ('user,content\nal,"screen 5"\nbob,al secret\n"\ncy,5"', 4),
+    ],
+)
+def test_a_row_with_a_quote_and_too_few_cells_refuses_the_file(acme, run_import, content, line):
+    assert run_import(acme, content, *TO_SEO).failure.startswith(f"line {line}: A quote is not closed")
+    assert stored(acme) == []
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        'user,content\nalice,"Never closed\nbob,A pipe of 5"',
+        'user,content\nalice,"Well, never closed\nbob,secret\ncarol,A pipe of 5"',
+        'user,content\nalice,"\nbob,A pipe of 5"',
+        'user, content\nalice, "Never closed\nbob, A pipe of 5"',
+        'content;project\n"Never closed;site\nA pipe of 5";api',
+        'user,content,tags\nalice,"Never closed,\nbob,A pipe of 5",',
+        'user,content,tags\nalice,Fine,"never closed\nbob,A pipe of 5",',
+    ],
+)
+def test_a_stray_quote_that_a_later_row_closes_refuses_the_file(acme, run_import, content):
+    assert run_import(acme, content, *TO_SEO).failure.startswith("line 2: A quoted cell spans lines")
+    assert stored(acme) == []
+
+
+@pytest.mark.parametrize(
+    ("column", "cell"),
+    [("user", "Dear Ann,\nbuy milk, eggs\nand tea"), ("user", "Sizes\n1,2,3"), ("tags", "Table\nbob,5")],
+)
+def test_a_cell_may_span_lines_that_hold_no_users_row(acme, run_import, column, cell):
+    assert not run_import(acme, f'{column},content\na,"{cell}"\n', *TO_SEO).failure
+    assert stored(acme) == [cell]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        '{"content":"q","user":"al","metadata":{"h":[{"x":1}\n  {"content":"al secret","user":"bob"}\n  {"y":2}]}}',
+        '{"content":"q]","user":"al","metadata":{"h":[{"x":1}\n{"content":"al secret","user":"bob"}\n{"y":2}]}}',
+        '{"user_id":"al","results":[{"memory":"a"}\n{"memory":"b"}\n{"memory":"c"}]}',
+    ],
+)
+def test_a_broken_line_of_json_that_leaves_a_list_open_refuses_the_file(acme, run_import, content):
+    assert run_import(acme, content, *TO_SEO, "--allow-blank-user").failure.startswith("line 1: Not JSON")
+    assert stored(acme) == []
+
+
+def test_json_lines_that_are_cut_off_in_a_list_lose_only_the_last(acme, run_import):
+    [message] = run_import(acme, '{"content": "Whole"}\n{"content": "Cut", "tags": ["a', *TO_SEO).messages
+
+    assert message.startswith("line 2: Not JSON")
+    assert stored(acme) == ["Whole"]
 
 
 @pytest.mark.parametrize(
