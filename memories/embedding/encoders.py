@@ -59,7 +59,11 @@ class Encoder:
         return list(map(self.encode_memory, texts))
 
     def encode_memory(self, text: str) -> list[Chunk]:
-        return self._chunks(runtime.tokenizable(text))
+        text = runtime.tokenizable(text)
+        return [
+            Chunk(start, end, self._unit_vector("document", text[start:end]))
+            for start, end in chunk_spans(text, self._tokenizer, self._chunk_tokens)
+        ]
 
     def _calibration(self, folder: Path) -> Calibration:
         with suppress(OSError, ValueError, EOFError, BadZipFile):  # not measured yet, or being written
@@ -68,12 +72,6 @@ class Encoder:
         with suppress(OSError):  # with a read-only cache, each process measures for itself
             calibration.write(folder)
         return calibration
-
-    def _chunks(self, text: str) -> list[Chunk]:
-        return [
-            Chunk(start, end, self._unit_vector("document", text[start:end]))
-            for start, end in chunk_spans(text, self._tokenizer, self._chunk_tokens)
-        ]
 
     def _unit_vector(self, task: runtime.Task, text: str) -> np.ndarray:
         prefix = self.manifest.query_prefix if task == "query" else self.manifest.passage_prefix
