@@ -6,9 +6,9 @@ from django.urls import include, path
 from django.views.generic import RedirectView
 from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerSplitView
 
-from orgtree.api.errors import as_refusal, error_response, no_such_route
+from orgtree.api.errors import as_refusal, error_response
 from orgtree.api.views import routes
-from orgtree.errors import Invalid, Refusal
+from orgtree.errors import Invalid, NotFound, Refusal
 from sgm_site.console.site import error_page
 from sgm_site.monitoring import health
 from sgm_site.monitoring.metrics import metrics
@@ -42,8 +42,9 @@ def handler400(request: HttpRequest, exception: Exception) -> HttpResponse:
     return _answer(request, Invalid("The request is malformed, or its Host header is not one of this server's."))
 
 
+def handler404(request: HttpRequest, exception: Exception) -> HttpResponse:
+    return error_response(NotFound("no such route"))
+
+
 def handler500(request: HttpRequest) -> HttpResponse:
     return _answer(request, as_refusal(cast(Exception, sys.exception())))
-
-
-handler404 = no_such_route

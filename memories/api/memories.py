@@ -6,12 +6,12 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from memories import limits
-from memories.actions import erase, read
+from memories.actions import erase
 from memories.actions.amend import move, renew, retract
 from memories.actions.commit import commit
 from memories.actions.counts import count_beyond_erasure
 from memories.actions.drafts import Committed, Draft
-from memories.actions.read import read_history
+from memories.actions.read import read_history, read_memory
 from memories.actions.readers import who_could_read
 from memories.actions.recall import recall
 from memories.serializers import answers, requests
@@ -147,7 +147,7 @@ class MemoryDetail(View):
     @extend_schema(responses=answers.Memory)
     def get(self, request: Request, memory_id: str) -> Response:
         """Read a memory."""
-        record = read.read_memory(self.caller, id_in_url(memory_id))
+        record = read_memory(self.caller, id_in_url(memory_id))
         return Response(answers.memory_json(record, self.caller.organization))
 
     @extend_schema(responses={204: None})
@@ -191,16 +191,14 @@ class MemoryRetract(View):
     @extend_schema(request=requests.Retract, responses={200: answers.CommittedMemory, 202: answers.Proposal})
     def post(self, request: Request, memory_id: str) -> Response:
         """Take a memory out of recall. Its history keeps it."""
-        retracted = retract(self.caller, id_in_url(memory_id), **self.body(requests.Retract))
-        return _written(self.caller, retracted)
+        return _written(self.caller, retract(self.caller, id_in_url(memory_id), **self.body(requests.Retract)))
 
 
 class MemoryMove(View):
     @extend_schema(request=Move, responses=WRITTEN)
     def post(self, request: Request, memory_id: str) -> Response:
         """Copy a memory to another place and retract it here. A repeat answers 200 with the existing copy."""
-        moved = move(self.caller, id_in_url(memory_id), **self.body(Move))
-        return _written(self.caller, moved)
+        return _written(self.caller, move(self.caller, id_in_url(memory_id), **self.body(Move)))
 
 
 class MemoryRenew(View):

@@ -1,5 +1,3 @@
-from typing import Literal
-
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -43,23 +41,20 @@ class Value(Counted):
     value = serializers.JSONField()
 
 
-class _NameList(View):
-    def names(self, level: Literal["user", "project"], shape: type[Counted]) -> Response:
-        return page_response(shape, list_names(self.caller, level, **self.parameters(NamesWanted)), cursor="position")
-
-
-class UserList(_NameList):
+class UserList(View):
     @extend_schema(parameters=[NamesWanted], responses=page_of(User))
     def get(self, request: Request) -> Response:
         """The users who have stored memories."""
-        return self.names("user", User)
+        return page_response(User, list_names(self.caller, "user", **self.parameters(NamesWanted)), cursor="position")
 
 
-class ProjectList(_NameList):
+class ProjectList(View):
     @extend_schema(parameters=[NamesWanted], responses=page_of(Project))
     def get(self, request: Request) -> Response:
         """The projects that have stored memories."""
-        return self.names("project", Project)
+        return page_response(
+            Project, list_names(self.caller, "project", **self.parameters(NamesWanted)), cursor="position"
+        )
 
 
 class ValueList(View):

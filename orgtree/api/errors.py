@@ -3,10 +3,10 @@
 import logging
 from typing import Any
 
-from django.http import HttpRequest, JsonResponse
+from django.http import JsonResponse
 from rest_framework.exceptions import MethodNotAllowed
 
-from orgtree.errors import InternalError, NotFound, Refusal, Unavailable, WrongMethod
+from orgtree.errors import InternalError, Refusal, Unavailable, WrongMethod
 from orgtree.storage.outages import is_outage
 
 logger = logging.getLogger(__name__)
@@ -31,7 +31,3 @@ def error_response(refusal: Refusal) -> JsonResponse:
 
 def handle_exception(error: Exception, context: dict[str, Any]) -> JsonResponse:
     return error_response(as_refusal(error))
-
-
-def no_such_route(request: HttpRequest, exception: Exception) -> JsonResponse:
-    return error_response(NotFound("no such route"))

@@ -1,7 +1,6 @@
 """What every REST view is built on."""
 
 import re
-from collections.abc import Callable
 from typing import Any, cast
 from uuid import UUID
 
@@ -29,7 +28,8 @@ class View(APIView):
         return cast(Caller, self.request.auth)
 
     def body(self, shape: type[Input]) -> dict[str, Any]:
-        self.parameters(Input)  # a filter sent in the URL would otherwise be ignored, and widen a search
+        if self.request.META.get("QUERY_STRING"):
+            self.parameters(Input)  # a filter sent in the URL would otherwise be ignored, and widen a search
         return shape.read(self.sent())
 
     def sent(self) -> Any:
@@ -38,9 +38,7 @@ class View(APIView):
         return parse_body(stream.read(), batch=self.takes_batch) if stream else {}
 
     def parameters(self, shape: type[Input]) -> dict[str, Any]:
-        if not self.request.META.get("QUERY_STRING"):
-            return shape.read({})
-        if self.request.META["QUERY_STRING"].count("&") >= 100:
+        if self.request.META.get("QUERY_STRING", "").count("&") >= 100:
             raise Invalid("The URL has too many parameters.")
         given = self.request.query_params
         return shape.read({name: values[0] if len(values) == 1 else values for name, values in given.lists()})
@@ -68,7 +66,6 @@ def address_in_url(text: str) -> str:
 def routes(views: dict[str, type[APIView]]) -> list[URLPattern]:
     """Each path with and without a final slash; a redirect would lose a POST's body."""
     patterns = []
-    for route, view_class in views.items():
-        view: Callable[..., Any] = view_class.as_view()
-        patterns += [path(route, view), path(f"{route}/", view_class.as_view(schema=None))]
+    for route, view in views.items():
+        patterns += [path(route, view.as_view()), path(f"{route}/", view.as_view(schema=None))]
     return patterns

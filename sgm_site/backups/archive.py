@@ -1,6 +1,5 @@
 """A home as one file: a tar archive of a dump of its database and the keys that its tokens and seals need."""
 
-import io
 import json
 import os
 import shutil
@@ -17,7 +16,7 @@ from sgm_site.embedded.postgres import OWNER, SUPERUSER, has_cluster, running_po
 from sgm_site.embedded.programs import program
 from sgm_site.embedded.supervisor import Supervisor, run_sgm
 from sgm_site.installation import secret_keys
-from sgm_site.installation.home import Home, SetupError, holds_ledger
+from sgm_site.installation.home import Home, SetupError, holds_ledger, replace_file
 
 FORMAT = 1
 MANIFEST, DUMP = "manifest.json", "database.dump"
@@ -32,14 +31,12 @@ def back_up(home: Home, target: Path) -> None:
         raise SetupError(f"{target} exists already.")
     with running_postgres(home), tempfile.TemporaryDirectory(dir=target.parent) as drafts:
         before = secret_keys.read(home)
-        dump, draft = Path(drafts) / DUMP, Path(drafts) / "archive"
+        manifest, dump, draft = (Path(drafts) / name for name in (MANIFEST, DUMP, "archive"))
         _run(home, OWNER, "pg_dump", "--format=custom", f"--file={dump}")
-        manifest = _manifest(home, before)
+        replace_file(manifest, _manifest(home, before))
         draft.touch(mode=0o600)
         with tarfile.open(draft, "w") as archive:
-            entry = tarfile.TarInfo(MANIFEST)
-            entry.size, entry.mode = len(manifest), 0o600
-            archive.addfile(entry, io.BytesIO(manifest))
+            archive.add(manifest, MANIFEST)
             archive.add(dump, DUMP)
         with draft.open("rb") as written:
             os.fsync(written.fileno())
@@ -53,9 +50,7 @@ def _manifest(home: Home, before: secret_keys.SecretKeys) -> bytes:
     keys = {"secret": now.current, "metrics": home.key("metrics")}
     old = [key for key in others if key != now.current]
     ledger = home.read_state("ledger").get("folder", str(home.ledger))
-    return json.dumps(
-        {"format": FORMAT, "keys": keys, "ledger": ledger} | ({"old_secrets": old} if old else {})
-    ).encode()
+    return json.dumps({"format": FORMAT, "keys": keys, "ledger": ledger, "old_secrets": old}).encode()
 
 
 def restore(home: Home, source: Path, ledger: Path | None, *, without_ledger: bool) -> str:
@@ -70,13 +65,13 @@ def restore(home: Home, source: Path, ledger: Path | None, *, without_ledger: bo
             with Supervisor(draft) as supervisor:
                 for left in ("postgres", "ledger"):  # by an attempt that was killed
                     shutil.rmtree(draft.path / left, ignore_errors=True)
-                keys, dump, recorded = _unpack(source, draft.path)
+                keys, recorded = _unpack(source, draft.path)
                 # A home that has lost its database may hold later keys than the backup, which exist nowhere else.
                 keys[secret_keys.OLD] = "\n".join([*secret_keys.held_in(home), keys[secret_keys.OLD]]).strip()
                 for name, key in keys.items():
                     draft.replace_key(name, key)
                 start_postgres(supervisor)
-                _run(draft, SUPERUSER, "pg_restore", "--single-transaction", str(dump))
+                _run(draft, SUPERUSER, "pg_restore", "--single-transaction", str(draft.path / DUMP))
                 with psycopg.connect(draft.database_url(SUPERUSER), autocommit=True) as admin:
                     had_ledger = admin.execute("SELECT FROM pg_tables WHERE tablename = 'orgtree_ending'").rowcount
                     found = [] if without_ledger else [ledger] if ledger else _ledgers(home, recorded, bool(had_ledger))
@@ -126,8 +121,8 @@ def _move_in(draft: Home, home: Home) -> None:
     (draft.path / "postgres").replace(home.path / "postgres")
 
 
-def _unpack(source: Path, folder: Path) -> tuple[dict[str, str], Path, str]:
-    """The keys, the dump, and where the ledger was, if the backup says."""
+def _unpack(source: Path, folder: Path) -> tuple[dict[str, str], str]:
+    """Puts the dump in the folder. Returns the keys, and where the ledger was, if the backup says."""
     try:
         with tarfile.open(source) as archive, (folder / DUMP).open("wb") as dump:
             manifest = json.load(_member(archive, MANIFEST))
@@ -136,7 +131,7 @@ def _unpack(source: Path, folder: Path) -> tuple[dict[str, str], Path, str]:
             shutil.copyfileobj(_member(archive, DUMP), dump)
         old = {secret_keys.OLD: "\n".join(manifest.get("old_secrets", ()))}
         keys = {name: str(manifest["keys"][name]) for name in KEYS} | old
-        return keys, folder / DUMP, str(manifest.get("ledger", ""))
+        return keys, str(manifest.get("ledger", ""))
     except (tarfile.TarError, EOFError, KeyError, TypeError, ValueError) as error:
         raise SetupError(f"{source} is not an SGM backup, or is cut short.") from error
 
