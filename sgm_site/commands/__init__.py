@@ -1,1 +1,1 @@
-"""Commands that run without Django set up. Each module has `add_arguments(parser)` and `run(options)`."""
+"""Commands that begin before Django is set up. Each is a function, whose arguments `sgm_site.cli` parses."""

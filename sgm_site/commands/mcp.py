@@ -1,4 +1,3 @@
-import argparse
 import asyncio
 
 from memories.mcp.tools import build_server
@@ -7,11 +6,7 @@ from sgm_client.forwarder import forward_stdio
 from sgm_site.installation.home import SetupError
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    pass
-
-
-def run(options: argparse.Namespace) -> None:
+def mcp() -> None:
     try:
         connection = Connection.of()
     except ValueError as error:

@@ -1,4 +1,3 @@
-import argparse
 import os
 
 import psycopg
@@ -8,15 +7,7 @@ from sgm_site.installation.database_setup import set_up_database
 from sgm_site.installation.home import SetupError
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = (
-        "It connects with SGM_SUPERUSER_DATABASE_URL, and takes the names and passwords to set from DATABASE_URL "
-        "(the server's role) and SGM_OWNER_DATABASE_URL (the role that migrates). It is safe to run again. "
-        "If that administrator is no superuser and lacks a right, it prints the SQL that is left to run."
-    )
-
-
-def run(options: argparse.Namespace) -> None:
+def provision() -> None:
     # SGM_SUPERUSER_DATABASE_URL: For `provision` only: a superuser, or a hosted service's administrator.
     superuser = _parts("SGM_SUPERUSER_DATABASE_URL", "user")
     owner, server = (_parts(name, "user", "password", "dbname") for name in ("SGM_OWNER_DATABASE_URL", "DATABASE_URL"))

@@ -1,4 +1,3 @@
-import argparse
 import os
 import sys
 from collections.abc import Iterator
@@ -17,11 +16,7 @@ from sgm_site.installation.home import Home, SetupError
 Check = tuple[str, bool, str]
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "The exit status is 0 if all is well."
-
-
-def run(options: argparse.Namespace) -> None:
+def status() -> None:
     home = Home.from_environment()
     external = bool(os.environ.get("DATABASE_URL"))
     if not external and not has_cluster(home):

@@ -1,4 +1,3 @@
-import argparse
 import http.client
 import os
 import signal
@@ -7,29 +6,23 @@ import sys
 from types import FrameType
 
 from orgtree.redis_address import CLUSTER, is_cluster
-from sgm_site.commands.web import port_number
 from sgm_site.embedded.postgres import start_postgres
 from sgm_site.embedded.redis import start_redis
 from sgm_site.embedded.supervisor import SGM, Service, Supervisor, check_port
 from sgm_site.installation.home import Home, SetupError
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--port", type=port_number, default=8000, help="the web server's port (default: 8000)")
-    parser.add_argument("--demo", action="store_true", help="add two example tenants and print tokens for them")
-
-
-def run(options: argparse.Namespace) -> None:
+def up(port: int, demo: bool) -> None:
     for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(stop, _stop)
     home = Home.from_environment()
-    url = os.environ.get("SGM_PUBLIC_URL", "").rstrip("/") or f"http://127.0.0.1:{options.port}"
+    url = os.environ.get("SGM_PUBLIC_URL", "").rstrip("/") or f"http://127.0.0.1:{port}"
     with Supervisor(home) as supervisor:
         try:
-            check_port(options.port)
+            check_port(port)
         except OSError as error:
             cause = os.strerror(error.errno or 0)
-            raise SetupError(f"cannot listen on port {options.port}: {cause}. Choose another with --port.") from error
+            raise SetupError(f"cannot listen on port {port}: {cause}. Choose another with --port.") from error
         print(f"Starting SGM in {home.path}", flush=True)
         if not os.environ.get("DATABASE_URL"):
             start_postgres(supervisor)
@@ -40,11 +33,11 @@ def run(options: argparse.Namespace) -> None:
             raise SetupError(CLUSTER)
         if subprocess.call([*SGM, "model", "prepare"]):
             print("Going on without the model: recall works by keyword until it can be loaded.", file=sys.stderr)
-        _run_step("bootstrap", f"--url={url}", *(["--demo"] if options.demo else []))
+        _run_step("bootstrap", f"--url={url}", *(["--demo"] if demo else []))
         supervisor.start(Service("worker", [*SGM, "worker"]))
         supervisor.start(Service("beat", [*SGM, "beat"]))
-        supervisor.start(Service("web", [*SGM, "web", f"--port={options.port}"], lambda: is_ready(options.port)))
-        home.write_state("ports", home.read_state("ports") | {"web": options.port})
+        supervisor.start(Service("web", [*SGM, "web", f"--port={port}"], lambda: is_ready(port)))
+        home.write_state("ports", home.read_state("ports") | {"web": port})
         print(f"SGM is ready at {url} (console: /admin/, API: /api/v1/docs, MCP: /mcp). Ctrl-C stops it.", flush=True)
         supervisor.watch()
 

@@ -1,1 +1,1 @@
-"""Setting SGM up: the home folder, the database, the checks at start-up, the demo and examples for clients."""
+"""Setting SGM up: the home folder, the database, the secret keys, the demo and examples for clients."""

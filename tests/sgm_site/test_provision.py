@@ -7,7 +7,7 @@ import psycopg
 import pytest
 from django.conf import settings
 
-from sgm_site.commands import provision
+from sgm_site.commands.provision import provision
 from sgm_site.embedded.postgres import SUPERUSER
 from sgm_site.installation.home import SetupError
 from tests.e2e.server import SGM
@@ -40,7 +40,7 @@ def follow_advice():
     printed = []
     for _ in range(4):
         try:
-            provision.run(None)
+            provision()
         except SetupError as error:
             advice, _, statements = str(error).partition("\n\n")
             assert statements, advice
