@@ -13,6 +13,7 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "sgm_site.settings")
 django.setup()
 
 from memories.embedding import serving  # noqa: E402
+from memories.embedding.encoders import Encoder  # noqa: E402
 from memories.mcp.http import MCPDoor  # noqa: E402
 from sgm_site.oauth.bearer import identify  # noqa: E402
 from sgm_site.web import garbage, lanes  # noqa: E402
@@ -44,6 +45,7 @@ class Application:
 def _warm_up() -> None:
     """So that the first caller waits neither for imports nor for the model."""
     get_resolver().url_patterns  # noqa: B018
+    Encoder.threads_a_text = 2
     with contextlib.suppress(DatabaseError):
         serving.ready_encoder(serving.active_model().name)
     garbage.settle()

@@ -34,13 +34,16 @@ class Chunk:
 class Encoder:
     """A prepared embedding model. Safe to share between threads; a vector depends on its own text alone."""
 
+    threads_a_text = 1  # a worker has many texts; a web process raises this, since a caller waits for its one query
+
     def __init__(self, folder: Path) -> None:
         self.manifest = manifest = Manifest.read(folder)
         self.dimensions = manifest.dimensions
         self._tokenizer = tokenizer = Tokenizer.from_file(str(folder / TOKENIZER_FILE))
         self._chunk_tokens = min(manifest.window, MAX_CHUNK_TOKENS) - len(tokenizer.encode(manifest.passage_prefix))
         if manifest.exported:
-            self._embed = runtime.exported_embedder(folder, tokenizer, manifest.window)
+            threads = 1 if manifest.precision == "int8" else self.threads_a_text  # that one is too quick to gain
+            self._embed = runtime.exported_embedder(folder, tokenizer, manifest.window, threads)
         else:
             self._embed = runtime.original_embedder(folder)
         self.calibration = self._calibration(folder)

@@ -37,9 +37,9 @@ class Graph:
     tenant's text would alter the vector of another's.
     """
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, threads: int = 1) -> None:
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
+        options.intra_op_num_threads = threads
         options.inter_op_num_threads = 1
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         # An arena would keep the memory of the longest input for good.
@@ -56,9 +56,9 @@ class Graph:
         return self._session.run(None, inputs)[0][0]
 
 
-def exported_embedder(folder: Path, tokenizer: Tokenizer, window: int) -> Embed:
+def exported_embedder(folder: Path, tokenizer: Tokenizer, window: int, threads: int = 1) -> Embed:
     """A model is exported only if the task makes no difference to it."""
-    graph = Graph(folder)
+    graph = Graph(folder, threads)
     room = window - tokenizer.num_special_tokens_to_add(is_pair=False)
 
     def embed(task: Task, prefix: str, text: str) -> np.ndarray:

@@ -42,6 +42,14 @@ def test_a_vector_depends_on_neither_its_batch_nor_other_threads():
     assert all(np.array_equal(batch[0][0].vector, alone) for batch in batches)
 
 
+def test_a_web_process_makes_the_same_vectors_as_a_worker(monkeypatch):
+    vectors = []
+    for threads in (1, 2):
+        monkeypatch.setattr(Encoder, "threads_a_text", threads)
+        vectors.append(load_encoder(GRANITE, CACHE).encode_query(NOTES[0]))
+    assert vectors[0] == pytest.approx(vectors[1], abs=1e-6)
+
+
 @pytest.mark.parametrize("text", ["", " \n", "'", "\ud800", "🎉", "x" * 5000])
 def test_any_text_has_a_vector(text):
     (chunks,) = encoder().encode_memories([text])
