@@ -12,7 +12,7 @@ from orgtree.acting import audit
 from orgtree.callers import Caller
 from orgtree.errors import Forbidden, RateLimited
 
-PER_PROCESS = 4  # a third of its request threads
+PER_PROCESS = 4  # under half of the threads that it shares with writes
 PER_TENANT = 2
 RETRY_SECONDS = 10
 

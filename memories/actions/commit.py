@@ -12,7 +12,7 @@ from memories.actions.drafts import Committed, Draft
 from memories.actions.expire import uncover_replaced
 from memories.actions.propose import propose, record_proposed
 from memories.actions.similar import find_similar
-from memories.actions.steps import as_seen_by, key_holders, readable, why_not_current
+from memories.actions.steps import as_seen_by, key_holders, readable, record_at, why_not_current
 from memories.places import Place
 from memories.redaction.redactor import Redactor
 from memories.storage import caps, records, shelves, writing
@@ -215,11 +215,10 @@ def _record_stored(caller: Caller, writes: list[_Write]) -> None:
             replaced = write.outcome.record._replace(current=False, replaced_by=later)
             write.outcome = write.outcome._replace(record=replaced)
     stored = [write.outcome.record for write in writes]
-    audit.record(
+    record_at(
         caller,
         "commit",
-        namespaces=(record.place.namespace for record in stored),
-        users=(record.place.user for record in stored),
+        [record.place for record in stored],
         memory_ids=[*(record.uuid for record in stored), *successors],
         lasting=True,
         created=len(new),
