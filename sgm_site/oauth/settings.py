@@ -3,7 +3,7 @@
 import secrets
 from typing import Any
 
-READ, WRITE = "read", "write"
+READ, WRITE, SHARE = "read", "write", "share"
 ACCESS_PREFIX, REFRESH_PREFIX = "sgm_oauth_", "sgm_refresh_"
 # The warning is about the scheme http, which `clients.may_redirect_to` allows for loopback addresses alone.
 SILENCED_CHECKS = ["oauth2_provider.W008"]
@@ -19,7 +19,7 @@ def toolkit_settings(public_url: str) -> dict[str, Any]:
         "OAUTH2_RESPONSE_TYPES_SUPPORTED": ["code"],
         "OAUTH2_TOKEN_ENDPOINT_AUTH_METHODS_SUPPORTED": ["none", "client_secret_basic", "client_secret_post"],
         "OAUTH2_PROTECTED_RESOURCE_NAME": "SGM",
-        "SCOPES": {READ: "Recall memories", WRITE: "Commit memories"},
+        "SCOPES": {READ: "Recall memories", WRITE: "Commit memories", SHARE: "Share memories with the team"},
         "ALLOWED_REDIRECT_URI_SCHEMES": ["https", "http", "cursor", "vscode", "vscode-insiders"],
         "ALLOW_LOCALHOST_LOOPBACK": True,
         # Tokens

@@ -23,7 +23,7 @@ def test_a_401_leads_to_every_endpoint(site):
         "registration_endpoint": f"{origin}/oauth/register",
         "response_types_supported": ["code"],
         "grant_types_supported": ["authorization_code", "refresh_token"],
-        "scopes_supported": ["read", "write"],
+        "scopes_supported": ["read", "write", "share"],
         "code_challenge_methods_supported": ["S256"],
         "token_endpoint_auth_methods_supported": methods,
         "revocation_endpoint_auth_methods_supported": methods,
