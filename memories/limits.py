@@ -2,6 +2,11 @@
 
 CONTENT = 64_000
 QUERY = 16_000
+PROMPT = 2**20
+BUDGET = 100_000  # of the context for a prompt
+EXCLUDED = 1000  # memories that a conversation has been given
+EXCLUDED_FILES = 200
+PATH = 1000
 REASON = 1000
 METADATA_BYTES = 16 * 1024
 METADATA_DEPTH = 8

@@ -1,9 +1,10 @@
-from memories.api import capabilities, export, insights, memories, namespaces, proposals, tallies
+from memories.api import capabilities, context, export, insights, memories, namespaces, proposals, tallies
 from orgtree.api.views import routes
 
 urlpatterns = routes(
     {
         "recall": memories.Recall,
+        "context": context.GiveContext,
         "commit": memories.CommitOne,
         "commit/batch": memories.CommitBatch,
         "memories/<str:memory_id>": memories.MemoryDetail,

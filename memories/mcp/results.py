@@ -1,6 +1,5 @@
 """Fits memories into a tool result. Each is one line of JSON, so no content can pass for another field or memory."""
 
-import json
 from contextlib import suppress
 from datetime import datetime, timedelta, tzinfo
 from typing import Any
@@ -11,6 +10,7 @@ from mcp import types
 from memories.actions.namespaces import Briefing
 from memories.actions.recall import Emptiness, Question, Recalled
 from memories.actions.recalling.loading import Hit
+from memories.actions.recalling.telling import json_line
 from memories.search.excerpts import best_excerpt
 from memories.serializers.answers import author_json, retraction_json, time_json, why_json
 from memories.storage.records import Record
@@ -25,7 +25,6 @@ NAMED_COPIES = 10
 _STRUCTURED_ONLY = ("score", "relevance", "copy_ids")
 _IN_THE_NAMESPACE = ("organization", "workspace")
 _CUT_FIELDS = len(', "offset": 64000, "next_offset": 64000, "length": 64000')
-_LINE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}  # which JSON would leave as they are
 
 
 def recalled_result(
@@ -60,10 +59,6 @@ def page_result(record: Record, offset: int, caller: Caller) -> types.CallToolRe
     room = max(BUDGET - len(json_line(entry)), SHORTEST_EXCERPT)
     results = [entry | _cut(record.content, offset, room)]
     return _result(results, results, "")
-
-
-def json_line(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":")).translate(_LINE_BREAKS)
 
 
 def _why_empty(empty: Emptiness, question: Question) -> str:

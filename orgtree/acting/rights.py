@@ -23,7 +23,7 @@ from orgtree.storage.acting import close_gate, hold_version
 
 # Events that store nothing but themselves. Any other is a write's, so a new action is guarded until it is listed here.
 _READS = frozenset(
-    {"briefing", "browse", "history", "insights", "links", "read", "recall", "similar", "values"}
+    {"briefing", "browse", "context", "history", "insights", "links", "read", "recall", "similar", "values"}
     | {"access.explain", "key.list", "project.list", "proposal.list", "user.list", "erase.dry_run"}
     | {"export", "export.read", "audit.export", "audit.verify"}
     | {"import", "import.dry_run"}  # the report at the end; each batch had an event of its own

@@ -1,8 +1,8 @@
 """Every action that an event can have. Stored events keep theirs, so none may be taken out."""
 
 _VERBS = {
-    "": "activity apply authenticate briefing browse census commit erase expire export history import insights links "
-    "move peers pin read recall renew restore retract similar values",
+    "": "activity apply authenticate briefing browse census commit context erase expire export history import insights "
+    "links move peers pin read recall renew restore retract similar values",
     "access": "explain",
     "account": "password recover second_factor sign_in sign_out",
     "audit": "dismiss drop export head list verify",

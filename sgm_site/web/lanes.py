@@ -50,7 +50,7 @@ _ROUTES = {
         rf"|POST {_PAGE}/(tokens/[^/]+/revoke|my/clients/[^/]+/disconnect)/"
     ),
     BULK_READS: re.compile(rf"\w+ ({_API}|{_PAGE})/(export|my/memories/export|audit\.csv|audit/verify)\b"),
-    READS: re.compile(rf"GET |HEAD |POST ({_API}|{_PAGE})/(recall|values)\b"),
+    READS: re.compile(rf"GET |HEAD |POST ({_API}|{_PAGE})/(recall|context|values)\b"),
     BATCHES: re.compile(rf"POST {_API}/commit/batch\b"),
     CHANGES: re.compile(
         rf"\w+ ({_API}/(tokens|grants|nodes)"

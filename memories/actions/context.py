@@ -1,0 +1,63 @@
+"""What is worth telling a model before it answers a prompt. Most often that is nothing."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from uuid import UUID
+
+from memories import policy
+from memories.actions.recalling.by_parts import bearing_on
+from memories.actions.recalling.deciding import Wanted, decide
+from memories.actions.recalling.loading import Hit
+from memories.actions.recalling.telling import Told, tell, tell_briefing
+from memories.actions.steps import record_about
+from memories.places import MARKDOWN_KEY
+from memories.storage.listing import newest
+from orgtree.acting import audit
+from orgtree.callers import Caller
+from orgtree.tree.lookup import Tree
+
+MOST_PINNED = 50
+
+
+@dataclass(frozen=True)
+class Occasion(Wanted):
+    prompt: str | None = None  # a new conversation has none
+    budget: int = 2000
+    exclude: Collection[UUID] = ()
+    exclude_files: Collection[str] = ()
+
+    def was_given(self, hit: Hit) -> bool:
+        return any(memory_id in self.exclude for memory_id in (hit.record.uuid, *hit.copies))
+
+    def was_read(self, hit: Hit) -> bool:
+        """Whether it was imported from one of the files that the agent reads for itself."""
+        starts = (f"{MARKDOWN_KEY}{name}{'' if name.endswith('/') else '#'}" for name in self.exclude_files)
+        return (hit.record.key or "").startswith(tuple(starts))
+
+
+def give_context(caller: Caller, occasion: Occasion) -> Told:
+    """The prompt is never kept, not even as a missed query."""
+    with audit.acting(caller, "context"):
+        is_briefing = occasion.prompt is None
+        reach, selection = decide(caller, Tree(caller), occasion, listing=is_briefing)
+        if occasion.prompt is None:
+            hits = [Hit(record) for record in newest(selection, None, MOST_PINNED)[0] if record.pinned]
+        else:
+            hits = bearing_on(selection, occasion.prompt)
+        hits = [
+            hit
+            for hit in hits
+            if policy.may_show(caller, reach, hit.record.place, hit.record.pinned)
+            and not (occasion.was_given(hit) or occasion.was_read(hit))
+        ]
+        told = (tell_briefing if is_briefing else tell)(hits, occasion.budget, caller, occasion.zone(caller))
+        record_about(
+            caller,
+            "context",
+            [hit.record for hit in told.hits],
+            at=reach.place,
+            team=policy.parent_team(caller) if caller.is_agent else "",
+            project=reach.place.project or caller.default_project,
+            **({"briefing": True} if is_briefing else {}),
+        )
+        return told
