@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 from urllib.parse import quote
 from uuid import uuid4
 
-from sgm_client.models import Memory, Recalled
+from sgm_client.models import Context, Memory, Recalled
 from sgm_client.options import Moment
 
 PAGE = 100  # the most results of one recall
@@ -44,6 +44,13 @@ def commit_many(drafts: Iterable[Fields | str]) -> Plan[list[Memory]]:
 
 def recall(options: Fields) -> Plan[Recalled]:
     return Recalled.of((yield Request("POST", "/recall", options)))
+
+
+def context(prompt: str | None, options: Fields) -> Plan[Context]:
+    body = {"prompt": prompt, **options}
+    if isinstance(exclude := body.get("exclude"), Iterable) and not isinstance(exclude, str):
+        body["exclude"] = list(exclude)  # a conversation's ids are often kept in a set
+    return Context.of((yield Request("POST", "/context", body)))
 
 
 def get(key: str, inherit: bool, place: Fields) -> Plan[Memory | None]:

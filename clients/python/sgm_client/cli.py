@@ -1,12 +1,13 @@
-import argparse
-import asyncio
 import sys
-from importlib.util import find_spec
-
-from sgm_client.connection import Connection
 
 
 def main() -> None:
+    import argparse
+    import asyncio
+    from importlib.util import find_spec
+
+    from sgm_client.connection import Connection
+
     parser = argparse.ArgumentParser(prog="sgm-client")
     summary = "Speak MCP over stdio, forwarding to SGM_URL with SGM_TOKEN, and SGM_USER and SGM_PROJECT if they are set"
     parser.add_subparsers(required=True, metavar="COMMAND").add_parser("mcp", help=summary, description=summary)

@@ -11,8 +11,17 @@ from sgm_client.calls import Plan, Request, Result
 from sgm_client.connection import Connection, header_value
 from sgm_client.errors import SGMError
 from sgm_client.exchange import answer_of, http_arguments, reaching_server, retrying
-from sgm_client.models import Memory, Recalled
-from sgm_client.options import CommitOptions, Draft, EraseOptions, Moment, Place, RecallOptions, Selecting
+from sgm_client.models import Context, Memory, Recalled
+from sgm_client.options import (
+    CommitOptions,
+    ContextOptions,
+    Draft,
+    EraseOptions,
+    Moment,
+    Place,
+    RecallOptions,
+    Selecting,
+)
 
 Http = TypeVar("Http", httpx2.Client, httpx2.AsyncClient)
 
@@ -66,6 +75,10 @@ class SGM(_Client[httpx2.Client]):
     def recall(self, query: str | None = None, **options: Unpack[RecallOptions]) -> Recalled:
         """Searches by meaning and keyword. Without a query, it gives a page of the newest."""
         return self.run(calls.recall({"query": query, **options}))
+
+    def context(self, prompt: str | None = None, **options: Unpack[ContextOptions]) -> Context:
+        """What is worth telling a model before this prompt, which is most often nothing. With none, the briefing."""
+        return self.run(calls.context(prompt, options))
 
     def get(self, key: str, *, inherit: bool = False, **place: Unpack[Place]) -> Memory | None:
         """The memory of that name at the place; with `inherit`, or else the nearest above it."""
@@ -155,6 +168,9 @@ class AsyncSGM(_Client[httpx2.AsyncClient]):
 
     async def recall(self, query: str | None = None, **options: Unpack[RecallOptions]) -> Recalled:
         return await self.run(calls.recall({"query": query, **options}))
+
+    async def context(self, prompt: str | None = None, **options: Unpack[ContextOptions]) -> Context:
+        return await self.run(calls.context(prompt, options))
 
     async def get(self, key: str, *, inherit: bool = False, **place: Unpack[Place]) -> Memory | None:
         return await self.run(calls.get(key, inherit, place))

@@ -101,3 +101,15 @@ class Recalled(Sequence[Memory]):
 
     def __len__(self) -> int:
         return len(self.results)
+
+
+@dataclass(frozen=True)
+class Context:
+    """What is worth telling a model before it answers."""
+
+    text: str  # "" if nothing is
+    results: list[Memory]  # the memories in the text
+
+    @classmethod
+    def of(cls, answer: Json) -> Self:
+        return cls(answer["text"], list(map(Memory.of, answer["results"])))

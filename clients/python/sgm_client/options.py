@@ -3,7 +3,7 @@
 Only a correction tells the two apart: it keeps the old expiry, unless `expires_at` is given or None.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
 from typing import Any, Required, TypedDict
 
@@ -54,6 +54,12 @@ class RecallOptions(Selecting, total=False):
     rerank: bool | None
     explain: bool | None
     cursor: str | None
+
+
+class ContextOptions(Place, total=False):
+    budget: int | None
+    exclude: Iterable[str] | None
+    exclude_files: Sequence[str] | None
 
 
 class EraseOptions(TypedDict, total=False):
