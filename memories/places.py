@@ -1,7 +1,7 @@
 """Where memories live. Throughout, an empty name means that the level has none."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 from orgtree.addresses import WORKSPACE, kind_of, slug_of
@@ -47,6 +47,7 @@ class NamedPlace:
     shorthand: str = ""
     levels: Mapping[str, str] = field(default_factory=dict)
     only_path: bool = False  # the levels are a path to look for in all the usual namespaces, and not one place
+    all_projects: bool = False  # a write takes no project from the headers
 
     @classmethod
     def of(cls, namespace: str = "", **levels: str) -> Self:
@@ -75,6 +76,11 @@ class Region:
     with_broader_paths: bool = False  # also the paths that this one starts with
     with_narrower_paths: bool = True
     with_store_items: bool = True  # those that have no user; see `policy.withholds_item`
+
+    def without_project(self) -> "Region":
+        """The same sessions and tasks among the places that have no project. Its path must begin with one."""
+        broader = self.with_broader_paths or len(self.path) == 1  # a place with no path at all is one of those
+        return replace(self, path=("", *self.path[1:]), with_broader_paths=broader)
 
     def holds(self, place: Place) -> bool:
         narrower = (place.path[: len(self.path)] if self.with_narrower_paths else place.path) == self.path

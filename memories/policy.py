@@ -100,22 +100,32 @@ def only_inherits(caller: Caller, namespace: str) -> bool:
 
 def place_to_commit(caller: Caller, tree: Tree, naming: NamedPlace, superseded: Place | None = None) -> Place:
     _require_writer(caller)
-    place = superseded if superseded and not naming else _resolve(caller, naming)
-    if superseded and place != superseded:
+    place = _resolve(caller, naming) if superseded is None else superseded
+    if superseded and not _names(caller, naming, superseded):
         raise Invalid.field("supersedes", "Versions share a place. Name the old memory's place, or none.")
     _require_write(caller, place)
     require_live(tree, place)
     return place
 
 
-def require_retract(caller: Caller, tree: Tree, place: Place) -> None:
+def _names(caller: Caller, naming: NamedPlace, stored: Place) -> bool:
+    """Whether a request about a stored memory names its place, or none. A header's project does not count."""
+    if naming.all_projects and stored.project not in ("", caller.project):
+        return False
+    as_there = replace(caller, default_project=stored.project, in_repository=True) if caller.default_project else caller
+    return not naming or _resolve(as_there, naming) == stored
+
+
+def require_retract(caller: Caller, tree: Tree, place: Place, naming: NamedPlace | None = None) -> None:
     """It takes the right to supersede."""
     place_to_commit(caller, tree, NamedPlace(), place)
+    if naming is not None and not _names(caller, naming, place):
+        raise Invalid.field("scope", "The memory is at another place. Name its place, or none.")
 
 
 def place_to_move(caller: Caller, tree: Tree, naming: NamedPlace, source: Place) -> Place:
     require_retract(caller, tree, source)
-    place = _resolve(caller, naming)
+    place = source._replace(project=caller.project) if naming.all_projects and not naming else _resolve(caller, naming)
     if source.user:
         if place.user not in ("", source.user):
             raise Invalid.field("scope.user", "A user's memory stays that user's. Name the same user, or none.")
@@ -195,6 +205,19 @@ def require_kept(caller: Caller, now: Caller, tree: Tree, place: Place, *, sweep
 def reach_to_recall(
     caller: Caller, tree: Tree, naming: NamedPlace, *, inherit: bool | None, cross_scope: bool, listing: bool
 ) -> Reach:
+    reach = _reach_from(caller, tree, naming, inherit, cross_scope, listing)
+    if not caller.in_repository or "project" in naming.levels:
+        return reach
+    return Reach(reach.place, _or_no_project(reach.regions), _or_no_project(reach.if_pinned))
+
+
+def _or_no_project(regions: tuple[Region, ...]) -> tuple[Region, ...]:
+    return (*regions, *(region.without_project() for region in regions))
+
+
+def _reach_from(
+    caller: Caller, tree: Tree, naming: NamedPlace, inherit: bool | None, cross_scope: bool, listing: bool
+) -> Reach:
     place, contained = _contained(caller, tree, naming, cross_scope)
     if inherit and not caller.inherit:
         _deny("the token may not inherit", place)
@@ -203,7 +226,7 @@ def reach_to_recall(
     own = _resolve(caller, naming)  # unlike a sweep of the tenant, inheritance starts from one namespace
     namespaces = _readable_from(caller, tree, own.namespace, caller.grants, cross_scope)
     paths = [own.path]
-    if naming.only_path and not (caller.project or "project" in naming.levels) and own.project:
+    if naming.only_path and own.project and not (caller.project or caller.in_repository or "project" in naming.levels):
         paths.append(own._replace(project="").path)  # SGM-Project is not applied to what the caller shares
     broader = bool(inherit) or not naming.only_path
     inherited = tuple(_inherited(namespaces, own.user, path, broader) for path in paths)
@@ -217,11 +240,14 @@ def reach_to_recall(
 def reach_to_compare(caller: Caller, tree: Tree, place: Place) -> Reach:
     """Where to look for memories like one that the caller has just committed at this place: across its sessions and,
     if the token inherits, wherever else its recalls for that user and project would look."""
-    shelf = Place(*place[:3])
-    if not caller.inherit:
-        return Reach(place, (shelf.region,))
-    namespaces = _readable_from(caller, tree, place.namespace, (*caller.lineage, *caller.grants), cross_scope=False)
-    return Reach(place, (_inherited(namespaces, place.user, shelf.path, broader=True),))
+    shelf = Place(
+        place.namespace, place.user, place.project or (caller.default_project if caller.in_repository else "")
+    )
+    region = shelf.region
+    if caller.inherit:
+        namespaces = _readable_from(caller, tree, place.namespace, (*caller.lineage, *caller.grants), cross_scope=False)
+        region = _inherited(namespaces, place.user, shelf.path, broader=True)
+    return Reach(place, _or_no_project((region,)) if caller.in_repository else (region,))
 
 
 def _readable_from(caller: Caller, tree: Tree, start: str, also: Iterable[str], cross_scope: bool) -> frozenset[str]:
@@ -288,7 +314,7 @@ def reach_to_survey(caller: Caller, tree: Tree, naming: NamedPlace) -> Reach:
     """For browsing and exporting: the tenant, a lead's subtree or a member's own memories."""
     if not caller.is_member:
         caller.require_overseer()
-    place, contained = _contained(caller, tree, naming, cross_scope=True)
+    place, contained = _contained(replace(caller, in_repository=False), tree, naming, cross_scope=True)
     return Reach(place, (contained,))
 
 
@@ -358,11 +384,13 @@ def _resolve(caller: Caller, naming: NamedPlace, default: str = "") -> Place:
     """The place that a request names. What it leaves out comes from the token."""
     levels = naming.levels
     namespace = _named_namespace(caller, naming) or default or caller.home
-    own_workspace = caller.is_agent and namespace == caller.home
+    header_applies = not naming.all_projects and (
+        caller.in_repository or (caller.is_agent and namespace == caller.home)
+    )
     place = Place(
         namespace,
         levels.get("user", caller.user),
-        levels.get("project", caller.project or (caller.default_project if own_workspace else "")),
+        levels.get("project", caller.project or (caller.default_project if header_applies else "")),
         levels.get("session", ""),
         levels.get("task", ""),
     )

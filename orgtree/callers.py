@@ -32,7 +32,8 @@ class Caller:
     grants: Mapping[str, str] = field(default_factory=dict)  # namespace address to access
     user: str = ""  # pins
     project: str = ""
-    default_project: str = ""
+    default_project: str = ""  # from SGM-Project or SGM-Repository
+    in_repository: bool = False  # it is the latter, which also holds outside the caller's own workspace
     require_user: bool = False
     inherit: bool = True
     cross_scope: bool = False

@@ -43,17 +43,17 @@ def _amending(caller: Caller, action: str, memory_id: UUID, named_user: str = ""
         yield readable(caller, memory_id, named_user)
 
 
-def retract(caller: Caller, memory_id: UUID, reason: str = "") -> Committed:
+def retract(caller: Caller, memory_id: UUID, reason: str = "", naming: NamedPlace | None = None) -> Committed:
     """Takes a memory out of recall and leaves it in history. It creates no version."""
     uncover_replaced(caller.tenant_id)
-    return retract_under_locks(caller, memory_id, reason)
+    return retract_under_locks(caller, memory_id, reason, naming)
 
 
-def retract_under_locks(caller: Caller, memory_id: UUID, reason: str) -> Committed:
+def retract_under_locks(caller: Caller, memory_id: UUID, reason: str, naming: NamedPlace | None = None) -> Committed:
     """For a transaction that holds shelves' locks already, where uncovering would take others out of order."""
     reason, redacted = redact(reason, limits.REASON) if caller.settings.redact_secrets else (reason, [])
     with _amending(caller, "retract", memory_id) as found:
-        policy.require_retract(caller, Tree(caller), found.place)
+        policy.require_retract(caller, Tree(caller), found.place, naming)
         locked = shelves.lock_to_commit(caller.tenant_id, [found.place])
         record = readable(caller, memory_id)
         policy.require_unlocked(caller, record.place, record.locked)
@@ -74,7 +74,7 @@ def _is_retracted_by(caller: Caller, record: Record) -> bool:
 
 def move(caller: Caller, memory_id: UUID, naming: NamedPlace) -> Committed:
     """Commits a copy at the named place and retracts the original. Earlier versions stay behind."""
-    if not naming:
+    if not (naming or naming.all_projects):
         raise Invalid.field("scope", "Say where to move it: give a scope or a namespace.")
     uncover_replaced(caller.tenant_id)
     named_user = naming.levels.get("user", "")

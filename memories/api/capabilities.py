@@ -42,6 +42,7 @@ FEATURES = [
     "redaction",
     "relevance",
     "renew",
+    "repository",
     "rerank",
     "retention",
     "retract",

@@ -40,7 +40,7 @@ class Erase(requests.Placed):
         return scope
 
 
-class Move(requests.Placed):
+class Move(requests.Destination):
     """Where the memory goes: a scope, a namespace or both."""
 
 

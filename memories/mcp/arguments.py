@@ -17,6 +17,7 @@ from orgtree.api.json_values import TOO_MANY, find_excess
 from orgtree.errors import Invalid
 
 CLIENTS_OWN = ("toolCallId", "tool_call_id")  # some clients add these to what the model wrote
+_OF_A_PLACE = ("scope", "namespace", "all_projects", *tools.FLAT_LEVELS)
 _OPENINGS = {"tags": "[", "scope": "{", "metadata": "{", "where": "{"}
 
 
@@ -53,6 +54,8 @@ class Arguments(requests.Placed):
         flat = {level: attrs.pop(level) for level in tools.FLAT_LEVELS if level in attrs}
         attrs = super().validate(attrs)
         naming = attrs["naming"]
+        if naming.all_projects and "project" in flat:
+            raise ValidationError({"all_projects": [requests.PROJECT_TOO]})
         for level, name in flat.items():
             if naming.levels.get(level, name) != name:
                 raise ValidationError({level: [f"The scope names another {level}. Give it once."]})
@@ -72,15 +75,14 @@ class CommitArguments(Arguments, requests.Commit):
     moves = Id(required=False)
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
-        # An empty list or a false flag asks for nothing.
-        asked = {name for name, value in attrs.items() if value}
+        # An empty list or a false flag asks for nothing, and each verb takes a place.
+        asked = {name for name, value in attrs.items() if value and name not in _OF_A_PLACE}
         if "retracts" in asked:
             _refuse(asked - {"retracts", "content"}, "Not with retracts, which takes only content, as the reason.")
             if len(attrs.get("content", "")) > limits.REASON:
                 _refuse({"content"}, f"As the reason for a retraction, it may have {limits.REASON} characters.")
         elif "moves" in asked:
-            place = {"scope", "namespace", *tools.FLAT_LEVELS}
-            _refuse(asked - {"moves", *place}, "Not with moves, which takes only the new place. Supersede to edit.")
+            _refuse(asked - {"moves"}, "Not with moves, which takes only the new place. Supersede to edit.")
         elif "content" not in asked:
             _refuse({"content"}, "Give the note to save, or else an id as retracts or moves.")
         return super().validate(attrs)

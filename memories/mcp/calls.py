@@ -40,7 +40,8 @@ def call_tool(caller: Caller, headers: Mapping[str, str], name: str, arguments: 
 
 def _commit(caller: Caller, given: dict[str, Any]) -> types.CallToolResult:
     if "retracts" in given:
-        return _answer(caller, retract(caller, given["retracts"], given.get("content", "")), retracted=True)
+        retracted = retract(caller, given["retracts"], given.get("content", ""), given["naming"])
+        return _answer(caller, retracted, retracted=True)
     if "moves" in given:
         return _answer(caller, move(caller, given["moves"], given["naming"]), moved_from=str(given["moves"]))
     [committed] = commit(caller, [Draft(**given, similar=True)])

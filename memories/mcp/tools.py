@@ -62,6 +62,7 @@ COMMIT = types.Tool(
             "content": _TEXT
             | {"description": "The note. With retracts, the reason, if any.", "maxLength": limits.CONTENT},
             **_PLACE,
+            "all_projects": _FLAG | {"description": "It holds in every project, so it is not kept to the current one."},
             "tags": {"type": "array", "items": _TEXT, "maxItems": limits.TAGS},
             "supersedes": _TEXT
             | {"description": "The id of the memory that this replaces. Its tags, expiry and pin stay unless given."},

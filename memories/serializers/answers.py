@@ -86,25 +86,25 @@ def similar_json(committed: Committed) -> dict[str, Any]:
 
 def recalled_json(recalled: Recalled, organization: str) -> dict[str, Any]:
     return {
-        "results": [
-            memory_json(hit.record, organization)
-            | {
-                "score": hit.score,
-                "similarity": hit.similarity,
-                "relevance": hit.relevance,
-                "match": hit.match,
-                "possibly_outdated_by": hit.possibly_outdated_by and str(hit.possibly_outdated_by),
-                "follows": hit.follows and str(hit.follows),
-            }
-            | why_json(hit)
-            for hit in recalled.hits
-        ],
+        "results": [hit_json(hit, organization) for hit in recalled.hits],
         "match": recalled.match,
         "pending": recalled.pending,
         "next": recalled.next and _CURSOR.to_representation(recalled.next),
         "mode": recalled.mode,
         "reranked": recalled.reranked,
     }
+
+
+def hit_json(hit: Hit, organization: str) -> dict[str, Any]:
+    ranking = {
+        "score": hit.score,
+        "similarity": hit.similarity,
+        "relevance": hit.relevance,
+        "match": hit.match,
+        "possibly_outdated_by": hit.possibly_outdated_by and str(hit.possibly_outdated_by),
+        "follows": hit.follows and str(hit.follows),
+    }
+    return memory_json(hit.record, organization) | ranking | why_json(hit)
 
 
 def why_json(hit: Hit) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """The input that REST and MCP share, and how it becomes an action's arguments."""
 
 import base64
+from dataclasses import replace
 from datetime import time
 from typing import Any
 from uuid import UUID
@@ -28,6 +29,7 @@ SCOPE_SCHEMA = {
         },
     ]
 }
+PROJECT_TOO = "A project is named too. Give one or the other."
 _PINNED = " pinned"  # ends a cursor that stopped among the pinned memories
 
 
@@ -114,7 +116,17 @@ class Placed(Input):
         }
 
 
-class Commit(Placed):
+class Destination(Placed):
+    all_projects = serializers.BooleanField(required=False, help_text="Take no project from the headers.")
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        all_projects, attrs = attrs.pop("all_projects", False), super().validate(attrs)
+        if all_projects and "project" in attrs["naming"].levels:
+            raise ValidationError({"all_projects": [PROJECT_TOO]})
+        return attrs | {"naming": replace(attrs["naming"], all_projects=all_projects)}
+
+
+class Commit(Destination):
     content = Text(limits.CONTENT)
     tags = Tags()
     metadata = Metadata(required=False, help_text="Any JSON object. A recall can filter by it.")

@@ -54,6 +54,9 @@ class Schema(AutoSchema):
         return [
             OpenApiParameter("SGM-User", str, "header", description="Pins this request to a user."),
             OpenApiParameter("SGM-Project", str, "header", description="The project in the caller's own workspace."),
+            OpenApiParameter(
+                "SGM-Repository", str, "header", description="The project in every namespace. Recalls also cover none."
+            ),
         ]
 
     def get_operation(self, *arguments: Any, **options: Any) -> dict[str, Any] | None:

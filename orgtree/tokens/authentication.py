@@ -109,16 +109,21 @@ def _caller(token: TokenRow, rebuild: Callable[[], Caller] | None = None) -> Cal
 
 
 def with_context_headers(caller: Caller, headers: Mapping[str, str], about: Sequence[UUID] = ()) -> Caller:
-    return with_context(caller, _header(headers, "SGM-User"), _header(headers, "SGM-Project"), about)
+    user, project, repository = (_header(headers, name) for name in ("SGM-User", "SGM-Project", "SGM-Repository"))
+    if project and repository and project != repository:
+        raise Invalid.field("SGM-Repository", "SGM-Project names another project. Send only one of the two.")
+    return with_context(caller, user, repository or project, about, in_repository=bool(repository))
 
 
-def with_context(caller: Caller, user: str, project: str, about: Sequence[UUID] = ()) -> Caller:
+def with_context(
+    caller: Caller, user: str, project: str, about: Sequence[UUID] = (), *, in_repository: bool = False
+) -> Caller:
     for level, named, pin in (("user", user, caller.user), ("project", project, caller.project)):
         if named and pin and named != pin:
             denial = Forbidden(f"the token is pinned to another {level} than the header names", memory_ids=about)
             audit.record_denial(caller, "authenticate", denial)
             raise denial
-    return replace(caller, user=user or caller.user, default_project=project)
+    return replace(caller, user=user or caller.user, default_project=project, in_repository=in_repository)
 
 
 def _header(headers: Mapping[str, str], name: str) -> str:

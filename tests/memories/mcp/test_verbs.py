@@ -78,7 +78,7 @@ def test_a_memory_is_moved_and_retracted(acme, mcp, commit):
         ({"supersedes": ID}, "content: Give the note"),
         ({"retracts": ID, "moves": ID}, "moves: Not with retracts"),
         ({"retracts": ID, "supersedes": ID, "content": "x"}, "supersedes: Not with retracts"),
-        ({"retracts": ID, "scope": "TEAM"}, "scope: Not with retracts"),
+        ({"retracts": ID, "pinned": True}, "pinned: Not with retracts"),
         ({"retracts": ID, "content": "x" * 1001}, "content: As the reason"),
         ({"moves": ID, "scope": "TEAM", "content": "x"}, "content: Not with moves"),
         ({"moves": ID, "scope": "TEAM", "pinned": True}, "pinned: Not with moves"),
