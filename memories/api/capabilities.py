@@ -20,6 +20,7 @@ FEATURES = [
     "batch",
     "briefing",
     "caps",
+    "context",
     "context_headers",
     "expiry",
     "explain",
@@ -77,6 +78,7 @@ class CapabilityList(View):
                 "limits": {
                     "content_characters": limits.CONTENT,
                     "query_characters": limits.QUERY,
+                    "prompt_characters": limits.PROMPT,
                     "reason_characters": limits.REASON,
                     "metadata_bytes": limits.METADATA_BYTES,
                     "metadata_depth": limits.METADATA_DEPTH,

@@ -41,6 +41,7 @@ def page_of(item: type[serializers.Serializer]) -> serializers.Serializer:
 
 class BearerScheme(OpenApiAuthenticationExtension):
     target_class = "orgtree.tokens.authentication.BearerAuthentication"
+    match_subclasses = True
     name = "token"
 
     def get_security_definition(self, auto_schema: AutoSchema) -> dict[str, str]:

@@ -11,6 +11,7 @@ from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from oauth2_provider.exceptions import FatalClientError, OAuthToolkitError
+from oauth2_provider.http import OAuth2ResponseRedirect
 from oauth2_provider.models import Application
 from oauth2_provider.views.base import BaseAuthorizationView
 from oauthlib.common import add_params_to_uri
@@ -131,7 +132,9 @@ class Consent(BaseAuthorizationView):
 
     def destination(self) -> str:
         uri = urlsplit(self.asked["redirect_uri"])
-        return uri.netloc if uri.scheme in ("http", "https") else f"{uri.scheme}://{uri.netloc}"
+        if uri.scheme in ("http", "https"):
+            return uri.netloc
+        return f"{uri.scheme}://{uri.netloc}" if uri.netloc else f"{uri.scheme}:"
 
     def is_local(self) -> bool:
         uri = urlsplit(self.asked["redirect_uri"])
@@ -147,7 +150,8 @@ class Consent(BaseAuthorizationView):
             return bare_page(REFUSED, advice, 400)
         # The toolkit names the issuer only on success, and a client that expects it would distrust the error.
         issuer = [("iss", origin_of(self.request))]
-        return self.redirect(add_params_to_uri(cause.in_uri(cause.redirect_uri), issuer), None)
+        url = add_params_to_uri(cause.in_uri(cause.redirect_uri), issuer)
+        return OAuth2ResponseRedirect(url, [urlsplit(url).scheme])  # the address is one that the client registered
 
 
 def _workspaces(person: User) -> dict[str, str]:

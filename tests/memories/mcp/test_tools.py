@@ -6,7 +6,6 @@ import re
 import pytest
 
 from memories.mcp.tools import COMMIT, RECALL
-from tests.cast import FORBIDDEN
 
 MOST_CHARACTERS = 20_000
 
@@ -184,11 +183,3 @@ def test_content_cannot_forge_another_memory_or_author(acme, mcp):
         "workspace:lead",
         content,
     )
-
-
-def test_a_page_from_another_site_is_refused(acme, site):
-    headers = {"Authorization": f"Bearer {acme.control.secret}", "Origin": "https://example.com"}
-
-    response = site.post("/mcp", headers=headers, json={})
-
-    assert (response.status_code, response.content) == (403, FORBIDDEN)

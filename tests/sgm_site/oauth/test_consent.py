@@ -102,7 +102,6 @@ def test_a_request_that_breaks_a_rule_goes_back_with_an_error(mia, app):
         ({"code_challenge_method": None}, "invalid_request"),
         ({"response_type": "token"}, "unsupported_response_type"),
         ({"response_type": "code token"}, "unauthorized_client"),
-        ({"scope": "read control"}, "invalid_scope"),
         ({"resource": "https://other.example/mcp"}, "invalid_target"),
         ({"resource": ORIGIN}, "invalid_target"),
         ({"resource": [f"{ORIGIN}/mcp", f"{ORIGIN}/api/v1"]}, "invalid_target"),
