@@ -232,7 +232,7 @@ DATA_UPLOAD_MAX_MEMORY_SIZE = 8 * 1024 * 1024
 FILE_UPLOAD_MAX_MEMORY_SIZE = DATA_UPLOAD_MAX_MEMORY_SIZE  # so that no upload is written to a temporary file
 
 REST_FRAMEWORK = {
-    "DEFAULT_AUTHENTICATION_CLASSES": ["orgtree.tokens.authentication.BearerAuthentication"],
+    "DEFAULT_AUTHENTICATION_CLASSES": ["sgm_site.oauth.bearer.RestAuthentication"],
     "DEFAULT_PERMISSION_CLASSES": [],  # authentication refuses strangers; the policy decides the rest
     "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.JSONParser"],  # for the schema; `View.body` reads bodies
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],

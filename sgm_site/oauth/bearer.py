@@ -1,4 +1,4 @@
-"""From the Authorization header of a request to /mcp, to a caller."""
+"""From the Authorization header of a request, to a caller, for the doors that take OAuth's tokens too."""
 
 import re
 from dataclasses import replace
@@ -9,16 +9,23 @@ from django.db.models.functions import Now
 from django.urls import reverse
 from oauth2_provider.models import AccessToken
 from oauth2_provider.www_authenticate import build_bearer_challenge
+from rest_framework.request import Request
 from starlette.datastructures import Headers
 
 from orgtree.callers import Caller
 from orgtree.errors import Unauthenticated
 from orgtree.sign_in.identities import overdue
 from orgtree.storage.tokens import token_by_id
-from orgtree.tokens.authentication import authenticate, authenticate_connection, find_token
+from orgtree.tokens.authentication import (
+    BearerAuthentication,
+    authenticate,
+    authenticate_connection,
+    find_token,
+    with_context_headers,
+)
 from sgm_site.oauth.connections import checksum
 from sgm_site.oauth.models import Connection
-from sgm_site.oauth.parameters import is_for_mcp, public_origin
+from sgm_site.oauth.parameters import is_for_mcp, origin_of, public_origin
 from sgm_site.oauth.settings import ACCESS_PREFIX, WRITE
 
 # No static token has this prefix, so the form alone says where to look.
@@ -27,7 +34,7 @@ _FAMILY = "refresh_token__token_family"
 
 
 def identify(scheme: str, headers: Headers) -> Caller:
-    """Takes static tokens too. A refusal says where a client can find out how to get a token."""
+    """For /mcp. Takes static tokens too. A refusal says where a client can find out how to get a token."""
     authorization, origin = headers.get("authorization", ""), public_origin(scheme, headers["host"])
     try:
         credential = _CREDENTIAL.fullmatch(authorization)
@@ -36,6 +43,16 @@ def identify(scheme: str, headers: Headers) -> Caller:
         metadata = origin + reverse("oauth2_provider:mcp-metadata")
         refusal.headers["WWW-Authenticate"] = build_bearer_challenge(None, resource_metadata_url=metadata)
         raise
+
+
+class RestAuthentication(BearerAuthentication):
+    """A connected client's hooks ask for context. Every other route takes static tokens only."""
+
+    def authenticate(self, request: Request) -> tuple[None, Caller]:
+        credential = _CREDENTIAL.fullmatch(request.headers.get("Authorization", ""))
+        if credential and request.path_info.removesuffix("/") == "/api/v1/context":
+            return None, with_context_headers(_caller(credential[1], origin_of(request)), request.headers)
+        return super().authenticate(request)
 
 
 def tenant_of_bearer(authorization: str) -> int | None:
