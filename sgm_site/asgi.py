@@ -18,6 +18,7 @@ from memories.mcp.http import MCPDoor  # noqa: E402
 from sgm_site.oauth.bearer import identify  # noqa: E402
 from sgm_site.web import garbage, lanes  # noqa: E402
 from sgm_site.web.admission import Admission  # noqa: E402
+from sgm_site.web.cross_origin import CrossOrigin  # noqa: E402
 from sgm_site.web.request_checks import RequestChecks  # noqa: E402
 from sgm_site.web.threads import in_thread  # noqa: E402
 
@@ -28,7 +29,7 @@ SWITCH_SECONDS = 0.0005
 class Application:
     def __init__(self) -> None:
         self._mcp = MCPDoor(in_thread, identify)
-        self._http = RequestChecks(Admission(self._mcp))
+        self._http = CrossOrigin(RequestChecks(Admission(self._mcp)))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await (self._lifespan if scope["type"] == "lifespan" else self._http)(scope, receive, send)

@@ -167,6 +167,7 @@ OAUTH2_PROVIDER = toolkit_settings(SGM_PUBLIC_URL)
 OAUTH2_PROVIDER_APPLICATION_MODEL = "oauth2_provider.Application"  # the default, which migrations need spelt out
 SILENCED_SYSTEM_CHECKS = SILENCED_CHECKS
 MIDDLEWARE = [
+    "sgm_site.oauth.popups.keep_opener",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",

@@ -1,13 +1,10 @@
 """MCP over streamable HTTP: stateless, so any server can take any request, and each one is authenticated."""
 
-import contextlib
 import io
 from collections.abc import Awaitable, Callable
 from typing import Any
-from urllib.parse import urlsplit
 
 from django.conf import settings
-from django.http.request import validate_host
 from mcp import types
 from mcp.server.context import ServerRequestContext
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
@@ -19,7 +16,7 @@ from memories.mcp.tools import build_server
 from orgtree.api.errors import as_refusal
 from orgtree.api.json_values import find_excess
 from orgtree.callers import Caller
-from orgtree.errors import Forbidden, TooLarge
+from orgtree.errors import TooLarge
 from sgm_client.surrogates import surrogates_as_nul
 
 
@@ -41,7 +38,6 @@ class MCPDoor:
         """Takes a request whose body has been received. It may raise a `Refusal` in place of answering."""
         scope["state"]["route"], headers = "mcp", Headers(scope=scope)
         lane = scope["state"]["lane"]
-        _check_origin(headers.get("origin"))
         try:
             caller, *unread = await self._in_thread(lane, self._admit, scope["scheme"], headers, body.getvalue())
         except Exception as error:
@@ -61,14 +57,6 @@ class MCPDoor:
         request: Any = context.request
         lane, caller = request.scope["state"]["lane"], request.scope["caller"]
         return await self._in_thread(lane, call_tool, caller, request.headers, params.name, params.arguments or {})
-
-
-def _check_origin(origin: str | None) -> None:
-    if origin:
-        with contextlib.suppress(ValueError):
-            if validate_host(urlsplit(origin).hostname or "", settings.ALLOWED_HOSTS):
-                return
-        raise Forbidden("a page from another site")
 
 
 def _parsable(body: bytes) -> bytes:

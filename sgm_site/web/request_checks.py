@@ -80,9 +80,13 @@ def _answer(scope: Scope, refusal: Refusal) -> Response:
     return Response(error_response(refusal).content, refusal.status, refusal.headers, "application/json")
 
 
-def _check_host(scope: Scope) -> None:
+def names_our_host(scope: Scope) -> bool:
     host, _ = split_domain_port(dict(scope["headers"]).get(b"host", b"").decode("latin-1"))
-    if not validate_host(host, settings.ALLOWED_HOSTS) and not re.search(settings.SGM_PROBE_PATHS, scope["path"][1:]):
+    return validate_host(host, settings.ALLOWED_HOSTS)
+
+
+def _check_host(scope: Scope) -> None:
+    if not names_our_host(scope) and not re.search(settings.SGM_PROBE_PATHS, scope["path"][1:]):
         raise Invalid.field("Host", "This server does not answer to that name. See SGM_PUBLIC_URL.")
 
 

@@ -1,6 +1,4 @@
-import pytest
-
-from tests.sgm_site.oauth.flow import ORIGIN, sent_back, stranger
+from tests.sgm_site.oauth.flow import ORIGIN, sent_back
 
 RESOURCE, SERVER = "/.well-known/oauth-protected-resource", "/.well-known/oauth-authorization-server"
 
@@ -23,7 +21,7 @@ def test_a_401_leads_to_every_endpoint(site):
         "registration_endpoint": f"{origin}/oauth/register",
         "response_types_supported": ["code"],
         "grant_types_supported": ["authorization_code", "refresh_token"],
-        "scopes_supported": ["read", "write", "share"],
+        "scopes_supported": ["read", "share", "write"],
         "code_challenge_methods_supported": ["S256"],
         "token_endpoint_auth_methods_supported": methods,
         "revocation_endpoint_auth_methods_supported": methods,
@@ -46,11 +44,3 @@ def test_the_public_url_is_the_issuer_and_the_audience_whatever_the_host(setting
 
 def test_no_document_names_a_host_that_is_not_allowed(site):
     assert site.get(SERVER, headers={"Host": "other.example"}).status_code == 400
-
-
-@pytest.mark.parametrize("path", [RESOURCE, SERVER])
-def test_a_page_of_any_site_may_read_the_documents(path):
-    asking = stranger().options(path, headers={"Access-Control-Request-Headers": "mcp-protocol-version"})
-
-    assert (asking["Access-Control-Allow-Origin"], asking["Access-Control-Allow-Headers"]) == ("*", "*")
-    assert stranger().get(path)["Access-Control-Allow-Origin"] == "*"
