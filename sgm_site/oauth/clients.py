@@ -1,6 +1,7 @@
 """What a client may say of itself, whichever way it registers, and how long it is kept."""
 
 import re
+from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
 from urllib.parse import urlsplit
@@ -9,7 +10,6 @@ from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 from django.utils.crypto import constant_time_compare
 from oauth2_provider.models import Application
-from oauth2_provider.settings import oauth2_settings
 
 from orgtree.digests import keyed_digest
 from orgtree.errors import Invalid
@@ -21,6 +21,7 @@ MAX_REDIRECT_URIS = 10
 MAX_UNUSED = 5000
 UNUSED_LIFE = timedelta(days=30)
 LOOPBACK = ("127.0.0.1", "::1", "localhost")
+EDITORS = ("cursor", "vscode", "vscode-insiders")  # their schemes lack the dot that RFC 8252 asks for
 KEPT = ("client_name", "redirect_uris", "grant_types", "token_endpoint_auth_method")
 # RFC 3986's characters without "#" and "@", so that a browser finds the same host in it as the consent page shows.
 _URI = re.compile(r"[\w.~:/?\[\]!$&'()*+,;=%-]{1,500}", re.ASCII)
@@ -34,8 +35,8 @@ class InvalidRedirect(Invalid):
     code = "invalid_redirect_uri"
 
 
-def checked_metadata(metadata: Any) -> dict[str, Any]:
-    """The metadata as the toolkit should take it."""
+def checked_metadata(metadata: Any, methods: Sequence[str]) -> dict[str, Any]:
+    """The metadata as the toolkit should take it. `methods` are the ways in which this client may authenticate."""
     if not isinstance(metadata, dict):
         raise InvalidMetadata("Send a JSON object.")
     given = {name: value for name, value in metadata.items() if value is not None}
@@ -45,12 +46,16 @@ def checked_metadata(metadata: Any) -> dict[str, Any]:
     grants = given.get("grant_types", ["authorization_code"])
     if not isinstance(grants, list) or "authorization_code" not in grants:
         raise InvalidMetadata("grant_types: The only grants are authorization_code and refresh_token.")
-    methods = oauth2_settings.OAUTH2_TOKEN_ENDPOINT_AUTH_METHODS_SUPPORTED
-    if given.get("token_endpoint_auth_method", "none") not in methods:
-        raise InvalidMetadata(f"token_endpoint_auth_method: Use one of {', '.join(methods)}.")
+    if "token_endpoint_auth_method" in given:
+        others = given.get("token_endpoint_auth_methods_supported")
+        known = [given["token_endpoint_auth_method"], *(others if isinstance(others, list) else ())]
+        if not (usable := [method for method in known if method in methods]):
+            raise InvalidMetadata(f"token_endpoint_auth_method: Use one of {', '.join(methods)}.")
+        given["token_endpoint_auth_method"] = usable[0]
     if not isinstance(uris, list) or not 0 < len(uris) <= MAX_REDIRECT_URIS or not all(map(may_redirect_to, uris)):
         raise InvalidRedirect(
-            f"redirect_uris: Give 1 to {MAX_REDIRECT_URIS}, each with https or on a loopback address."
+            f"redirect_uris: Give 1 to {MAX_REDIRECT_URIS}, each with https, on a loopback address, "
+            "or with a scheme such as com.example.app."
         )
     # A client lists every grant that it knows, and the toolkit would refuse it for those that it will not use here.
     return given | {"grant_types": ["authorization_code"]}
@@ -61,13 +66,19 @@ def may_redirect_to(uri: Any) -> bool:
         return False
     try:
         parts = urlsplit(uri)
-        if parts.port == 0 or not parts.hostname:
+        if parts.port == 0:
             return False
     except ValueError:
         return False
     if parts.scheme == "http":
         return parts.hostname in LOOPBACK
-    return parts.scheme in oauth2_settings.ALLOWED_REDIRECT_URI_SCHEMES
+    if parts.scheme == "https":
+        return bool(parts.hostname)
+    return ("." in parts.scheme or parts.scheme in EDITORS) and bool(re.match("[^:]+://?(?![/?]|$)", uri))
+
+
+def allowed_schemes(client: Application) -> list[str]:
+    return [urlsplit(uri).scheme for uri in client.redirect_uris.split() if may_redirect_to(uri)]
 
 
 def is_secret(secret: str, stored_digest: str) -> bool:

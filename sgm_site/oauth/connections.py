@@ -5,14 +5,15 @@ from datetime import timedelta
 from uuid import UUID
 
 from django.contrib.auth.models import User
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
+from django.db.models.functions import Now
 from django.utils import timezone
 from oauth2_provider.models import AccessToken, Application, RefreshToken
 from oauth2_provider.settings import oauth2_settings
 
 from orgtree.acting import audit
 from orgtree.callers import system_caller
-from orgtree.errors import Forbidden
+from orgtree.errors import Forbidden, Refusal
 from orgtree.models import Token
 from orgtree.sign_in.identities import overdue
 from orgtree.storage.tokens import token_by_id
@@ -21,6 +22,15 @@ from sgm_site.oauth import clients
 from sgm_site.oauth.models import Connection
 
 BATCH = 100  # of lapsed connections
+MAX_REFRESH_TOKENS = 5000  # of one connection; more than it may get in the life of an access token
+
+
+class Paused(Refusal):
+    status, code = 503, "temporarily_unavailable"
+
+    def __init__(self) -> None:
+        super().__init__("The organization is suspended, or the workspace is archived. Try again later.")
+        self.headers["Retry-After"] = "60"
 
 
 def checksum(secret: str) -> str:
@@ -55,10 +65,23 @@ def _lock(connections: QuerySet[Connection]) -> Connection | None:
     return connection
 
 
-def is_live(connection: Connection) -> bool:
+def may_get_tokens(connection: Connection) -> bool:
+    """A client forgets a connection that is refused, so one that is only paused raises instead."""
+    unexpired = Token.objects.filter(tenant=connection.tenant_id, id=connection.pk).exclude(expires_at__lte=Now())
+    people = User.objects.filter(is_active=True).exclude(pk__in=overdue().values("person"))
     token = token_by_id(connection.tenant_id, connection.token_id)
-    is_overdue = overdue().filter(person=connection.token.person_id).exists()
-    return token is not None and not token.stopped_because and not is_overdue
+    if token is None or not unexpired.filter(revoked_at=None, person_id__in=people.values("pk")).exists():
+        return False
+    if token.stopped_because:
+        raise Paused
+    return True
+
+
+def forget_surplus(connection: Connection) -> None:
+    """Used ones go first, so that a busy process does not push out the token of a quiet one."""
+    tokens = RefreshToken.objects.filter(token_family=connection.pk)
+    by_worth = tokens.order_by(F("revoked").desc(nulls_first=True), "-pk")
+    tokens.filter(pk__in=by_worth.values("pk")[MAX_REFRESH_TOKENS:]).delete()
 
 
 def can_refresh(connection: Connection) -> bool:

@@ -13,6 +13,7 @@ from django.utils.decorators import method_decorator
 from django.views import View
 from django.views.decorators.csrf import csrf_exempt
 from oauth2_provider import views
+from oauth2_provider.settings import oauth2_settings
 
 from orgtree.errors import Invalid, RateLimited, Refusal, TooLarge
 from orgtree.tokens import rate_limit
@@ -23,17 +24,7 @@ REGISTRATIONS_A_MINUTE = 60  # from one address
 ERRORS = {Invalid: "invalid_request", TooLarge: "invalid_request", RateLimited: "temporarily_unavailable"}
 
 
-class Discovery(View):
-    def options(self, request: HttpRequest) -> HttpResponse:
-        """Clients send MCP-Protocol-Version, so a browser asks first."""
-        return HttpResponse(headers={"Access-Control-Allow-Origin": "*", "Access-Control-Allow-Headers": "*"})
-
-
-class ServerMetadata(Discovery, views.OAuthServerMetadataView):
-    pass
-
-
-class ResourceMetadata(Discovery, views.OAuthProtectedResourceMetadataView):
+class ResourceMetadata(views.OAuthProtectedResourceMetadataView):
     def get_resource(self, request: HttpRequest) -> str:
         return mcp_url(origin_of(request))
 
@@ -76,7 +67,7 @@ class Registration(Endpoint, views.DynamicClientRegistrationView):
             metadata = json.loads(request.body)
         except (ValueError, RecursionError):
             raise clients.InvalidMetadata("The body is not JSON.") from None
-        checked = clients.checked_metadata(metadata)
+        checked = clients.checked_metadata(metadata, oauth2_settings.OAUTH2_TOKEN_ENDPOINT_AUTH_METHODS_SUPPORTED)
         body = json.dumps({name: checked[name] for name in clients.KEPT if name in checked}).encode()
         sent = {"wsgi.input": BytesIO(body), "CONTENT_LENGTH": len(body), "wsgi.url_scheme": request.scheme}
         registration = WSGIRequest(request.META | sent)  # a request's body cannot be replaced

@@ -20,7 +20,6 @@ def toolkit_settings(public_url: str) -> dict[str, Any]:
         "OAUTH2_TOKEN_ENDPOINT_AUTH_METHODS_SUPPORTED": ["none", "client_secret_basic", "client_secret_post"],
         "OAUTH2_PROTECTED_RESOURCE_NAME": "SGM",
         "SCOPES": {READ: "Recall memories", WRITE: "Commit memories", SHARE: "Share memories with the team"},
-        "ALLOWED_REDIRECT_URI_SCHEMES": ["https", "http", "cursor", "vscode", "vscode-insiders"],
         "ALLOW_LOCALHOST_LOOPBACK": True,
         # Tokens
         "ACCESS_TOKEN_GENERATOR": lambda request: ACCESS_PREFIX + secrets.token_hex(24),
@@ -28,7 +27,7 @@ def toolkit_settings(public_url: str) -> dict[str, Any]:
         "AUTHORIZATION_CODE_EXPIRE_SECONDS": 60,
         "ACCESS_TOKEN_EXPIRE_SECONDS": 3600,
         "REFRESH_TOKEN_EXPIRE_SECONDS": 30 * 24 * 3600,
-        "REFRESH_TOKEN_REUSE_PROTECTION": True,
+        "REFRESH_TOKEN_REUSE_PROTECTION": True,  # keeps used ones for as long, so that a late use is noticed
         "COMPLIANT_BCP_RFC9700_IMPLICIT_GRANT": True,
         "COMPLIANT_BCP_RFC9700_PASSWORD_GRANT": True,
         "COMPLIANT_BCP_RFC9700_PKCE_METHOD": True,
@@ -42,6 +41,5 @@ def toolkit_settings(public_url: str) -> dict[str, Any]:
         "CIMD_METADATA_FETCHER": "sgm_site.oauth.documents.Fetcher",
         "CIMD_REGISTRATION_PERMISSION_CLASSES": ["sgm_site.oauth.documents.ForPeopleOnly"],
         "CIMD_FETCH_TIMEOUT_SECONDS": 5,
-        "CIMD_MAX_DOCUMENT_SIZE": 16 * 1024,
         "CIMD_MAX_CONCURRENT_FETCHES": 2,  # each holds one of a process's few threads
     }

@@ -1,4 +1,5 @@
 from django.urls import path
+from oauth2_provider.views import OAuthServerMetadataView
 
 from sgm_site.console.site import scrubbed, site
 from sgm_site.oauth import endpoints
@@ -7,7 +8,7 @@ from sgm_site.oauth.consent import Consent
 app_name = "oauth2_provider"  # the toolkit finds its endpoints by these names
 
 urlpatterns = [
-    path(".well-known/oauth-authorization-server", endpoints.ServerMetadata.as_view(), name="oauth-server-metadata"),
+    path(".well-known/oauth-authorization-server", OAuthServerMetadataView.as_view(), name="oauth-server-metadata"),
     path(".well-known/oauth-protected-resource", endpoints.ResourceMetadata.as_view()),
     path(".well-known/oauth-protected-resource/mcp", endpoints.ResourceMetadata.as_view(), name="mcp-metadata"),
     # Under /admin/, where the session's cookie is sent.

@@ -1,12 +1,15 @@
-"""The toolkit's hooks. Each adds one of SGM's conditions to the toolkit's own."""
+"""The toolkit's hooks. Most add one of SGM's conditions to the toolkit's own."""
 
 import re
 from base64 import b64decode
+from datetime import timedelta
 from functools import partial
 from typing import Any
 from urllib.parse import unquote_plus
 
 from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
 from oauth2_provider.models import Application, RefreshToken
 from oauth2_provider.oauth2_validators import OAuth2Validator
 from oauth2_provider.settings import oauth2_settings
@@ -17,6 +20,7 @@ from orgtree.tokens import rate_limit
 from sgm_site.oauth import clients, connections
 
 REFRESHES_A_MINUTE = 60  # of one connection; each leaves a row behind
+OVERLAP = timedelta(days=7)  # how long a refresh token works after its first use, the time of which is in `revoked`
 _CLIENT_ID = re.compile(r"[!-~]{1,255}")
 
 
@@ -40,6 +44,11 @@ class Validator(OAuth2Validator):
         is_offered = grant_type in oauth2_settings.OAUTH2_GRANT_TYPES_SUPPORTED
         return is_offered and super().validate_grant_type(client_id, grant_type, client, request)
 
+    def validate_scopes(self, client_id: str, scopes: list[str], client: Application, request: Request) -> bool:
+        """Clients ask by habit for such as `openid` or `offline_access`."""
+        request.scopes = [scope for scope in oauth2_settings.SCOPES if scope in scopes] or list(oauth2_settings.SCOPES)
+        return True
+
     def save_authorization_code(self, client_id: str, code: dict[str, str], request: Request) -> None:
         super().save_authorization_code(client_id, code, request)
         connections.begin(request.agent_token, request.client, code["code"])
@@ -51,31 +60,45 @@ class Validator(OAuth2Validator):
         if connections.can_refresh(connection):  # whoever used it first may have stolen it
             transaction.on_commit(partial(connections.end, connection, "a code was used twice"))
             return False
-        return connections.is_live(connection) and super().validate_code(client_id, code, client, request)
+        return super().validate_code(client_id, code, client, request) and connections.may_get_tokens(connection)
 
     def validate_refresh_token(self, refresh_token: str, client: Application, request: Request) -> bool:
+        """The toolkit's own would end this token and its access token, which other processes of the client hold too."""
         request.connection = connection = connections.lock_by_token(refresh_token)
-        if connection is None:
+        stored = _refresh_tokens(refresh_token).select_related("access_token").first()
+        if connection is None or stored is None or connection.client_id != client.pk:
             return False
-        if super().validate_refresh_token(refresh_token, client, request):
-            rate_limit.count(f"refresh:{connection.pk}", REFRESHES_A_MINUTE)
-            return connections.is_live(connection)
-        if not connections.can_refresh(connection):  # the toolkit has ended the family
-            transaction.on_commit(partial(connections.end, connection, "a refresh token was used twice"))
-        return False
+        now, access = timezone.now(), stored.access_token
+        if stored.revoked and stored.revoked + OVERLAP <= now:  # whoever used it first may have stolen it
+            transaction.on_commit(partial(connections.end, connection, "an outdated refresh token was used"))
+            return False
+        if access is None or (now - access.expires).total_seconds() >= oauth2_settings.REFRESH_TOKEN_EXPIRE_SECONDS:
+            return False
+        rate_limit.count(f"refresh:{connection.pk}", REFRESHES_A_MINUTE)
+        request.user, request.resource, request.granted = stored.user, stored.resource, access.scope.split()
+        request.scope = " ".join(scope for scope in request.granted if scope in (request.scope or "").split())
+        return connections.may_get_tokens(connection)
+
+    def get_original_scopes(self, refresh_token: str, request: Request) -> list[str]:
+        return request.granted
 
     def save_bearer_token(self, token: dict[str, Any], request: Request) -> None:
         super().save_bearer_token(token, request)
-        issued = RefreshToken.objects.filter(token_checksum=connections.checksum(token["refresh_token"]))
-        issued.update(token_family=request.connection.token_id)
+        _refresh_tokens(token["refresh_token"]).update(token_family=request.connection.token_id)
+        if request.grant_type == "refresh_token":
+            _refresh_tokens(request.refresh_token).filter(revoked=None).update(revoked=timezone.now())
+            connections.forget_surplus(request.connection)
         # A restore would bring back the code or refresh token that this one replaces.
         endings.note(request.connection.tenant_id, endings.Kind.ACCESS_NARROWED, request.connection.token_id)
 
     def revoke_token(self, token: str, token_type_hint: str | None, request: Request) -> None:
-        if connection := connections.lock_by_token(token):
-            super().revoke_token(token, token_type_hint, request)
-            if not connections.can_refresh(connection):
-                transaction.on_commit(partial(connections.end, connection))
+        connection = connections.lock_by_token(token)
+        if connection and connection.client_id == request.client.pk:
+            transaction.on_commit(partial(connections.end, connection))
+
+
+def _refresh_tokens(secret: str) -> QuerySet[RefreshToken]:
+    return RefreshToken.objects.filter(token_checksum=connections.checksum(secret))
 
 
 def _basic_credentials(request: Request) -> tuple[str, str]:

@@ -26,3 +26,22 @@ def call(site):
         return site.post("/mcp", json=message, headers=headers | {"Accept": "application/json, text/event-stream"})
 
     return call
+
+
+@pytest.fixture
+def let_pass(superuser_sql):
+    """`let_pass("3 days")` ages what OAuth stores, and then sweeps."""
+    from tests.sweeps import end_connections
+
+    def let_pass(interval):
+        for table, column in [
+            ("sgm_oauth_connection", "created_at"),
+            ("oauth2_provider_grant", "expires"),
+            ("oauth2_provider_accesstoken", "expires"),
+            ("oauth2_provider_refreshtoken", "revoked"),
+            ("oauth2_provider_application", "updated"),
+        ]:
+            superuser_sql.execute(f"UPDATE {table} SET {column} = {column} - %s::interval", [interval])
+        end_connections()
+
+    return let_pass

@@ -23,7 +23,7 @@ from oauth2_provider.models import Application
 
 from sgm_site.oauth import documents
 from tests.sgm_site.console.visitors import words_of
-from tests.sgm_site.oauth.flow import METADATA, ORIGIN, App, error_of, stranger
+from tests.sgm_site.oauth.flow import CALLBACK, METADATA, ORIGIN, App, error_of, stranger
 
 URL = "https://notes.example/client.json"
 PUBLIC = "93.184.216.34"
@@ -105,6 +105,14 @@ def test_a_client_connects_by_its_document(web, mia, call):
     assert (web.dialled, web.requests) == ([(PUBLIC, 443)], [("notes.example", "/client.json")])
 
 
+@pytest.mark.parametrize("preferred", ["private_key_jwt", "client_secret_post"])
+def test_a_document_may_prefer_a_way_to_authenticate_if_it_also_lists_none(web, mia, call, preferred):
+    ways = {"token_endpoint_auth_method": preferred, "token_endpoint_auth_methods_supported": [preferred, "none"]}
+    web.answer = document(**ways, jwks_uri="https://notes.example/keys", redirect_uris=[CALLBACK, "example.notes:/a"])
+
+    assert call(App(URL).refresh(App(URL).connect(mia)).json()).status_code == 200
+
+
 def test_the_official_client_connects_by_its_document(web, mia, site):
     web.answer = document(redirect_uris=["http://127.0.0.1/cimd/callback"])
     cookies = {name: cookie.value for name, cookie in mia.client.cookies.items()}
@@ -168,6 +176,8 @@ def test_a_document_that_has_aged_is_read_again(web, mia):
         {"redirect_uris": ["http://notes.example/back"]},
         {"client_name": "\0"},
         {"token_endpoint_auth_method": "client_secret_post"},
+        {"token_endpoint_auth_method": "private_key_jwt", "token_endpoint_auth_methods_supported": ["private_key_jwt"]},
+        {"token_endpoint_auth_method": "private_key_jwt", "token_endpoint_auth_methods_supported": "none"},
     ],
 )
 def test_a_bad_document_registers_nothing(web, mia, changes):
@@ -180,6 +190,7 @@ def test_only_public_addresses_are_dialled(web):
     for address in [
         *("127.0.0.1", "0.0.0.0", "10.0.0.1", "172.16.0.1", "192.168.0.1", "169.254.0.1", "100.64.0.1", "224.0.0.1"),
         *("::1", "fe80::1", "fd00::1", "fec0::1", "ff0e::1", "::ffff:10.0.0.1", "::10.0.0.1", "64:ff9b::10.0.0.1"),
+        *("2002:a00:1::", "2001:0:a00:1::", "64:ff9b:1::1"),  # 6to4, Teredo and a local NAT64
     ]:
         web.addresses = [PUBLIC, address]
         assert refuses(), address
@@ -189,7 +200,8 @@ def test_only_public_addresses_are_dialled(web):
 
 def test_only_https_with_a_certificate_for_the_name_is_used(web):
     assert refuses("http://notes.example/client.json")
-    assert refuses("https://ann@notes.example/client.json")
+    for rest in ("ann@notes.example/a", "notes.example", "notes.example/a#b", "notes.example/a/../b", "a:99999/b"):
+        assert refuses(f"https://{rest}"), rest
     assert web.dialled == []
     assert refuses("https://other.example/client.json")
     assert (len(web.dialled), web.requests) == (1, [])
@@ -199,6 +211,11 @@ def test_a_redirect_is_not_followed(web):
     web.answer = b"HTTP/1.0 302 Found\r\nLocation: https://notes.example/other.json\r\n\r\n"
 
     assert (refuses(), len(web.dialled)) == (True, 1)
+
+
+def test_a_document_is_a_json_object_and_is_served_as_one(web):
+    for web.answer in (document().replace(b"application/json", b"text/plain"), HEAD + b"\r\n[]", HEAD + b"\r\n{"):
+        assert refuses(), web.answer
 
 
 def test_a_document_has_a_largest_size(web):

@@ -6,7 +6,7 @@ from oauth2_provider.models import AccessToken, Application, Grant, RefreshToken
 from orgtree.models import Membership
 from orgtree.people import actions as people
 from orgtree.people.connections import disconnect
-from orgtree.tenants.actions import delete_tenant, set_suspended
+from orgtree.tenants.actions import delete_tenant
 from sgm_site.oauth.models import Connection
 from tests.cast import TESTER
 from tests.sgm_site.oauth.flow import App, error_of, live_tokens
@@ -27,25 +27,10 @@ def rows_left():
     return sum(table.count() for table in tables)
 
 
-@pytest.fixture
-def let_pass(superuser_sql):
-    def let_pass(interval):
-        for table, column in [
-            ("sgm_oauth_connection", "created_at"),
-            ("oauth2_provider_grant", "expires"),
-            ("oauth2_provider_accesstoken", "expires"),
-            ("oauth2_provider_refreshtoken", "revoked"),
-            ("oauth2_provider_application", "updated"),
-        ]:
-            superuser_sql.execute(f"UPDATE {table} SET {column} = {column} - %s::interval", [interval])
-        end_connections()
-
-    return let_pass
-
-
 @pytest.mark.parametrize("end", ENDS)
 def test_nothing_outlives_the_agent_token(acme, mia, app, call, let_pass, end):
-    tokens, code = app.refresh(app.connect(mia)).json(), app.code(mia)
+    first, code = app.connect(mia), app.code(mia)
+    tokens = app.refresh(first).json()
     assert call(tokens).status_code == 200
 
     ENDS[end](acme, mia.person)
@@ -53,28 +38,21 @@ def test_nothing_outlives_the_agent_token(acme, mia, app, call, let_pass, end):
     refusal = call(tokens)
     assert (refusal.status_code, "resource_metadata" in refusal.headers["WWW-Authenticate"]) == (401, True)
     assert error_of(app.refresh(tokens)) == error_of(app.exchange(code)) == (400, "invalid_grant")
+    assert (call(first).status_code, error_of(app.refresh(first))) == (401, (400, "invalid_grant"))
     let_pass("1 minute")
     assert (rows_left(), live_tokens()) == (0, [])
 
 
-def test_a_suspension_only_pauses_a_connection(acme, mia, app, call):
-    tokens = app.connect(mia)
-
-    set_suspended(TESTER, acme.tenant, True)
-    end_connections()
-    assert (call(tokens).status_code, app.refresh(tokens).status_code) == (401, 400)
-    set_suspended(TESTER, acme.tenant, False)
-    assert call(app.refresh(tokens).json()).status_code == 200
-
-
 @pytest.mark.parametrize("kind", ["access_token", "refresh_token"])
-def test_a_client_that_revokes_a_token_ends_its_connection(acme, mia, app, call, kind):
-    tokens = app.connect(mia)
+@pytest.mark.parametrize("holder", [0, 1], ids=["replaced", "newest"])
+def test_revoking_any_of_its_tokens_ends_the_whole_connection(acme, mia, app, call, holder, kind):
+    first = app.connect(mia)
+    holders = [first, app.refresh(first).json(), app.refresh(first).json()]
 
-    assert app.revoke(tokens[kind]).status_code == 200
+    assert app.revoke(holders[holder][kind]).status_code == 200
 
-    assert (call(tokens).status_code, app.refresh(tokens).status_code, live_tokens()) == (401, 400, [])
-    assert len(acme.events(action="token.revoke")) == 1
+    assert {(call(tokens).status_code, app.refresh(tokens).status_code) for tokens in holders} == {(401, 400)}
+    assert (live_tokens(), len(acme.events(action="token.revoke"))) == ([], 1)
 
 
 def test_a_consent_whose_code_is_never_used_is_revoked(mia, app, let_pass):

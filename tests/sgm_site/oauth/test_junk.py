@@ -14,11 +14,12 @@ POSTED = ["/oauth/token", "/oauth/revoke", "/oauth/register"]
 
 
 def test_junk_in_a_request_for_consent(mia, app):
-    for name in ("client_id", "redirect_uri", "resource", "scope", "response_type", "code_challenge"):
+    for name in ("client_id", "redirect_uri", "resource", "response_type", "code_challenge"):
         for text in TEXTS:
             response = app.consent(mia, **{name: text})
             assert response.status_code in (400, 413) or "error=" in response["Location"], (name, text)
 
+    assert {app.ask(mia, scope=text).status_code for text in TEXTS} <= {200, 302, 400, 413}
     assert live_tokens() == []
     assert app.ask(mia, state="\0").status_code == 400
     assert mia.client.get(app.url() + "&a" * 1001).status_code == 400
@@ -31,8 +32,8 @@ def test_junk_in_a_request_for_tokens(mia, app):
     for text in TEXTS:
         for name in ("client_id", "client_secret", "code", "code_verifier", "redirect_uri", "resource", "grant_type"):
             assert 400 <= app.exchange(code, **{name: text}).status_code < 500, (name, text)
-        for name in ("refresh_token", "scope"):
-            assert 400 <= app.refresh(tokens, **{name: text}).status_code < 500, (name, text)
+        assert 400 <= app.refresh(tokens, refresh_token=text).status_code < 500, text
+        assert app.refresh(tokens, scope=text).status_code in (200, 400, 413)
         assert app.revoke(text).status_code in (200, 400, 413)
         assert 400 <= post_form("/oauth/revoke", dict.fromkeys(KNOWN, text)).status_code < 500
 

@@ -2,7 +2,8 @@ import pytest
 from oauth2_provider.models import Application
 
 from sgm_site.oauth import clients, endpoints
-from tests.sgm_site.oauth.flow import CALLBACK, App, error_of, register, stranger
+from tests.sgm_site.console.visitors import words_of
+from tests.sgm_site.oauth.flow import CALLBACK, App, error_of, register, sent_back, stranger
 
 
 def test_a_client_registers_and_can_read_but_not_change_its_record(call):
@@ -29,6 +30,12 @@ def test_an_address_that_a_code_must_not_go_to_is_refused():
         "javascript://notes.example/%0aalert(1)",
         "data:text/html,x",
         "file://localhost/etc",
+        "file:/etc",
+        "JavaScript:/x.y/",
+        "https:/notes.example/back",
+        "notes://back",  # a private-use scheme is a domain name, reversed
+        "com.example.app:back",
+        "com.example.app:///back",
         "/back",
         7,
     ]:
@@ -36,6 +43,27 @@ def test_an_address_that_a_code_must_not_go_to_is_refused():
 
     assert error_of(register(redirect_uris=[CALLBACK] * 11)) == (400, "invalid_redirect_uri")
     assert not Application.objects.exists()
+
+
+@pytest.mark.parametrize("uri", ["com.example.app:/oauth", "com.example.app-2://oauth/back"])
+def test_an_app_may_use_a_scheme_of_its_own(mia, call, uri):
+    app = App.registered(redirect_uris=[uri])
+
+    allowed, denied = (app.consent(mia, button=button, redirect_uri=uri) for button in ("allow", "deny"))
+
+    assert "a program on this computer, at com.example.app" in words_of(app.ask(mia, redirect_uri=uri))
+    assert denied["Location"].startswith(f"{uri}?error=access_denied")
+    assert allowed["Location"].startswith(f"{uri}?code=")
+    assert call(app.exchange(sent_back(allowed)["code"], redirect_uri=uri).json()).status_code == 200
+    assert app.ask(mia, redirect_uri="com.other.app:/oauth").status_code == 400
+
+
+def test_a_client_gets_the_first_way_to_authenticate_that_both_sides_know():
+    ways = ["private_key_jwt", "client_secret_basic", "none"]
+
+    client = register(token_endpoint_auth_method=ways[0], token_endpoint_auth_methods_supported=ways).json()
+
+    assert (client["token_endpoint_auth_method"], "client_secret" in client) == ("client_secret_basic", True)
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,6 @@ from django.db.backends.utils import CursorWrapper
 from django.utils import timezone
 from oauth2_provider.models import AccessToken, Grant
 
-from sgm_site.oauth import validator
 from tests.cast import Api, at_once
 from tests.sgm_site.oauth.flow import (
     CALLBACK,
@@ -14,7 +13,6 @@ from tests.sgm_site.oauth.flow import (
     VERIFIER,
     App,
     error_of,
-    live_tokens,
     person_in,
     post_form,
     register,
@@ -54,7 +52,20 @@ def test_a_refresh_may_narrow_the_scope_and_never_widen_it(mia, app, call):
     narrowed = app.refresh(app.connect(mia), scope="read").json()
 
     assert (narrowed["scope"], commits(call, narrowed)) == ("read", False)
-    assert error_of(app.refresh(narrowed, scope="read write")) == (400, "invalid_scope")
+    assert app.refresh(narrowed, scope="read write").json()["scope"] == "read"
+
+
+@pytest.mark.parametrize("asked", ["read write offline_access", "openid email", "offline_access", "share write read"])
+def test_scopes_that_are_unknown_or_were_not_granted_are_ignored(mia, app, call, asked):
+    first = app.exchange(app.code(mia, scope=asked), scope=asked).json()
+    second = app.refresh(first, scope=asked).json()
+
+    assert (first["scope"], second["scope"], commits(call, second)) == ("read write", "read write", True)
+
+
+def test_an_unknown_scope_does_not_widen_a_request(mia, app):
+    assert app.consent(mia, access="write", scope="read offline_access").status_code == 400
+    assert app.connect(mia, access="read", scope="read offline_access")["scope"] == "read"
 
 
 def test_consents_of_one_person_to_one_client_never_mix(acme, globex, mia, app, call):
@@ -95,33 +106,6 @@ def test_codes_and_tokens_expire(mia, app, call, superuser_sql):
     assert error_of(app.refresh(tokens)) == INVALID_GRANT
 
 
-def test_a_refresh_rotates_and_a_second_use_ends_the_connection(acme, mia, app, call):
-    first = app.connect(mia)
-    second = app.refresh(first).json()
-    assert [call(tokens).status_code for tokens in (first, second)] == [401, 200]
-
-    assert error_of(app.refresh(first)) == INVALID_GRANT
-
-    assert (call(second).status_code, error_of(app.refresh(second)), live_tokens()) == (401, INVALID_GRANT, [])
-    assert [event.reason for event in acme.events(outcome="denied")] == ["a refresh token was used twice"]
-
-
-def test_two_refreshes_at_once_count_as_a_second_use(mia, app):
-    tokens = app.connect(mia)
-
-    answers = at_once(lambda: app.refresh(tokens), lambda: app.refresh(tokens))
-
-    assert (sorted(answer.status_code for answer in answers), live_tokens()) == ([200, 400], [])
-
-
-def test_refreshes_are_limited(mia, app, call, monkeypatch):
-    monkeypatch.setattr(validator, "REFRESHES_A_MINUTE", 1)
-    tokens = app.refresh(app.connect(mia)).json()
-
-    assert error_of(app.refresh(tokens)) == (429, "temporarily_unavailable")
-    assert call(tokens).status_code == 200
-
-
 def test_another_client_can_neither_refresh_nor_revoke(mia, app, call):
     tokens, other = app.connect(mia), App.registered()
 
@@ -130,7 +114,7 @@ def test_another_client_can_neither_refresh_nor_revoke(mia, app, call):
     assert call(tokens).status_code == 200
 
 
-def test_a_token_opens_this_servers_mcp_and_nothing_else(mia, app, call):
+def test_a_token_opens_no_other_resource(mia, app, call):
     tokens = app.connect(mia, resource=None)
 
     assert call(tokens).status_code == 200
@@ -171,7 +155,7 @@ def test_no_secret_is_stored_or_logged(mia, call, caplog, superuser_sql):
     code = app.code(mia)
     first = app.exchange(code, **proof).json()
     second = app.refresh(first, **proof).json()
-    assert (call(second).status_code, call(first).status_code) == (200, 401)
+    assert (call(second).status_code, call(first).status_code) == (200, 200)
 
     tables = superuser_sql.execute("SELECT tablename FROM pg_tables WHERE schemaname = 'public'").fetchall()
     kept = caplog.text + str(
