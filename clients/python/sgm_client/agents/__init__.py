@@ -1,0 +1,1 @@
+"""Coding agents: `hook.py` answers their events, and `wiring.py` edits their settings."""
