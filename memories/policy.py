@@ -48,8 +48,34 @@ def _is_own(member: Caller, place: Place) -> bool:
 
 
 def may_write(caller: Caller, place: Place) -> bool:
-    within_pins = caller.user in ("", place.user) and caller.project in ("", place.project)
-    return within_pins and writes(caller, place.namespace)
+    for_user = caller.user in ("", place.user) or is_shared(caller, place)
+    return for_user and caller.project in ("", place.project) and writes(caller, place.namespace)
+
+
+def is_shared(caller: Caller, place: Place) -> bool:
+    """Whether it holds the team's own notes, and the caller's person lets it write those in spite of its pin."""
+    return caller.shares and not caller.has_user_header and place[:2] == (parent_team(caller), "")
+
+
+def _unless_shared(caller: Caller, naming: NamedPlace, place: Place) -> Place:
+    """Takes the pinned user off a place in the team that the caller shares with, if the request did not name one."""
+    of_team = place._replace(user="")
+    return of_team if "user" not in naming.levels and is_shared(caller, of_team) else place
+
+
+def privacy_notice(caller: Caller, place: Place) -> str:
+    """For a commit or move into a team's namespace that teammates will not find, because it has a user."""
+    if kind_of(place.namespace) != TEAM or not place.user:
+        return ""
+    if not caller.person:
+        way = "To share a note, commit it with no user in the scope, in SGM-User or on the token."
+    elif place.namespace != parent_team(caller):
+        way = "A connected client can share only with its own team."
+    elif caller.shares:
+        way = "To share it, move it to TEAM, with no user in the scope and no SGM-User header."
+    else:
+        way = 'To share it, connect this client again with "Also share with my team", and then move it to TEAM.'
+    return f"This note is private to its user, so teammates will not find it. {way}"
 
 
 def may_show(caller: Caller, reach: Reach, place: Place, pinned: bool) -> bool:
@@ -65,6 +91,12 @@ def is_store_item(key: str | None, metadata: Mapping[str, Any]) -> bool:
 def withholds_item(user: str, place: Place, key: str | None, metadata: Mapping[str, Any]) -> bool:
     """An item that has no user may still be about one, whom only its key names. So no request for a user gets it."""
     return bool(user) and not place.user and is_store_item(key, metadata)
+
+
+def require_no_item(caller: Caller, place: Place, *keys: str | None) -> None:
+    """Replacing, retracting or moving one would show it. The key alone decides, so as not to tell that there is one."""
+    if is_shared(caller, place) and any(key and key.startswith(ITEM_KEYS) for key in keys):
+        _deny("a person's client may not change the items of a team's store", place)
 
 
 def spare_key(key: str, metadata: Mapping[str, Any], memory_id: UUID) -> str | None:
@@ -100,7 +132,7 @@ def only_inherits(caller: Caller, namespace: str) -> bool:
 
 def place_to_commit(caller: Caller, tree: Tree, naming: NamedPlace, superseded: Place | None = None) -> Place:
     _require_writer(caller)
-    place = _resolve(caller, naming) if superseded is None else superseded
+    place = superseded or _unless_shared(caller, naming, _resolve(caller, naming))
     if superseded and not _names(caller, naming, superseded):
         raise Invalid.field("supersedes", "Versions share a place. Name the old memory's place, or none.")
     _require_write(caller, place)
@@ -112,8 +144,11 @@ def _names(caller: Caller, naming: NamedPlace, stored: Place) -> bool:
     """Whether a request about a stored memory names its place, or none. A header's project does not count."""
     if naming.all_projects and stored.project not in ("", caller.project):
         return False
+    if not naming:
+        return True
     as_there = replace(caller, default_project=stored.project, in_repository=True) if caller.default_project else caller
-    return not naming or _resolve(as_there, naming) == stored
+    place = _resolve(as_there, naming)
+    return stored in (place, _unless_shared(caller, naming, place))
 
 
 def require_retract(caller: Caller, tree: Tree, place: Place, naming: NamedPlace | None = None) -> None:
@@ -130,8 +165,11 @@ def place_to_move(caller: Caller, tree: Tree, naming: NamedPlace, source: Place)
         if place.user not in ("", source.user):
             raise Invalid.field("scope.user", "A user's memory stays that user's. Name the same user, or none.")
         place = place._replace(user=source.user)
+    if naming:  # `all_projects` alone shares nothing
+        place = _unless_shared(caller, naming, place)
     if place == source:
-        raise Invalid.field("scope", "The memory is there already. Name another place.")
+        advice = privacy_notice(caller, place) or "Name another place."
+        raise Invalid.field("scope", f"The memory is there already. {advice}")
     _require_write(caller, place)
     require_live(tree, place)
     return place
@@ -196,6 +234,8 @@ def require_kept(caller: Caller, now: Caller, tree: Tree, place: Place, *, sweep
     """For a write that is about to commit. One that `sweeps` may have reached all below the place."""
     if writes(caller, place.namespace) and not writes(now, place.namespace):
         _deny("write access to the place ended during the request", place)
+    if is_shared(caller, place) and not is_shared(now, place):
+        _deny("the workspace left the team during the request", place)
     # A node that was deleted took its memories with it, so only one that moved out counts.
     lost = caller.subtree - now.subtree if now.is_lead else ()
     if sweeps and kind_of(place.namespace) == TEAM and any(map(tree.lineage, lost)):
@@ -219,6 +259,8 @@ def _reach_from(
     caller: Caller, tree: Tree, naming: NamedPlace, inherit: bool | None, cross_scope: bool, listing: bool
 ) -> Reach:
     place, contained = _contained(caller, tree, naming, cross_scope)
+    if _unless_shared(caller, naming, place) != place:  # so that TEAM finds what was committed to TEAM
+        contained = replace(contained, users=frozenset({"", place.user}), with_store_items=False)
     if inherit and not caller.inherit:
         _deny("the token may not inherit", place)
     if not (caller.inherit and (naming.only_path or not naming) if inherit is None else inherit):
@@ -240,9 +282,8 @@ def _reach_from(
 def reach_to_compare(caller: Caller, tree: Tree, place: Place) -> Reach:
     """Where to look for memories like one that the caller has just committed at this place: across its sessions and,
     if the token inherits, wherever else its recalls for that user and project would look."""
-    shelf = Place(
-        place.namespace, place.user, place.project or (caller.default_project if caller.in_repository else "")
-    )
+    place = place._replace(user=place.user or caller.user)  # a shared note has none, but its author's recalls do
+    shelf = Place(*place[:2], place.project or (caller.default_project if caller.in_repository else ""))
     region = shelf.region
     if caller.inherit:
         namespaces = _readable_from(caller, tree, place.namespace, (*caller.lineage, *caller.grants), cross_scope=False)
@@ -334,6 +375,8 @@ def require_erase(caller: Caller, tree: Tree, place: Place, author_node_id: int 
     if caller.is_member and _is_own(caller, place):
         return
     _require_write(caller, place)
+    if is_shared(caller, place):  # several people write from one workspace
+        _deny("a person's client may retract the team's notes, but not erase or renew them", place)
     if caller.is_agent:
         require_live(tree, place)
     if erasable_author(caller) not in (None, author_node_id):

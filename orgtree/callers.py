@@ -38,6 +38,9 @@ class Caller:
     inherit: bool = True
     cross_scope: bool = False
     read_only: bool = False
+    person: str = ""  # the name of whoever connected this client
+    shares: bool = False  # they let it write their team's own notes, which have no user
+    has_user_header: bool = False
     subtree: frozenset[str] = frozenset()  # a lead's team and all below it
     is_import: bool = False  # the worker, importing for a person
     settings: TenantSettings = field(default_factory=TenantSettings)

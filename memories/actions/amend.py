@@ -40,7 +40,9 @@ def _amending(caller: Caller, action: str, memory_id: UUID, named_user: str = ""
     """The memory tells the policy its place. It is read again once its shelf is locked, and nobody can change it."""
     with audit.acting(caller, action, about=[memory_id]):
         join_writers(caller.tenant_id)
-        yield readable(caller, memory_id, named_user)
+        found = readable(caller, memory_id, named_user)
+        policy.require_no_item(caller, found.place, found.key)
+        yield found
 
 
 def retract(caller: Caller, memory_id: UUID, reason: str = "", naming: NamedPlace | None = None) -> Committed:
@@ -80,6 +82,7 @@ def move(caller: Caller, memory_id: UUID, naming: NamedPlace) -> Committed:
     named_user = naming.levels.get("user", "")
     with _amending(caller, "move", memory_id, named_user) as found:
         place = policy.place_to_move(caller, Tree(caller), naming, found.place)
+        policy.require_no_item(caller, place, found.key)
         locked = shelves.lock_to_commit(caller.tenant_id, [found.place, place])
         old = readable(caller, memory_id, named_user)
         policy.require_unlocked(caller, old.place, old.locked)

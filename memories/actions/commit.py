@@ -92,6 +92,7 @@ def _decide(caller: Caller, tree: Tree, draft: Draft) -> _Write:
     policy.require_unlocked(caller, place, bool(draft.locked))
     if draft.expires_at and draft.expires_at <= timezone.now():
         raise Invalid.field("expires_at", "Give a time in the future.")
+    policy.require_no_item(caller, place, draft.key, superseded.key if superseded else None)
     if superseded and superseded.key and not draft.key:
         draft = replace(draft, key=superseded.key)
     write = _Write(draft, place, superseded)

@@ -24,7 +24,9 @@ def propose(caller: Caller, proposal: Proposed) -> Proposed:
     if waiting := proposals.by_fingerprint(tenant_id, caller.home_id, proposal.marks.fingerprint):
         return waiting._replace(target=proposal.target)
     if proposal.follows_key:
-        earlier = proposals.following_key(tenant_id, caller.home_id, record.place, record.key or "")
+        # People share a workspace, and none may withdraw a colleague's word.
+        only_own = caller.actor.id if policy.is_shared(caller, record.place) else ""
+        earlier = proposals.following_key(tenant_id, caller.home_id, record.place, record.key or "", only_own)
         proposals.remove(tenant_id, earlier)
         proposal = proposal._replace(withdrawn=tuple(earlier))
     if proposals.count_by(tenant_id, record.author) >= limits.PROPOSALS:

@@ -46,7 +46,7 @@ def find_similar(caller: Caller, notes: Sequence[Record]) -> list[list[Record]]:
             reach = policy.reach_to_compare(caller, tree, note.place)
             selection = select(caller.tenant_id, reach.regions, Filters())
             vector = vectors.get(note.id) if selection.model_id == model.pk else None
-            hints = _hints(selection, note, _cosines(selection, note, encoder, embed, vector))
+            hints = _hints(selection, note, reach.place.user, _cosines(selection, note, encoder, embed, vector))
             found.append([hint for hint in hints if policy.may_show(caller, reach, hint.place, hint.pinned)])
         if shown := [hint for hints in found for hint in hints]:
             record_about(caller, "similar", shown)
@@ -90,12 +90,12 @@ def _cosines(
     return cosines
 
 
-def _hints(selection: Selection, note: Record, cosines: dict[int, float]) -> list[Record]:
+def _hints(selection: Selection, note: Record, user: str, cosines: dict[int, float]) -> list[Record]:
     ids = sorted(cosines, key=lambda key: (cosines[key], key), reverse=True)[:CROWD_RANK]
     loaded = records.by_id(selection.tenant_id, ids)
     current = (loaded[key] for key in ids if key in loaded and loaded[key].current)
     # Among many memories, a selection leaves its filters to whoever loads them.
-    others = [it for it in current if not policy.withholds_item(note.place.user, it.place, it.key, it.metadata)]
+    others = [it for it in current if not policy.withholds_item(user, it.place, it.key, it.metadata)]
     verdicts = judge(note.content, [Earlier(other.content, cosines[other.id]) for other in others])
     return [
         other

@@ -106,8 +106,11 @@ LEFT_IN_HEADER = 50  # proxies commonly take 4 KB of headers
 WRITTEN = {201: answers.CommittedMemory, 200: answers.CommittedMemory, 202: answers.Proposal}
 
 
-def _written(caller: Caller, committed: Committed) -> Response:
-    answer = answers.committed_json(committed, caller.organization)
+def _placed_json(caller: Caller, committed: Committed) -> dict[str, Any]:
+    return answers.committed_json(committed, caller.organization) | answers.private_json(caller, committed)
+
+
+def _written(committed: Committed, answer: dict[str, Any]) -> Response:
     return Response(answer, status=202) if committed.proposal else created_or_existing(answer, committed.created)
 
 
@@ -116,7 +119,7 @@ class CommitOne(View):
     def post(self, request: Request) -> Response:
         """Store a memory. A repeat answers 200 with the existing one."""
         [committed] = commit(self.caller, [Draft(**self.body(requests.Commit))])
-        return _written(self.caller, committed)
+        return _written(committed, _placed_json(self.caller, committed))
 
 
 class CommitBatch(View):
@@ -129,7 +132,7 @@ class CommitBatch(View):
     def post(self, request: Request) -> Response:
         """Store several memories, all or none. It answers 200 if every one is a repeat."""
         batch = commit(self.caller, [Draft(**given) for given in self.body(requests.Batch)["memories"]])
-        memories = [answers.committed_json(committed, self.caller.organization) for committed in batch]
+        memories = [_placed_json(self.caller, committed) for committed in batch]
         if any(committed.proposal for committed in batch):
             return Response({"memories": memories, "status": answers.PROPOSED}, status=202)
         return created_or_existing({"memories": memories}, any(committed.created for committed in batch))
@@ -191,14 +194,16 @@ class MemoryRetract(View):
     @extend_schema(request=requests.Retract, responses={200: answers.CommittedMemory, 202: answers.Proposal})
     def post(self, request: Request, memory_id: str) -> Response:
         """Take a memory out of recall. Its history keeps it."""
-        return _written(self.caller, retract(self.caller, id_in_url(memory_id), **self.body(requests.Retract)))
+        retracted = retract(self.caller, id_in_url(memory_id), **self.body(requests.Retract))
+        return _written(retracted, answers.committed_json(retracted, self.caller.organization))
 
 
 class MemoryMove(View):
     @extend_schema(request=Move, responses=WRITTEN)
     def post(self, request: Request, memory_id: str) -> Response:
         """Copy a memory to another place and retract it here. A repeat answers 200 with the existing copy."""
-        return _written(self.caller, move(self.caller, id_in_url(memory_id), **self.body(Move)))
+        moved = move(self.caller, id_in_url(memory_id), **self.body(Move))
+        return _written(moved, _placed_json(self.caller, moved))
 
 
 class MemoryRenew(View):

@@ -16,7 +16,7 @@ from memories.mcp.arguments import CommitArguments, RecallArguments
 from memories.places import NamedPlace
 from memories.search.relevance import WEAK
 from memories.serializers import requests
-from memories.serializers.answers import PROPOSED, similar_json
+from memories.serializers.answers import PROPOSED, private_json, similar_json
 from orgtree.api.errors import as_refusal
 from orgtree.callers import Caller
 from orgtree.errors import Invalid
@@ -59,6 +59,7 @@ def _answer(caller: Caller, committed: Committed, **more: Any) -> types.CallTool
         **({"pinned": True} if record.pinned else {}),
         **({"key": record.key} if record.key else {}),
         **(AWAITS_REVIEW if committed.proposal else more),
+        **({} if "retracted" in more else private_json(caller, committed)),
         **similar_json(committed),
     }
     return types.CallToolResult(content=[types.TextContent(text=results.json_line(answer))], structured_content=answer)

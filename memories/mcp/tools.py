@@ -88,6 +88,7 @@ COMMIT = types.Tool(
             "moved_from": _TEXT,
             "status": _TEXT,
             "note": _TEXT,
+            "private": _TEXT | {"description": "Present if it was not shared with the team after all. Tell the user."},
             "similar": {
                 "type": "array",
                 "items": _object(dict.fromkeys(("id", "content", "namespace", "occurred_at"), _TEXT)),

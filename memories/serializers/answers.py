@@ -5,7 +5,7 @@ from typing import Any, get_args
 
 from rest_framework import serializers
 
-from memories import limits
+from memories import limits, policy
 from memories.actions.drafts import Committed
 from memories.actions.recall import Recalled
 from memories.actions.recalling.loading import Hit
@@ -15,9 +15,11 @@ from memories.serializers.requests import Cursor
 from memories.storage.proposals import Action, Proposed
 from memories.storage.records import Author, Record, Retraction
 from orgtree.addresses import CUSTOM, NODE_KINDS, kind_of
+from orgtree.callers import Caller
 
 PROPOSED = "proposed"
 _CURSOR = Cursor()
+_PRIVATE = "If a commit or move to a team has a user: that teammates will not find it, and how to share."
 
 
 def memory_json(record: Record, organization: str) -> dict[str, Any]:
@@ -57,6 +59,12 @@ def committed_json(committed: Committed, organization: str) -> dict[str, Any]:
     if committed.proposal:
         return proposal_json(committed.proposal, organization) | {"redacted": committed.redacted}
     return memory_json(committed.record, organization) | {"redacted": committed.redacted} | similar_json(committed)
+
+
+def private_json(caller: Caller, committed: Committed) -> dict[str, str]:
+    """For the answer to a commit or move."""
+    notice = policy.privacy_notice(caller, committed.record.place)
+    return {"private": notice} if notice else {}
 
 
 def proposal_json(pending: Proposed, organization: str) -> dict[str, Any]:
@@ -115,7 +123,7 @@ def why_json(hit: Hit) -> dict[str, Any]:
 
 def author_json(author: Author) -> dict[str, str | None]:
     """A person or command has a key of its own, so no token's name can pass for one."""
-    return {"token": None, author.actor.kind: author.actor.name, "home": author.home}
+    return {"token": None, author.kind: author.actor.name, "home": author.home}
 
 
 def time_json(moment: datetime) -> str:
@@ -168,6 +176,7 @@ class SimilarMemory(serializers.Serializer):
 class CommittedMemory(Memory):
     similar = SimilarMemory(many=True, required=False, help_text="If asked for: what it may repeat or change.")
     redacted = serializers.ListField(child=serializers.CharField(), help_text="The kinds of secret that were replaced.")
+    private = serializers.CharField(required=False, help_text=_PRIVATE)
 
 
 class CommittedBatch(serializers.Serializer):
@@ -181,6 +190,7 @@ class Proposal(Memory):
     action = serializers.ChoiceField(Action.values)
     reason = serializers.CharField(allow_null=True, help_text="A retraction's.")
     replaces = Memory(allow_null=True, help_text="The version that it would replace, retract or move.")
+    private = serializers.CharField(required=False, help_text=_PRIVATE)
 
 
 class ProposedBatch(CommittedBatch):

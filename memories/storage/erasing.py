@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from memories import policy
 from memories.storage import moves, records, writing
-from memories.storage.records import AUTHOR_COLUMNS, Author, Retraction
+from memories.storage.records import AUTHOR_COLUMNS, TOKEN_KINDS, Author, Retraction
 from memories.storage.shelves import Extent, memories_in_extent, note_changed
 from orgtree.acting import audit, endings
 from orgtree.callers import Caller
@@ -60,8 +60,8 @@ def ids_in(
     tenant_id: int, extent: Extent, *, author_node_id: int | None = None, token_id: UUID | None = None
 ) -> np.ndarray:
     """Old and expired versions too."""
-    by_author = """(%(node)s::bigint IS NULL OR author_node_id = %(node)s)
-        AND (%(token)s::text IS NULL OR (author_kind = 'token' AND author_id = %(token)s))"""
+    by_author = f"""(%(node)s::bigint IS NULL OR author_node_id = %(node)s)
+        AND (%(token)s::text IS NULL OR (author_kind IN {TOKEN_KINDS} AND author_id = %(token)s))"""
     [(packed,)] = fetch(
         f"SELECT array_send(array_agg(id)) FROM ({memories_in_extent('id', by_author)}) m",
         tenant=tenant_id,
@@ -86,8 +86,8 @@ def versions_of(tenant_id: int, first_versions: Sequence[UUID], author_node_id: 
 
 def retracted_by(tenant_id: int, extent: Extent, token_id: UUID) -> list[int]:
     """Other authors' versions that the token retracted or moved."""
-    condition = """retraction->>'kind' = 'token' AND retraction->>'id' = %(token)s
-        AND NOT (author_kind = 'token' AND author_id = %(token)s)"""
+    condition = f"""retraction->>'kind' IN {TOKEN_KINDS} AND retraction->>'id' = %(token)s
+        AND NOT (author_kind IN {TOKEN_KINDS} AND author_id = %(token)s)"""
     rows = fetch(memories_in_extent("id", condition), tenant=tenant_id, token=str(token_id), **extent.parameters())
     return [memory_id for (memory_id,) in rows]
 

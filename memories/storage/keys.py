@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 from uuid import UUID
 
-from memories.storage.records import IN_HISTORY
+from memories.storage.records import IN_HISTORY, TOKEN_KINDS
 from memories.storage.shelves import Extent, memories_in_extent
 from orgtree.storage.planning import PER_ROW
 from orgtree.storage.sql import fetch
@@ -57,7 +57,7 @@ def with_prefix(tenant_id: int, extent: Extent, prefix: str) -> dict[str, Keyed]
     )
     rows = fetch(
         f"""SELECT DISTINCT ON (1) given_key, uuid, fingerprint, current, digest,
-                bool_or(author_kind <> 'token') OVER (PARTITION BY given_key)
+                bool_or(author_kind NOT IN {TOKEN_KINDS}) OVER (PARTITION BY given_key)
             FROM ({memories_in_extent(columns, condition)}) m ORDER BY 1, current DESC, id DESC""",
         tenant=tenant_id,
         prefix=prefix,

@@ -13,7 +13,7 @@ from memories.models import Namespace, Proposal
 from memories.places import Place, Region
 from memories.storage import records
 from memories.storage.erasing import BATCH
-from memories.storage.records import AUTHOR_COLUMNS, Author, Record
+from memories.storage.records import AUTHOR_COLUMNS, TOKEN_KINDS, Author, Record
 from memories.storage.shelves import near
 from memories.storage.writing import RepeatMarks
 from orgtree.acting import endings
@@ -87,7 +87,7 @@ def ids_in(
 ) -> list[UUID]:
     rows = _near(tenant_id, region, author_node_id)
     if token_id:
-        rows = rows.filter(author_kind="token", author_id=str(token_id))
+        rows = rows.filter(author_kind__in=TOKEN_KINDS, author_id=str(token_id))
     found = (rows.filter(key=key) if key else rows).values_list("id", "namespace__address", *Place._fields[1:])
     return [proposal_id for proposal_id, *place in found if region.holds(Place(*place))]
 
@@ -97,8 +97,10 @@ def remove(tenant_id: int, ids: Collection[UUID]) -> int:
     return _of(tenant_id).filter(id__in=ids).delete()[0] if ids else 0
 
 
-def following_key(tenant_id: int, author_node_id: int | None, place: Place, key: str) -> list[UUID]:
+def following_key(tenant_id: int, author_node_id: int | None, place: Place, key: str, token_id: str = "") -> list[UUID]:
     rows = _near(tenant_id, place.region, author_node_id).filter(key=key, follows_key=True)
+    if token_id:
+        rows = rows.filter(author_id=token_id)
     return list(rows.filter(project=place.project, session=place.session, task=place.task).values_list("id", flat=True))
 
 

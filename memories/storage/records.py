@@ -22,6 +22,9 @@ Identity = tuple[str, str, int]  # an actor's kind and id, and its home's id; na
 # through a whole tenant can use them.
 WHOLE_TENANT = "length >= 0"
 AUTHOR_COLUMNS = ("author_kind", "author_id", "author_name", "author_node_id", "author_home")
+# The kind of an author that has a person's name and the id of the token with which they connected a client.
+CLIENT = "client"
+TOKEN_KINDS = ("token", CLIENT)
 
 
 class Author(NamedTuple):
@@ -31,7 +34,8 @@ class Author(NamedTuple):
 
     @classmethod
     def of(cls, caller: Caller) -> "Author":
-        return cls(caller.actor, caller.home_id, caller.home)
+        actor = Actor(CLIENT, caller.actor.id, caller.person) if caller.shares else caller.actor
+        return cls(actor, caller.home_id, caller.home)
 
     @classmethod
     def from_columns(cls, kind: str, actor_id: str, name: str, node_id: int, home: str) -> "Author":
@@ -39,6 +43,15 @@ class Author(NamedTuple):
 
     def as_columns(self) -> dict[str, Any]:
         return dict(zip(AUTHOR_COLUMNS, (*self.actor, self.node_id, self.home), strict=True))
+
+    @property
+    def kind(self) -> str:
+        """As readers are told it."""
+        return "person" if self.actor.kind == CLIENT else self.actor.kind
+
+    @property
+    def token_id(self) -> str:
+        return self.actor.id if self.actor.kind in TOKEN_KINDS else ""
 
     @property
     def identity(self) -> Identity:

@@ -230,7 +230,7 @@ def retract(tenant_id: int, memory_id: int, retraction: Retraction) -> None:
     version.update(retraction=retraction.as_column())
     # By its first version, since a backup may hold an earlier one than this.
     first_version = version.values_list("first_version", flat=True).get()
-    token = retraction.by.actor.id if retraction.by.actor.kind == "token" else ""
+    token = retraction.by.token_id
     endings.note(tenant_id, endings.Kind.RETRACTION, first_version, token=token, moved=bool(retraction.moved_to))
 
 

@@ -64,7 +64,7 @@ class LineScope(Input):
 
 
 class LineAuthor(Input):
-    kind = Choice(["token", "person", "command", "system"])
+    kind = Choice(["token", "client", "person", "command", "system"])
     id = Text()
     name = Text()
     home = Address()

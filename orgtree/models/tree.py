@@ -79,6 +79,7 @@ class Token(TenantRow):
     read_only = models.BooleanField(default=False, db_default=False)
     # Whoever connected a client with it. Such a token has no secret, and ends with that person's right to its home.
     person_id = models.IntegerField(null=True, blank=True)
+    shares = models.BooleanField(default=False, db_default=False)  # that person lets it write their team's own notes
     created_at = models.DateTimeField(default=timezone.now)
     expires_at = models.DateTimeField(null=True, blank=True)
     revoked_at = models.DateTimeField(null=True, blank=True)

@@ -8,9 +8,9 @@ from django.db.models import QuerySet
 
 from orgtree.acting import audit
 from orgtree.acting.guards import first_or, lock_tenant
-from orgtree.addresses import WORKSPACE
+from orgtree.addresses import TEAM, WORKSPACE
 from orgtree.callers import Caller
-from orgtree.errors import Forbidden, NotFound
+from orgtree.errors import Forbidden, Invalid, NotFound
 from orgtree.models import Membership, Node, PersonRole, Role, Token
 from orgtree.people.roles import known_as
 from orgtree.tokens.actions import add_token, end_token
@@ -20,22 +20,29 @@ CLIENT_NAME_SHOWN = 30
 
 
 def workspaces_to_connect(caller: Caller) -> list[Node]:
-    """For a person's caller, like the four below."""
+    """For a person's caller, like the others that take no person."""
     with audit.acting(caller, "node.list"):
         archived, person = Tree(caller).archived(), _person(caller)
         workspaces = _workspaces(caller.tenant_id, person, _membership(caller.tenant_id, person))
-        return [node for node in workspaces if node.address not in archived]
+        return [node for node in workspaces.select_related("parent") if node.address not in archived]
 
 
-def connect(caller: Caller, workspace: str, client_name: str, read_only: bool) -> Token:
+def team_of(workspace: Node) -> str:
+    """The slug of the one that a client there could share with, if any."""
+    return workspace.parent.slug if workspace.parent and workspace.parent.kind == TEAM else ""
+
+
+def connect(caller: Caller, workspace: str, client_name: str, read_only: bool, shares: bool = False) -> Token:
     with audit.acting(caller, "token.create"):
         lock_tenant(caller)
         home = next((node for node in workspaces_to_connect(caller) if node.address == workspace), None)
         if home is None:
             raise Forbidden("the person may connect no such workspace", namespaces=[workspace])
+        if shares and not team_of(home):
+            raise Invalid.field("access", "That workspace is in no team, so there is nobody to share with.")
         person = _person(caller)
-        token = Token(tenant_id=caller.tenant_id, role=Role.AGENT, home=home, read_only=read_only, person_id=person.pk)
-        token.user = known_as(person, _membership(caller.tenant_id, person))
+        token = Token(tenant_id=caller.tenant_id, role=Role.AGENT, home=home, read_only=read_only, shares=shares)
+        token.person_id, token.user = person.pk, known_as(person, _membership(caller.tenant_id, person))
         token.name = f"{client_name[:CLIENT_NAME_SHOWN]} for {person.username} ({token.id.hex[-6:]})"
         add_token(caller, token)  # nobody learns the secret
         return token

@@ -27,6 +27,8 @@ class TokenRow(NamedTuple):
     inherit: bool
     cross_scope: bool
     read_only: bool
+    person: str | None  # the name of whoever connected a client with it
+    shares: bool
     memory_retention_days: int | None
     event_retention_days: int | None
     redact_secrets: bool
@@ -63,6 +65,7 @@ _TOKEN = f"""
              WHEN EXISTS (SELECT FROM lineage WHERE archived)
                  THEN 'the token''s home, or a team above, is archived' END,
         t."user", t.project, t.require_user, t.inherit, t.cross_scope, t.read_only,
+        (SELECT username FROM auth_user WHERE id = t.person_id), t.shares,
         tenant.memory_retention_days, tenant.event_retention_days, tenant.redact_secrets,
         tenant.max_memories, tenant.max_pending, tenant.keep_missed_queries, tenant.time_zone, tenant.rights_version
     FROM token t JOIN orgtree_tenant tenant ON tenant.id = t.tenant_id

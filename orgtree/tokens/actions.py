@@ -233,5 +233,5 @@ def _state(token: Token) -> dict[str, Any]:
         name: getattr(token, name) for name in ("id", "name", "role", *SETTINGS, "revoked_at", "old_secret_expires_at")
     }
     if token.person_id:
-        state["person_id"] = token.person_id
+        state |= {"person_id": token.person_id, "shares": token.shares}
     return state | {"home": token.home.address, "user": token.user and audit.user_digest(token.tenant_id, token.user)}

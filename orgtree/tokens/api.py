@@ -65,6 +65,7 @@ class Rights(serializers.Serializer):
 class Token(Rights):
     id = Id()
     name = serializers.CharField()
+    shares = serializers.BooleanField(help_text="A person connected it, and lets it share with their team.")
     created_at = serializers.DateTimeField()
     expires_at = serializers.DateTimeField(allow_null=True)
     revoked_at = serializers.DateTimeField(allow_null=True)

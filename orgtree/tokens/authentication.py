@@ -101,6 +101,8 @@ def _caller(token: TokenRow, rebuild: Callable[[], Caller] | None = None) -> Cal
         inherit=token.inherit,
         cross_scope=token.cross_scope,
         read_only=token.read_only,
+        person=token.person or "",
+        shares=token.shares,
         subtree=frozenset(token.subtree or ()),
         settings=TenantSettings.of(token),
         rights_version=token.rights_version,
@@ -123,7 +125,8 @@ def with_context(
             denial = Forbidden(f"the token is pinned to another {level} than the header names", memory_ids=about)
             audit.record_denial(caller, "authenticate", denial)
             raise denial
-    return replace(caller, user=user or caller.user, default_project=project, in_repository=in_repository)
+    pinned = replace(caller, user=user, has_user_header=True) if user else caller
+    return replace(pinned, default_project=project, in_repository=in_repository)
 
 
 def _header(headers: Mapping[str, str], name: str) -> str:

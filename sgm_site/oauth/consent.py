@@ -18,15 +18,16 @@ from oauthlib.common import add_params_to_uri
 from oauthlib.oauth2.rfc6749 import errors
 
 from orgtree.acting import audit
-from orgtree.errors import Denial, Forbidden, Refusal
+from orgtree.errors import Denial, Forbidden, Invalid, Refusal
+from orgtree.models import Node
 from orgtree.people import actions as people
-from orgtree.people.connections import connect, workspaces_to_connect
+from orgtree.people.connections import connect, team_of, workspaces_to_connect
 from orgtree.sign_in.identities import uses_provider
 from sgm_site.console.forms import Form, Picker, one_of
 from sgm_site.console.site import bare_page, site
 from sgm_site.oauth import clients, documents
 from sgm_site.oauth.parameters import InvalidTarget, origin_of, resources_named, screen_request
-from sgm_site.oauth.settings import READ, WRITE
+from sgm_site.oauth.settings import READ, SHARE, WRITE
 
 REFUSED = "This client cannot connect"
 UNKNOWN_CLIENT = (
@@ -38,19 +39,29 @@ _S256_CHALLENGE = re.compile(r"[\w-]{43}", re.ASCII)
 
 class ConsentForm(Form):
     workspace = forms.ChoiceField(widget=Picker())
-    access = one_of("Access", read="Read: recall memories", write="Write: also commit and change them")
+    access = one_of(
+        "Access",
+        read="Read: recall my notes and my team's",
+        write="Keep my own notes: also commit and change private notes",
+        share="Also share with my team: add to the team's notes under my name, and correct them",
+    )
 
-    def prepare(self, workspaces: dict[str, str], may_write: bool) -> None:
+    def prepare(self, workspaces: dict[str, Node], may_write: bool) -> None:
         workspace, access = (cast(forms.ChoiceField, self.fields[name]) for name in ("workspace", "access"))
-        workspace.choices = list(workspaces.items())
-        workspace.error_messages["invalid_choice"] = "Choose one of these."
-        self.offer("workspace", workspaces.items())
+        workspace.choices = labelled = [(value, _label(value, node)) for value, node in workspaces.items()]
+        for field in (workspace, access):
+            field.error_messages["invalid_choice"] = "Choose one of these."
+        self.offer("workspace", labelled)
         if len(workspaces) == 1:
             [workspace.initial] = workspaces
         access.initial = WRITE if may_write else READ
+        levels = cast(list[tuple[str, str]], access.choices)
         if not may_write:
-            access.choices = cast(list[tuple[str, str]], access.choices)[:1]
-            access.help_text = "The client asked for no more."
+            access.choices, access.help_text = levels[:1], "The client asked for no more."
+        elif not any(map(team_of, workspaces.values())):
+            access.choices, access.help_text = levels[:2], "Sharing needs a workspace that is in a team."
+        else:
+            access.help_text = "LOCAL notes stay yours alone. What you share stays with the team if you leave."
 
 
 class Consent(BaseAuthorizationView):
@@ -93,16 +104,20 @@ class Consent(BaseAuthorizationView):
         if form.is_valid():
             try:
                 return self.allow(**form.cleaned_data)
-            except Denial as denial:
-                form.refuse(denial)
+            except (Denial, Invalid) as refusal:
+                form.refuse(refusal)
         return self.show(form, status=400)
 
     def allow(self, workspace: str, access: str) -> HttpResponse:
         tenant, address = workspace.split("/")
         _, caller = people.enter(self.request.user, tenant)
         scopes = READ if access == READ else f"{READ} {WRITE}"
+        # A client that does not know this scope would refuse it, or drop it at a refresh. Its token shares without it.
+        if access == SHARE and SHARE in self.request.GET.get("scope", "").split():
+            scopes += f" {SHARE}"
+        name = self.client.name or self.destination()
         with audit.acting(caller, "token.create"):  # one transaction, so that no token is left without its code
-            token = connect(caller, address, self.client.name or self.destination(), read_only=access == READ)
+            token = connect(caller, address, name, read_only=access == READ, shares=access == SHARE)
             # A recovery has either come first, or waits for this row and then ends the new connection too.
             unchanged = User.objects.filter(pk=self.request.user.pk, password=self.request.user.password)
             if not unchanged.select_for_update(no_key=True):
@@ -114,7 +129,7 @@ class Consent(BaseAuthorizationView):
 
     def form(self, data: Any = None) -> ConsentForm:
         form = ConsentForm(data)
-        form.prepare(_workspaces(self.request.user), may_write=WRITE in self.scopes)
+        form.prepare(_workspaces(self.request.user), may_write=WRITE in self.scopes or SHARE in self.scopes)
         return form
 
     def show(self, form: ConsentForm, status: int = 200) -> HttpResponse:
@@ -154,11 +169,16 @@ class Consent(BaseAuthorizationView):
         return OAuth2ResponseRedirect(url, [urlsplit(url).scheme])  # the address is one that the client registered
 
 
-def _workspaces(person: User) -> dict[str, str]:
-    """The form's value and label for each."""
+def _label(value: str, workspace: Node) -> str:
+    tenant, team = value.partition("/")[0], team_of(workspace)
+    return f"{tenant} / {workspace.slug}" + (f" (team {team})" if team else "")
+
+
+def _workspaces(person: User) -> dict[str, Node]:
+    """By the form's value."""
     found = {}
     for tenant in people.tenants_of(person).filter(suspended=False):
         with suppress(Denial):  # a lead whose team is archived
             for node in workspaces_to_connect(people.enter(person, tenant.slug)[1]):
-                found[f"{tenant.slug}/{node.address}"] = f"{tenant.slug} / {node.slug}"
+                found[f"{tenant.slug}/{node.address}"] = node
     return found

@@ -113,13 +113,14 @@ class Governing:
         admin, home, user = system_caller(self.tenant_id), self.rng.choice(workspaces), self.rng.choice(["al", "alice"])
         person = User(username="a member")
         people.give_role(admin, person, "member", [home.address], user)
-        token = Token("agent", home, user=user, read_only=self.chance(0.3))
-        stored = connect(people.enter(person, admin.organization)[1], home.address, "client", token.read_only)
+        level = self.rng.choice(["read", "write", *["share"] * 3 * (home.parent.kind == "team")])
+        read_only, shares = level == "read", level == "share"
+        token = Token("agent", home, user=user, read_only=read_only, sharer=person.username if shares else None)
+        stored = connect(people.enter(person, admin.organization)[1], home.address, "client", read_only, shares)
         api = self.apis[token] = Api(f"sgm_{stored.id.hex}", str(stored.id))
         stored.digest = token_digest(api.secret)  # in place of OAuth, which ends at the same token
         stored.save(update_fields=["digest"])
-        for step in (self.commit, self.recall, self.read):
-            step(actor=(token, {}))
+        self.client_works(token)
 
         visitor, self.asked = Visitor(person, admin.organization), f"the memories of {user}"
         own = [memory for memory in self.tenant.memories if memory.place.user == user]
@@ -139,6 +140,27 @@ class Governing:
         token.revoked = True
         self.recall(actor=(token, {}))
         self.tally["owned"] += len(lines)
+
+    def client_works(self, token):
+        """Mostly in its team, where the levels of consent differ."""
+        team = {"scope": "TEAM"}
+
+        def actor():
+            headers = {"user": token.user} if self.chance(0.15) else {}
+            return token, headers | ({"repository": "ops"} if self.chance(0.3) else {})
+
+        def held_in(space):
+            held = [memory for memory in self.tenant.memories if memory.place.space is space]
+            return self.rng.choice(held[-3:]) if held else None
+
+        for named in (None, {"scope": "LOCAL"}, team):
+            self.commit(named, actor())
+        self.move_memory(held_in(token.home), team, actor())
+        for named in (None, team):
+            self.recall(named, actor())
+        self.read(actor())
+        for step in (self.supersede, self.retract, self.erase_one):
+            step(held_in(token.home.parent), actor())
 
     # Review
 

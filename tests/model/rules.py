@@ -54,6 +54,7 @@ class Token:
     require_user: bool = False
     read_only: bool = False
     revoked: bool = False
+    sharer: str | None = None  # the person who connected it, if they chose to share with their team
 
 
 @dataclass(frozen=True)
@@ -114,6 +115,10 @@ def is_within(path, named, body):
     return path == named if exact else starts_with(path, named)
 
 
+def names(body, level):
+    return isinstance(body.get("scope"), dict) and level in body["scope"]
+
+
 def trimmed(levels):
     levels = list(levels)
     while levels and levels[-1] is None:
@@ -124,16 +129,20 @@ def trimmed(levels):
 class Request:
     """One token with its context headers, against the tenant as it is now."""
 
-    def __init__(self, tenant, token, user=None, project=None):
+    def __init__(self, tenant, token, user=None, project=None, repository=None):
         self.tenant, self.token, self.home = tenant, token, token.home
         self.agent, self.lead = token.role == "agent", token.role == "lead"
         if token.revoked or token.home.stopped:
             raise Refused(401)
-        for header, pin in ((user, token.user), (project, token.project)):
+        if project and repository and project != repository:
+            raise Refused(400)
+        for header, pin in ((user, token.user), (project or repository, token.project)):
             if header and pin and header != pin:
                 raise Refused(403)
         self.user, self.project, self.default_project = token.user or user, token.project, project
-        self.crosses = token.cross_scope or not self.agent
+        self.crosses, self.repository = token.cross_scope or not self.agent, repository
+        shares = token.sharer and not user and self.home.parent.kind == "team"
+        self.shared_team = self.home.parent if shares else None
 
     # Namespaces
 
@@ -171,7 +180,7 @@ class Request:
     def may_change(self, place):
         return (
             self.may_write(place.space)
-            and (not self.user or place.user == self.user)
+            and (not self.user or place.user == self.user or (place.space is self.shared_team and not place.user))
             and (not self.project or place.path[:1] == (self.project,))
         )
 
@@ -206,6 +215,8 @@ class Request:
         user = levels.get("user", self.user)
         if self.token.require_user and not user:
             faults.add(400)
+        if body.get("all_projects") and "project" in levels:
+            faults.add(400)
         address = address or by_scope
         space = self.tenant.spaces.get(address, Space(address)) if address else unnamed or self.home
         if space.kind != "custom" and space.address not in self.tenant.spaces:
@@ -213,8 +224,18 @@ class Request:
         if faults:
             raise Refused(*faults)
         own_workspace = self.agent and space is self.home
-        project = levels.get("project") or self.project or (self.default_project if own_workspace else None)
+        by_header = self.repository or (self.default_project if own_workspace else None)
+        project = levels.get("project") or self.project or (None if body.get("all_projects") else by_header)
         return Place(space, user, trimmed([project, levels.get("session"), levels.get("task")]))
+
+    def shares(self, body, place):
+        return place.space is self.shared_team and not names(body, "user")
+
+    def as_recalled(self, at, body):
+        """In a repository, a note with no project counts as one of its own. A sharer's team's notes count as theirs."""
+        if self.repository and not names(body, "project") and not (at.path and at.path[0]):
+            at = replace(at, path=(self.repository, *at.path[1:]))
+        return replace(at, user=self.user) if self.shares(body, at) and not at.user else at
 
     def contained(self, body):
         """Rules 1 and 3, as a test of a memory's place."""
@@ -252,7 +273,7 @@ class Request:
             inherit = self.token.inherit and not (body.get("scope") or body.get("namespace"))
 
         def inherits(memory):
-            at = memory.place
+            at = self.as_recalled(memory.place, body)
             above = at.space in place.space.lineage and (
                 self.may_address(at.space) or at.space.kind == "org" or body.get("cross_scope")
             )
@@ -274,7 +295,7 @@ class Request:
             for memory in self.tenant.memories
             if is_current(memory)
             and self.may_read(memory)
-            and (contains(memory.place) or (inherit and inherits(memory)))
+            and (contains(self.as_recalled(memory.place, body)) or (inherit and inherits(memory)))
             and body.get("key") in (None, memory.key)
             and body.get("where", {}).items() <= memory.metadata.items()
         ]
@@ -305,6 +326,8 @@ class Request:
         if self.token.role == "auditor" or self.token.read_only:
             raise Refused(403)
         place = self.place(body)
+        if self.shares(body, place):
+            place = replace(place, user=None)
         self._require_change(place)
         self._require_unlocked(body.get("locked"))
         old = holder(self.tenant, place, body.get("key"))
@@ -354,7 +377,9 @@ class Request:
             place = self.place(body)
         except Refused as refused:
             raise Refused(*refused.statuses, *faults) from None
-        if old.place.user:
+        if self.shares(body, place):
+            place = replace(place, user=None)
+        elif old.place.user:
             place = replace(place, user=old.place.user)
         if place == old.place:
             faults.add(400)
@@ -393,7 +418,8 @@ class Request:
         return memory
 
     def may_erase(self, memory):
-        return self.may_change(memory.place) and (not self.agent or memory.token.home is self.home)
+        is_theirs = self.user in (None, memory.place.user)  # what a person has shared is no longer theirs
+        return is_theirs and self.may_change(memory.place) and (not self.agent or memory.token.home is self.home)
 
     def erase_one(self, memory):
         self.read(memory)

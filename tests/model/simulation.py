@@ -108,7 +108,7 @@ class Simulation(Governing):
             self.add_lead: 1,
             self.lead_manages: 12,
             self.lead_surveys: 5,
-            self.member_visits: 3,
+            self.member_visits: 5,
             self.set_review: 4,
             embed_all: 1,
         }
@@ -129,6 +129,8 @@ class Simulation(Governing):
         working = [token for token in self.apis if not token.revoked and not token.home.stopped]
         token = self.rng.choice(working if self.chance(0.95) else list(self.apis))
         headers = self.some_levels(0.12, "user", "project")
+        if self.chance(0.2):
+            headers["repository"] = self.rng.choice(NAMES["project"])
         if token.require_user and self.chance(0.8):
             headers["user"] = token.user or self.rng.choice(NAMES["user"])
         return token, headers
@@ -153,6 +155,10 @@ class Simulation(Governing):
                 {"namespace": address, "scope": levels},
             ]
         )
+
+    def some_destination(self, place):
+        """A request that is wrong in two ways may be refused for either, so none names a project as well."""
+        return place | {"all_projects": self.chance(0.15) and not rules.names(place, "project")}
 
     def some_memory(self, token):
         near = [memory for memory in self.tenant.memories if memory.place.space in token.home.lineage]
@@ -211,7 +217,7 @@ class Simulation(Governing):
         )
         self.agree(answer["scope"], {level: name for level, name in scope.items() if name})
         self.agree((answer["pinned"], answer["key"], answer["metadata"]), (memory.pinned, memory.key, memory.metadata))
-        self.agree(answer["locked"], memory.locked)
+        self.agree((answer["locked"], answer["author"].get("person")), (memory.locked, memory.token.sharer))
         successor = rules.replaced_by(self.tenant, memory)
         self.agree(answer["replaced_by"], successor and successor.id)
         told, retraction, copy = answer["retraction"], memory.retraction, self.request.moved_to(memory)
@@ -228,7 +234,7 @@ class Simulation(Governing):
         allowed = {
             (memory.id, memory.content, memory.place.space.address)
             for memory in others
-            if self.request.may_read(memory) and memory.place.user in (None, note.place.user)
+            if self.request.may_read(memory) and memory.place.user in (None, note.place.user, self.request.user)
         }
         shown = {(hint["id"], hint["content"], hint["namespace"]) for hint in hints}
         self.agree((shown - allowed, len(hints)), (set(), min(len(shown), 3)))
@@ -316,6 +322,7 @@ class Simulation(Governing):
             for memory in expected:
                 self.agree_on_memory(results[memory.id], memory)
                 self.agree(results[memory.id]["possibly_outdated_by"] in (None, *results), True)
+            self.tally["in a repository"] += len(expected) * ("repository" in headers)
             self.tally["got"] += len(expected) * ("key" in body)
             self.tally["filtered"] += len(expected) * ("where" in body)
             if not body["query"] and "key" not in body:
@@ -373,15 +380,16 @@ class Simulation(Governing):
     def put(self):
         self.commit(key=self.rng.choice(KEYS), content=f"{QUERY} named {len(self.everyones)}")
 
-    def commit(self, actor=None, **fields):
+    def commit(self, named=None, actor=None, **fields):
         token, headers = actor or self.someone()
-        body = self.some_place(token) | {"content": f"{QUERY} {self.rng.randrange(12)}"} | fields
+        body = self.some_destination(named or self.some_place(token))
+        body |= {"content": f"{QUERY} {self.rng.randrange(12)}"} | fields
         if self.chance(0.4):
             body["metadata"] = {"colour": self.rng.choice(COLOURS)}
         body |= {"pinned": self.chance(0.25), "similar": self.chance(0.2)}
         if self.chance(0.2):
             body["occurred_at"] = self.rng.choice(DATES)
-        if len(self.tenant.memories) < MOST_MEMORIES:
+        if len(self.tenant.memories) < MOST_MEMORIES or (actor and self.has_room()):
             expected, response = self.both(token, headers, lambda it: it.commit(body), "POST", "/commit", body)
             if response:
                 memory, new = expected
@@ -390,9 +398,9 @@ class Simulation(Governing):
                 if body["similar"]:
                     self.agree_on_similar(response.json()["similar"], memory)
 
-    def supersede(self):
-        token, headers = self.someone()
-        old, content = self.some_memory(token), f"{QUERY} version {len(self.everyones)}"
+    def supersede(self, old=None, actor=None):
+        token, headers = actor or self.someone()
+        old, content = old or self.some_memory(token), f"{QUERY} version {len(self.everyones)}"
         pinned = self.chance(0.25)
         body = {"content": content, "supersedes": old.id, "pinned": pinned}
         if self.has_room():
@@ -403,9 +411,9 @@ class Simulation(Governing):
                 self.stored(new, response)
                 self.tally["superseded"] += 1
 
-    def retract(self):
-        token, headers = self.someone()
-        memory = self.some_memory(token)
+    def retract(self, memory=None, actor=None):
+        token, headers = actor or self.someone()
+        memory = memory or self.some_memory(token)
         path = f"/memories/{memory.id}/retract"
         for reason in self.rng.sample([None, "wrong", "stale"], self.rng.choice([1, 1, 2])):
             rule = partial(Request.retract, memory=memory, reason=reason)
@@ -414,9 +422,10 @@ class Simulation(Governing):
                 self.agree_on_memory(response.json(), memory)
                 self.tally["retracted"] += 1
 
-    def move_memory(self):
-        token, headers = self.someone()
-        old, body = self.some_memory(token), self.some_place(token) or {"scope": "TEAM"}
+    def move_memory(self, old=None, named=None, actor=None):
+        token, headers = actor or self.someone()
+        old = old or self.some_memory(token)
+        body = self.some_destination(named or self.some_place(token) or {"scope": "TEAM"})
         path = f"/memories/{old.id}/move"
         for _ in range(self.rng.choice([1, 1, 2]) if self.has_room() else 0):
             expected, response = self.both(token, headers, lambda it: it.move(old, body), "POST", path, body)
@@ -429,13 +438,16 @@ class Simulation(Governing):
 
     def stored(self, memory, response):
         self.agree_on_memory(response.json(), memory)
+        in_team = memory.place.space.kind == "team"
+        self.agree("private" in response.json(), in_team and bool(memory.place.user))
+        self.tally["shared"] += in_team and bool(memory.token.sharer) and not memory.place.user
         if not memory.id:
             memory.id = response.json()["id"]
             self.everyones.append(memory)
 
-    def erase_one(self):
-        token, headers = self.someone()
-        memory = self.some_memory(token)
+    def erase_one(self, memory=None, actor=None):
+        token, headers = actor or self.someone()
+        memory = memory or self.some_memory(token)
         path = f"/memories/{memory.id}"
         if response := self.both(token, headers, lambda request: request.erase_one(memory), "DELETE", path)[1]:
             self.agree(set(response.get("SGM-Left", "").replace(",", "").split()), self.request.left)

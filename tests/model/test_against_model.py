@@ -14,8 +14,8 @@ from tests.model.simulation import Disagreement, play
 STEPS = 700
 USUAL_SEEDS = 2  # each of these meets every outcome; a further one may miss a rare one
 OUTCOMES = ("listed", "searched", "read", "imported", "pinned", "paged", "briefed", "hinted", "retracted", "moved")
-DETAILS = ("replaced_by", "moved_to", "got", "filtered", "counted", "past readers")
-GOVERNED = ("led", "kept in", "surveyed", "owned", "approve", "reject")
+DETAILS = ("replaced_by", "moved_to", "got", "filtered", "counted", "past readers", "in a repository")
+GOVERNED = ("led", "kept in", "surveyed", "owned", "approve", "reject", "shared")
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("MODEL_SEEDS", USUAL_SEEDS))))
@@ -42,6 +42,10 @@ FAULTS = {
     ),
     "a place contains every user": (policy, "Region", lambda at, users, *path, **more: Region(at, None, *path, **more)),
     "a lead oversees the tenant": (Caller, "oversees", lambda caller, address: not caller.is_agent),
+    "every client shares": _wrapped(
+        policy, "is_shared", lambda right, caller, place: right(replace(caller, shares=bool(caller.person)), place)
+    ),
+    "a repository covers every project": (Region, "without_project", lambda region: replace(region, path=())),
     "review is skipped": (policy, "must_propose", lambda caller, is_reviewed: False),
     "agents address GLOBAL": (policy, "only_inherits", lambda caller, namespace: False),
     "only the nearest team is inherited": _wrapped(Tree, "lineage", lambda right, tree, at: right(tree, at)[-2:]),

@@ -70,10 +70,26 @@ def test_a_person_with_no_workspace_is_told_whom_to_ask(acme, app):
         {"workspace": "\0"},
         {"access": "control"},
         {"access": "write", "scope": "read"},
+        {"access": "share", "scope": "read"},
     ],
 )
 def test_only_what_is_offered_can_be_chosen(mia, globex, app, choices):
     assert (app.consent(mia, **choices).status_code, live_tokens()) == (400, [])
+
+
+def test_sharing_is_offered_to_a_client_that_asks_to_write_in_a_team(acme, mia, app):
+    def levels(person, scope=None):
+        access = app.ask(person, scope=scope).context["form"].fields["access"]
+        return [value for value, _ in access.choices], access.initial
+
+    for scope in (None, "read write", "write", "read write share", "share"):
+        assert levels(mia, scope) == (["read", "write", "share"], "write"), scope
+    assert levels(mia, "read") == (["read"], "read")
+    assert levels(person_in(acme, "sol", "member", "workspace:solo")) == (["read", "write"], "write")
+    assert "acme / seo (team growth)" in words_of(app.ask(mia))
+
+    refused = app.consent(person_in(acme, "ada", "admin"), "acme/workspace:solo", "share")
+    assert (refused.status_code, "is in no team" in words_of(refused), live_tokens()) == (400, True, [])
 
 
 def test_a_denial_goes_back_to_the_client_and_makes_nothing(mia, app):
