@@ -26,7 +26,7 @@ from orgtree.tokens.authentication import (
 from sgm_site.oauth.connections import checksum
 from sgm_site.oauth.models import Connection
 from sgm_site.oauth.parameters import is_for_mcp, origin_of, public_origin
-from sgm_site.oauth.settings import ACCESS_PREFIX, WRITE
+from sgm_site.oauth.settings import ACCESS_PREFIX, SHARE, WRITE
 
 # No static token has this prefix, so the form alone says where to look.
 _CREDENTIAL = re.compile(rf"(?i:bearer) +({ACCESS_PREFIX}[0-9a-f]{{48}}) *")
@@ -66,19 +66,27 @@ def tenant_of_bearer(authorization: str) -> int | None:
 
 
 def _access_tokens(secret: str) -> QuerySet[Any]:
+    connection = Connection.objects.filter(pk=OuterRef(_FAMILY))
     return (
         AccessToken.objects.filter(token_checksum=checksum(secret), expires__gt=Now())
         .filter(~Exists(overdue().filter(person=OuterRef("user"))))
-        .annotate(tenant=Subquery(Connection.objects.filter(pk=OuterRef(_FAMILY)).values("tenant")))
-        .values_list("tenant", _FAMILY, "scope", "resource")
+        .annotate(tenant=Subquery(connection.values("tenant")), granted=Subquery(connection.values("scope")))
+        .values_list("tenant", _FAMILY, "granted", "scope", "resource")
     )
 
 
 def _caller(secret: str, origin: str) -> Caller:
     """One round trip more than a static token takes."""
-    for tenant_id, token_id, scope, resources in _access_tokens(secret):
+    for tenant_id, token_id, granted, scope, resources in _access_tokens(secret):
         if tenant_id and is_for_mcp(resources, origin):
-            caller = authenticate_connection(tenant_id, token_id)
-            # A refresh may ask for less than the person allowed.
-            return caller if WRITE in scope.split() else replace(caller, read_only=True)
+            return _narrowed(authenticate_connection(tenant_id, token_id), granted.split(), scope.split())
     raise Unauthenticated
+
+
+def _narrowed(caller: Caller, granted: list[str], kept: list[str]) -> Caller:
+    """A refresh may give scopes up. A client that never named `share` may still share, if its person chose that."""
+    if SHARE in kept:
+        return caller
+    if WRITE not in kept:
+        return replace(caller, read_only=True, shares=False)
+    return replace(caller, shares=False) if SHARE in granted else caller

@@ -38,8 +38,10 @@ def checksum(secret: str) -> str:
     return hashlib.sha256(secret.encode()).hexdigest()
 
 
-def begin(token: Token, client: Application, code: str) -> None:
-    Connection.objects.create(tenant_id=token.tenant_id, token=token, client=client, code_digest=checksum(code))
+def begin(token: Token, client: Application, code: str, scopes: list[str]) -> None:
+    Connection.objects.create(
+        tenant_id=token.tenant_id, token=token, client=client, code_digest=checksum(code), scope=" ".join(scopes)
+    )
 
 
 def lock_by_code(code: str) -> Connection | None:

@@ -10,6 +10,7 @@ class Connection(TenantRow):
     token = models.OneToOneField(Token, models.CASCADE, primary_key=True, db_constraint=False, related_name="+")
     client = models.ForeignKey("oauth2_provider.Application", models.CASCADE, related_name="+")
     code_digest = models.CharField(max_length=64)
+    scope = models.TextField(db_default="")  # as granted; an access token may have less
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:

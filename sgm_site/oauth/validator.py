@@ -51,7 +51,7 @@ class Validator(OAuth2Validator):
 
     def save_authorization_code(self, client_id: str, code: dict[str, str], request: Request) -> None:
         super().save_authorization_code(client_id, code, request)
-        connections.begin(request.agent_token, request.client, code["code"])
+        connections.begin(request.agent_token, request.client, code["code"], request.scopes)
 
     def validate_code(self, client_id: str, code: str, client: Application, request: Request) -> bool:
         request.connection = connection = connections.lock_by_code(code)

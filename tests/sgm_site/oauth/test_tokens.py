@@ -55,6 +55,24 @@ def test_a_refresh_may_narrow_the_scope_and_never_widen_it(mia, app, call):
     assert app.refresh(narrowed, scope="read write").json()["scope"] == "read"
 
 
+@pytest.mark.parametrize(
+    ("level", "asked", "asked_again", "shares"),
+    [
+        ("share", "read write share", None, True),
+        ("share", "read write share", "share", True),
+        ("share", "read write share", "read write", False),
+        ("share", "read write", "read write", True),
+        ("write", "read write share", "read write share", False),
+    ],
+)
+def test_a_refresh_may_give_up_sharing_and_never_gain_it(acme, mia, app, call, level, asked, asked_again, shares):
+    tokens = app.refresh(app.connect(mia, access=level, scope=asked), scope=asked_again).json()
+
+    assert not result(call(tokens, "commit_memory", content="A note", scope="TEAM"))["isError"]
+
+    assert len(acme.agent("seo").ok("POST", "/recall", {})["results"]) == shares
+
+
 @pytest.mark.parametrize("asked", ["read write offline_access", "openid email", "offline_access", "share write read"])
 def test_scopes_that_are_unknown_or_were_not_granted_are_ignored(mia, app, call, asked):
     first = app.exchange(app.code(mia, scope=asked), scope=asked).json()
