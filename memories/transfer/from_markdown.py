@@ -46,6 +46,8 @@ def import_markdown(run: Run, path: Path, options: Options, uploaded: bytes | No
         raise Unsettled("namespace", "Markdown names no namespace.")
     files = _Files(run, path, options, uploaded)
     path, place = files.path, run.destination(files.naming)
+    if not options.source:
+        files.keep_folder_name(place)
     sections = list(files.drafts())
     if not sections:
         raise Invalid(f"There is no Markdown text to import at {path}, so nothing was changed.")
@@ -137,6 +139,14 @@ class _Files:
         self._bare_headings = 0
         if len(self.prefix_of(path)) >= _READABLE:
             raise Invalid(f"The path within {self.source.name!r} is too long. Import a folder above it.")
+
+    def keep_folder_name(self, place: Place) -> None:
+        """Version 0.1 named a worktree or submodule after its folder. Under another name, all would be there twice."""
+        root = self.source.root
+        if root.name != self.source.name and (root / ".git").is_file():
+            held = list_keys(self.run.caller, place, f"{MARKDOWN_KEY}{root.name}/").values()
+            if any(each.current and each.imported for each in held):
+                self.source = self.source._replace(name=root.name)
 
     def prefix_of(self, path: Path) -> str:
         """What the keys of a file, or of a folder's files, begin with."""

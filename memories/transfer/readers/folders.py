@@ -1,7 +1,6 @@
 """Which Markdown files a path stands for, and what they are called wherever they are checked out."""
 
 import os
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -9,13 +8,12 @@ from typing import NamedTuple
 from pathspec import GitIgnoreSpec
 
 from orgtree.errors import Invalid
+from sgm_client import repository
 
 SUFFIXES = (".md", ".mdc", ".markdown")
 RULE_FILES = (".cursorrules", ".windsurfrules", ".clinerules")
 HIDDEN_BUT_READ = (".claude", ".cursor", ".github", ".windsurf", ".clinerules")
 NOT_READ = ("node_modules", "site-packages")
-
-_ORIGIN = re.compile(r'\[remote "origin"\][^\[]*?\burl *= *(.+)')
 
 
 class Source(NamedTuple):
@@ -34,13 +32,9 @@ def is_markdown(path: Path | str) -> bool:
 
 
 def source_of(folder: Path) -> Source:
-    """The git repository that holds the folder, by the name that its clones share; or else the folder itself."""
-    root = next((above for above in (folder, *folder.parents) if (above / ".git").exists()), folder)
-    config = root / ".git" / "config"
-    origin = _ORIGIN.search(config.read_text(errors="replace")) if config.is_file() else None
-    # A local origin may end in /. or /.git.
-    names = (part.removesuffix(".git") for part in reversed(re.split(r"[/:\\]", origin[1].strip() if origin else "")))
-    return Source(next((name for name in names if name.strip(".")), root.name), root)
+    """The git repository that holds the folder, by the name that its clones and worktrees share; or else itself."""
+    found = repository.find(folder)
+    return Source(found.name, found.root) if found else Source(folder.name, folder)
 
 
 def markdown_files(folder: Path) -> Iterator[Path | Skipped]:
@@ -82,7 +76,9 @@ class Ignored:
 
     def _of(self, folder: Path) -> GitIgnoreSpec:
         if folder not in self._rules:
-            files = [folder / ".git" / "info" / "exclude", folder / ".gitignore"]
+            found = repository.find(folder)
+            files = [found.git / "info" / "exclude"] if found and found.root == folder else []
+            files.append(folder / ".gitignore")
             try:
                 texts = [file.read_text("utf-8-sig", errors="replace") for file in files if file.is_file()]
                 self._rules[folder] = GitIgnoreSpec.from_lines("\n".join(texts).splitlines())

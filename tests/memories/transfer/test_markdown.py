@@ -229,6 +229,26 @@ def test_every_clone_and_part_of_a_repository_is_one_source(acme, sync, notes, t
     assert current() == before
 
 
+@pytest.mark.parametrize(("earlier", "source"), [((), "shop"), (("--source", "notes"), "notes")])
+def test_a_worktree_is_its_repository_unless_it_was_imported_under_its_own_name(
+    acme, sync, notes, tmp_path, current, earlier, source
+):
+    git = tmp_path / "shop" / ".git"
+    write(git / "worktrees" / "notes" / "commondir", "../..\n")
+    write(git / "info" / "exclude", "mine.md\n")
+    write(notes / ".git", f"gitdir: {git}/worktrees/notes\n")
+    write(notes / "mine.md", "# Mine\nNot for the team.\n")
+    sync(notes, *earlier)
+    before = current()
+
+    assert sync(notes).summary.startswith("Added 0")
+    assert current() == before
+    assert {key.partition("#")[0] for (key,) in stored(acme, "key")} == {
+        f"md:{source}/AGENTS.md",
+        f"md:{source}/docs/style.md",
+    }
+
+
 def test_long_sections_and_repeated_or_long_headings_lose_nothing(acme, sync, tmp_path):
     paragraphs = [f"Paragraph {number} {'word ' * 200}end" for number in range(100)]
     secret = "sgm_" + "a" * 48
