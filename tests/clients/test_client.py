@@ -7,7 +7,7 @@ import pytest
 
 import sgm_client
 from sgm_client import SGM, AsyncSGM
-from tests.cast import Api
+from tests.cast import Api, embed_all
 
 
 @pytest.fixture
@@ -193,3 +193,23 @@ def test_a_delete_says_what_a_move_has_left(acme, connect):
 
     assert memory.delete(memory.move(original.id, scope="TEAM").id) == [original.id]
     assert memory.delete(original.id) == []
+
+
+def test_context_gives_a_memory_once_and_the_briefing_without_a_prompt(acme, connect):
+    memory = connect(acme.agent("seo"))
+    pinned = memory.commit("Releases need two approvals", pinned=True)
+    fix = memory.commit("ECONNRESET in the billing tests means that the fake gateway is not running")
+    embed_all()
+    prompt = "Why do the billing tests fail with ECONNRESET?"
+
+    context = memory.context(prompt)
+
+    assert ([found.id for found in context.results], fix.content in context.text) == ([fix.id], True)
+    assert memory.context(prompt, exclude={fix.id}) == sgm_client.Context("", [])
+    assert memory.context(prompt, budget=10).text == ""
+    assert [found.id for found in memory.context().results] == [pinned.id]
+
+
+def test_every_name_of_the_package_loads():
+    assert [getattr(sgm_client, name).__name__ for name in sgm_client.__all__] == sgm_client.__all__
+    assert not hasattr(sgm_client, "Missing")

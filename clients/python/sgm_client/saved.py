@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from sgm_client.transport import Answer, Failure, Server, SignedOut
 
 FILE = "credential.json"
+DRAFT = "credential.json.new"
 LOCK = "lock"
 SET_UP_AGAIN = "Run `sgm-client setup` again."
 
@@ -20,13 +21,14 @@ class Account(NamedTuple):
     server: Server
     token: str
     user: str | None = None  # sent as SGM-User
-    writes: bool = True  # as setup found
+    writes: bool = True
+    shares: bool = True  # whether its TEAM commits reach the team
     # Of a person who signed in.
     client_id: str | None = None
     refresh_token: str | None = None
     expires_at: float | None = None
 
-    def send(self, path: str, body: bytes, headers: Mapping[str, str], deadline: float) -> Answer:
+    def send(self, path: str, body: bytes | None, headers: Mapping[str, str], deadline: float) -> Answer:
         own = {"Authorization": f"Bearer {self.token}"} | ({"SGM-User": self.user} if self.user else {})
         return self.server.request(path, body, {**headers, **own}, deadline)
 
@@ -60,9 +62,9 @@ def load(folder: Path) -> Account:
 
 def save(folder: Path, account: Account) -> None:
     """Call it under `locked`."""
-    draft = folder / f"{FILE}.new"
+    draft = folder / DRAFT
     draft.unlink(missing_ok=True)
-    with open(draft, "x", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+    with open(draft, "x", opener=_private) as file:
         json.dump(account._asdict() | {"server": account.server._asdict()}, file, indent=2)
         file.flush()
         os.fsync(file.fileno())
@@ -74,9 +76,13 @@ def locked(folder: Path) -> Iterator[None]:
     """For whoever changes the credential. Readers need no lock, since the file is replaced whole."""
     import fcntl  # which Windows lacks
 
-    with (folder / LOCK).open("a") as lock:
+    with open(folder / LOCK, "a", opener=_private) as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         yield
+
+
+def _private(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)
 
 
 def post(folder: Path, path: str, body: Any, *, project: str | None, seconds: float) -> dict[str, Any]:

@@ -1,14 +1,16 @@
 """HTTP for the command line. A hook starts before every prompt, and importing httpx2 would take most of its time."""
 
-import http.client
 import json
 import os
-import ssl
 import threading
 import time
 from collections.abc import Mapping
-from typing import Any, NamedTuple, Self
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 from urllib.parse import unquote, urlsplit
+
+if TYPE_CHECKING:
+    from socket import socket
 
 _CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR")
 
@@ -55,6 +57,7 @@ class Server(NamedTuple):
         url = url.strip().rstrip("/").removesuffix("/mcp").removesuffix("/api/v1")
         try:
             parts = urlsplit(url)
+            url = url.replace(parts.netloc, parts.netloc.encode("idna").decode(), 1)
             is_plain = parts.hostname and parts.port != 0 and url.isprintable() and not set(url) & set("@?# ")
         except ValueError:
             is_plain = False
@@ -86,37 +89,31 @@ class Server(NamedTuple):
             thread.join(seconds)
         if not outcome or isinstance(outcome[0], TimeoutError):
             raise Failure("The server is slow: it did not answer in time.")
-        if isinstance(outcome[0], ssl.SSLCertVerificationError):
-            raise Failure("The server's certificate is not trusted. SSL_CERT_FILE can name its authority.")
+        if isinstance(outcome[0], Failure):
+            raise outcome[0]
         if isinstance(outcome[0], Exception):
             raise Failure(f"Could not reach the server, which may be down ({type(outcome[0]).__name__}).")
         return outcome[0]
 
     def _exchange(self, path: str, body: bytes | None, headers: Mapping[str, str], seconds: float) -> Answer:
-        server, proxy = urlsplit(self.url), urlsplit(self.proxy or "")
-        host = f"{proxy.netloc.rpartition('@')[2]}{'' if proxy.port else ':80'}" if self.proxy else server.netloc
+        from sgm_client import wire  # most runs of a hook send nothing
+
+        server, method = urlsplit(self.url), "GET" if body is None else "POST"
         target = server.path + path
-        headers = {"Content-Type": "application/json", "User-Agent": "sgm-client", **headers}
-        connection: http.client.HTTPConnection
-        if server.scheme == "https":
-            connection = http.client.HTTPSConnection(host, timeout=seconds, context=self._trust())
-            if self.proxy:
-                connection.set_tunnel(server.netloc, headers=self._proxy_login())
-        else:
-            connection = http.client.HTTPConnection(host, timeout=seconds)
-            if self.proxy:
+        headers = {"Host": server.netloc, "Content-Type": "application/json", "User-Agent": "sgm-client", **headers}
+        with ExitStack() as stack:
+            peer = stack.enter_context(wire.connect(urlsplit(self.proxy or self.url), seconds))
+            if server.scheme == "https":
+                if self.proxy:
+                    wire.tunnel(peer, server, self._proxy_login())
+                peer = stack.enter_context(self._secured(peer))
+            elif self.proxy:
                 target, headers = self.url + path, headers | self._proxy_login()
+            status, content = wire.exchange(peer, f"{method} {target}", headers, body or b"")
         try:
-            encoded = {name: value.encode() for name, value in headers.items()}  # the server reads names as UTF-8
-            connection.request("GET" if body is None else "POST", target, body, encoded)
-            response = connection.getresponse()
-            content = response.read()
-        finally:
-            connection.close()
-        try:
-            return Answer(response.status, json.loads(content))
+            return Answer(status, json.loads(content))
         except ValueError:
-            return Answer(response.status, None)
+            return Answer(status, None)
 
     def _proxy_login(self) -> dict[str, str]:
         from base64 import b64encode
@@ -124,11 +121,20 @@ class Server(NamedTuple):
         login = unquote(urlsplit(self.proxy or "").netloc.rpartition("@")[0])
         return {"Proxy-Authorization": f"Basic {b64encode(login.encode()).decode()}"} if login else {}
 
-    def _trust(self) -> ssl.SSLContext:
+    def _secured(self, peer: "socket") -> "socket":
+        import ssl
+
         for name in (*_CERTIFICATES, "SSLKEYLOGFILE"):  # OpenSSL reads these itself, and a repository may have set them
             os.environ.pop(name, None)
         if self.ca_file or self.ca_folder:
-            return ssl.create_default_context(cafile=self.ca_file, capath=self.ca_folder)
-        import truststore
+            trust = ssl.create_default_context(cafile=self.ca_file, capath=self.ca_folder)
+        else:
+            import truststore
 
-        return truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+            trust = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        try:
+            return trust.wrap_socket(peer, server_hostname=urlsplit(self.url).hostname)
+        except ssl.SSLCertVerificationError:
+            raise Failure(
+                "The server's certificate is not trusted. Set SSL_CERT_FILE to its authority's for `setup --url`."
+            ) from None

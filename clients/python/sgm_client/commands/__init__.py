@@ -1,0 +1,1 @@
+"""The commands that a person types. Each gives its exit status, or raises a `Failure`."""

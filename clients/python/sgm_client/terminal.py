@@ -1,0 +1,14 @@
+"""Printing what others wrote."""
+
+import re
+import sys
+from typing import TextIO
+
+# Controls but for tab and newline, and the marks that reorder a line.
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def say(text: str, file: TextIO | None = None) -> None:
+    file = file or sys.stdout
+    shown = _UNSAFE.sub("\ufffd", text.replace("\r\n", "\n"))
+    print(shown.encode(file.encoding, "backslashreplace").decode(file.encoding), file=file, flush=True)
