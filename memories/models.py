@@ -342,6 +342,37 @@ class RecallCount(TenantRow):
         indexes = [models.Index(fields=["tenant", "last_event"], name="recall_count_progress")]
 
 
+class ContextCount(TenantRow):
+    """The requests for context from one team's workspaces, in one project and on one day. Also from the trail."""
+
+    pk = models.CompositePrimaryKey("tenant", "day", "team", "project")
+    day = models.DateField()
+    team = _within_tenant(Node)  # the organization, for those in no team
+    project = models.CharField(max_length=MAX_NAME, blank=True)
+    prompts = models.BigIntegerField()
+    given = models.BigIntegerField()  # the prompts that got a memory
+    briefings = models.BigIntegerField()
+
+    class Meta:
+        db_table = '"memory_plugin"."context_count"'
+
+
+class UseByOthers(TenantRow):
+    """How often a version came with the prompts of people or agents other than its author, in one team and project."""
+
+    pk = models.CompositePrimaryKey("memory", "team", "project", "tenant")
+    memory = _within_tenant(Memory)
+    first_version = models.UUIDField()  # copied, so that ranking need not read the memories
+    team = _within_tenant(Node)
+    project = models.CharField(max_length=MAX_NAME, blank=True)
+    times = models.BigIntegerField()
+
+    class Meta:
+        db_table = '"memory_plugin"."use_by_others"'
+        verbose_name_plural = "uses by others"
+        indexes = [models.Index(fields=["tenant", "team"], name="use_by_team")]
+
+
 class Miss(TenantRow):
     """A query that found nothing, in a tenant that keeps these. Its place is in the workspace that asked."""
 

@@ -7,6 +7,7 @@ from uuid import UUID
 
 from memories.models import RecallCount
 from memories.places import Region
+from memories.storage import context_counts
 from memories.storage.listing import walk
 from orgtree.ids import LAST_ID
 from orgtree.storage.locks import lock_until_commit
@@ -16,7 +17,7 @@ from orgtree.storage.sql import execute, fetch, number_array
 FIRST_ID = UUID(int=0)
 WINDOW = 20_000  # the most memories, or events, that one page looks at
 CANDIDATES = 200
-_RETURNED = "action IN ('recall', 'read', 'history') AND outcome = 'allowed' AND actor_kind = 'token'"
+_RETURNED = "action IN ('recall', 'context', 'read', 'history') AND outcome = 'allowed' AND actor_kind = 'token'"
 # Not the results that matched nothing. Events of earlier releases say only whether all were such.
 _USED = """memory_ids[:coalesce(
     (detail->>'matched')::int, CASE WHEN detail ? 'missed' THEN 0 ELSE cardinality(memory_ids) END)]"""
@@ -50,7 +51,7 @@ _COUNTS = f"""
     ) n ON true GROUP BY 1, 2
 """
 _ROLL_UP = f"""
-    WITH events AS MATERIALIZED ({_EVENTS}), uses AS (
+    WITH events AS MATERIALIZED ({_EVENTS}), {context_counts.ROLL_UP}, uses AS (
         INSERT INTO memory_plugin.last_use AS u (tenant_id, memory_id, day)
         SELECT %(tenant)s, m.id, day FROM (
             SELECT used, max({_DAY}) AS day FROM events, unnest({_USED}) used WHERE {_RETURNED} GROUP BY used
@@ -70,6 +71,7 @@ def roll_up(tenant_id: int, before: UUID, first_day: date) -> bool:
     lock_until_commit(f"usage {tenant_id}")
     after = progress(tenant_id)
     RecallCount.objects.filter(tenant=tenant_id, day__lt=first_day, last_event__lt=after).delete()
+    context_counts.forget_before(tenant_id, first_day)
     return bool(execute(_ROLL_UP, tenant=tenant_id, after=after, before=before, limit=WINDOW))
 
 

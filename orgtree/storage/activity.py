@@ -9,7 +9,7 @@ from orgtree.storage.sql import execute, fetch
 
 class Counts(NamedTuple):
     commits: int = 0
-    recalls: int = 0
+    recalls: int = 0  # and requests for context
     denials: int = 0
 
 
@@ -22,7 +22,7 @@ class Totals(NamedTuple):
 _NEW = """
     SELECT (at AT TIME ZONE 'UTC')::date AS day, actor_kind, actor_id,
         count(*) FILTER (WHERE action = 'commit' AND outcome = 'allowed') AS commits,
-        count(*) FILTER (WHERE action = 'recall' AND outcome = 'allowed') AS recalls,
+        count(*) FILTER (WHERE action IN ('recall', 'context') AND outcome = 'allowed') AS recalls,
         count(*) FILTER (WHERE outcome = 'denied') AS denials,
         max(id::text COLLATE "C")::uuid AS last_event, count(*) AS events
     FROM (SELECT * FROM orgtree_event

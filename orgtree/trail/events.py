@@ -30,7 +30,7 @@ _ACTOR_OF_KIND = re.compile(r"(person|command):\d+|token:[0-9a-f-]{36}")
 
 ELSEWHERE = "elsewhere"
 UNTOLD_REASON = "it lies outside the subtree, or does not exist"
-_ADDRESS_FIELDS = ("home", "parent", "node", "namespace")
+_ADDRESS_FIELDS = ("home", "team", "parent", "node", "namespace")
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ TENANT_SECTIONS = {
     "": [("overview", "Overview", "space_dashboard")],
     "Memory": [
         ("memories", "Memories", "neurology"),
+        ("context", "Context", "forum"),
         ("health", "Health", "monitor_heart"),
         ("proposals", "Proposals", "rule"),
         ("namespaces", "Namespaces", "folder"),

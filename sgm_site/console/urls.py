@@ -5,6 +5,7 @@ from sgm_site.console.page import NoSuchPage, Page
 from sgm_site.console.pages import (
     account,
     audit,
+    context,
     curating,
     erasing,
     export,
@@ -75,6 +76,7 @@ TENANT_PAGES: dict[str, tuple[str, type[Page]]] = {
     "namespaces": ("namespaces/", namespaces.Namespaces),
     "namespace_expiry": ("namespaces/expiry/", namespaces.SetExpiry),
     "namespace_review": ("namespaces/review/", namespaces.SetReview),
+    "context": ("context/", context.ContextPage),
     "health": ("health/", health.HealthPage),
     "health_keep_one": ("health/keep-one/", health.KeepOne),
     "health_keep_all": ("health/keep-all/", health.KeepAll),

@@ -1,4 +1,4 @@
-"""Ready-made ways to use a token."""
+"""Ready-made ways to connect."""
 
 import json
 import shlex
@@ -9,6 +9,14 @@ class Entry(NamedTuple):
     id: str
     label: str  # the client, and where the text goes
     text: str
+
+
+def setup_steps(url: str) -> list[Entry]:
+    """No registry has the client, so installing it by its name alone could fetch a stranger's package."""
+    return [
+        Entry("install", "1. Install the client, from a checkout of SGM", "pip install ./clients/python"),
+        Entry("setup", "2. Set up your agents", shlex.join(["sgm-client", "setup", "--url", url])),
+    ]
 
 
 def curl_line(url: str, secret: str, user: str = "", query: str = "how do we deploy?") -> str:

@@ -21,6 +21,7 @@ from orgtree.storage.sql import execute, fetch
 from sgm_site.embedded.postgres import OWNER, SUPERUSER
 from sgm_site.installation.home import Home
 from tests.cast import NOT_FOUND, embed_all
+from tests.memories.actions.health.facts import give
 from tests.sweeps import tend_health
 
 CONFINED = """
@@ -76,7 +77,8 @@ def test_every_key_between_tenants_rows_includes_the_tenant(superuser_sql):
 @pytest.fixture
 def rows_in_every_table(acme, globex, monkeypatch):
     for organization in (acme, globex):
-        organization.agent("seo").commit_all(["Keys are kept for 24 hours.", "Keys are kept for 72 hours."])
+        kept = organization.agent("seo").commit_all(["Keys are kept for 24 hours.", "Keys are kept for 72 hours."])
+        give(organization.agent("seo", user="al").caller, *kept)
         organization.control.ok("PATCH", "/namespaces/team:growth", {"review": True})
         organization.agent("seo").commit("It waits.", scope="TEAM")
         organization.control.ok("PATCH", "/settings", {"keep_missed_queries": True})

@@ -6,6 +6,7 @@ import pytest
 TENANT_DATA = {
     *(f"memory_plugin.{name}" for name in ("namespace", "shelf", "memory", "posting", "chunk", "link", "proposal")),
     *(f"memory_plugin.{name}" for name in ("last_use", "recall_count", "miss", "upload", "uploaded_file")),
+    *(f"memory_plugin.{name}" for name in ("context_count", "use_by_others")),
     *(f"orgtree_{name}" for name in ("node", "token", "grant", "membership", "invitation", "groupmapping")),
     *(f"orgtree_{name}" for name in ("event", "seal", "activity", "ending")),
     *("memories_pendingembedding", "memories_chore", "sgm_oauth_connection"),

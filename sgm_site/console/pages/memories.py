@@ -36,7 +36,10 @@ from sgm_site.console.forms import (
 )
 from sgm_site.console.page import FilterPage, OversightPage
 
-READING = ["recall", "read", "history", "browse", "similar", "links", "insights", "export.read", "proposal.list"]
+READING = [
+    *("recall", "context", "read", "history", "browse", "similar", "links"),
+    *("insights", "export.read", "proposal.list"),
+]
 LISTED_VERSIONS = 50
 READ_VERSIONS = 10  # the newest, whose readers a memory's page lists beside its own
 

@@ -7,7 +7,10 @@ from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import redirect
 
 from memories.actions.counts import count_memories, read_backlog
+from memories.actions.health.context_report import count_context
+from memories.actions.health.report import CHART_DAYS
 from orgtree.addresses import CUSTOM, ORG, TEAM, WORKSPACE, kind_of
+from orgtree.people.connections import own_connections
 from orgtree.tokens.listing import token_names
 from orgtree.trail.activity import DAYS, Counts, Summary, recent_cap_refusal, summarize
 from orgtree.trail.checks import failed_check
@@ -21,7 +24,9 @@ class Overview(Page):
     template, title, section = "console/overview.html", "Overview", "overview"
 
     def get(self, request: HttpRequest) -> HttpResponseBase:
-        return redirect(self.url("own")) if self.caller.is_member else super().get(request)
+        if self.caller.is_member:
+            return redirect(self.url("own" if own_connections(self.caller) else "clients"))
+        return super().get(request)
 
     def context(self) -> dict[str, Any]:
         by_kind: Counter[str] = Counter()
@@ -38,6 +43,8 @@ class Overview(Page):
             "days": DAYS,
             "charts": [_chart(activity, series) for series in Counts._fields],
             "activity": activity,
+            "context_counts": count_context(self.caller),
+            "context_days": CHART_DAYS,
             "steps": None if total else self._first_steps(),
         } | (self._of_whole_tenant() if self.caller.sees_tenant else {})
 

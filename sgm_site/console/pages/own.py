@@ -19,6 +19,7 @@ from sgm_site.console.pages.erasing import EraseMemory, ErasingMany
 from sgm_site.console.pages.export import named_download
 from sgm_site.console.pages.tokens import Revoking
 from sgm_site.console.site import public_url
+from sgm_site.installation.client_examples import setup_steps
 
 
 class MemberPage(Page):
@@ -76,7 +77,10 @@ class EraseOneOwn(MemberPage, EraseMemory):
 
 class EraseAllOwn(MemberPage, ErasingMany):
     template, title = "console/form.html", "Erase my memories"
-    intro = "This erases all that is stored under your user in this tenant. Other memories that name you stay."
+    intro = (
+        "This erases all that is stored under your user in this tenant. What you shared with a team stays, under your "
+        "name, and so do other memories that name you."
+    )
 
     def erase(self, dry_run: bool) -> Receipt:
         return erase_place(
@@ -92,6 +96,7 @@ class Clients(Page):
             "tokens": connections.own_connections(self.caller),
             "workspaces": connections.workspaces_to_connect(self.caller),
             "mcp_url": public_url(self.request, "/mcp"),
+            "setup": setup_steps(public_url(self.request, "/").removesuffix("/")),
         }
 
 

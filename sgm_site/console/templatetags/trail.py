@@ -15,7 +15,7 @@ GISTS = {
     "retract": "taken out of recall",
     "similar": "shown as similar to a commit",
     "links": "shown as linked to a memory",
-    "insights": "shown in a health report",
+    "insights": "shown in a report on health or context",
     "audit.dismiss": "dismissed the alarm of a failed check",
     "briefing": "told its places and their counts",
 }
@@ -44,6 +44,10 @@ def _gist(event: Event) -> str:
     if event.action == "move":
         source, destination = event.namespaces[0], event.namespaces[-1]
         return f"moved within {source}" if source == destination else f"moved to {destination}"
+    if event.action == "context":
+        count = len(event.memory_ids)
+        given = f"{count} memor{pluralize(count, 'y,ies')}" if count else "no memory"
+        return f"given {given} {'in a briefing' if detail.get('briefing') else 'with a prompt'}"
     if event.action.startswith("insight."):
         return detail["kind"]
     if event.action == "import.upload":

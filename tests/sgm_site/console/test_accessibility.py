@@ -114,7 +114,7 @@ def test_the_pages_of_a_stranger_a_member_and_an_empty_tenant(acme, admin, page)
     secret = people.invite(people.enter(admin.person, "acme")[1], "Bea", "auditor")
     found = faults_at(page, ["/admin/login/", "/admin/recover/", f"/admin/join/{secret}/", "/admin/join/spent/"])
     sign_in(page, "ada")
-    found += faults_at(page, map(admin.url, ["", "memories/", "grants/", "proposals/"]))
+    found += faults_at(page, map(admin.url, ["", "memories/", "context/", "grants/", "proposals/"]))
 
     member = Visitor.of(acme, "mo", "member", ["workspace:seo"], "mo")
     note = acme.agent("seo").commit(f"Mo likes {LONG_WORD}", scope={"user": "mo"})

@@ -102,9 +102,9 @@ def test_a_name_chosen_at_joining_gives_nobodys_memories(acme, admin):
     invited = admin.submit("people/invite/", name="a colleague", role="member", workspaces=["workspace:seo"])
 
     form = {"username": "alice", "password1": PASSWORD, "password2": PASSWORD}
-    landed = browser().post(urlsplit(shown_once(invited, "link")).path, form, follow=True)
+    (joined := browser()).post(urlsplit(shown_once(invited, "link")).path, form)
 
-    assert (landed.request["PATH_INFO"], landed.context["hits"]) == ("/admin/t/acme/my/memories/", [])
+    assert joined.get("/admin/t/acme/my/memories/").context["hits"] == []
 
 
 def test_each_role_connects_its_own_workspaces(acme, admin, auditor, lead, member):

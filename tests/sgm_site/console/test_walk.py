@@ -11,6 +11,7 @@ from django.urls import reverse
 from memories.actions.health.report import HealthQuery, read_health
 from memories.transfer.readers.entries import Options
 from memories.uploads.actions import upload_file
+from orgtree.acting import audit
 from orgtree.models import Invitation, Membership
 from orgtree.people import actions as people
 from orgtree.sign_in.groups import list_mappings, map_group
@@ -47,6 +48,8 @@ def plant(organization, word):
     organization.control.ok("PATCH", "/settings", {"keep_missed_queries": True})
     agent.recall(f"The locker word is {word}", tags=["absent"])
     agent.commit_all([f"The {word} locker opens at {hour}:00." for hour in (8, 9)])
+    with audit.acting(reader := organization.control.caller, "context"):
+        audit.record(reader, "context", memory_ids=[memory["id"]], team=team, project=word)
     member = Visitor.of(organization, f"{word}-person", "admin")
     people.invite(people.enter(member.person, caller.organization)[1], word, "auditor")
     organization.control.ok("PATCH", f"/namespaces/{home}", {"review": True})

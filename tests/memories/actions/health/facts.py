@@ -2,6 +2,8 @@
 
 from uuid import UUID
 
+from memories import policy
+from orgtree.acting import audit
 from tests.cast import embed_all
 
 OLD, NEW = "Idempotency keys are kept for 24 hours.", "Idempotency keys are kept for 72 hours."
@@ -31,3 +33,10 @@ def copies(*authors, **fields):
     made = [author.commit(FACT, **fields) for author in authors]
     embed_all()
     return ids(*made)
+
+
+def give(caller, *memories, project="shop", **detail):
+    """The event of a request for context, whatever the ranking would have picked."""
+    with audit.acting(caller, "context"):
+        named = {"namespaces": [caller.home], "memory_ids": [memory["id"] for memory in memories]}
+        audit.record(caller, "context", **named, team=policy.parent_team(caller), project=project, **detail)
