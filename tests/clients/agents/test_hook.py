@@ -1,4 +1,4 @@
-"""Each agent's documented events, against a stand-in server. tests/e2e has the real server and the real agents."""
+"""Each agent's documented events, against a stand-in server. tests/e2e has the real agents."""
 
 import json
 import os
@@ -423,3 +423,18 @@ def test_a_folder_that_cannot_hold_state_is_named(agent):
 
     assert agent.prompt() == ""
     assert agent.failure == f"Hooks cannot write to {agent.folder / 'state'}."
+
+
+@only("claude")
+@pytest.mark.parametrize("case", ["well", "hanging", "not set up", "unknown agent", "no event"])
+def test_the_process_ends_well_and_prints_only_its_answer(agent, server, case):
+    server.fault = lambda body: case == "hanging" and Handler.hang
+    folder = agent.folder / "none" if case == "not set up" else agent.folder
+    command = saved.command(folder, "hook", "vim" if case == "unknown agent" else "claude")
+
+    ran = subprocess.run(command, input=agent.event(agent.START) * (case != "no event"), capture_output=True)
+
+    answer = {"hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": "PINNED"}}
+    assert (ran.returncode, ran.stderr) == (0, b"")
+    assert ran.stdout.decode() == f"{json.dumps(answer)}\n" * (case == "well")
+    assert not (agent.folder / "none").exists()

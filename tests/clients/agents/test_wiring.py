@@ -282,6 +282,16 @@ def test_a_file_that_cannot_be_edited_stops_all_changes_to_that_agent(folder, ho
     assert everything(home) == before
 
 
+def test_a_read_only_file_stops_all_changes_to_that_agent(folder, home, monkeypatch):
+    write(servers := AGENTS["claude"].paths()[1], "{}")
+    monkeypatch.setattr("os.access", lambda path, _: path != servers)  # a mode would not stop root
+
+    with pytest.raises(SettingsError, match="read-only"):
+        AGENTS["claude"].wire(folder)
+
+    assert everything(home) == {servers: b"{}"}
+
+
 def test_a_link_stays_a_link_and_a_mode_stays(folder, tmp_path):
     settings, servers = AGENTS["claude"].paths()
     write(target := tmp_path / "dotfiles" / "claude.json", "{}")

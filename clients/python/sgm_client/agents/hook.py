@@ -13,7 +13,7 @@ from sgm_client.agents.events import EVENTS, Answer, Event
 from sgm_client.agents.state import State, note_failure
 from sgm_client.transport import Failure
 
-SECONDS = 1.6  # which leaves time for Python to start, within 2
+SECONDS = 1.5  # which leaves time for Python to start, within 2
 SECONDS_TO_FINISH = 0.1  # of those, after the server's answer
 LARGEST_EVENT = 64 * 2**20  # parsing more would keep the waiting thread from waking in time
 

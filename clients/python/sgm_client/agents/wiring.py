@@ -75,6 +75,7 @@ class Agent:
         elif self._has_our_server(servers):
             for key in ("command", "args"):
                 servers.put((*entry, key), self.server(folder)[key])
+        self._record(folder).touch(0o600)
         self._record(folder).write_text(json.dumps(found), "utf-8")
         return [*_save(hooks, servers), *self._hindrances(hooks, servers)]
 
