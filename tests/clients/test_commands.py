@@ -33,6 +33,8 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path / "home"))
     monkeypatch.chdir(tmp_path / "店")
     monkeypatch.setattr("sgm_client.commands.status.HOOK_SECONDS", 60)
+    for module in ("remote", "forwarder", "commands.setup"):
+        monkeypatch.setattr(f"sgm_client.{module}.CHECK_SECONDS", 60)
     monkeypatch.setattr("sgm_client.sign_in.WAIT_SECONDS", 30)
     return tmp_path / "home" / ".config" / "sgm-client"
 

@@ -19,13 +19,15 @@ class Connection:
         """What is not given comes from the environment."""
         # SGM_URL: The server that the Python client and `sgm mcp` call.
         url = (os.environ.get("SGM_URL") or DEFAULT_URL) if url is None else url
-        # SGM_TOKEN: The token that the Python client and `sgm mcp` send.
+        # SGM_TOKEN: The token that the Python client and `sgm mcp` send, and that `sgm-client setup` saves.
         token = os.environ.get("SGM_TOKEN") if token is None else token
         if token is None:
             raise ValueError("Set SGM_TOKEN to an agent's token, and SGM_URL to the server.")
         if not url.startswith(("http://", "https://")):
             raise ValueError("SGM_URL must begin with http:// or https://.")
-        # SGM_USER, SGM_PROJECT: What the Python client and `sgm mcp` send as the headers SGM-User and SGM-Project.
+        # SGM_USER: What the Python client and `sgm mcp` send as the header SGM-User.
+        # SGM_PROJECT: What the Python client and `sgm mcp` send as the header SGM-Project. For a coding agent, it
+        # takes the place of the repository's name.
         user, project = (os.environ.get(name) for name in ("SGM_USER", "SGM_PROJECT"))
         return cls(
             url.rstrip("/").removesuffix("/mcp").removesuffix("/api/v1"),
