@@ -1,6 +1,6 @@
 """What is worth telling a model before it answers a prompt. Most often that is nothing."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from uuid import UUID
 
@@ -40,17 +40,17 @@ def give_context(caller: Caller, occasion: Occasion) -> Told:
     with audit.acting(caller, "context"):
         is_briefing = occasion.prompt is None
         reach, selection = decide(caller, Tree(caller), occasion, listing=is_briefing)
+
+        def new_and_readable(hits: Iterable[Hit]) -> list[Hit]:
+            shown = (hit for hit in hits if policy.may_show(caller, reach, hit.record.place, hit.record.pinned))
+            return [hit for hit in shown if not (occasion.was_given(hit) or occasion.was_read(hit))]
+
         if occasion.prompt is None:
-            hits = [Hit(record) for record in newest(selection, None, MOST_PINNED)[0] if record.pinned]
+            pinned = (Hit(record) for record in newest(selection, None, MOST_PINNED)[0] if record.pinned)
+            told = tell_briefing(new_and_readable(pinned), caller, occasion.budget, occasion.zone(caller))
         else:
-            hits = bearing_on(selection, occasion.prompt)
-        hits = [
-            hit
-            for hit in hits
-            if policy.may_show(caller, reach, hit.record.place, hit.record.pinned)
-            and not (occasion.was_given(hit) or occasion.was_read(hit))
-        ]
-        told = (tell_briefing if is_briefing else tell)(hits, occasion.budget, caller, occasion.zone(caller))
+            hits, gist = bearing_on(selection, occasion.prompt, occasion.was_read)
+            told = tell(new_and_readable(hits), gist, occasion.budget, occasion.zone(caller))
         record_about(
             caller,
             "context",

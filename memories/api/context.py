@@ -8,7 +8,6 @@ from rest_framework.response import Response
 
 from memories import limits
 from memories.actions.context import Occasion, give_context
-from memories.actions.recall import Recalled
 from memories.serializers import answers, requests
 from orgtree.api.fields import UNSTORABLE, Id, Text
 from orgtree.api.views import View
@@ -68,5 +67,5 @@ class GiveContext(View):
     def post(self, request: Request) -> Response:
         """What is worth telling a model before it answers a prompt."""
         told = give_context(self.caller, Occasion(**requests.with_filters(self.body(ContextRequest))))
-        results = answers.recalled_json(Recalled(told.hits, 0, None, "", False), self.caller.organization)["results"]
+        results = [answers.hit_json(hit, self.caller.organization) for hit in told.hits]
         return Response({"text": told.text, "results": results})

@@ -57,6 +57,9 @@ class Cosines:
     legibility: float = 1  # how far the model could read the query
 
 
+NO_COSINES = Cosines(NO_IDS, np.empty(0), np.empty(0))
+
+
 @dataclass(frozen=True)
 class Neighbours:
     """One row for each memory within `NEIGHBOUR_REACH` of a seed in its session, in any order."""
@@ -65,6 +68,9 @@ class Neighbours:
     offsets: np.ndarray  # -1 for the memory before the seed, 1 for the next, and so on
     ids: np.ndarray
     lengths: np.ndarray
+
+
+NO_NEIGHBOURS = Neighbours(NO_IDS, NO_IDS, NO_IDS, NO_IDS)
 
 
 @dataclass(frozen=True)
@@ -130,8 +136,7 @@ def fuse(
     keywords: KeywordMatches, cosines: Cosines | None = None, also: np.ndarray = NO_IDS, is_lookup: bool = False
 ) -> Candidates:
     """Meaning and keywords together. The memories `also` are among the candidates even if they have neither."""
-    if cosines is None:
-        cosines = Cosines(NO_IDS, np.empty(0), np.empty(0))
+    cosines = cosines or NO_COSINES
     ids = union(keywords.ids, cosines.ids, also)
     keyword_rows, cosine_rows = _rows(ids, keywords.ids), _rows(ids, cosines.ids)
     lengths = np.full(len(ids), _UNKNOWN_LENGTH)

@@ -36,7 +36,7 @@ class Evidence(NamedTuple):
     timeline: timing.Timeline | None
     nearest: Chunks | None  # one a memory. None if the model is unavailable
     cosines: fusion.Cosines | None  # the same, calibrated
-    neighbours_of: Callable[[np.ndarray], fusion.Neighbours]
+    neighbours_of: Callable[[np.ndarray], fusion.Neighbours] | None = None
 
     @property
     def mode(self) -> str:
@@ -74,7 +74,8 @@ def rank(evidence: Evidence, min_similarity: float | None = None) -> Ranked:
     fused = fusion.fuse(evidence.keywords, evidence.cosines, also, evidence.is_lookup)
     scale = Scale.of(fused.crowd, evidence.keywords)
     timed = timing.lift_by_time(fused, evidence.asked, timeline, scale.weak_score) if timeline else fused
-    neighbours = evidence.neighbours_of(timed.best(fusion.SEEDS)[0])
+    neighbours_of = evidence.neighbours_of
+    neighbours = neighbours_of(timed.best(fusion.SEEDS)[0]) if neighbours_of else fusion.NO_NEIGHBOURS
     ranking = fusion.add_context(timed, neighbours)
     steps = {"meaning": fused.rescored(fused.by_meaning), "keywords": fused, "time": timed, "session": ranking}
     if min_similarity is not None:

@@ -14,14 +14,25 @@ from memories.storage.selection import Selection
 
 
 def search_by_keyword(selection: Selection, copies: Mapping[int, Copy], text: str) -> KeywordSearch:
-    weights, size = weighted_terms(text), selection.size
-    terms, uncopied = list(weights), selection.shelves.keys() - copies.keys()
+    weights = weighted_terms(text)
+    return keyword_search(selection, postings_of(selection, copies, list(weights)), weights)
+
+
+def keyword_search(
+    selection: Selection, postings: Mapping[int, np.ndarray], weights: dict[int, float]
+) -> KeywordSearch:
+    size = selection.size
+    return KeywordSearch([postings[it] for it in weights], weights, size.memories, size.terms / max(size.memories, 1))
+
+
+def postings_of(selection: Selection, copies: Mapping[int, Copy], terms: list[int]) -> dict[int, np.ndarray]:
+    uncopied = selection.shelves.keys() - copies.keys()
     stored = evidence.postings(selection, terms, uncopied) if terms and uncopied else []
     copied = _through_copies(selection, copies, terms) if terms and copies else ()
     parts: list[list[np.ndarray]] = [[] for _ in terms]
     for position, packed in [*enumerate(map(np.sort, stored)), *copied]:
         parts[position].append(packed)
-    return KeywordSearch(list(map(_merged, parts)), weights, size.memories, size.terms / max(size.memories, 1))
+    return dict(zip(terms, map(_merged, parts), strict=True))
 
 
 def _merged(parts: list[np.ndarray]) -> np.ndarray:

@@ -8,8 +8,10 @@ import numpy as np
 
 from memories.actions.recalling.index_cache import Copy
 from memories.embedding.calibration import Probe
-from memories.embedding.encoders import Chunk
+from memories.embedding.encoders import Chunk, Encoder
+from memories.embedding.serving import QueryVector
 from memories.search import signatures
+from memories.search.fusion import Cosines
 from memories.search.ranking import Chunks
 from memories.search.terms import memory_terms
 from memories.storage import evidence, records
@@ -23,6 +25,24 @@ PENDING_CHARACTERS = 24_000
 LEAST_LIKELY = 250  # memories to take from copies of shelves, or the root of the number of chunks if that is more
 
 Embed = Callable[[str], list[Chunk]]
+
+
+def near_query(
+    selection: Selection,
+    copies: Mapping[int, Copy],
+    pending: Unembedded,
+    encoder: Encoder,
+    vector: QueryVector,
+    also: np.ndarray,
+    embed: Embed | None = None,
+) -> tuple[Chunks, Cosines] | tuple[None, None]:
+    """`search_by_meaning` for a query, and the same cosines calibrated."""
+    calibration, embed = encoder.calibration, embed or encoder.encode_memory
+    nearest = search_by_meaning(selection, copies, pending, embed, lambda: calibration.probe(vector.by(encoder)), also)
+    if nearest is None:
+        return None, None
+    meanings, legibility = calibration.of_query(nearest.products), calibration.legibility(vector.by(encoder))
+    return nearest, Cosines(nearest.ids, meanings, nearest.lengths, legibility)
 
 
 def search_by_meaning(

@@ -7,7 +7,7 @@ import numpy as np
 from django.utils import timezone
 
 from memories.actions.recalling.by_keyword import search_by_keyword
-from memories.actions.recalling.by_meaning import search_by_meaning
+from memories.actions.recalling.by_meaning import near_query
 from memories.actions.recalling.index_cache import cache
 from memories.embedding import serving
 from memories.embedding.reranker import Reranker
@@ -43,18 +43,11 @@ def find(
     else:
         keywords = search.contenders()
     # A session's other memories may be of other days than those that were asked for.
-    neighbours_of = _no_neighbours if asked.is_only_time else sessions.neighbour_finder(selection)
+    neighbours_of = None if asked.is_only_time else sessions.neighbour_finder(selection)
 
     # Last, since the query's vector has been in the making meanwhile.
-    nearest = cosines = None
-    if encoder:
-        calibration, (also, _) = encoder.calibration, keywords.best(fusion.KEYWORD_DEPTH)
-        nearest = search_by_meaning(
-            selection, copies, pending, encoder.encode_memory, lambda: calibration.probe(vector.by(encoder)), also
-        )
-        if nearest:
-            meanings, legibility = calibration.of_query(nearest.products), calibration.legibility(vector.by(encoder))
-            cosines = fusion.Cosines(nearest.ids, meanings, nearest.lengths, legibility)
+    also, _ = keywords.best(fusion.KEYWORD_DEPTH)
+    nearest, cosines = near_query(selection, copies, pending, encoder, vector, also) if encoder else (None, None)
     keywords = search.widened(keywords, *(found.ids for found in (nearest, timeline) if found))
     return Evidence(vector.query, asked, keywords, timeline, nearest, cosines, neighbours_of)
 
@@ -70,10 +63,6 @@ def rerank(tenant_id: int, reranker: Reranker, evidence: Evidence, ranked: Ranke
     logits = reranker.score(evidence.query, passages)
     mixed = fusion.mix_reranked(ranked.ranking, np.array(list(leaders)), logits, ranked.neighbours)
     return ranked._replace(ranking=mixed, steps=ranked.steps | {"reranker": mixed})
-
-
-def _no_neighbours(seeds: np.ndarray) -> fusion.Neighbours:
-    return fusion.Neighbours(*[fusion.NO_IDS] * 4)
 
 
 def _mend_typos(selection: Selection, query: str, unknown_terms: set[int], is_word: Callable[[str], bool]) -> str:
