@@ -33,8 +33,12 @@ _CHATTER = frozenset(
 )
 _ALARM = re.compile(r"error|exception|fail|fatal|panic|denied|refused|cannot|unable|invalid|timed out|killed")
 _BREAK = re.compile(r"[\n\r]|(?<=[^\W\d][.!?])\s(?=\s*[^\Wa-z\d])|(?<=[。\uff01\uff1f])")
-# Colours, dates, times, addresses and rules of dashes, which say nothing of what went wrong.
-_NOISE = re.compile(r"\x1b\[[\d;]*\w|\[?\b\d+(?:[-:/T,. ]{1,2}\d+){2,}Z?\]?|\b0x[\da-f]+|([^\w\s])\1{2,}", re.ASCII)
+_NOISE = re.compile(
+    r"\x1b\[[\d;]*\w|([^\w\s])\1{2,}"  # colours, and rules of dashes
+    r"|\[?\b\d+(?:[-:/T,. ]{1,2}\d+){2,}Z?\]?|\b0x[\da-f]+"  # dates, times and addresses
+    r"|^(?:During handling of t|T)he above exception.*",  # which joins any two of Python's tracebacks
+    re.ASCII,
+)
 _NUMBER = re.compile(r"\d+")
 
 
@@ -84,7 +88,7 @@ def _is_alarm(text: str) -> bool:
 
 def _pieces(prompt: str) -> Iterator[str]:
     if len(prompt) > 2 * EDGE_CHARACTERS:
-        between = prompt[EDGE_CHARACTERS:-EDGE_CHARACTERS].splitlines()
+        between = dict.fromkeys(prompt[EDGE_CHARACTERS:-EDGE_CHARACTERS].splitlines())
         alarms = (line[:PART_CHARACTERS] for line in islice(filter(_is_alarm, between), MOST_ALARMS))
         prompt = "\n".join([prompt[:EDGE_CHARACTERS], *alarms, prompt[-EDGE_CHARACTERS:]])
     for piece in _BREAK.split(prompt):

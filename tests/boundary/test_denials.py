@@ -50,6 +50,7 @@ def test_every_rest_denial_is_the_same(acme, unreadable, stored):
             ("/commit/batch", {"memories": [{"content": "allowed"}, target | {"content": "secret"}]}),
             (f"/memories/{own}/move", target),
             ("/recall", target),
+            ("/context", target | {"prompt": "what is the secret plan?"}),
             ("/recall", target | {"query": "secret", "inherit": True}),
             ("/recall", target | {"cross_scope": True}),
             ("/erase", target),

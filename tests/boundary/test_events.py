@@ -24,6 +24,7 @@ def test_commits_reads_and_erasures_name_the_actor_and_the_memories(acme):
         ("commit", "POST", "/commit/batch", {"memories": [{"content": "The printer is on floor two"}]}),
         ("recall", "POST", "/recall", {}),
         ("recall", "POST", "/recall", {"query": "printer"}),
+        ("context", "POST", "/context", {"prompt": "Which floor is the printer on?"}),
         ("read", "GET", f"/memories/{memory_id}"),
         ("history", "GET", f"/memories/{memory_id}/history"),
         ("erase", "DELETE", f"/memories/{memory_id}"),
@@ -107,6 +108,7 @@ def test_events_and_logs_hold_no_text_token_or_user_name(acme, mcp, site, superu
     seo = acme.agent("seo", user=f"{word}-user")
     memory = seo.commit(f"The word is {word}", tags=[word], metadata={word: word}, scope={"project": word})
     seo.recall(word, tags=[word])
+    seo.ok("POST", "/context", {"prompt": f"Is the word {word}?", "exclude_files": [word]})
     seo.request("POST", "/recall", {"query": word, "scope": {"user": word}})
     seo.context(user=word).request("POST", "/recall", {})
     seo.request("POST", "/recall", {word: word})

@@ -18,8 +18,8 @@ from memories.search.fusion import KEYWORD_DEPTH, NO_NEIGHBOURS, KeywordMatches
 from memories.search.prompts import Part
 from memories.search.ranking import Evidence, Ranked
 from memories.search.relevance import WEAK
-from memories.search.wording import MAX_CHARACTERS, announces_change
-from memories.storage import evidence
+from memories.search.wording import announces_change
+from memories.storage import evidence, records
 from memories.storage.selection import Selection
 
 MOST_GIVEN, MOST_LOADED = 3, 12
@@ -31,6 +31,9 @@ def bearing_on(selection: Selection, prompt: str, is_known: Callable[[Hit], bool
         return [], ""
     whole, of_parts = _read(selection, parts)
     ranking, scale = salience.salience(whole, of_parts), salience.scale_among(selection.size.memories)
+    if errors := [part.text for part in parts if part.is_alarm]:
+        leaders = records.by_id(selection.tenant_id, ranking.best(MOST_LOADED)[0].tolist())
+        ranking = salience.lift_quoters(ranking, scale, errors, {key: it.content for key, it in leaders.items()})
     if ranking.scores.max(initial=0) < scale.weak_score:
         return [], ""
     hits = load_page(
@@ -79,7 +82,7 @@ def _is_news_for(ids: set[int], hit: Hit) -> bool:
     if not hit.move or hit.move.other.id not in ids:
         return False
     is_later = hit.record.occurred_at - hit.move.other.occurred_at >= AT_ONCE
-    return hit.move.effect != "follows" or is_later or announces_change(hit.record.content[:MAX_CHARACTERS])
+    return hit.move.effect != "follows" or is_later or announces_change(hit.record.content)
 
 
 def _best_by_keyword(selection: Selection, postings: Mapping[int, np.ndarray], part: Part) -> KeywordMatches:

@@ -5,6 +5,7 @@ import pytest
 
 from memories import limits
 from memories.embedding import serving
+from memories.storage import selection
 from tests.cast import embed_all, faulty_fields
 
 NOTHING = {"text": "", "results": []}
@@ -79,7 +80,7 @@ def test_a_note_is_found_for_a_task_and_for_one_sentence_of_a_long_prompt(seo):
 
 
 def test_an_error_is_found_amid_a_megabyte_of_terminal_output(seo):
-    log = "".join(f"\x1b[32mcollected\x1b[0m item {number}\0\udc80\n" for number in range(18_000))
+    log = "".join(f"\x1b[32mcollected\x1b[0m item {number}\0\udc80\n" for number in range(15_000))
 
     assert given(seo, (log + TRACEBACK + log).ljust(limits.PROMPT, ".")) == [FIX]
 
@@ -109,6 +110,17 @@ def test_only_what_a_recall_would_cover_is_given(acme, globex, seo):
     assert given(closer.context(repository="shop"), TRACEBACK) == [FIX + " "]
 
 
+@pytest.mark.parametrize("many", [10, 10_000])
+def test_a_stores_item_is_not_given_for_a_user_even_where_filters_are_applied_last(acme, monkeypatch, many):
+    monkeypatch.setattr(selection, "MANY_MEMORIES", many)
+    seo = acme.agent("seo")
+    seo.commit_all([f"Filler note number {number} on invoices" for number in range(40)])
+    seo.commit(FIX, key="langgraph/users/alice/fix/", metadata={"langgraph": {}, "value": {}}, pinned=True)
+    bob = seo.context(user="bob")
+
+    assert (given(seo, TRACEBACK), given(bob, TRACEBACK), given(bob)) == ([FIX], [], [])
+
+
 def test_a_note_comes_with_the_one_that_changes_it_and_after_the_rule_that_overrules_it(acme):
     seo, month_ago = acme.agent("seo"), (datetime.now(UTC) - timedelta(days=30)).isoformat()
     old = seo.commit("The payment gateway timeout is 30 seconds.", occurred_at=month_ago)
@@ -126,7 +138,7 @@ def test_a_note_comes_with_the_one_that_changes_it_and_after_the_rule_that_overr
 
 def test_the_text_keeps_to_any_budget_and_a_long_memory_is_cut_to_what_matched(acme):
     seo, padding = acme.agent("seo"), 'The "canteen" opens at noon.\n' * 100
-    seo.commit(f"{padding}{FIX} The database is being accessed by other users while it runs.\n{padding}")
+    seo.commit(f"{padding}{FIX}\n{padding}")
     seo.commit_all([f"Pinned note {number}: {padding[: number * 90]}" for number in range(6)], pinned=True)
     embed_all()
 

@@ -95,6 +95,7 @@ def test_an_agents_requests_walk_through_nothing(agent, monkeypatch):
         for content in ("Prefers trains", "Prefers boats"):
             agent.commit(content, key="profile", metadata={"kind": "travel"}, idempotency_key=content)
         agent.recall(key="profile")
+        agent.ok("POST", "/context", {"prompt": "Error: the release train has left. " + "Travel notes, please. " * 9})
         agent.recall("travel", where={"kind": "travel"})
         agent.ok("POST", "/values", {"field": "kind"})
         with monkeypatch.context() as among_many:

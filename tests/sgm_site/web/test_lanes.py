@@ -14,6 +14,7 @@ ROUTES = {
     lanes.READS: [
         "POST /api/v1/recall",
         'POST /api/v1/recall/ {"rerank": false}',
+        "POST /api/v1/context",
         "GET /api/v1/nodes",
         "GET /admin/t/acme/",
         'POST /mcp {"name": "recall_memory"}',
