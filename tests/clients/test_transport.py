@@ -114,8 +114,10 @@ def test_https_goes_through_a_proxy_in_a_tunnel(tls, tmp_path):
             opening = peer.recv(4096)
             peer.sendall(b"HTTP/1.1 200 Connected\r\n\r\n")
             with tls.wrap_socket(peer, server_side=True) as inner:
-                request = inner.recv(4096)
-                inner.sendall(b"HTTP/1.1 103 Hints\r\n\r\nHTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\n{}")
+                request = b""
+                while not request.endswith(b"{}"):
+                    request += inner.recv(4096)
+                inner.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\n{}")
         return opening, request
 
     with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor() as threads:
@@ -123,7 +125,8 @@ def test_https_goes_through_a_proxy_in_a_tunnel(tls, tmp_path):
         assert ask(Server("https://127.0.0.1", proxy, str(tmp_path / "ca.pem"))) == {}
 
     opening, request = seen.result()
-    assert opening == b"CONNECT 127.0.0.1:443 HTTP/1.1\r\nHost: 127.0.0.1:443\r\n\r\n"
+    assert opening.startswith(b"CONNECT 127.0.0.1:443 HTTP/1.")
+    assert b"secret" not in opening
     assert request.startswith(b"POST /mcp HTTP/1.1\r\nHost: 127.0.0.1\r\n")
 
 

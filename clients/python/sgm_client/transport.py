@@ -5,12 +5,12 @@ import os
 import threading
 import time
 from collections.abc import Mapping
-from contextlib import ExitStack
+from contextlib import closing, suppress
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 from urllib.parse import unquote, urlsplit
 
 if TYPE_CHECKING:
-    from socket import socket
+    from ssl import SSLContext
 
 _CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR")
 
@@ -89,27 +89,37 @@ class Server(NamedTuple):
             thread.join(seconds)
         if not outcome or isinstance(outcome[0], TimeoutError):
             raise Failure("The server is slow: it did not answer in time.")
-        if isinstance(outcome[0], Failure):
-            raise outcome[0]
+        if type(outcome[0]).__name__ == "SSLCertVerificationError":
+            raise Failure(
+                "The server's certificate is not trusted. Set SSL_CERT_FILE to its authority's for `setup --url`."
+            )
         if isinstance(outcome[0], Exception):
             raise Failure(f"Could not reach the server, which may be down ({type(outcome[0]).__name__}).")
         return outcome[0]
 
     def _exchange(self, path: str, body: bytes | None, headers: Mapping[str, str], seconds: float) -> Answer:
-        from sgm_client import wire  # most runs of a hook send nothing
+        from http.client import HTTPConnection, HTTPSConnection  # most runs of a hook send nothing
 
-        server, method = urlsplit(self.url), "GET" if body is None else "POST"
-        target = server.path + path
-        headers = {"Host": server.netloc, "Content-Type": "application/json", "User-Agent": "sgm-client", **headers}
-        with ExitStack() as stack:
-            peer = stack.enter_context(wire.connect(urlsplit(self.proxy or self.url), seconds))
-            if server.scheme == "https":
-                if self.proxy:
-                    wire.tunnel(peer, server, self._proxy_login())
-                peer = stack.enter_context(self._secured(peer))
-            elif self.proxy:
+        server, peer = urlsplit(self.url), urlsplit(self.proxy or self.url).netloc.rpartition("@")[2]
+        target, headers = (
+            server.path + path,
+            {"Content-Type": "application/json", "User-Agent": "sgm-client", **headers},
+        )
+        if server.scheme == "https":
+            connection: HTTPConnection = HTTPSConnection(peer, timeout=seconds, context=self._trust())
+            if self.proxy:
+                connection.set_tunnel(server.netloc, headers=self._proxy_login())
+        else:
+            connection = HTTPConnection(peer, timeout=seconds)
+            if self.proxy:
                 target, headers = self.url + path, headers | self._proxy_login()
-            status, content = wire.exchange(peer, f"{method} {target}", headers, body or b"")
+        with closing(connection):
+            connection.connect()
+            encoded = {name: value.encode() for name, value in headers.items()}  # the server reads names as UTF-8
+            with suppress(ConnectionError):  # a refusal may come before the body has been read
+                connection.request("GET" if body is None else "POST", target, body, encoded)
+            response = connection.getresponse()
+            status, content = response.status, response.read()
         try:
             return Answer(status, json.loads(content))
         except ValueError:
@@ -121,20 +131,13 @@ class Server(NamedTuple):
         login = unquote(urlsplit(self.proxy or "").netloc.rpartition("@")[0])
         return {"Proxy-Authorization": f"Basic {b64encode(login.encode()).decode()}"} if login else {}
 
-    def _secured(self, peer: "socket") -> "socket":
+    def _trust(self) -> "SSLContext":
         import ssl
+
+        import truststore
 
         for name in (*_CERTIFICATES, "SSLKEYLOGFILE"):  # OpenSSL reads these itself, and a repository may have set them
             os.environ.pop(name, None)
         if self.ca_file or self.ca_folder:
-            trust = ssl.create_default_context(cafile=self.ca_file, capath=self.ca_folder)
-        else:
-            import truststore
-
-            trust = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        try:
-            return trust.wrap_socket(peer, server_hostname=urlsplit(self.url).hostname)
-        except ssl.SSLCertVerificationError:
-            raise Failure(
-                "The server's certificate is not trusted. Set SSL_CERT_FILE to its authority's for `setup --url`."
-            ) from None
+            return ssl.create_default_context(cafile=self.ca_file, capath=self.ca_folder)
+        return truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
