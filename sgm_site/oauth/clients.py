@@ -25,6 +25,7 @@ EDITORS = ("cursor", "vscode", "vscode-insiders")  # their schemes lack the dot 
 KEPT = ("client_name", "redirect_uris", "grant_types", "token_endpoint_auth_method")
 # RFC 3986's characters without "#" and "@", so that a browser finds the same host in it as the consent page shows.
 _URI = re.compile(r"[\w.~:/?\[\]!$&'()*+,;=%-]{1,500}", re.ASCII)
+_WITH_HOST_OR_PATH = re.compile(r"[^:]+:(//[^/?]|/(?!/))")
 
 
 class InvalidMetadata(Invalid):
@@ -74,7 +75,7 @@ def may_redirect_to(uri: Any) -> bool:
         return parts.hostname in LOOPBACK
     if parts.scheme == "https":
         return bool(parts.hostname)
-    return ("." in parts.scheme or parts.scheme in EDITORS) and bool(re.match("[^:]+://?(?![/?]|$)", uri))
+    return ("." in parts.scheme or parts.scheme in EDITORS) and bool(_WITH_HOST_OR_PATH.match(uri))
 
 
 def allowed_schemes(client: Application) -> list[str]:

@@ -40,7 +40,7 @@ class ForPeopleOnly:
 
 
 class Fetcher:
-    """The toolkit's own limits the time of each read, so a server that drips bytes could hold it for hours."""
+    """In place of the toolkit's, whose time limit is on each read: a slow server could hold that one for hours."""
 
     def fetch(self, client_id: str) -> tuple[dict[str, Any], int]:
         deadline = time.monotonic() + oauth2_settings.CIMD_FETCH_TIMEOUT_SECONDS
