@@ -12,12 +12,12 @@ from starlette.datastructures import Headers
 from starlette.types import Message, Receive, Scope, Send
 
 from memories.mcp.calls import call_tool
+from memories.mcp.surrogates import surrogates_as_nul
 from memories.mcp.tools import build_server
 from orgtree.api.errors import as_refusal
 from orgtree.api.json_values import find_excess
 from orgtree.callers import Caller
 from orgtree.errors import TooLarge
-from sgm_client.surrogates import surrogates_as_nul
 
 
 class MCPDoor:
