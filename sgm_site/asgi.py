@@ -29,10 +29,11 @@ SWITCH_SECONDS = 0.0005
 class Application:
     def __init__(self) -> None:
         self._mcp = MCPDoor(in_thread, identify)
-        self._http = CrossOrigin(RequestChecks(Admission(self._mcp)))
+        self._http = RequestChecks(Admission(self._mcp))
+        self._with_cors = CrossOrigin(self._http)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await (self._lifespan if scope["type"] == "lifespan" else self._http)(scope, receive, send)
+        await (self._lifespan if scope["type"] == "lifespan" else self._with_cors)(scope, receive, send)
 
     async def _lifespan(self, scope: Scope, receive: Receive, send: Send) -> None:
         await receive()
