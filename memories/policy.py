@@ -160,6 +160,8 @@ def require_retract(caller: Caller, tree: Tree, place: Place, naming: NamedPlace
 
 def place_to_move(caller: Caller, tree: Tree, naming: NamedPlace, source: Place) -> Place:
     require_retract(caller, tree, source)
+    if caller.in_repository:  # a note stays in its project, wherever its mover is working
+        caller = replace(caller, default_project=source.project)
     place = source._replace(project=caller.project) if naming.all_projects and not naming else _resolve(caller, naming)
     if source.user:
         if place.user not in ("", source.user):
@@ -259,7 +261,8 @@ def _reach_from(
     caller: Caller, tree: Tree, naming: NamedPlace, inherit: bool | None, cross_scope: bool, listing: bool
 ) -> Reach:
     place, contained = _contained(caller, tree, naming, cross_scope)
-    if _unless_shared(caller, naming, place) != place:  # so that TEAM finds what was committed to TEAM
+    if _unless_shared(replace(caller, shares=True) if caller.person else caller, naming, place) != place:
+        # At every level of consent, TEAM finds the team's own notes.
         contained = replace(contained, users=frozenset({"", place.user}), with_store_items=False)
     if inherit and not caller.inherit:
         _deny("the token may not inherit", place)
@@ -338,6 +341,8 @@ def reach_to_erase(
         raise Invalid("Say what to erase: a scope, a namespace or a token.")
     if cross_scope and not caller.is_member:
         caller.require_manager()
+    # A sweep, such as of all that is one user's, must not stop at the repository that its caller happens to be in.
+    caller = replace(caller, in_repository=False) if cross_scope else caller
     place, contained = _contained(caller, tree, naming, cross_scope)
     require_erase(caller, tree, place, erasable_author(caller))
     if contained == EVERYWHERE and not confirmed:

@@ -1,7 +1,8 @@
 """What is worth telling a model before it answers a prompt. Most often that is nothing."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from uuid import UUID
 
 from memories import policy
@@ -12,11 +13,14 @@ from memories.actions.recalling.telling import Told, tell, tell_briefing
 from memories.actions.steps import record_about
 from memories.places import MARKDOWN_KEY
 from memories.storage.listing import newest
+from memories.storage.records import Record
+from memories.storage.selection import Selection
 from orgtree.acting import audit
 from orgtree.callers import Caller
 from orgtree.tree.lookup import Tree
 
 MOST_PINNED = 50
+MOST_PAGES = 20  # of that many, since a rule file may have been imported as many pinned sections
 
 
 @dataclass(frozen=True)
@@ -41,16 +45,16 @@ def give_context(caller: Caller, occasion: Occasion) -> Told:
         is_briefing = occasion.prompt is None
         reach, selection = decide(caller, Tree(caller), occasion, listing=is_briefing)
 
-        def new_and_readable(hits: Iterable[Hit]) -> list[Hit]:
+        def new_and_readable(hits: Iterable[Hit]) -> Iterator[Hit]:
             shown = (hit for hit in hits if policy.may_show(caller, reach, hit.record.place, hit.record.pinned))
-            return [hit for hit in shown if not (occasion.was_given(hit) or occasion.was_read(hit))]
+            return (hit for hit in shown if not (occasion.was_given(hit) or occasion.was_read(hit)))
 
         if occasion.prompt is None:
-            pinned = (Hit(record) for record in newest(selection, None, MOST_PINNED)[0] if record.pinned)
-            told = tell_briefing(new_and_readable(pinned), caller, occasion.budget, occasion.zone(caller))
+            pinned = list(islice(new_and_readable(map(Hit, _pinned(selection))), MOST_PINNED))
+            told = tell_briefing(pinned, caller, occasion.budget, occasion.zone(caller))
         else:
             hits, gist = bearing_on(selection, occasion.prompt, occasion.was_read)
-            told = tell(new_and_readable(hits), gist, occasion.budget, occasion.zone(caller))
+            told = tell(list(new_and_readable(hits)), gist, occasion.budget, occasion.zone(caller))
         record_about(
             caller,
             "context",
@@ -61,3 +65,12 @@ def give_context(caller: Caller, occasion: Occasion) -> Told:
             **({"briefing": True} if is_briefing else {}),
         )
         return told
+
+
+def _pinned(selection: Selection) -> Iterator[Record]:
+    after = None
+    for _ in range(MOST_PAGES):
+        page, after = newest(selection, after, MOST_PINNED)
+        yield from (record for record in page if record.pinned)
+        if not (after and after.pinned):
+            return

@@ -113,7 +113,8 @@ def by_team_and_project(
 
 
 def most_given(tenant_id: int, teams: Iterable[int], project: str, region: Region, limit: int) -> dict[int, int]:
-    """The ids of current versions in the region's namespaces, each with the times of all its memory's versions."""
+    """The ids of current versions in the region's namespaces, each with the times of all its memory's versions.
+    A user's memory goes to that user alone, whoever wrote it, so none is among them."""
     sql = f"""{_WITH_NEW}
         SELECT m.id, times::bigint FROM (
             SELECT first_version AS first, sum(times) AS times FROM (
@@ -123,6 +124,7 @@ def most_given(tenant_id: int, teams: Iterable[int], project: str, region: Regio
         ) ranked, LATERAL (
             SELECT m.id FROM memory_plugin.memory m, {PLACE_OF_MEMORY}
             WHERE m.first_version = first AND {unindexed("m.tenant_id")} = %(tenant)s AND m.current AND {UNEXPIRED}
+                AND s."user" = ''
                 AND (%(namespaces)s::text[] IS NULL OR n.address = ANY(%(namespaces)s::text[])) LIMIT 1
         ) m ORDER BY ranked.times DESC, first DESC LIMIT %(limit)s
     """

@@ -88,6 +88,13 @@ def test_commits_and_moves_go_to_the_project_unless_they_are_for_all(acme, shop,
         assert "all_projects: A project is named too" in tool(shop, content="Both", all_projects=True, **named)
 
 
+@pytest.mark.parametrize("project", [None, "blog"])
+def test_sharing_by_a_move_keeps_the_notes_project(project, acme, shop):
+    note = acme.agent("seo").commit("Use tabs", scope={"project": project} if project else None)
+
+    assert at(shop.move(note, scope="TEAM")) == ("team:growth", project)
+
+
 @pytest.mark.parametrize("project", [None, "shop", "blog"])
 def test_a_correction_or_retraction_keeps_its_place(project, acme, shop, tool):
     place = {"namespace": "team:growth", "scope": {"project": project} if project else {}}
@@ -125,3 +132,13 @@ def test_an_erasure_keeps_to_the_project_and_a_survey_does_not(acme, shop):
 
     by_token = {"token": shop.token_id}
     assert acme.control.context(repository="shop").ok("POST", "/erase", by_token) == {"erased": 2}
+
+
+def test_an_erasure_across_scopes_ignores_the_header(acme):
+    control = acme.control.context(repository="shop")
+    for project in ("shop", "blog"):
+        acme.agent("seo").commit("Likes tea", scope={"user": "al", "project": project})
+
+    everything = {"scope": {"organization": "acme"}, "cross_scope": True}
+    assert faulty_fields(control.request("POST", "/erase", everything)) == ["confirm"]
+    assert control.ok("POST", "/erase", {"scope": {"user": "al"}, "cross_scope": True}) == {"erased": 2}

@@ -115,7 +115,8 @@ class Governing:
         people.give_role(admin, person, "member", [home.address], user)
         level = self.rng.choice(["read", "write", *["share"] * 3 * (home.parent.kind == "team")])
         read_only, shares = level == "read", level == "share"
-        token = Token("agent", home, user=user, read_only=read_only, sharer=person.username if shares else None)
+        sharer = person.username if shares else None
+        token = Token("agent", home, user=user, read_only=read_only, connected=True, sharer=sharer)
         stored = connect(people.enter(person, admin.organization)[1], home.address, "client", read_only, shares)
         api = self.apis[token] = Api(f"sgm_{stored.id.hex}", str(stored.id))
         stored.digest = token_digest(api.secret)  # in place of OAuth, which ends at the same token

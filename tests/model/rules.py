@@ -54,6 +54,7 @@ class Token:
     require_user: bool = False
     read_only: bool = False
     revoked: bool = False
+    connected: bool = False  # by a person
     sharer: str | None = None  # the person who connected it, if they chose to share with their team
 
 
@@ -141,8 +142,8 @@ class Request:
                 raise Refused(403)
         self.user, self.project, self.default_project = token.user or user, token.project, project
         self.crosses, self.repository = token.cross_scope or not self.agent, repository
-        shares = token.sharer and not user and self.home.parent.kind == "team"
-        self.shared_team = self.home.parent if shares else None
+        self.own_team = self.home.parent if token.connected and not user and self.home.parent.kind == "team" else None
+        self.shared_team = self.own_team if token.sharer else None
 
     # Namespaces
 
@@ -232,10 +233,11 @@ class Request:
         return place.space is self.shared_team and not names(body, "user")
 
     def as_recalled(self, at, body):
-        """In a repository, a note with no project counts as one of its own. A sharer's team's notes count as theirs."""
+        """In a repository, a note with no project counts as one of its own. A person's team's notes count as theirs."""
         if self.repository and not names(body, "project") and not (at.path and at.path[0]):
             at = replace(at, path=(self.repository, *at.path[1:]))
-        return replace(at, user=self.user) if self.shares(body, at) and not at.user else at
+        is_teams = at.space is self.own_team and not at.user and not names(body, "user")
+        return replace(at, user=self.user) if is_teams else at
 
     def contained(self, body):
         """Rules 1 and 3, as a test of a memory's place."""
@@ -377,6 +379,8 @@ class Request:
             place = self.place(body)
         except Refused as refused:
             raise Refused(*refused.statuses, *faults) from None
+        if self.repository and not (names(body, "project") or body.get("all_projects")):
+            place = replace(place, path=trimmed([*(old.place.path[:1] or [None]), *place.path[1:]]))
         if self.shares(body, place):
             place = replace(place, user=None)
         elif old.place.user:

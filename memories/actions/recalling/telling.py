@@ -43,7 +43,9 @@ def tell(hits: list[Hit], gist: str, budget: int, zone: tzinfo, heading: str = B
             break  # a later one may need this one, which overrules or updates it
         lines.append(line)
         room -= len(line) + 1
-    return Told("\n".join([heading, *lines]) if lines else "", hits[: len(lines)])
+    outdated = {hit.follows for hit in hits[len(lines) :]}  # such a note would mislead without the later one
+    told = {at: hit for at, hit in enumerate(hits[: len(lines)]) if hit.record.uuid not in outdated}
+    return Told("\n".join([heading, *(lines[at] for at in told)]) if told else "", list(told.values()))
 
 
 def tell_briefing(pinned: list[Hit], caller: Caller, budget: int, zone: tzinfo) -> Told:
@@ -78,6 +80,7 @@ def _line(hit: Hit, zone: tzinfo, content: str) -> str:
         "locked": record.locked,
         "possibly_outdated_by": hit.possibly_outdated_by and str(hit.possibly_outdated_by),
         "may_update": hit.follows and str(hit.follows),
+        "overrules": hit.move and hit.move.effect == "overrules" and str(hit.move.other.uuid),
         "truncated": content != record.content,
         "content": content,
     }

@@ -134,6 +134,27 @@ def test_a_note_comes_with_the_one_that_changes_it_and_after_the_rule_that_overr
     assert [it["possibly_outdated_by"] for it in (first, second) if it["id"] == old["id"]] == [new["id"]]
     travel = entries(context(seo, "Does travel for 800 euros need approval?"))
     assert [(it["id"], it.get("locked")) for it in travel] == [(rule["id"], True), (note["id"], None)]
+    assert travel[0]["overrules"] == note["id"]
+
+
+def test_no_budget_leaves_a_note_without_the_later_one_that_follows_it(seo):
+    old, new = "To deploy, run fab deploy from the bastion host.", "We no longer use fab deploy: use Argo CD."
+    seo.commit(old, occurred_at=(datetime.now(UTC) - timedelta(days=30)).isoformat())
+    seo.commit(new)
+    embed_all()
+
+    answers = {tuple(given(seo, "deploy from the bastion host", budget=budget)) for budget in range(250, 700, 50)}
+
+    assert answers == {(), (old, new)}
+
+
+def test_skipped_sections_do_not_crowd_out_other_pinned_memories(acme):
+    seo = acme.agent("seo")
+    seo.commit("Use uv, not pip.", pinned=True)
+    sections = [{"content": f"Rule {n}", "key": f"md:shop/AGENTS.md#{n}", "pinned": True} for n in range(60)]
+    seo.ok("POST", "/commit/batch", {"memories": sections})
+
+    assert given(seo, exclude_files=["shop/AGENTS.md"]) == ["Use uv, not pip."]
 
 
 def test_the_text_keeps_to_any_budget_and_a_long_memory_is_cut_to_what_matched(acme):

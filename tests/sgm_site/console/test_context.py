@@ -50,6 +50,13 @@ def most_given(visitor, **filters):
     return [(memory.content, times) for memory, times in visitor.page("context/", **filters).context["most_given"]]
 
 
+def test_a_users_own_note_is_not_listed_whoever_wrote_it(acme, admin):
+    acme.agent("seo").context(user="al").commit(FIX)
+
+    assert acme.agent("seo", user="al").ok("POST", "/context", {"prompt": FIX})["results"]
+    assert most_given(admin) == []
+
+
 def test_a_teammates_fix_shows_wherever_a_recalled_one_would(acme, admin, settle):
     fix, seo = acme.agent("lead").commit(FIX, scope="TEAM"), acme.agent("seo").context(project="shop")
     embed_all()
@@ -135,7 +142,8 @@ def test_only_someone_other_than_the_author_counts(acme, admin, settle):
         for number, author in enumerate(callers):
             draft = Draft(content=f"By {who}, {number}", naming=NamedPlace("" if author.is_agent else "team:growth"))
             [written] = commit(author, [draft])
-            expected[draft.content] = sum(reader not in callers for reader in readers)
+            if not written.record.place.user:
+                expected[draft.content] = sum(reader not in callers for reader in readers)
             for reader in readers:
                 give(reader, {"id": written.record.uuid})
     settle()

@@ -123,6 +123,14 @@ def test_what_stays_private_says_so_and_how_to_share(acme, join, mcp):
     assert is_shared(acme.agent("seo").commit("Five", scope="TEAM"))
 
 
+@pytest.mark.parametrize("level", ["read", "write", "share"])
+def test_at_every_level_a_recall_in_team_finds_the_teams_notes_and_no_colleagues(level, acme, join):
+    acme.agent("lead").commit("Lint first", scope="TEAM")
+    join("bob", "write").commit("Private", scope="TEAM")
+
+    assert join("mia", level).contents(scope="TEAM") == ["Lint first"]
+
+
 def test_a_private_note_stays_so_when_corrected_and_is_shared_by_a_move(acme, join):
     before, mia = join("mia", "write"), join("mia")
     old = before.commit("Deploy on Monday", scope="TEAM")
