@@ -1,6 +1,7 @@
 """Cuts a prompt into lines and sentences. One vector of it all would drown the line that matters."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, islice
 from typing import NamedTuple
@@ -39,6 +40,8 @@ _NOISE = re.compile(
     r"|^(?:During handling of t|T)he above exception.*",  # which joins any two of Python's tracebacks
     re.ASCII,
 )
+_DIFF_HEADER = re.compile(r"^(?:diff --git |--- a/|index \w+\.\.).*", re.MULTILINE)
+_HUNK = re.compile(r"^@@ .*\n(?:[-+ \r].*\n?|\n)*+", re.MULTILINE)
 _NUMBER = re.compile(r"\d+")
 
 
@@ -57,12 +60,16 @@ def parts_of(prompt: str) -> list[Part]:
     # A log repeats a line with other numbers.
     texts = list({_NUMBER.sub("", text): text for text in _pieces(prompt)}.values())
     by_promise = sorted(range(len(texts)), key=lambda at: (not _is_alarm(texts[at]), min(at, len(texts) - 1 - at)))
-    parts, terms = {}, set[int]()
+    parts, holders = {}, Counter[int]()
     for at in by_promise[:MOST_PARTS]:
-        if len(terms) < MOST_TERMS and len((part := _part(texts[at])).terms) >= LEAST_TERMS:
+        if len(holders) < MOST_TERMS and len((part := _part(texts[at])).terms) >= LEAST_TERMS:
             parts[at] = part
-            terms.update(part.terms)
-    return [parts[at] for at in sorted(parts)]
+            holders.update(part.terms.keys())
+    # A word that is on line after line, such as the project's name, tells little.
+    return [
+        part._replace(terms={term: weight * min(2 / holders[term], 1) for term, weight in part.terms.items()})
+        for _, part in sorted(parts.items())
+    ]
 
 
 def worth_embedding(parts: Sequence[Part], promises: Iterable[float]) -> list[int]:
@@ -91,6 +98,10 @@ def _pieces(prompt: str) -> Iterator[str]:
         between = dict.fromkeys(prompt[EDGE_CHARACTERS:-EDGE_CHARACTERS].splitlines())
         alarms = (line[:PART_CHARACTERS] for line in islice(filter(_is_alarm, between), MOST_ALARMS))
         prompt = "\n".join([prompt[:EDGE_CHARACTERS], *alarms, prompt[-EDGE_CHARACTERS:]])
-    for piece in _BREAK.split(prompt):
+    for piece in _BREAK.split(_HUNK.sub(_changed_lines, _DIFF_HEADER.sub("", prompt))):
         piece = " ".join(_NOISE.sub(" ", piece).split())
         yield from (piece[start : start + PART_CHARACTERS] for start in range(0, len(piece), PART_CHARACTERS))
+
+
+def _changed_lines(hunk: re.Match[str]) -> str:
+    return "".join(f"{line[1:]}\n" for line in hunk[0].splitlines() if line.startswith(("+", "-")))

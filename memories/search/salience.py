@@ -26,7 +26,7 @@ BASE = 0.25
 # How far one memory alone must stand out, and how much further for each factor of e up to many.
 LEAST_LEAD, LEAD_PER_CHANCE, MANY_MEMORIES = 0.15, 0.016, 1000
 STRONG_ABOVE = 0.15
-CLOSE_BEHIND = 0.04  # a weak match comes only with a best one that is no further ahead
+CLOSE_BEHIND = 0.08  # a weak match comes only with a best one that is no further ahead
 
 _WORD = re.compile(r"[^\W\d_]{2,}")
 

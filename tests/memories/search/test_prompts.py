@@ -35,6 +35,24 @@ def test_a_log_gives_each_kind_of_line_once_without_its_times_and_colours(end):
     assert texts(end.join([*lines, "exit code 137"])) == ["loaded parcel 39", "exit code 137"]
 
 
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_a_diff_gives_its_file_and_what_changed(end):
+    header = [
+        "diff --git a/shop/cart.py b/shop/cart.py",
+        "index 1a2b..3c4d",
+        "--- a/shop/cart.py",
+        "+++ b/shop/cart.py",
+    ]
+    hunk = ["@@ -1,4 +1,4 @@ def total():", " items = load_items()", "", "-price = cents(item)", "+price = float(item)"]
+
+    assert texts(end.join([*header, *hunk, "Is this safe to merge?"])) == [
+        "b/shop/cart.py",
+        "price = cents(item)",
+        "price = float(item)",
+        "Is this safe to merge?",
+    ]
+
+
 def spelt(number):
     return "".join(chr(ord("a") + int(digit)) for digit in f"{number:06}")
 
