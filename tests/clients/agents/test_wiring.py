@@ -234,10 +234,25 @@ def test_the_users_own_entry_named_sgm_is_kept_and_mentioned(agent, folder, home
     write(path, own if path.suffix == ".json" else '[mcp_servers.sgm]\nurl = "http://x"\n')
     before = everything(home)
 
-    assert f"Kept your own MCP entry `sgm` in {path}" in agent.wire(folder)[-1]
+    agent.wire(folder)
+
+    assert (
+        f"Delete `{agent.servers}.sgm` from {path}, then run `sgm-client setup {agent.name}`" in agent.hindrances()[0]
+    )
     assert read(path)[agent.servers] == {"sgm": {"url": "http://x"}}
     agent.unwire(folder)
     assert everything(home) == before
+
+
+def test_an_entry_that_claude_keeps_for_one_folder_is_mentioned(folder):
+    agent, projects = AGENTS["claude"], {"/shop": {"mcpServers": {"sgm": {"url": "http://x"}}}, "/site": {}}
+    write(agent.paths()[1], json.dumps({"projects": projects}))
+
+    agent.wire(folder)
+
+    [line] = agent.hindrances()
+    assert line.startswith("In /shop, ") and "`claude mcp remove sgm --scope local`" in line
+    assert read(agent.paths()[1])["projects"] == projects
 
 
 @pytest.mark.parametrize(
@@ -251,7 +266,8 @@ def test_the_users_own_entry_named_sgm_is_kept_and_mentioned(agent, folder, home
 def test_hooks_that_the_user_turned_off_stay_off(folder, name, which, text):
     write(AGENTS[name].paths()[which], text)
 
-    assert "Hooks are turned off" in AGENTS[name].wire(folder)[-1]
+    AGENTS[name].wire(folder)
+
     assert "Hooks are turned off" in AGENTS[name].hindrances()[0]
 
 

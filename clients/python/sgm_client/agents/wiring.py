@@ -66,7 +66,7 @@ class Agent:
         return list(self._hindrances(*self._open({})))
 
     def wire(self, folder: Path) -> list[str]:
-        """Returns lines for the user. What is there already keeps its place, and the keys that the user gave it."""
+        """Returns a line for each changed file. What is there already keeps its place, and the user's keys."""
         hooks, servers = self._open(found := self._found(folder))
         self._add_hooks(hooks, f"{shlex.join(saved.command(folder, 'hook', self.name))} {QUIETLY}")
         entry = (self.servers, "sgm")
@@ -77,7 +77,7 @@ class Agent:
                 servers.put((*entry, key), self.server(folder)[key])
         self._record(folder).touch(0o600)
         self._record(folder).write_text(json.dumps(found), "utf-8")
-        return [*_save(hooks, servers), *self._hindrances(hooks, servers)]
+        return _save(hooks, servers)
 
     def unwire(self, folder: Path) -> list[str]:
         hooks, servers = self._open(self._found(folder))
@@ -116,8 +116,8 @@ class Agent:
             yield f"Hooks are turned off by `{'.'.join(map(str, self.off_switch[0]))}` in {hooks.path}."
         if servers.get(self.servers, "sgm") is not None and not self._has_our_server(servers):
             yield (
-                f"Kept your own MCP entry `sgm` in {servers.path}. For commits to use this sign-in and the "
-                "repository's project, remove or rename it and run setup again."
+                f"Kept your own MCP entry `sgm`, so the agent's tools use neither this sign-in nor the repository's "
+                f"project. Delete `{self.servers}.sgm` from {servers.path}, then run `sgm-client setup {self.name}`."
             )
 
     def _open(self, found: Found) -> tuple[SettingsFile, SettingsFile]:
@@ -149,6 +149,16 @@ class Claude(Agent):
     def server(self, folder: Path) -> dict[str, Any]:
         return {"type": "stdio"} | super().server(folder)
 
+    def _hindrances(self, hooks: SettingsFile, servers: SettingsFile) -> Iterator[str]:
+        yield from super()._hindrances(hooks, servers)
+        # Where `claude mcp add` puts an entry unless it is given a scope.
+        for project in servers.get("projects") or ():
+            if servers.get("projects", project, self.servers, "sgm") is not None:
+                yield (
+                    f"In {project}, your own MCP entry `sgm` hides the one from setup. "
+                    "Run `claude mcp remove sgm --scope local` there."
+                )
+
 
 class Codex(Agent):
     name, title, programs = "codex", "Codex", ("codex",)
@@ -168,15 +178,12 @@ class Codex(Agent):
         yield from super()._hindrances(hooks, servers)
         if servers.get("features", "hooks") is False:
             yield f"Hooks are turned off by `features.hooks` in {servers.path}."
-
-    def hindrances(self) -> list[str]:
-        hooks, config = self._open({})
         # Codex names a hook by its file, event and position, as in hooks.json:session_start:0:0.
         places = (f"hooks.json:{keys[1]}:{keys[2]}:{keys[-1]}".lower() for keys in self._ours(hooks))
-        names = config.get("hooks", "state") or ()
-        trusted = [name for name in names if config.get("hooks", "state", name, "trusted_hash")]
-        is_approved = all(any(name.replace("_", "").endswith(place) for name in trusted) for place in places)
-        return super().hindrances() + ([] if is_approved else [self.approval])
+        names = servers.get("hooks", "state") or ()
+        trusted = [name for name in names if servers.get("hooks", "state", name, "trusted_hash")]
+        if not all(any(name.replace("_", "").endswith(place) for name in trusted) for place in places):
+            yield self.approval
 
 
 class Gemini(Agent):

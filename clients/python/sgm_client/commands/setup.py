@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sgm_client import forwarder, saved, tokens
 from sgm_client.agents.state import forget_all
-from sgm_client.agents.wiring import AGENTS, SettingsError
+from sgm_client.agents.wiring import AGENTS, Agent, SettingsError
 from sgm_client.commands.status import access
 from sgm_client.models import Json
 from sgm_client.remote import CHECK_SECONDS, Remote, account_from_environment
@@ -37,7 +37,7 @@ def setup(folder: Path, names: Sequence[str], url: str | None, sign_in_again: bo
     if not names:
         say(f"No coding agent was found. Name yours, from: {', '.join(AGENTS)}.")
         return 0
-    status = _for_each(names, lambda name: [*AGENTS[name].wire(folder), AGENTS[name].approval])
+    status = _for_each(names, lambda name: _wire(AGENTS[name], folder))
     say(f"\n{REMINDER}")
     return status
 
@@ -60,6 +60,12 @@ def remove(folder: Path, names: Sequence[str]) -> int:
     return status
 
 
+def _wire(agent: Agent, folder: Path) -> list[str]:
+    changes = agent.wire(folder)
+    lines = [*changes, agent.approval] if changes else ["Already set up."]
+    return lines + [line for line in agent.hindrances() if line not in lines]
+
+
 def _for_each(names: Sequence[str], change: Callable[[str], list[str]]) -> int:
     """One agent's broken settings do not hold up the others."""
     status = 0
@@ -69,7 +75,7 @@ def _for_each(names: Sequence[str], change: Callable[[str], list[str]]) -> int:
         except SettingsError as error:
             lines, status = [f"Nothing was changed. {error}"], 1
         if lines:
-            say("\n  ".join([f"\n{AGENTS[name].title}:", *filter(None, lines)]))
+            say("\n  ".join([f"\n{AGENTS[name].title}:", *lines]))
     return status
 
 
