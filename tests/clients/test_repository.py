@@ -58,6 +58,23 @@ def test_a_setting_that_was_typed_into_the_file_is_read(shop):
     assert project(shop) == "api"
 
 
+def test_a_setting_in_an_included_file_is_read(shop):
+    (shop / "team.gitconfig").write_text("[sgm]\nproject = a\\\npi\n")
+    git(shop, "config", "include.path", "../team.gitconfig")
+
+    assert project(shop) == "api"
+
+
+def test_git_is_needed_only_where_a_project_may_be_set(shop, tmp_path, monkeypatch):
+    git(tmp_path, "clone", "shop", "copy")
+    git(shop, "config", "sgm.project", "api")
+    monkeypatch.setenv("PATH", str(tmp_path))
+
+    assert project(tmp_path / "copy") == "shop"
+    with pytest.raises(Failure, match="git is not on the PATH"):
+        project(shop)
+
+
 @pytest.mark.parametrize("name", ["a\nb", "shop ", "x" * 201, "caf\udce9"], ids=ascii)
 def test_a_name_that_cannot_be_sent_is_a_failure_and_not_every_project(name, tmp_path):
     with pytest.raises(Failure, match=r"sgm\.project"):

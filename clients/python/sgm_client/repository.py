@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,22 +11,13 @@ from sgm_client.transport import Failure
 LONGEST_NAME = 200
 
 _ORIGIN = re.compile(r'\[remote "origin"\][^\[]*?\burl *= *(.+)')
-_SECTION = re.compile(r"^[ \t]*\[([^\]\n]*)\]", re.MULTILINE)
-_VALUE = r'((?:"(?:\\.|[^"\\\n])*"|\\.|[^"\\#;\n])*)'  # up to a comment
-_NOT_IN_A_HEADER = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]|^\s|\s$")
+_MAY_NAME_A_PROJECT = re.compile(r"project\s*=|\[include", re.IGNORECASE)
 
 
 class Repository(NamedTuple):
     name: str  # that its clones and worktrees share
     root: Path  # of this checkout
     git: Path  # the folder with its settings, which worktrees share
-
-    def setting(self, name: str) -> str | None:
-        """The git setting `sgm.NAME`, from the repository's own file."""
-        parts = _SECTION.split(_text(self.git / "config"))
-        ours = "\n".join(body for title, body in zip(parts[1::2], parts[2::2], strict=True) if title.lower() == "sgm")
-        values = re.findall(rf"^[ \t]*{name}[ \t]*={_VALUE}", ours, re.MULTILINE | re.IGNORECASE)
-        return re.sub(r'\\(.)|"', r"\1", values[-1].strip()) if values else None
 
 
 def find(folder: Path) -> Repository | None:
@@ -47,15 +39,37 @@ def find(folder: Path) -> Repository | None:
 
 def project_of(repository: Repository | None) -> str | None:
     """A name that cannot be sent is a `Failure`: with no name, a request would cover every project."""
-    project = os.environ.get("SGM_PROJECT", "").strip() or (
-        repository and (repository.setting("project") or repository.name)
-    )
-    if project and (len(project) > LONGEST_NAME or _NOT_IN_A_HEADER.search(project)):
+    project = os.environ.get("SGM_PROJECT", "").strip() or (repository and _project_in_git(repository))
+    if project and (len(project) > LONGEST_NAME or project != project.strip() or any(map(_is_control, project))):
         raise Failure(
             f"The project's name is over {LONGEST_NAME} characters, or holds control characters or outer spaces. "
             "Choose another with `git config sgm.project NAME` or SGM_PROJECT."
         )
     return project or None
+
+
+def git_config(folder: Path, *arguments: str) -> str:
+    """A setting as git reads it there, or "" if it is not set."""
+    from subprocess import SubprocessError, run
+
+    command = ["git", "-C", str(folder), "config", *arguments]
+    with suppress(OSError, SubprocessError):
+        ended = run(command, capture_output=True, timeout=5)
+        if ended.returncode in (0, 1):
+            return ended.stdout.decode(errors="surrogateescape").removesuffix("\n")
+    raise Failure(f"`git config {arguments[-1]}` failed: git is not on the PATH, or cannot read its settings.")
+
+
+def _project_in_git(repository: Repository) -> str:
+    """Only the repository's own settings count, since a global name would mix every repository's notes."""
+    config = repository.git / "config"
+    if not _MAY_NAME_A_PROJECT.search(_text(config)):  # which spares most hooks the start of git
+        return repository.name
+    return git_config(repository.root, "--file", str(config), "--includes", "sgm.project") or repository.name
+
+
+def _is_control(character: str) -> bool:
+    return character < " " or "\x7f" <= character <= "\x9f" or "\ud800" <= character <= "\udfff"
 
 
 def _text(file: Path) -> str:

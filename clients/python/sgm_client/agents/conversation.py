@@ -107,15 +107,12 @@ class Conversation:
             yield QUESTION
 
     def _may_ask(self) -> bool:
-        from subprocess import SubprocessError, run
-
         # SGM_ASK: `0` stops a coding agent from being asked to commit after real work.
         if os.environ.get("SGM_ASK", "").strip().lower() in ("0", "false", "no", "off"):
             return False
-        command = ["git", "-C", str(self.cwd), "config", "--bool", "sgm.ask"]
         try:
-            return run(command, capture_output=True, timeout=1).stdout.strip() != b"false"
-        except (OSError, SubprocessError):
+            return repository.git_config(self.cwd, "--bool", "sgm.ask") != "false"
+        except Failure:
             return True
 
     def _notice_compaction(self) -> None:

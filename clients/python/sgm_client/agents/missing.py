@@ -18,7 +18,7 @@ _ENDINGS = (
 )
 # These also end the names of products, sites and attributes, such as Node.js, docs.rs and response.json.
 _DOUBTFUL_ENDINGS = "c|cc|cpp|cs|ex|h|js|json|lock|rs|sh|sql"
-_WORD = re.compile(r"""(`?)([^\s`"'“”\u2018\u2019,;|\u3000-\u9fff\uff00-\uffef]+)""")
+_WORD = re.compile(r"""(`?)([^\s`"',;|]+)""")
 _PATH = re.compile(
     rf"(?:\./)?(?P<path>(?P<folders>(?:\.?\w[\w-]*/(?:\.?\w[\w.-]*/)*)?)"
     rf"(?:\w[\w.-]*\.(?:{_ENDINGS}|(?P<doubtful>{_DOUBTFUL_ENDINGS}))|(?<=/)(?:Dockerfile|Makefile)))"
@@ -49,7 +49,8 @@ def flags(notes: dict[str, str], checkout: Repository, deadline: float) -> list[
 
 def paths_in(text: str) -> list[str]:
     paths, previous = [], ""
-    for tick, word in _WORD.findall(text.replace("](", " ")):
+    spaced = "".join(" " if _ends_a_word(character) else character for character in text.replace("](", " "))
+    for tick, word in _WORD.findall(spaced):
         word = word.replace("**", "").lstrip("([").rstrip(".:!?)]")
         found = len(word) <= LONGEST_PATH and previous not in _VERBS and _PATH.fullmatch(word)
         is_plain = found and (not found["doubtful"] or found["folders"] or found["line"] or tick)
@@ -57,6 +58,11 @@ def paths_in(text: str) -> list[str]:
             paths.append(found["path"])
         previous = word
     return list(dict.fromkeys(paths))
+
+
+def _ends_a_word(character: str) -> bool:
+    """Curly quotes, and scripts that use no spaces. A pattern with such ranges takes milliseconds to compile."""
+    return character in "“”\u2018\u2019" or "\u3000" <= character <= "\u9fff" or "\uff00" <= character <= "\uffef"
 
 
 def _lacked(paths: set[str], checkout: Repository, deadline: float) -> set[str]:
