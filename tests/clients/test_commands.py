@@ -8,6 +8,7 @@ import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from subprocess import PIPE
 from urllib.parse import urlencode, urlsplit
 
 import httpx2
@@ -15,6 +16,7 @@ import pytest
 from django.db import connection
 from mcp import Client, StdioServerParameters
 
+from orgtree.models import Tenant
 from sgm_client import cli, saved
 from sgm_client.transport import Failure
 from tests.clients.loopback import listening, passing_to
@@ -111,6 +113,39 @@ def test_a_token_is_saved_privately_used_and_removed(acme, run, port, folder):
     run("setup", "--remove")
     assert not folder.exists()
     assert "Not set up" in run("status", status=1)
+
+
+def test_setup_asks_for_approval_only_while_it_is_wanted(acme, run, port, folder):
+    first = run("setup", "codex", "--url", port.url, SGM_TOKEN=acme.agent("seo").secret)
+    assert first.count("until you approve") == run("setup").count("until you approve") == 1
+
+    codex = folder.parents[1] / ".codex"
+    with (codex / "config.toml").open("a") as config:
+        for event in ("session_start", "user_prompt_submit", "post_tool_use", "stop"):
+            config.write(f'[hooks.state."{codex}/hooks.json:{event}:0:0"]\ntrusted_hash = "x"\n')
+
+    assert "Codex:\n  Already set up.\n\n" in run("setup")
+
+
+def test_setup_finishes_when_nobody_reads_its_output(acme, run, port, folder):
+    run("setup", "--url", port.url, SGM_TOKEN=acme.agent("seo").secret)
+
+    with subprocess.Popen(saved.command(folder, "setup", "codex"), stdout=PIPE, stderr=PIPE) as setup:
+        setup.stdout.close()
+        assert (setup.stderr.read(), setup.wait()) == (b"", 0)
+    assert "Codex: wired" in run("status")
+
+
+def test_a_suspension_is_named_as_a_cause_and_signs_nobody_out(acme, run, port, browser, tmp_path):
+    with_token = ("--config", str(tmp_path / "other"))
+    run("setup", "--url", port.url)
+    run("setup", "--url", port.url, *with_token, SGM_TOKEN=acme.agent("seo").secret)
+
+    for options in ((), with_token):
+        Tenant.objects.update(suspended=True)
+        assert "organization is suspended" in run("status", *options, status=1)
+        Tenant.objects.update(suspended=False)
+        run("status", *options)
 
 
 def test_commits_and_recalls_keep_to_the_repository_and_print_no_controls(acme, run, port):

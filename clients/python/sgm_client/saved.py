@@ -14,7 +14,6 @@ from sgm_client.transport import Answer, Failure, Server, SignedOut
 FILE = "credential.json"
 DRAFT = "credential.json.new"
 LOCK = "lock"
-SET_UP_AGAIN = "Run `sgm-client setup` again."
 
 
 class Account(NamedTuple):
@@ -99,7 +98,10 @@ def send(folder: Path, path: str, body: bytes, headers: Mapping[str, str], deadl
         _refresh(folder, account, deadline)
         answer = load(folder).send(path, body, headers, deadline)
     if answer.status == 401:
-        raise SignedOut(f"Signed out: the server refused the saved credential. {SET_UP_AGAIN}")
+        raise SignedOut(
+            "Signed out: the server refused the saved credential. Unless the organization is suspended or the "
+            "workspace is archived, run `sgm-client setup` again."
+        )
     return answer
 
 

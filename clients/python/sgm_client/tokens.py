@@ -24,7 +24,9 @@ def exchange(account: Account, **grant: str) -> Account:
                 shares="share" in scopes,
             )
         case {"error": "invalid_grant" | "invalid_client"}:
-            raise SignedOut(f"Signed out: the server has ended this connection. {saved.SET_UP_AGAIN}")
+            raise SignedOut("Signed out: the server has ended this connection. Run `sgm-client setup` again.")
+        case {"error": "temporarily_unavailable"} if answer.status == 503:
+            raise Failure("The organization is suspended, the workspace is archived, or the server is at fault (503).")
     answer.checked()
     raise Failure("What answers at the address is not an SGM server.")
 
