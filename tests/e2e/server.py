@@ -1,10 +1,12 @@
 """`sgm up` as a user runs it, in a home of its own."""
 
 import os
+import random
 import socket
 import subprocess
 import sys
 import time
+from contextlib import suppress
 
 import httpx2
 import psutil
@@ -15,11 +17,17 @@ from sgm_site.installation.home import Home
 SGM = [sys.executable, "-m", "sgm_site"]
 # Making a client takes longer than a request. Each request still connects anew, and so may reach any web process.
 HTTP = httpx2.Client(timeout=60, limits=httpx2.Limits(max_keepalive_connections=0))
+# Below the ports that the system hands out, which any connection could take before a slow server has bound its own.
+# Each worker has a thousand, and gives none twice.
+_FIRST_PORT = 12_000 + 1000 * (int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw")) % 20)
+_PORTS = iter(random.SystemRandom().sample(range(_FIRST_PORT, _FIRST_PORT + 1000), 1000))
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    for port in _PORTS:
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise AssertionError("no port is free")
 
 
 def eventually(check, seconds=90):
