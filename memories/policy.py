@@ -54,7 +54,12 @@ def may_write(caller: Caller, place: Place) -> bool:
 
 def is_shared(caller: Caller, place: Place) -> bool:
     """Whether it holds the team's own notes, and the caller's person lets it write those in spite of its pin."""
-    return caller.shares and not caller.has_user_header and place[:2] == (parent_team(caller), "")
+    return caller.shares and not place.user and _is_in_own_team(caller, place)
+
+
+def _is_in_own_team(caller: Caller, place: Place) -> bool:
+    """A request with SGM-User is for that user alone, and has no team."""
+    return not caller.has_user_header and place.namespace == parent_team(caller)
 
 
 def _unless_shared(caller: Caller, naming: NamedPlace, place: Place) -> Place:
@@ -261,7 +266,7 @@ def _reach_from(
     caller: Caller, tree: Tree, naming: NamedPlace, inherit: bool | None, cross_scope: bool, listing: bool
 ) -> Reach:
     place, contained = _contained(caller, tree, naming, cross_scope)
-    if _unless_shared(replace(caller, shares=True) if caller.person else caller, naming, place) != place:
+    if caller.person and "user" not in naming.levels and _is_in_own_team(caller, place):
         # At every level of consent, TEAM finds the team's own notes.
         contained = replace(contained, users=frozenset({"", place.user}), with_store_items=False)
     if inherit and not caller.inherit:
@@ -475,7 +480,8 @@ def _expand(caller: Caller, shorthand: str) -> str:
 
 
 def parent_team(caller: Caller) -> str:
-    parent = caller.lineage[-2]
+    """An agent's, if its workspace is in one."""
+    parent = caller.lineage[-2] if caller.is_agent else caller.root
     return parent if kind_of(parent) == TEAM else ""
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from uuid import UUID
 
@@ -35,8 +36,11 @@ class Occasion(Wanted):
 
     def was_read(self, hit: Hit) -> bool:
         """Whether it was imported from one of the files that the agent reads for itself."""
-        starts = (f"{MARKDOWN_KEY}{name}{'' if name.endswith('/') else '#'}" for name in self.exclude_files)
-        return (hit.record.key or "").startswith(tuple(starts))
+        return (hit.record.key or "").startswith(self._starts_of_keys)
+
+    @cached_property
+    def _starts_of_keys(self) -> tuple[str, ...]:
+        return tuple(f"{MARKDOWN_KEY}{name}{'' if name.endswith('/') else '#'}" for name in self.exclude_files)
 
 
 def give_context(caller: Caller, occasion: Occasion) -> Told:
@@ -60,7 +64,7 @@ def give_context(caller: Caller, occasion: Occasion) -> Told:
             "context",
             [hit.record for hit in told.hits],
             at=reach.place,
-            team=policy.parent_team(caller) if caller.is_agent else "",
+            team=policy.parent_team(caller),
             project=reach.place.project or caller.default_project,
             **({"briefing": True} if is_briefing else {}),
         )

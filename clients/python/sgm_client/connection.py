@@ -4,6 +4,8 @@ import os
 from dataclasses import dataclass, field
 from typing import Self
 
+from sgm_client.transport import root_of
+
 DEFAULT_URL = "http://127.0.0.1:8000"
 
 
@@ -30,7 +32,7 @@ class Connection:
         # takes the place of the repository's name.
         user, project = (os.environ.get(name) for name in ("SGM_USER", "SGM_PROJECT"))
         return cls(
-            url.rstrip("/").removesuffix("/mcp").removesuffix("/api/v1"),
+            root_of(url),
             header_value("SGM_TOKEN", token.strip()),
             None if user is None else header_value("SGM_USER", user.strip()),
             None if project is None else header_value("SGM_PROJECT", project.strip()),

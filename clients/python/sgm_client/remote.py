@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 from sgm_client import repository, saved
 from sgm_client.connection import header_value
 from sgm_client.models import Json
-from sgm_client.transport import Answer, Failure, Server
+from sgm_client.transport import NOT_SGM, Answer, Failure, Server
 
 CALL_SECONDS = 120
 CHECK_SECONDS = 5
@@ -37,8 +37,7 @@ class Remote(NamedTuple):
 
     def working_in(self, checkout: Path) -> Self:
         def header() -> dict[str, str]:
-            project = repository.project_of(repository.find(checkout))
-            return {"SGM-Repository": project} if project else {}
+            return repository.header_for(repository.project_of(repository.find(checkout)))
 
         return self._replace(project_header=header)
 
@@ -62,7 +61,7 @@ class Remote(NamedTuple):
             case {"error": {"message": str(message)}} if answer.status != 401:
                 raise Failure(f"The server refused the request ({answer.status}): {message}")
         answer.checked()
-        raise Failure("What answers at the address is not an SGM server.")
+        raise Failure(f"{NOT_SGM}.")
 
     def result(self, method: str, params: Json, seconds: float) -> Json:
         answer = self.ask(method, params, seconds)

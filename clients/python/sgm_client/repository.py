@@ -48,6 +48,10 @@ def project_of(repository: Repository | None) -> str | None:
     return project or None
 
 
+def header_for(project: str | None) -> dict[str, str]:
+    return {"SGM-Repository": project} if project else {}
+
+
 def git_config(folder: Path, *arguments: str) -> str:
     """A setting as git reads it there, or "" if it is not set."""
     from subprocess import SubprocessError, run

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from sgm_client.repository import header_for
 from sgm_client.transport import Answer, Failure, Server, SignedOut
 
 FILE = "credential.json"
@@ -63,7 +64,7 @@ def save(folder: Path, account: Account) -> None:
     """Call it under `locked`."""
     draft = folder / DRAFT
     draft.unlink(missing_ok=True)
-    with open(draft, "x", opener=_private) as file:
+    with open(draft, "x", opener=private) as file:
         json.dump(account._asdict() | {"server": account.server._asdict()}, file, indent=2)
         file.flush()
         os.fsync(file.fileno())
@@ -75,19 +76,19 @@ def locked(folder: Path) -> Iterator[None]:
     """For whoever changes the credential. Readers need no lock, since the file is replaced whole."""
     import fcntl  # which Windows lacks
 
-    with open(folder / LOCK, "a", opener=_private) as lock:
+    with open(folder / LOCK, "a", opener=private) as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         yield
 
 
-def _private(path: str, flags: int) -> int:
-    return os.open(path, flags, 0o600)
+def private(path: str, flags: int) -> int:
+    """An opener. A file that is missing is made, for this user alone."""
+    return os.open(path, flags | os.O_CREAT, 0o600)
 
 
 def post(folder: Path, path: str, body: Any, *, project: str | None, seconds: float) -> dict[str, Any]:
     """The server's answer to JSON, within so many seconds in all, or else a `Failure`."""
-    headers = {"SGM-Repository": project} if project else {}
-    return send(folder, path, json.dumps(body).encode(), headers, time.monotonic() + seconds).checked()
+    return send(folder, path, json.dumps(body).encode(), header_for(project), time.monotonic() + seconds).checked()
 
 
 def send(folder: Path, path: str, body: bytes, headers: Mapping[str, str], deadline: float) -> Answer:

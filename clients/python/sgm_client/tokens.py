@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 
 from sgm_client import saved
 from sgm_client.saved import Account
-from sgm_client.transport import Answer, Failure, SignedOut
+from sgm_client.transport import NOT_SGM, Answer, Failure, SignedOut
 
 SECONDS = 30
 EARLY_SECONDS = 60  # a token counts as expired this long before it is
@@ -28,7 +28,7 @@ def exchange(account: Account, **grant: str) -> Account:
         case {"error": "temporarily_unavailable"} if answer.status == 503:
             raise Failure("The organization is suspended, the workspace is archived, or the server is at fault (503).")
     answer.checked()
-    raise Failure("What answers at the address is not an SGM server.")
+    raise Failure(f"{NOT_SGM}.")
 
 
 def refresh(folder: Path, stale_token: str) -> None:

@@ -12,6 +12,7 @@ from urllib.parse import unquote, urlsplit
 if TYPE_CHECKING:
     from ssl import SSLContext
 
+NOT_SGM = "What answers at the address is not an SGM server"
 _CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR")
 
 
@@ -38,7 +39,12 @@ class Answer(NamedTuple):
             raise Failure(f"The address redirects ({self.status}). Give the server's own, with https if it uses that.")
         if self.status == 429 or (isinstance(self.body, dict) and "error" in self.body):
             raise Failure(f"The server refused the request ({self.status}).")
-        raise Failure(f"What answers at the address is not an SGM server ({self.status}).")
+        raise Failure(f"{NOT_SGM} ({self.status}).")
+
+
+def root_of(url: str) -> str:
+    """People also give the address of MCP or of the API."""
+    return url.rstrip("/").removesuffix("/mcp").removesuffix("/api/v1")
 
 
 class Server(NamedTuple):
@@ -54,7 +60,7 @@ class Server(NamedTuple):
         """With the proxy and the certificates that the environment names at present."""
         from urllib.request import getproxies, proxy_bypass
 
-        url = url.strip().rstrip("/").removesuffix("/mcp").removesuffix("/api/v1")
+        url = root_of(url.strip())
         try:
             parts = urlsplit(url)
             url = url.replace(parts.netloc, parts.netloc.encode("idna").decode(), 1)
@@ -101,10 +107,8 @@ class Server(NamedTuple):
         from http.client import HTTPConnection, HTTPSConnection  # most runs of a hook send nothing
 
         server, peer = urlsplit(self.url), urlsplit(self.proxy or self.url).netloc.rpartition("@")[2]
-        target, headers = (
-            server.path + path,
-            {"Content-Type": "application/json", "User-Agent": "sgm-client", **headers},
-        )
+        target = server.path + path
+        headers = {"Content-Type": "application/json", "User-Agent": "sgm-client", **headers}
         if server.scheme == "https":
             connection: HTTPConnection = HTTPSConnection(peer, timeout=seconds, context=self._trust())
             if self.proxy:

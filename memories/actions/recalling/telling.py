@@ -49,7 +49,7 @@ def tell(hits: list[Hit], gist: str, budget: int, zone: tzinfo, heading: str = B
 
 
 def tell_briefing(pinned: list[Hit], caller: Caller, budget: int, zone: tzinfo) -> Told:
-    team = policy.parent_team(caller) if caller.is_agent else ""
+    team = policy.parent_team(caller)
     shares = team and policy.may_write(caller, Place(team, project=caller.project))
     advice = [f"{WHEN_TO_COMMIT}{TO_SHARE if shares else ''}."] if policy.writes(caller, caller.home) else []
     told = tell(pinned, "", budget - sum(len(line) + 1 for line in [MORE_PINNED, *advice]), zone, PINNED)

@@ -26,9 +26,8 @@ FIX = "If pytest says that the database is being accessed by other users, stop t
 
 
 @pytest.fixture(params=["from the trail", "rolled up"])
-def settle(request, monkeypatch):
-    monkeypatch.setattr(report, "COMMIT_LAG", timedelta())
-    return tend_health if request.param == "rolled up" else lambda: None
+def settle(request, roll_up):
+    return roll_up if request.param == "rolled up" else lambda: None
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from typing import Any
 from sgm_client import repository, saved
 from sgm_client.agents.events import COMPACTING, PROMPT, START, STOP, TOOL, Event
 from sgm_client.agents.state import State, note_success
-from sgm_client.transport import Failure
+from sgm_client.transport import NOT_SGM, Failure
 
 LONGEST_PROMPT = 1_000_000  # bytes
 LONGEST_TEXT = 10_000  # far over the server's budget
@@ -152,7 +152,7 @@ class Conversation:
                 if all(map(_is_memory, results)):
                     note_success(self.folder, self.event.agent)
                     return text, {result["id"]: result["content"] for result in results}
-        raise Failure("What answers at the address is not an SGM server.")
+        raise Failure(f"{NOT_SGM}.")
 
     def _rule_files(self) -> list[str]:
         """By the names that the Markdown import gives them."""

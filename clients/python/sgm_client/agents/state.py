@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Self
 from zlib import crc32
 
+from sgm_client.saved import private
+
 KEPT_DAYS = 30
 
 
@@ -29,7 +31,7 @@ class State:
     def __enter__(self) -> Self:
         import fcntl  # which Windows lacks
 
-        self._file = open(self._path, "r+b", buffering=0, opener=_private)
+        self._file = open(self._path, "r+b", buffering=0, opener=private)
         fcntl.flock(self._file, fcntl.LOCK_EX)
         try:
             kept = dict(json.load(self._file))
@@ -55,7 +57,7 @@ class State:
 
 
 def note_failure(folder: Path, agent: str, reason: str) -> None:
-    with suppress(OSError), open(_made(folder) / f"{agent}.failure", "w", encoding="utf-8", opener=_private) as file:
+    with suppress(OSError), open(_made(folder) / f"{agent}.failure", "w", encoding="utf-8", opener=private) as file:
         file.write(f"{time.strftime('%Y-%m-%d %H:%M UTC', time.gmtime())}: {reason}")
 
 
@@ -83,10 +85,6 @@ def forget_all(folder: Path) -> None:
 def _made(folder: Path) -> Path:
     (folder / "state").mkdir(0o700, exist_ok=True)
     return folder / "state"
-
-
-def _private(path: str, flags: int) -> int:
-    return os.open(path, flags | os.O_CREAT, 0o600)
 
 
 def _prune(state: Path) -> None:
