@@ -19,6 +19,7 @@ from typing import Any
 import psutil
 import psycopg
 
+from benchmarks.databases import Database
 from sgm_site.commands.up import SGM, is_ready
 from sgm_site.embedded.postgres import SUPERUSER
 from sgm_site.installation.home import Home
@@ -82,6 +83,7 @@ class Server:
     port: int
     process: psutil.Popen | None = None
     checkout: Path = Path(__file__).parent.parent
+    database: Database | None = None  # in place of the embedded one
 
     def start(self) -> None:
         command = [*SGM, "up", f"--port={self.port}"]
@@ -102,8 +104,13 @@ class Server:
         return (
             {"SGM_RATE_LIMIT": "10000000"}
             | dict(os.environ)
+            | (self.database.environment if self.database else {})
             | {"SGM_HOME": str(self.home.path), "PYTHONPATH": str(self.checkout)}
         )
+
+    @property
+    def superuser_url(self) -> str:
+        return self.database.urls[SUPERUSER] if self.database else self.home.database_url(SUPERUSER)
 
     def command(self, *arguments: str) -> str:
         return subprocess.check_output([*SGM, *arguments], cwd=self.checkout, env=self.environment, text=True).strip()
@@ -112,7 +119,7 @@ class Server:
         return Client(self.port, self.command("tenant", "create", slug))
 
     def wait_until_linked(self) -> None:
-        with psycopg.connect(self.home.database_url(SUPERUSER), autocommit=True) as admin:
+        with psycopg.connect(self.superuser_url, autocommit=True) as admin:
             while admin.execute("SELECT FROM memories_chore LIMIT 1").rowcount:
                 time.sleep(0.1)
 
@@ -132,10 +139,10 @@ def free_port() -> int:
 
 
 @contextmanager
-def throwaway_server(checkout: Path = Server.checkout) -> Iterator[Server]:
+def throwaway_server(checkout: Path = Server.checkout, database: Database | None = None) -> Iterator[Server]:
     """`sgm up` in a new home."""
     with tempfile.TemporaryDirectory(prefix="sgm-benchmark-") as folder:
-        server = Server(Home(Path(folder)), free_port(), checkout=checkout)
+        server = Server(Home(Path(folder)), free_port(), checkout=checkout, database=database)
         try:
             server.start()
             yield server

@@ -18,7 +18,7 @@ from memories import limits
 from memories.migrations._frozen import VaryingBits
 from memories.places import Place
 from orgtree.addresses import MAX_NAME
-from orgtree.models import Node, TenantRow
+from orgtree.models import Node, ShardedRow
 
 SMALL_METADATA = 400  # characters of JSON, which always fit in an index
 _EXPIRES = Q(expires_at__isnull=False)
@@ -31,7 +31,7 @@ def _within_tenant(target: type[models.Model], **options: Any) -> Any:
     )
 
 
-class Namespace(TenantRow):
+class Namespace(ShardedRow):
     address = models.CharField(max_length=MAX_NAME)
     node = _within_tenant(Node, null=True)  # none for a custom namespace
     node_id: int | None
@@ -46,7 +46,7 @@ class Namespace(TenantRow):
         indexes = [models.Index(fields=["tenant", "expires_at"], condition=_EXPIRES, name="namespace_expiry")]
 
 
-class Shelf(TenantRow):
+class Shelf(ShardedRow):
     """The memories of one namespace, user and project: the finest unit by which access differs.
 
     Search reads whole shelves and takes its term statistics from them, and a shelf's row is the lock that every
@@ -70,7 +70,7 @@ class Shelf(TenantRow):
         ]
 
 
-class Memory(TenantRow):
+class Memory(ShardedRow):
     """One version of a memory. `id` is internal and grows in commit order; callers see `uuid`."""
 
     uuid = models.UUIDField()
@@ -152,7 +152,7 @@ class Memory(TenantRow):
         ]
 
 
-class Derived(TenantRow):
+class Derived(ShardedRow):
     """Made from a current memory. It goes when the memory is superseded or erased."""
 
     memory = _within_tenant(Memory)
@@ -244,7 +244,7 @@ class Chore(Derived):
         indexes = [models.Index(fields=["kind", "tenant", "memory"], name="chore_by_tenant")]
 
 
-class Link(TenantRow):
+class Link(ShardedRow):
     """The worker's guess that one version changes or restates another. It goes when either is erased."""
 
     pk = models.CompositePrimaryKey("older", "newer", "tenant")
@@ -272,7 +272,7 @@ class Link(TenantRow):
         ]
 
 
-class Proposal(TenantRow):
+class Proposal(ShardedRow):
     """An agent's write that waits for review. No search reads this table, and a decision removes the row."""
 
     class Action(models.TextChoices):
@@ -317,7 +317,7 @@ class Proposal(TenantRow):
         ]
 
 
-class LastUse(TenantRow):
+class LastUse(ShardedRow):
     """When a version was last returned to a token, worked out from the trail."""
 
     memory = models.OneToOneField(Memory, models.DO_NOTHING, db_constraint=False, primary_key=True, related_name="+")
@@ -327,7 +327,7 @@ class LastUse(TenantRow):
         db_table = '"memory_plugin"."last_use"'
 
 
-class RecallCount(TenantRow):
+class RecallCount(ShardedRow):
     """The queries from one node on one day, also from the trail. The node 0 marks how far that has been read."""
 
     pk = models.CompositePrimaryKey("tenant", "day", "node_id")
@@ -342,7 +342,7 @@ class RecallCount(TenantRow):
         indexes = [models.Index(fields=["tenant", "last_event"], name="recall_count_progress")]
 
 
-class ContextCount(TenantRow):
+class ContextCount(ShardedRow):
     """The requests for context from one team's workspaces, in one project and on one day. Also from the trail."""
 
     pk = models.CompositePrimaryKey("tenant", "day", "team", "project")
@@ -357,7 +357,7 @@ class ContextCount(TenantRow):
         db_table = '"memory_plugin"."context_count"'
 
 
-class UseByOthers(TenantRow):
+class UseByOthers(ShardedRow):
     """How often a version came with the prompts of people or agents other than its author, in one team and project."""
 
     pk = models.CompositePrimaryKey("memory", "team", "project", "tenant")
@@ -373,7 +373,7 @@ class UseByOthers(TenantRow):
         indexes = [models.Index(fields=["tenant", "team"], name="use_by_team")]
 
 
-class Miss(TenantRow):
+class Miss(ShardedRow):
     """A query that found nothing, in a tenant that keeps these. Its place is in the workspace that asked."""
 
     id = models.UUIDField(primary_key=True)  # sorts by time

@@ -43,6 +43,7 @@ DJANGO_COMMANDS = {
     "model": "Download, show or change the embedding model",
     "bootstrap": "Create the first operator",
     "migrate": "Bring the database's schema up to date",
+    "distribute": "Spread a migrated database over the workers of a Citus cluster",
 }
 
 
@@ -72,7 +73,7 @@ def main() -> None:
 
 
 def overview() -> str:
-    commands = "".join(f"  {name:<10}{summary}\n" for name, summary in (PROCESS_COMMANDS | DJANGO_COMMANDS).items())
+    commands = "".join(f"  {name:<12}{summary}\n" for name, summary in (PROCESS_COMMANDS | DJANGO_COMMANDS).items())
     others = "Django's own commands, such as check and changepassword, work too."
     return f"usage: sgm COMMAND [--help]\n       sgm --version\n\n{commands}\n{others}"
 
@@ -152,7 +153,7 @@ def _run_django_command(name: str, arguments: list[str]) -> None:
 
     from orgtree.acting.tenancy import Misconfigured
 
-    if name == "migrate":
+    if name in ("migrate", "distribute"):
         os.environ["SGM_AS_OWNER"] = "1"
     try:
         execute_from_command_line(["sgm", name, *arguments])

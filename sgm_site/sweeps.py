@@ -20,6 +20,7 @@ from memories.storage import chores, due, proposals
 from memories.uploads import working
 from orgtree.models import Tenant
 from orgtree.storage import seals
+from orgtree.storage.shards import reachable_tenants
 from orgtree.trail import activity, sealing
 from orgtree.workers import TASK, nudge
 from sgm_site.console import one_time_keys
@@ -72,7 +73,8 @@ class Sweep:
 
 
 def _every_tenant() -> list[int]:
-    return list(Tenant.objects.filter(deleted_at=None).values_list("pk", flat=True))
+    deleted = set(Tenant.objects.exclude(deleted_at=None).values_list("pk", flat=True))
+    return [tenant_id for tenant_id in reachable_tenants() if tenant_id not in deleted]
 
 
 def _for_no_tenant(every: int, job: Callable[[], None]) -> Sweep:

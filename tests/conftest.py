@@ -1,4 +1,4 @@
-"""Gives each process that runs tests a throwaway PostgreSQL and Redis.
+"""Gives each process that runs tests a throwaway PostgreSQL, or a database at SGM_TEST_DATABASE_URL, and a Redis.
 
 Tests run as the server's own role, with real commits, as in production.
 """
@@ -22,8 +22,9 @@ from sgm_site.embedded.postgres import SUPERUSER, start_postgres
 from sgm_site.embedded.redis import start_redis
 from sgm_site.embedded.supervisor import Supervisor
 from sgm_site.installation.home import Home
+from tests.database import AS_ON_ONE_SERVER, database_at, is_citus, is_embedded, url_of
 
-KEPT_SETTINGS = ("SGM_CACHE", "SGM_CONDA_CHANNEL", "SGM_POSTGRES_ACCOUNT")
+KEPT_SETTINGS = ("SGM_CACHE", "SGM_CONDA_CHANNEL", "SGM_POSTGRES_ACCOUNT", "SGM_PREPARED_STATEMENTS")
 
 
 def pytest_configure(config):
@@ -32,6 +33,7 @@ def pytest_configure(config):
     gc.set_threshold(20_000)  # as in a web process
     stack = contextlib.ExitStack()
     config.add_cleanup(stack.close)
+    own_server = os.environ.get("SGM_TEST_DATABASE_URL")
     for name in list(os.environ):
         if name in ("DATABASE_URL", "REDIS_URL") or (name.startswith("SGM_") and name not in KEPT_SETTINGS):
             del os.environ[name]
@@ -40,12 +42,22 @@ def pytest_configure(config):
     os.environ.update(OMP_NUM_THREADS="1")  # every core is busy, and the idle threads of NumPy and torch spin
     if not (config.option.pure or config.option.collectonly):
         supervisor = stack.enter_context(Supervisor(home))
-        start_postgres(supervisor, fsync="off", shared_buffers="32MB")
         start_redis(supervisor)
-        subprocess.run([sys.executable, "-m", "sgm_site", "migrate", "--verbosity=0", "--skip-checks"], check=True)
+        if own_server:
+            stack.enter_context(database_at(own_server))
+        else:
+            start_postgres(supervisor, fsync="off", shared_buffers="32MB")
+            subprocess.run([sys.executable, "-m", "sgm_site", "migrate", "--verbosity=0", "--skip-checks"], check=True)
     django.setup()
     # Finds a static file when it is asked for. Otherwise every new test client begins by listing them all.
     settings.WHITENOISE_AUTOREFRESH = True
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("embedded") and not is_embedded():
+        pytest.skip("it needs the embedded PostgreSQL")
+    if (marker := item.get_closest_marker("not_on_citus")) and is_citus():
+        pytest.skip(marker.args[0])
 
 
 def pytest_collection_finish():
@@ -55,7 +67,9 @@ def pytest_collection_finish():
 @pytest.fixture(scope="session")
 def superuser_sql():
     """A connection that sees every tenant's rows."""
-    with psycopg.connect(Home.from_environment().database_url(SUPERUSER), autocommit=True) as connection:
+    with psycopg.connect(url_of(SUPERUSER), autocommit=True) as connection:
+        if is_citus():
+            connection.execute(AS_ON_ONE_SERVER)
         yield connection
 
 
@@ -106,8 +120,8 @@ def database(request, django_db_blocker):
         {"kept": kept},
     )
     with superuser_sql.transaction():
-        deletes = "".join(f"DELETE FROM {table};" for (table,) in tables.fetchall())
-        superuser_sql.execute(f"SET LOCAL session_replication_role = replica; {deletes}")
+        superuser_sql.execute("SET LOCAL session_replication_role = replica")
+        superuser_sql.execute("".join(f"DELETE FROM {table};" for (table,) in tables.fetchall()))
     assert actions <= set(ACTIONS), "an action that is not in the vocabulary cannot be filtered by"
 
 

@@ -7,14 +7,16 @@ from concurrent.futures import ThreadPoolExecutor
 
 from django.db import connection
 
+from tests.database import count_locks
+
 PATIENCE = 30  # seconds; only a failing test waits this long
 
 
 class Race:
     """Leaving it lets every call run to its end."""
 
-    def __init__(self, superuser_sql):
-        self._sql, self._pool, self._go_on = superuser_sql, ThreadPoolExecutor(4), threading.Event()
+    def __init__(self):
+        self._pool, self._go_on = ThreadPoolExecutor(4), threading.Event()
 
     def __enter__(self):
         return self
@@ -46,11 +48,8 @@ class Race:
 
     def block(self, call):
         """Starts the call, and returns its future once it waits for a lock."""
-        waiting = self._waiting()
-        return self._start(call, lambda: self._waiting() > waiting)
-
-    def _waiting(self):
-        return self._sql.execute("SELECT FROM pg_locks WHERE NOT granted").rowcount
+        waiting = count_locks()
+        return self._start(call, lambda: count_locks() > waiting)
 
     def _start(self, call, has_arrived):
         def run():

@@ -110,7 +110,7 @@ def change_namespace(caller: Caller, address: str, **changes: Any) -> Listed:
             setattr(namespace, name, value)
         if namespace.review and not before["review"]:
             namespace.reviewed_after = Tenant.objects.get(pk=caller.tenant_id).rights_version
-        namespace.save(update_fields=[*changes, "reviewed_after"])
+        rows.filter(pk=namespace.pk).update(**changes, reviewed_after=namespace.reviewed_after)
         # Metadata is callers' own text, so the event says only that it was set.
         after = {"expires_at": namespace.expires_at, "review": namespace.review, "metadata_set": "metadata" in changes}
         audit.record_change(caller, "namespace.change", address, before, after)

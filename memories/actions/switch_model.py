@@ -52,7 +52,7 @@ def begin(name: str) -> EmbeddingModel | None:
 def _outwait_commits() -> None:
     """Returns when those under way now have ended. Waiting for a lock instead would queue all later ones behind it.
 
-    A statement locks the backlog before it reads the models, so one that is not among these sees their new states.
+    A write locks its shelves before it reads the models, so one that is not among these sees their new states.
     """
     under_way = backlog.writers()
     while under_way:

@@ -13,6 +13,7 @@ from pgvector import HalfVector
 from memories.embedding.encoders import Chunk
 from memories.models import PendingEmbedding
 from orgtree.storage.planning import IN_TENANT, PER_ROW, unindexed
+from orgtree.storage.shards import find_tenants, within_reach
 from orgtree.storage.sql import execute, fetch, number_array
 
 # A claim is a lease, not a lock: a killed worker's batch comes round again, and an erase never waits for the model.
@@ -45,7 +46,7 @@ class Due(NamedTuple):
 
 def backlog_summary() -> Summary:
     """Of all tenants together, for the operator."""
-    found = PendingEmbedding.objects.aggregate(
+    found = within_reach(PendingEmbedding.objects.all()).aggregate(
         waiting=Count("memory"), failing=Count("memory", filter=~Q(failure="")), oldest=Min("queued_at")
     )
     now = timezone.now()
@@ -69,10 +70,11 @@ def of_tenant(tenant_id: int) -> Backlog:
 
 def tenants_waiting(model_id: int) -> list[int]:
     """One look into the index for each tenant, however long the backlog is."""
-    sql = """SELECT t.id FROM orgtree_tenant t, LATERAL (
+    sql = """SELECT tenant_id FROM orgtree_tenant_anchor t, LATERAL (
                  SELECT FROM memories_pendingembedding
-                 WHERE model_id = %(model)s AND tenant_id = t.id AND due_at <= now() ORDER BY due_at LIMIT 1) p"""
-    return [tenant_id for (tenant_id,) in fetch(sql, model=model_id)]
+                 WHERE model_id = %(model)s AND tenant_id = t.tenant_id AND due_at <= now() ORDER BY due_at LIMIT 1) p
+             WHERE tenant_id = ANY(%(among)s::bigint[])"""
+    return find_tenants(sql, model=model_id)
 
 
 def lock_due(tenant_id: int, model_id: int, limit: int) -> list[Due]:
@@ -85,9 +87,10 @@ _THESE = f"memory_id = ANY(%(ids)s::bigint[]) AND {unindexed('model_id')} = %(mo
 
 
 def lease(tenant_id: int, model_id: int, ids: Sequence[int]) -> None:
+    # In UTC the sum is immutable, as Citus requires of what an UPDATE works out from a column.
+    due = "timezone('UTC', timezone('UTC', now()) + make_interval(secs => %(seconds)s * 2 ^ least(attempts, 9)))"
     execute(
-        f"""UPDATE memories_pendingembedding
-            SET attempts = attempts + 1, due_at = now() + make_interval(secs => %(seconds)s * 2 ^ least(attempts, 9))
+        f"""UPDATE memories_pendingembedding SET attempts = attempts + 1, due_at = {due}
             WHERE {_THESE}""",
         tenant=tenant_id,
         model=model_id,
@@ -138,13 +141,13 @@ def lock_model_switch() -> None:
 
 
 def writers() -> set[str]:
-    """The open transactions that have changed the backlog, in any tenant."""
+    """The open transactions that have locked a shelf, in any tenant."""
     return {transaction for (transaction,) in fetch(_WRITERS)}
 
 
 _WRITERS = """
     SELECT virtualtransaction FROM pg_locks
-    WHERE relation = 'memories_pendingembedding'::regclass AND mode = 'RowExclusiveLock'
+    WHERE relation = 'memory_plugin.shelf'::regclass AND mode = 'RowShareLock'
       AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
 """
 

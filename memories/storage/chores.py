@@ -3,26 +3,29 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
-from django.db.models import Count, Exists, OuterRef
+from django.db.models import Count
 
 from memories.models import Chore
 from memories.search.terms import fold_tags, memory_terms
 from memories.storage import shelves
-from orgtree.models import Tenant
 from orgtree.storage.planning import IN_TENANT, PER_ROW, unindexed
+from orgtree.storage.shards import find_tenants, within_reach
 from orgtree.storage.sql import execute, fetch, number_array
 
 ROWS_A_STATEMENT = 10_000
 
 
 def tenants_with_chores() -> list[int]:
-    waiting = Chore.objects.filter(kind__in=Chore.Kind.values, tenant=OuterRef("pk"))
-    return list(Tenant.objects.filter(Exists(waiting)).values_list("pk", flat=True))
+    sql = """SELECT tenant_id FROM orgtree_tenant_anchor t, LATERAL (
+                 SELECT FROM memories_chore WHERE kind = ANY(%(kinds)s) AND tenant_id = t.tenant_id LIMIT 1) c
+             WHERE tenant_id = ANY(%(among)s::bigint[])"""
+    return find_tenants(sql, kinds=Chore.Kind.values)
 
 
 def count_by_kind() -> dict[str, int]:
     """Of all tenants together, for the operator."""
-    return dict.fromkeys(Chore.Kind.values, 0) | dict(Chore.objects.values_list("kind").annotate(Count("memory")))
+    counts = within_reach(Chore.objects.all()).values_list("kind").annotate(Count("memory"))
+    return dict.fromkeys(Chore.Kind.values, 0) | dict(counts)
 
 
 def take_unlinked(tenant_id: int, model_id: int, limit: int) -> list[int]:
@@ -38,7 +41,7 @@ _TAKE_UNLINKED = f"""
         WHERE kind = 'link' AND tenant_id = %(tenant)s
           AND memory_id < (SELECT coalesce(min({unindexed("memory_id")}), 1::bigint << 62) {_PENDING}
                            AND tenant_id = %(tenant)s AND failure = '' AND attempts < 3)
-          AND NOT EXISTS (SELECT {_PENDING} AND memory_id = chore.memory_id {PER_ROW})
+          AND NOT EXISTS (SELECT {_PENDING} AND {IN_TENANT} AND memory_id = chore.memory_id {PER_ROW})
         ORDER BY memory_id DESC LIMIT %(limit)s FOR UPDATE SKIP LOCKED
     )) RETURNING memory_id
 """

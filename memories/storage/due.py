@@ -4,7 +4,9 @@ from typing import Literal
 
 from memories.storage import erasing, shelves
 from memories.storage.records import WHOLE_TENANT
+from orgtree.models import Tenant
 from orgtree.storage.planning import PER_ROW
+from orgtree.storage.shards import find_tenants
 from orgtree.storage.sql import fetch
 
 Cause = Literal["expiry", "namespace expiry", "retention", "expired replacement"]
@@ -26,8 +28,7 @@ _DUE: dict[Cause, str] = {
     # Oldest first, so that no version comes back only to be erased in the next batch.
     "retention": f"""
         SELECT id, shelf_id FROM memory_plugin.memory
-        WHERE tenant_id = %(tenant)s AND {WHOLE_TENANT} AND created_at <= now() - (
-            SELECT make_interval(days => memory_retention_days) FROM orgtree_tenant WHERE id = %(tenant)s)
+        WHERE tenant_id = %(tenant)s AND {WHOLE_TENANT} AND created_at <= now() - make_interval(days => %(days)s)
         ORDER BY created_at LIMIT %(batch)s
     """,
 }
@@ -38,22 +39,26 @@ _CLEAR_METADATA = """
 
 
 def tenants_with_due_memories() -> list[int]:
-    return [tenant_id for (tenant_id,) in fetch("SELECT * FROM tenants_with_due_memories()")]
+    return find_tenants("SELECT * FROM tenants_with_due_memories(%(among)s)")
 
 
 def tenants_with_due_uploads() -> list[int]:
-    return [tenant_id for (tenant_id,) in fetch("SELECT * FROM tenants_with_due_uploads()")]
+    return find_tenants("SELECT * FROM tenants_with_due_uploads(%(among)s)")
 
 
 def lock_batch(tenant_id: int, cause: Cause) -> list[int] | None:
     """The ids of a batch, with their shelves locked; None if nothing was due."""
-    locked = {shelf_id for _, shelf_id in fetch(_DUE[cause], tenant=tenant_id, batch=erasing.BATCH)}
+    locked = {shelf_id for _, shelf_id in _batch(tenant_id, cause)}
     if not locked:
         return None
     shelves.lock_shelves(tenant_id, locked)
     # While this waited, another sweep may have erased them, or an admin lifted the expiry.
-    due = fetch(_DUE[cause], tenant=tenant_id, batch=erasing.BATCH)
-    return [memory_id for memory_id, shelf_id in due if shelf_id in locked]
+    return [memory_id for memory_id, shelf_id in _batch(tenant_id, cause) if shelf_id in locked]
+
+
+def _batch(tenant_id: int, cause: Cause) -> list[tuple[int, int]]:
+    days = Tenant.objects.get(pk=tenant_id).memory_retention_days if cause == "retention" else None
+    return fetch(_DUE[cause], tenant=tenant_id, batch=erasing.BATCH, days=days)
 
 
 def clear_metadata(tenant_id: int) -> list[str]:

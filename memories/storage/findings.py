@@ -78,14 +78,16 @@ def _links_of(memory_id: str) -> str:
 
 # For the links of the version `id`.
 CLOSE = f"""UPDATE memory_plugin.link SET is_open = false
-            WHERE ctid = ANY(ARRAY(SELECT ctid FROM ({_links_of("%(id)s")}) l WHERE is_open::int = 1))"""
+            WHERE {IN_TENANT}
+              AND ctid = ANY(ARRAY(SELECT ctid FROM ({_links_of("%(id)s")}) l WHERE is_open::int = 1))"""
 # One user's copy of a shared fact is no duplicate: merging them would change who reads what.
 _REFRESH = f"""
     UPDATE memory_plugin.link l SET is_open = true, older_shelf_id = older.shelf_id, newer_shelf_id = newer.shelf_id
     FROM unnest(%(ids)s::bigint[]) key, LATERAL ({_links_of("key")}) found, {_end("older")}, {_end("newer")}
-    WHERE l.ctid = found.ctid AND older.current AND newer.current AND NOT found.kept_both AND NOT found.is_open
-      AND CASE found.relation WHEN 'changes' THEN found.confidence >= {LIKELY}
-                              ELSE found.confidence >= {SURE} AND older."user" = newer."user" END
+    WHERE l.{IN_TENANT} AND l.ctid = found.ctid
+      AND older.current AND newer.current AND NOT found.kept_both AND NOT found.is_open
+      AND CASE WHEN found.relation = 'changes' THEN found.confidence >= {LIKELY}
+               ELSE found.confidence >= {SURE} AND older."user" = newer."user" END
 """
 _KEEP = f"""
     UPDATE memory_plugin.link SET kept_both = %(kept)s, is_open = false

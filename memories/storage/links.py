@@ -139,12 +139,12 @@ def store(tenant_id: int, memory_id: int, verdicts: dict[int, Verdict]) -> None:
 
 # SKIP LOCKED passes over a memory that is being erased. Waiting for it could deadlock.
 _HELD = """
-    SELECT id, occurred_at FROM memory_plugin.memory
+    SELECT tenant_id, id, occurred_at FROM memory_plugin.memory
     WHERE tenant_id = %(tenant)s AND id = {id} FOR KEY SHARE SKIP LOCKED
 """
 _STORE = f"""
     INSERT INTO memory_plugin.link (tenant_id, older_id, newer_id, relation, confidence)
-    SELECT %(tenant)s, CASE WHEN in_order THEN other.id ELSE note.id END,
+    SELECT note.tenant_id, CASE WHEN in_order THEN other.id ELSE note.id END,
         CASE WHEN in_order THEN note.id ELSE other.id END, relation, confidence
     FROM ({_HELD.format(id="%(id)s")}) note,
         unnest(%(others)s::bigint[], %(relations)s::text[], %(confidences)s::float8[])

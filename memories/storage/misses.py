@@ -12,32 +12,23 @@ from memories.storage.shelves import near
 from orgtree.acting import endings
 from orgtree.callers import Caller
 from orgtree.ids import new_id
+from orgtree.storage.acting import hold_version
 from orgtree.storage.sql import execute
 
 
 def add(caller: Caller, place: Place, inherits: bool, query: str, at: datetime) -> None:
     """Only the recall's event may follow. Nothing is kept for a node that is being deleted, or if rights have changed
     during the recall: the token may have been revoked, and its misses erased."""
-    execute(
-        """INSERT INTO memory_plugin.miss
-               (tenant_id, id, node_id, namespace, asked_in, "user", project, session, task, token_id, query, at,
-                inherits)
-           SELECT tenant_id, %(id)s, id, %(home)s, %(namespace)s, %(user)s, %(project)s, %(session)s, %(task)s,
-               %(token)s, %(query)s, %(at)s, %(inherits)s
-           FROM orgtree_node WHERE tenant_id = %(tenant)s AND id = %(node)s
-               AND (SELECT hold_rights(%(tenant)s::bigint, false, %(token)s::varchar::uuid)) = %(version)s
-           FOR KEY SHARE SKIP LOCKED""",
-        tenant=caller.tenant_id,
-        id=new_id(at),
-        node=caller.home_id,
-        home=caller.home,
-        token=caller.actor.id,
-        version=caller.rights_version,
-        inherits=inherits,
-        query=query,
-        at=at,
-        **place._asdict(),
-    )
+    tenant_id = caller.tenant_id
+    if not execute(_HOLD_NODE, tenant=tenant_id, node=caller.home_id):
+        return
+    if hold_version(tenant_id, caller.actor.id, changed=False) == caller.rights_version:
+        levels = place._asdict() | {"namespace": caller.home, "asked_in": place.namespace}
+        asked = {"token_id": caller.actor.id, "query": query, "at": at, "inherits": inherits}
+        Miss.objects.create(tenant_id=tenant_id, id=new_id(at), node_id=caller.home_id, **levels, **asked)
+
+
+_HOLD_NODE = "SELECT FROM orgtree_node WHERE tenant_id = %(tenant)s AND id = %(node)s FOR KEY SHARE SKIP LOCKED"
 
 
 def erase(tenant_id: int, ids: Collection[UUID]) -> int:

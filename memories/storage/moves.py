@@ -45,8 +45,9 @@ def neighbours(tenant_id: int, ids: Sequence[int] | np.ndarray) -> list[int]:
             FROM (SELECT DISTINCT first_version AS first FROM unnest(%(ids)s::bigint[]) key,
                       {row_by_id("memory_plugin.memory", "%(tenant)s", "key")} m) given, {_versions("first")} version
             WHERE version.moved_from IS NOT NULL OR {_COPY} IS NOT NULL
-        ), others(other) AS (
-            SELECT copy FROM moved UNION SELECT original FROM moved, {_versions("original")} m WHERE {_COPY} = own
+        ), others AS (
+            SELECT copy AS other FROM moved
+            UNION SELECT original FROM moved, {_versions("original")} m WHERE {_COPY} = own
         )
         SELECT max(id) FROM others, {_versions("other")} m WHERE expires_at IS NULL OR expires_at > now() GROUP BY other
         """,

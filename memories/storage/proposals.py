@@ -17,7 +17,7 @@ from memories.storage.records import AUTHOR_COLUMNS, TOKEN_KINDS, Author, Record
 from memories.storage.shelves import near
 from memories.storage.writing import RepeatMarks
 from orgtree.acting import endings
-from orgtree.storage.sql import fetch
+from orgtree.storage.shards import find_tenants
 
 Action = Proposal.Action
 _STORED_FIELDS = ("content", "tags", "metadata", "pinned")
@@ -61,11 +61,11 @@ def add(tenant_id: int, proposal: Proposed) -> None:
 
 
 def by_id(tenant_id: int, ids: Collection[UUID]) -> list[Proposed]:
-    return _loaded(tenant_id, _of(tenant_id).filter(id__in=ids))
+    return _loaded(tenant_id, _with_namespaces(tenant_id).filter(id__in=ids))
 
 
 def by_fingerprint(tenant_id: int, author_node_id: int, fingerprint: UUID) -> Proposed | None:
-    rows = _of(tenant_id).filter(author_node_id=author_node_id, fingerprint=fingerprint)
+    rows = _with_namespaces(tenant_id).filter(author_node_id=author_node_id, fingerprint=fingerprint)
     return next(iter(_loaded(tenant_id, rows)), None)
 
 
@@ -105,7 +105,7 @@ def following_key(tenant_id: int, author_node_id: int | None, place: Place, key:
 
 
 def tenants_with_due_proposals() -> list[int]:
-    return [tenant_id for (tenant_id,) in fetch("SELECT * FROM tenants_with_due_proposals()")]
+    return find_tenants("SELECT * FROM tenants_with_due_proposals(%(among)s)")
 
 
 def remove_due(tenant_id: int, retention_days: int | None) -> int:
@@ -118,11 +118,15 @@ def remove_due(tenant_id: int, retention_days: int | None) -> int:
 
 
 def _of(tenant_id: int) -> QuerySet[Proposal]:
-    return Proposal.objects.filter(tenant=tenant_id).select_related("namespace")
+    return Proposal.objects.filter(tenant=tenant_id)
+
+
+def _with_namespaces(tenant_id: int) -> QuerySet[Proposal]:
+    return _of(tenant_id).filter(namespace__tenant=tenant_id).select_related("namespace")
 
 
 def _near(tenant_id: int, region: Region, author_node_id: int | None) -> QuerySet[Proposal]:
-    rows = _of(tenant_id).filter(near(region))
+    rows = _with_namespaces(tenant_id).filter(near(region))
     return rows if author_node_id is None else rows.filter(author_node_id=author_node_id)
 
 

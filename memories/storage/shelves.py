@@ -11,7 +11,7 @@ from memories.models import Namespace, Shelf
 from memories.places import EVERYWHERE, Place, Region
 from orgtree.addresses import CUSTOM, kind_of, slug_of
 from orgtree.errors import Conflict, Forbidden
-from orgtree.storage.locks import AMONG_WRITERS, hold_off_erasures
+from orgtree.storage.locks import hold_off_erasures, join_writers
 from orgtree.storage.planning import PER_ROW
 from orgtree.storage.sql import execute, fetch, number_array
 
@@ -98,7 +98,10 @@ def memories_in_extent(
 
 def note_changed(ids: str) -> str:
     """SQL for an UPDATE of a shelf, given SQL for an array of the versions that leave search or come back to it."""
-    return f"changes = changes + cardinality({ids}), last_changed = ({ids} || last_changed)[:{CHANGES_KEPT}]"
+    listed = f"{ids} || last_changed"
+    # Not a slice: one that an UPDATE assigns crashes Citus 14.0.
+    newest = f"trim_array({listed}, greatest(cardinality({listed}) - {CHANGES_KEPT}, 0))"
+    return f"changes = changes + cardinality({ids}), last_changed = {newest}"
 
 
 THIS_CHANGED = note_changed("ARRAY[%(id)s::bigint]")
@@ -151,10 +154,9 @@ _IN_ORDER = 'ORDER BY n.address COLLATE "C", s."user" COLLATE "C", s.project COL
 def lock_regions(tenant_id: int, regions: Sequence[Region]) -> Extent:
     source, parameters = shelves_near(regions)
     extent = Extent()
+    join_writers(tenant_id)
     for shelf_id, *key in fetch(
-        f'SELECT s.id, n.address, s."user", s.project {source} AND {AMONG_WRITERS} {_IN_ORDER}',
-        tenant=tenant_id,
-        **parameters,
+        f'SELECT s.id, n.address, s."user", s.project {source} {_IN_ORDER}', tenant=tenant_id, **parameters
     ):
         extent.add(shelf_id, ShelfName(*key), regions)
     return extent
@@ -180,6 +182,8 @@ def lock_to_commit(tenant_id: int, places: Iterable[Place]) -> Locked:
     keys = sorted(set(map(ShelfName.of, places)))
     if len(keys) > 1:
         hold_off_erasures(tenant_id)
+    else:
+        join_writers(tenant_id)
     per_namespace = Counter(key.namespace for key in keys)
     for key in keys:
         # A deletion locks the node and then its shelves, so the node must not be wanted between two of them.
@@ -197,11 +201,11 @@ def lock_to_commit(tenant_id: int, places: Iterable[Place]) -> Locked:
     return shelves
 
 
-_LOCK_ONE = f"""
+_LOCK_ONE = """
     SELECT s.id, n.expires_at <= now(), n.review
     FROM memory_plugin.namespace n JOIN memory_plugin.shelf s ON s.namespace_id = n.id
     WHERE n.tenant_id = %(tenant)s AND n.address = %(namespace)s
-      AND s.tenant_id = %(tenant)s AND s."user" = %(user)s AND s.project = %(project)s AND {AMONG_WRITERS}
+      AND s.tenant_id = %(tenant)s AND s."user" = %(user)s AND s.project = %(project)s
     FOR NO KEY UPDATE OF s
 """
 
@@ -210,8 +214,9 @@ def ensure_namespace(tenant_id: int, address: str) -> int:
     """The namespace's id. Its node, or the root for a custom one, cannot be deleted until the transaction ends."""
     custom = kind_of(address) == CUSTOM
     which = "kind = 'org'" if custom else "kind = %(kind)s AND slug = %(slug)s"
+    join_writers(tenant_id)
     nodes = fetch(
-        f"SELECT id FROM orgtree_node WHERE tenant_id = %(tenant)s AND {which} AND {AMONG_WRITERS} FOR KEY SHARE",
+        f"SELECT id FROM orgtree_node WHERE tenant_id = %(tenant)s AND {which} FOR KEY SHARE",
         tenant=tenant_id,
         kind=kind_of(address),
         slug=slug_of(address),

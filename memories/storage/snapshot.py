@@ -9,8 +9,10 @@ from django.db import DEFAULT_DB_ALIAS, connections
 from psycopg.rows import dict_row
 
 from memories.storage.records import PLACE_OF_MEMORY, UNEXPIRED, WHOLE_TENANT
+from orgtree.errors import Unavailable
 
 PAGE = 500
+TRIES = 20
 
 Page = list[dict[str, Any]]
 
@@ -37,16 +39,27 @@ class Snapshot:
 @contextmanager
 def open_snapshot(tenant_id: int, namespaces: frozenset[str] | None) -> Iterator[Snapshot]:
     """A connection of its own, so that events can be committed on the usual one while this one stands still."""
-    database = connections.create_connection(DEFAULT_DB_ALIAS)
+    database, tries = connections.create_connection(DEFAULT_DB_ALIAS), TRIES
     try:
         database.set_autocommit(False)  # `atomic` knows only the connections that have an alias
         with database.wrap_database_errors:
             snapshot = database.connection
-            snapshot.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
-            snapshot.execute("SELECT set_config('sgm.tenant', %(tenant)s, true)", {"tenant": str(tenant_id)})
+            while not _begin(snapshot, tenant_id):
+                snapshot.rollback()
+                if (tries := tries - 1) == 0:
+                    raise Unavailable
             yield Snapshot(snapshot, tenant_id, namespaces)
     finally:
         database.close()
+
+
+def _begin(snapshot: psycopg.Connection[Any], tenant_id: int) -> bool:
+    """On Citus, the tree and the memories are on two servers. False if a node came or went between their snapshots."""
+    snapshot.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+    snapshot.execute("SELECT enter_tenant(%s::bigint, NULL)", [tenant_id])
+    nodes = "SELECT count(*), max(id) FROM {} WHERE tenant_id = %s"
+    tables = ("orgtree_node", "orgtree_node_anchor")
+    return len({snapshot.execute(nodes.format(table), [tenant_id]).fetchone() for table in tables}) == 1
 
 
 def _within(address: str) -> str:
@@ -72,16 +85,15 @@ _STRUCTURE = {
         FROM memory_plugin.namespace WHERE tenant_id = %(tenant)s AND {_within("address")} ORDER BY address COLLATE "C"
     """,
 }
+_NODE_WITH_ID = "SELECT FROM orgtree_node_anchor WHERE tenant_id = %(tenant)s AND id ="
 # Each memory looks up its own shelf, so the cost stays linear in a tenant too new to have statistics.
 _MEMORIES = f"""
     SELECT m.uuid AS id, n.address AS namespace, s."user", s.project, m.session, m.task, m.content, m.tags, m.metadata,
         m.created_at, m.occurred_at, m.expires_at, m.first_version, m.supersedes, m.current,
         json_build_object('kind', m.author_kind, 'id', m.author_id, 'name', m.author_name, 'home', m.author_home,
-            'home_deleted', NOT EXISTS (SELECT FROM orgtree_node WHERE tenant_id = %(tenant)s AND id = m.author_node_id)
-        ) AS author,
+            'home_deleted', NOT EXISTS ({_NODE_WITH_ID} m.author_node_id)) AS author,
         m.pinned, m.given_key AS key, m.locked, m.retraction,
-        NOT EXISTS (SELECT FROM orgtree_node WHERE tenant_id = %(tenant)s AND id = (m.retraction->>'node_id')::bigint)
-            AS retractor_home_deleted
+        NOT EXISTS ({_NODE_WITH_ID} (m.retraction->>'node_id')::bigint) AS retractor_home_deleted
     FROM memory_plugin.memory m,
         {PLACE_OF_MEMORY}
     WHERE m.tenant_id = %(tenant)s AND {WHOLE_TENANT} AND {_within("n.address")} {{of_user}}

@@ -12,7 +12,8 @@ from memories.storage.listing import walk
 from orgtree.ids import LAST_ID
 from orgtree.storage.locks import lock_until_commit
 from orgtree.storage.planning import IN_TENANT, PER_ROW, hashed, row_by_id
-from orgtree.storage.sql import execute, fetch, number_array
+from orgtree.storage.shards import execute_together
+from orgtree.storage.sql import fetch, number_array
 
 FIRST_ID = UUID(int=0)
 WINDOW = 20_000  # the most memories, or events, that one page looks at
@@ -46,20 +47,21 @@ _COUNTS = f"""
         FROM (SELECT *, {_RETURNED} AND action = 'recall' AND detail->>'mode' <> 'listing' AS asks FROM events) e
         GROUP BY 1, 2
     ) c LEFT JOIN LATERAL (
-        SELECT id FROM orgtree_node WHERE tenant_id = %(tenant)s AND created_at <= latest
+        SELECT id FROM orgtree_node_anchor WHERE tenant_id = %(tenant)s AND created_at <= latest
             AND kind = split_part(home, ':', 1) AND slug = split_part(home, ':', 2) LIMIT 1
     ) n ON true GROUP BY 1, 2
 """
-_ROLL_UP = f"""
-    WITH events AS MATERIALIZED ({_EVENTS}), {context_counts.ROLL_UP}, uses AS (
-        INSERT INTO memory_plugin.last_use AS u (tenant_id, memory_id, day)
-        SELECT %(tenant)s, m.id, day FROM (
-            SELECT used, max({_DAY}) AS day FROM events, unnest({_USED}) used WHERE {_RETURNED} GROUP BY used
-        ) e, LATERAL (
-            SELECT id FROM memory_plugin.memory WHERE uuid = used AND {IN_TENANT} FOR KEY SHARE SKIP LOCKED
-        ) m ON CONFLICT (memory_id, tenant_id) DO UPDATE SET day = excluded.day WHERE u.day < excluded.day
-    )
-    INSERT INTO memory_plugin.recall_count AS c (tenant_id, day, node_id, recalls, misses, last_event)
+_WITH_EVENTS = f"WITH events AS MATERIALIZED ({_EVENTS})"
+_ADD_USES = f"""
+    INSERT INTO memory_plugin.last_use AS u (tenant_id, memory_id, day) {_WITH_EVENTS}
+    SELECT %(tenant)s, m.id, day FROM (
+        SELECT used, max({_DAY}) AS day FROM events, unnest({_USED}) used WHERE {_RETURNED} GROUP BY used
+    ) e, LATERAL (
+        SELECT id FROM memory_plugin.memory WHERE uuid = used AND {IN_TENANT} FOR KEY SHARE SKIP LOCKED
+    ) m ON CONFLICT (memory_id, tenant_id) DO UPDATE SET day = excluded.day WHERE u.day < excluded.day
+"""
+_ADD_COUNTS = f"""
+    INSERT INTO memory_plugin.recall_count AS c (tenant_id, day, node_id, recalls, misses, last_event) {_WITH_EVENTS}
     SELECT %(tenant)s, day, node_id, recalls, misses, last::uuid FROM ({_COUNTS}) new
     ON CONFLICT (tenant_id, day, node_id) DO UPDATE
     SET recalls = c.recalls + excluded.recalls, misses = c.misses + excluded.misses, last_event = excluded.last_event
@@ -72,14 +74,20 @@ def roll_up(tenant_id: int, before: UUID, first_day: date) -> bool:
     after = progress(tenant_id)
     RecallCount.objects.filter(tenant=tenant_id, day__lt=first_day, last_event__lt=after).delete()
     context_counts.forget_before(tenant_id, first_day)
-    return bool(execute(_ROLL_UP, tenant=tenant_id, after=after, before=before, limit=WINDOW))
+    newest = f"SELECT id FROM ({_EVENTS}) e ORDER BY id DESC LIMIT 1"
+    for (last,) in fetch(newest, tenant=tenant_id, after=after, before=before, limit=WINDOW):
+        batch = {"after": after, "before": UUID(int=last.int + 1), "limit": None}
+        context_counts.roll_up(tenant_id, _WITH_EVENTS, batch)
+        execute_together(_ADD_USES, _ADD_COUNTS, tenant=tenant_id, **batch)
+        return True
+    return False
 
 
 def days(tenant_id: int, node_ids: Sequence[int] | None, first_day: date) -> tuple[list[Day], bool]:
     """Those with a query from these nodes, or from any; and whether newer events are still to be counted."""
     after = progress(tenant_id)
     sql = f"""
-        WITH events AS MATERIALIZED ({_EVENTS}), counted AS (
+        {_WITH_EVENTS}, counted AS (
             SELECT day, node_id, recalls, misses FROM memory_plugin.recall_count WHERE tenant_id = %(tenant)s
             UNION ALL SELECT day, node_id, recalls, misses FROM ({_COUNTS}) new
         )

@@ -5,6 +5,7 @@ Callers hold the locks of the shelves concerned.
 
 import hashlib
 import json
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -21,6 +22,7 @@ from memories.storage.records import Record, Retraction
 from memories.storage.shelves import THIS_CHANGED
 from orgtree.acting import endings
 from orgtree.storage.planning import IN_TENANT, PER_ROW
+from orgtree.storage.shards import execute_together
 from orgtree.storage.sql import execute, fetch, number_array
 from orgtree.workers import nudge
 
@@ -50,23 +52,28 @@ class NewVersion:
 
 def find_repeats(tenant_id: int, author_node_id: int, marks: Sequence[RepeatMarks]) -> dict[UUID, int]:
     """Ids of this author's unexpired versions, by mark's fingerprint: those that its attempt made, or current ones."""
-    stored = "LATERAL (SELECT * FROM memory_plugin.memory WHERE tenant_id = %(tenant)s AND"
+    attempted = [mark for mark in marks if mark.attempt]
     rows = fetch(
-        f"""
-        SELECT mark, id FROM (
-            SELECT * FROM unnest(%(fingerprints)s::uuid[]) mark, {stored} fingerprint = mark AND current {PER_ROW}) m
-            UNION ALL
-            SELECT mark, m.* FROM unnest(%(attempted)s::uuid[], %(attempts)s::uuid[]) sent(mark, attempt),
-                {stored} attempt = sent.attempt {PER_ROW}) m
-        ) m WHERE author_node_id = %(author)s AND (expires_at IS NULL OR expires_at > now())
-        """,
+        f"""SELECT mark, id FROM ({_CURRENT_WITH_MARK} {_MADE_BY_ATTEMPT if attempted else ""}) m
+            WHERE author_node_id = %(author)s AND (expires_at IS NULL OR expires_at > now())""",
         tenant=tenant_id,
         author=author_node_id,
         fingerprints=[mark.fingerprint for mark in marks],
-        attempted=[mark.fingerprint for mark in marks if mark.attempt],
-        attempts=[mark.attempt for mark in marks if mark.attempt],
+        attempted=[mark.fingerprint for mark in attempted],
+        attempts=[mark.attempt for mark in attempted],
     )
     return dict(rows)
+
+
+_STORED = "SELECT id, author_node_id, expires_at FROM memory_plugin.memory WHERE tenant_id = %(tenant)s"
+_CURRENT_WITH_MARK = f"""
+    SELECT * FROM unnest(%(fingerprints)s::uuid[]) mark,
+        LATERAL ({_STORED} AND fingerprint = mark AND current {PER_ROW}) m
+"""
+_MADE_BY_ATTEMPT = f"""
+    UNION ALL SELECT mark, m.* FROM unnest(%(attempted)s::uuid[], %(attempts)s::uuid[]) sent(mark, attempt),
+        LATERAL ({_STORED} AND attempt = sent.attempt {PER_ROW}) m
+"""
 
 
 def stored_fingerprints(tenant_id: int, author_node_id: int, current: bool) -> set[UUID]:
@@ -88,16 +95,9 @@ def insert(tenant_id: int, versions: Sequence[NewVersion]) -> list[Record]:
     """
     if not versions:
         return []
+    ids = dict(_insert_rows(tenant_id, list(map(_row, versions))))
     current = [new for new in versions if new.record.current]
-    rows = fetch(
-        _INSERT,
-        tenant=tenant_id,
-        rows=json.dumps(list(map(_row, versions)), default=str),
-        entries=json.dumps([_entry(new.record.uuid, new.terms) for new in current]),
-        shelves=number_array({new.shelf_id for new in current}),
-    )
-    nudge()
-    ids = dict(rows)
+    _index(tenant_id, [_entry(ids[new.record.uuid], new.shelf_id, new.record.content, new.terms) for new in current])
     return [new.record._replace(id=ids[new.record.uuid]) for new in versions]
 
 
@@ -115,17 +115,10 @@ def make_current(tenant_id: int, memory_id: int) -> UUID:
     if stored.retraction:
         endings.note(tenant_id, endings.Kind.RETRACTION, stored.first_version, undone=True)
     terms = first_terms(content, tags)  # it may have been stored with an earlier release's
-    execute(
-        _MAKE_CURRENT,
-        tenant=tenant_id,
-        id=memory_id,
-        length=terms.length,
-        folded_tags=fold_tags(tags),
-        entries=json.dumps([_entry(uuid, terms)]),
-        shelves=number_array([slot.shelf_id]),
-    )
+    version.update(current=True, retraction=None, length=terms.length, folded_tags=fold_tags(tags))
+    execute(_NOTE_CHANGE, tenant=tenant_id, id=memory_id, shelf=slot.shelf_id)
+    _index(tenant_id, [_entry(memory_id, slot.shelf_id, content, terms)])
     findings.refresh(tenant_id, [memory_id])
-    nudge()
     return uuid
 
 
@@ -146,55 +139,63 @@ def _row(new: NewVersion) -> dict[str, Any]:
     }
 
 
-def _entry(uuid: UUID, terms: FirstTerms) -> dict[str, Any]:
+def _insert_rows(tenant_id: int, rows: list[dict[str, Any]]) -> list[tuple[UUID, int]]:
+    """Many go quickest as JSON. For one, VALUES takes Citus a quarter of the time."""
+    if len(rows) > 1:
+        return fetch(_INSERT_MANY, tenant=tenant_id, rows=json.dumps(rows, default=str))
+    [row] = rows
+    as_json = {name: json.dumps(row[name], default=str) for name in ("metadata", "retraction") if row[name] is not None}
+    return fetch(_INSERT_ONE, tenant=tenant_id, **row | as_json)
+
+
+def _entry(memory_id: int, shelf_id: int, content: str, terms: FirstTerms) -> dict[str, Any]:
     return {
-        "uuid": str(uuid),
+        "memory_id": memory_id,
+        "shelf_id": shelf_id,
+        "length": terms.length,
+        "characters": len(content),
         "terms": number_array(terms.frequencies),
         "frequencies": number_array(terms.frequencies.values()),
         "whole": terms.are_all,
     }
 
 
-# One statement: a write to memories, then postings, backlog rows and counts for those of them that have an entry.
-_WRITE_AND_INDEX = """
-    WITH written AS (
-        {write} RETURNING uuid, id, shelf_id, length, length(content) AS characters
-    ), new AS (
-        SELECT * FROM written
-        JOIN json_to_recordset(%(entries)s::json)
-            AS entry(uuid uuid, terms bigint[], frequencies int[], whole bool) USING (uuid)
-    ), postings AS (
-        INSERT INTO memory_plugin.posting (tenant_id, shelf_id, memory_id, term, frequency, length)
-        SELECT %(tenant)s, shelf_id, id, term, frequency, length FROM new, unnest(terms, frequencies) t(term, frequency)
-    ), pending AS (
-        INSERT INTO memories_pendingembedding (tenant_id, shelf_id, memory_id, model_id, characters)
-        SELECT %(tenant)s, shelf_id, new.id, model.id, characters
-        FROM new, memories_embeddingmodel model WHERE model.state <> 'retired' ON CONFLICT DO NOTHING
-    ), chores AS (
-        INSERT INTO memories_chore (tenant_id, shelf_id, memory_id, kind)
-        SELECT %(tenant)s, shelf_id, id, 'link' FROM new
-        UNION ALL SELECT %(tenant)s, shelf_id, id, 'terms' FROM new WHERE NOT whole ON CONFLICT DO NOTHING
-    ), counts AS (
-        UPDATE memory_plugin.shelf s SET (memory_count, term_count) =
-            (SELECT memory_count + count(*), term_count + sum(length) FROM new WHERE shelf_id = s.id) {and_change}
-        WHERE tenant_id = %(tenant)s AND id = ANY(%(shelves)s::bigint[])
-    )
-    SELECT uuid, id FROM written
-"""
+def _index(tenant_id: int, entries: list[dict[str, Any]]) -> None:
+    """Postings, backlog rows and counts, for versions that have become current."""
+    shelves = number_array({entry["shelf_id"] for entry in entries})
+    # Asked apart: an INSERT that read the models would go to every shard on Citus.
+    models = number_array(key for (key,) in fetch("SELECT id FROM memories_embeddingmodel WHERE state <> 'retired'"))
+    execute_together(*_INDEX, tenant=tenant_id, entries=json.dumps(entries), shelves=shelves, models=models)
+    nudge()
+
+
 _COLUMNS = """uuid, shelf_id, session, task, content, tags, metadata, length, fingerprint, author_kind, author_id,
     author_name, author_node_id, author_home, created_at, occurred_at, expires_at, supersedes, first_version, current,
     pinned, retraction, folded_tags, given_key, attempt, locked"""
-_INSERT = _WRITE_AND_INDEX.format(
-    write=f"""INSERT INTO memory_plugin.memory (tenant_id, {_COLUMNS})
-        SELECT %(tenant)s, {_COLUMNS} FROM json_populate_recordset(NULL::memory_plugin.memory, %(rows)s::json)""",
-    and_change="",
+_INSERT = f"INSERT INTO memory_plugin.memory (tenant_id, {_COLUMNS}) {{}} RETURNING uuid, id"
+_INSERT_ONE = _INSERT.format("VALUES (%(tenant)s, {})".format(re.sub(r"\w+", r"%(\g<0>)s", _COLUMNS)))
+_INSERT_MANY = _INSERT.format(
+    f"SELECT %(tenant)s, {_COLUMNS} FROM json_populate_recordset(NULL::memory_plugin.memory, %(rows)s::json)"
 )
-_MAKE_CURRENT = _WRITE_AND_INDEX.format(
-    write="""UPDATE memory_plugin.memory
-        SET current = true, retraction = NULL, length = %(length)s, folded_tags = %(folded_tags)s::text[]
-        WHERE tenant_id = %(tenant)s AND id = %(id)s""",
-    and_change=f", {THIS_CHANGED}",
+_ENTRIES = """json_to_recordset(%(entries)s::json) AS entry(
+    memory_id bigint, shelf_id bigint, length int, characters int, terms bigint[], frequencies int[], whole bool)"""
+# Citus sends an INSERT whole to a worker only if its tenant comes from a table there.
+_NEW = f"orgtree_tenant_anchor JOIN {_ENTRIES} ON tenant_id = %(tenant)s"
+_INDEX = (
+    f"""INSERT INTO memory_plugin.posting (tenant_id, shelf_id, memory_id, term, frequency, length)
+        SELECT tenant_id, shelf_id, memory_id, term, frequency, length
+        FROM {_NEW}, unnest(terms, frequencies) t(term, frequency)""",
+    f"""INSERT INTO memories_pendingembedding (tenant_id, shelf_id, memory_id, model_id, characters)
+        SELECT tenant_id, shelf_id, memory_id, model, characters
+        FROM {_NEW}, unnest(%(models)s::int[]) model ON CONFLICT DO NOTHING""",
+    f"""INSERT INTO memories_chore (tenant_id, shelf_id, memory_id, kind)
+        SELECT tenant_id, shelf_id, memory_id, kind FROM {_NEW}, unnest('{{link, terms}}'::text[]) kind
+        WHERE kind = 'link' OR NOT whole ON CONFLICT DO NOTHING""",
+    f"""UPDATE memory_plugin.shelf SET memory_count = memory_count + memories, term_count = term_count + terms
+        FROM (SELECT shelf_id, count(*), sum(length) FROM {_ENTRIES} GROUP BY shelf_id) new(shelf, memories, terms)
+        WHERE tenant_id = %(tenant)s AND id = ANY(%(shelves)s::bigint[]) AND id = shelf""",
 )
+_NOTE_CHANGE = f"UPDATE memory_plugin.shelf SET {THIS_CHANGED} WHERE tenant_id = %(tenant)s AND id = %(shelf)s"
 
 
 def retire(tenant_id: int, memory_id: int) -> bool:

@@ -72,7 +72,8 @@ def start_run(caller: Caller, upload_id: UUID, choices: Options, *, dry: bool) -
 def discard_upload(caller: Caller, upload_id: UUID) -> None:
     """Deletes the file and its report. A worker that has it stops before its next batch."""
     with audit.acting(caller, "import.upload"):
-        _one(caller, _uploads(caller).select_for_update(), upload_id).delete()
+        _one(caller, _uploads(caller).select_for_update(), upload_id)
+        Upload.objects.filter(tenant=caller.tenant_id, pk=upload_id).delete()
         audit.record(caller, "import.upload", upload=upload_id, step="discarded")
         endings.note(caller.tenant_id, endings.Kind.UPLOADS_ERASED, upload_id)
 

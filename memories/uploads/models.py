@@ -8,7 +8,7 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from orgtree.ids import new_id
-from orgtree.models import TenantRow
+from orgtree.models import ShardedRow
 
 FILE_BYTES = 8_000_000  # leaves room for the rest of the form within a request's limit
 NAME_CHARACTERS = 255
@@ -25,7 +25,7 @@ class State(models.TextChoices):
 UNDER_WAY = (State.WAITING, State.WORKING)
 
 
-class Upload(TenantRow):
+class Upload(ShardedRow):
     id = models.UUIDField(primary_key=True, default=new_id)
     name = models.CharField(max_length=NAME_CHARACTERS)
     size = models.PositiveIntegerField()
@@ -65,7 +65,7 @@ class Upload(TenantRow):
         return self.state == State.CHECKED
 
 
-class UploadedFile(TenantRow):
+class UploadedFile(ShardedRow):
     upload = models.OneToOneField(Upload, models.DO_NOTHING, primary_key=True, db_constraint=False, related_name="+")
     content = models.BinaryField()
 

@@ -65,7 +65,7 @@ def record(
     insert_event(
         tenant_id=caller.tenant_id,
         id=event_id,
-        at=at.isoformat(),
+        at=at,
         actor_kind=caller.actor.kind,
         actor_id=caller.actor.id,
         actor_name=caller.actor.name,
@@ -74,7 +74,7 @@ def record(
         reason=denied_because,
         namespaces=namespaces,
         user_digests=[user_digest(caller.tenant_id, user) for user in dict.fromkeys([caller.user, *users]) if user],
-        memory_ids=list(dict.fromkeys(memory_ids)),
+        memory_ids=list(dict.fromkeys(map(str, memory_ids))),
         detail={"home": caller.home} | detail,
         lasting=lasting,
     )

@@ -1,7 +1,7 @@
 """Entering a tenant, which row-level security requires."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from typing import Any
 
@@ -10,7 +10,8 @@ from django.db import DatabaseError, OperationalError, connection, transaction
 
 from orgtree.errors import Forbidden
 from orgtree.storage.acting import enter_tenant, passes_row_security
-from orgtree.storage.outages import is_outage
+from orgtree.storage.outages import is_outage, is_workers_outage
+from orgtree.storage.shards import confines_tenants, confirmed_by_workers, is_distributed
 
 _entered: ContextVar[int | None] = ContextVar("tenant", default=None)
 
@@ -30,12 +31,14 @@ def tenant_transaction(tenant_id: int, home_id: int | None = None) -> Iterator[N
         raise RuntimeError("A transaction cannot enter a second tenant.")
     _entered.set(tenant_id)
     try:
-        with transaction.atomic(durable=outer is None):
+        with ExitStack() as around_commit, transaction.atomic(durable=outer is None):
             if outer is None and not enter_tenant(tenant_id, home_id):
                 raise Forbidden("the token's home was deleted")
             yield
+            if outer is None and is_distributed():
+                around_commit.enter_context(confirmed_by_workers())
     except DatabaseError as error:
-        if outer is None and is_outage(error):
+        if outer is None and is_outage(error) and not is_workers_outage(error):
             connection.close()  # a session can stay read-only after the cause has gone, as after a failover
         raise
     finally:
@@ -61,4 +64,9 @@ def refuse_unbound_role() -> None:
     if passes_row_security():
         raise Misconfigured(
             "the role in DATABASE_URL is a superuser or has BYPASSRLS, so PostgreSQL would not keep tenants apart"
+        )
+    if not confines_tenants():
+        raise Misconfigured(
+            "the tenant does not reach every Citus worker, or row-level security does not bind the role in "
+            "DATABASE_URL there. Run `sgm provision` again"
         )

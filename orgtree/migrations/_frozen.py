@@ -57,3 +57,44 @@ def primary_key_sql(table: str, columns: str) -> str:
     """Replaces the key in the database alone. Django still takes `id` for it, as its foreign keys require."""
     name = f"{table.rpartition('.')[2]}_pkey"
     return f"ALTER TABLE {table} DROP CONSTRAINT {name}, ADD CONSTRAINT {name} PRIMARY KEY ({columns});"
+
+
+def without_tenant_key_sql(table: str) -> str:
+    """Drops the foreign key to `orgtree_tenant` that Django made, and named by a hash."""
+    return f"""
+        DO $$ BEGIN
+            EXECUTE (SELECT format('ALTER TABLE {table} DROP CONSTRAINT %I', conname) FROM pg_constraint
+                     WHERE conrelid = '{table}'::regclass AND confrelid = 'orgtree_tenant'::regclass);
+        END $$;
+    """
+
+
+def anchored_sql(table: str) -> str:
+    """For a table that no other key ties to its tenant. `sgm distribute` follows these keys."""
+    return f"ALTER TABLE {table} ADD CONSTRAINT anchored FOREIGN KEY (tenant_id) REFERENCES orgtree_tenant_anchor"
+
+
+def routable_finder_sql(name: str, condition: str) -> str:
+    """As `tenant_finder_sql`, among some tenants. Each table in the condition needs `tenant_id = t.id`, for Citus."""
+    return f"""
+        CREATE FUNCTION {name}(among bigint[]) RETURNS SETOF bigint LANGUAGE plpgsql
+        SET enable_seqscan = off SET enable_bitmapscan = off SET plan_cache_mode = force_generic_plan AS $$
+        DECLARE
+            t record;
+            entered text := current_setting('sgm.tenant', true);
+            on_citus boolean := current_setting('citus.propagate_set_commands', true) = 'local';
+        BEGIN
+            IF on_citus THEN  -- which routes by values, and tells its workers only of SET LOCAL
+                SET LOCAL plan_cache_mode = auto;
+                SET LOCAL enable_seqscan = off;
+                SET LOCAL enable_bitmapscan = off;
+            END IF;
+            FOR t IN SELECT * FROM orgtree_tenant WHERE id = ANY(among) ORDER BY id LOOP
+                EXECUTE format('SET LOCAL sgm.tenant = %L', t.id);
+                IF {condition} THEN
+                    RETURN NEXT t.id;
+                END IF;
+            END LOOP;
+            EXECUTE format('SET LOCAL sgm.tenant = %L', coalesce(entered, ''));
+        END $$;
+    """

@@ -50,6 +50,15 @@ class TenantRow(models.Model):
         abstract = True
 
 
+class ShardedRow(TenantRow):
+    """Citus keeps it on a worker, so its foreign keys lead to the tenant's anchor. See docs/internals/citus.md."""
+
+    tenant = models.ForeignKey(Tenant, models.PROTECT, db_constraint=False, db_index=False, related_name="+")
+
+    class Meta:
+        abstract = True
+
+
 class Role(models.TextChoices):
     AGENT = "agent"
     CONTROL = "control"

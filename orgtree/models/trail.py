@@ -5,12 +5,12 @@ from django.db import models
 from django.db.models import Q
 
 from orgtree.addresses import MAX_NAME
-from orgtree.models.tenants import TenantRow
+from orgtree.models.tenants import ShardedRow
 
 ROUTINE = ["commit", "recall"]  # the actions of nearly all of a trail
 
 
-class Event(TenantRow):
+class Event(ShardedRow):
     """One entry of the audit trail. It copies names as text, so that it outlives its subjects."""
 
     class Outcome(models.TextChoices):
@@ -47,7 +47,7 @@ class Event(TenantRow):
         return f"{self.action} {self.outcome}"
 
 
-class Activity(TenantRow):
+class Activity(ShardedRow):
     """One actor's events of one day, counted off the request path so that charts need not read the trail."""
 
     pk = models.CompositePrimaryKey("tenant", "day", "actor_kind", "actor_id")
@@ -67,7 +67,7 @@ class Activity(TenantRow):
         return f"activity on {self.day}"
 
 
-class Seal(TenantRow):
+class Seal(ShardedRow):
     """One link of a tenant's chain. It lists the events that it covers, and `digest` signs it."""
 
     pk = models.CompositePrimaryKey("tenant", "number")

@@ -7,30 +7,28 @@ from django.core.serializers.json import DjangoJSONEncoder
 
 from orgtree.storage.sql import execute, fetch
 
-# SET LOCAL, in the form that takes a parameter.
-_ENTER = """
-    SELECT set_config('sgm.tenant', %(tenant)s::bigint::text, true)
-    WHERE %(home)s::bigint IS NULL OR EXISTS (SELECT FROM orgtree_node WHERE tenant_id = %(tenant)s AND id = %(home)s)
-"""
-
 
 def enter_tenant(tenant_id: int, home_id: int | None) -> bool:
     """Until the transaction ends. False, and nothing is entered, if the home is gone."""
-    return bool(execute(_ENTER, tenant=tenant_id, home=home_id))
+    return fetch("SELECT enter_tenant(%(tenant)s::bigint, %(home)s::bigint)", tenant=tenant_id, home=home_id)[0][0]
 
 
 def passes_row_security() -> bool:
     return bool(execute("SELECT FROM pg_roles WHERE rolname = current_user AND (rolsuper OR rolbypassrls)"))
 
 
-def insert_event(**row: Any) -> None:
-    """As one parameter. Through the ORM, it would be an eighth of a recall's work in Python."""
-    columns = ", ".join(row)
-    execute(
-        f"""INSERT INTO orgtree_event ({columns})
-            SELECT {columns} FROM json_populate_record(NULL::orgtree_event, %(row)s::json)""",
-        row=json.dumps(row, cls=DjangoJSONEncoder),
-    )
+_INSERT_EVENT = """
+    INSERT INTO orgtree_event (tenant_id, id, at, actor_kind, actor_id, actor_name, action, outcome, reason,
+        namespaces, user_digests, memory_ids, detail, lasting)
+    VALUES (%(tenant_id)s::bigint, %(id)s, %(at)s, %(actor_kind)s, %(actor_id)s, %(actor_name)s, %(action)s,
+        %(outcome)s, %(reason)s, %(namespaces)s::text[], %(user_digests)s::text[], %(memory_ids)s::uuid[],
+        %(detail)s::jsonb, %(lasting)s)
+"""
+
+
+def insert_event(detail: dict[str, Any], **row: Any) -> None:
+    """Through the ORM, it would be an eighth of a recall's work in Python."""
+    execute(_INSERT_EVENT, detail=json.dumps(detail, cls=DjangoJSONEncoder), **row)
 
 
 def hold_version(tenant_id: int, token_id: str | None, *, changed: bool) -> int:

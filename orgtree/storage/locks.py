@@ -1,11 +1,13 @@
+"""Advisory locks. Each has a statement of its own: in one that reads a tenant's rows, Citus would take it on a worker,
+where it would not exclude the same lock on the coordinator."""
+
 import pglock
 
 from orgtree.storage.sql import execute
 
 _WRITERS = "hashtextextended('sgm writers', %(tenant)s::bigint)"
 _ERASURES = "hashtextextended('sgm erasures', %(tenant)s::bigint)"
-# A condition that always holds, and does what `join_writers` does before its statement locks any row.
-AMONG_WRITERS = f"(SELECT true FROM pg_advisory_xact_lock_shared({_WRITERS}))"
+_JOIN_WRITERS = f"SELECT true FROM pg_advisory_xact_lock_shared({_WRITERS})"
 
 
 def lock_until_commit(name: str) -> None:
@@ -17,7 +19,7 @@ def lock_until_commit(name: str) -> None:
 def join_writers(tenant_id: int) -> None:
     """Before a write locks any row, or reads a stored memory's place. Writers hold up only the tenant's deletion, and
     the renaming of a user, which changes places."""
-    execute(f"SELECT {AMONG_WRITERS}", tenant=tenant_id)
+    execute(_JOIN_WRITERS, tenant=tenant_id)
 
 
 def shut_out_writers(tenant_id: int) -> None:
@@ -27,7 +29,7 @@ def shut_out_writers(tenant_id: int) -> None:
 
 def begin_erasure(tenant_id: int) -> None:
     """Before an erasure locks any row. It waits for other erasures, and for the writes that `hold_off_erasures`."""
-    execute(f"SELECT pg_advisory_xact_lock({_ERASURES}) WHERE {AMONG_WRITERS}", tenant=tenant_id)
+    execute(f"SELECT pg_advisory_xact_lock({_ERASURES}) WHERE ({_JOIN_WRITERS})", tenant=tenant_id)
 
 
 def hold_off_erasures(tenant_id: int) -> None:
@@ -36,4 +38,4 @@ def hold_off_erasures(tenant_id: int) -> None:
     An erasure locks the shelves that exist when it begins. It would miss a new one that such a write was filling from
     another shelf, a proposal, a missed query or an upload. These writes do not wait for each other.
     """
-    execute(f"SELECT pg_advisory_xact_lock_shared({_ERASURES}) WHERE {AMONG_WRITERS}", tenant=tenant_id)
+    execute(f"SELECT pg_advisory_xact_lock_shared({_ERASURES}) WHERE ({_JOIN_WRITERS})", tenant=tenant_id)

@@ -7,7 +7,8 @@ from django.db import InterfaceError, OperationalError, connection, transaction
 from orgtree.storage.sql import execute, fetch
 
 # Row-level security and the trail's triggers refuse with the code of a missing right. Reaching them is a fault.
-_GUARDS = ("ExecWithCheckOptions", "exec_stmt_raise")
+# The last passes on a Citus worker's refusal, after the coordinator has checked the rights.
+_GUARDS = ("ExecWithCheckOptions", "exec_stmt_raise", "ReportResultError")
 # An exceeded quota or file size has no code of its own, as a full disk does.
 _FILE_WRITERS = ("mdextend", "mdzeroextend", "mdcreate", "BufFileDumpBuffer")
 
@@ -19,6 +20,11 @@ def is_outage(error: BaseException) -> bool:
     if isinstance(cause, psycopg.errors.InsufficientPrivilege):
         return cause.diag.source_function not in _GUARDS
     return isinstance(cause, psycopg.Error) and cause.diag.source_function in _FILE_WRITERS
+
+
+def is_workers_outage(error: BaseException) -> bool:
+    """A Citus coordinator answered that it cannot reach a worker, so the connection is still good for other tenants."""
+    return isinstance(error.__cause__, psycopg.errors.ConnectionFailure)
 
 
 _STATE = """

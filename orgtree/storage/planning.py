@@ -42,4 +42,5 @@ def hashed(array_parameter: str) -> str:
     return f"(SELECT unnest((SELECT %({array_parameter})s::bigint[])))"
 
 
-IN_TENANT = f"{unindexed('tenant_id')} = %(tenant)s"
+# No index serves it, as with `unindexed`. But Citus sees through the implicit cast, and finds the tenant's shard.
+IN_TENANT = "tenant_id = %(tenant)s::float8"

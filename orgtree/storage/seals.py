@@ -5,6 +5,7 @@ from typing import NamedTuple
 from uuid import UUID
 
 from orgtree.storage.planning import row_by_id
+from orgtree.storage.shards import find_tenants
 from orgtree.storage.sql import fetch
 
 # The fields of a `Fingerprint`, from a row of orgtree_event. No setting of the session or the cluster affects the
@@ -20,10 +21,13 @@ _SEALED = f"""
     SELECT {_FINGERPRINT} FROM orgtree_event WHERE tenant_id = %(tenant)s AND seal = %(seal)s
     ORDER BY id LIMIT %(limit)s
 """
+# Citus allows no function in RETURNING that is not immutable.
 _MARK = f"""
-    UPDATE orgtree_event SET seal = %(number)s WHERE tenant_id = %(tenant)s AND seal = 0 AND id = ANY(ARRAY(
-        SELECT id FROM orgtree_event WHERE tenant_id = %(tenant)s AND seal = 0 ORDER BY id LIMIT %(limit)s))
-    RETURNING lasting, {_FINGERPRINT}
+    WITH marked AS (
+        UPDATE orgtree_event SET seal = %(number)s WHERE tenant_id = %(tenant)s AND seal = 0 AND id = ANY(ARRAY(
+            SELECT id FROM orgtree_event WHERE tenant_id = %(tenant)s AND seal = 0 ORDER BY id LIMIT %(limit)s))
+        RETURNING *
+    ) SELECT lasting, {_FINGERPRINT} FROM marked
 """
 
 
@@ -49,13 +53,17 @@ def fingerprints(tenant_id: int, ids: list[UUID]) -> list[Fingerprint]:
     return [Fingerprint(*row) for row in fetch(sql, tenant=tenant_id, ids=ids)]
 
 
-def oldest_transaction_start() -> datetime | None:
-    return fetch("SELECT min(xact_start) FROM pg_stat_activity WHERE datname = current_database()")[0][0]
+def oldest_transaction_start(tenant_id: int) -> datetime | None:
+    """Of those that are open, and those that the tenant's Citus worker has prepared but not yet been told to commit."""
+    [(running,)] = fetch("SELECT min(xact_start) FROM pg_stat_activity WHERE datname = current_database()")
+    prepared = """SELECT min(prepared) FROM orgtree_tenant_anchor, pg_prepared_xact()
+                  WHERE tenant_id = %(tenant)s AND starts_with(gid, 'citus_')"""
+    return min(filter(None, [running, fetch(prepared, tenant=tenant_id)[0][0]]), default=None)
 
 
 def tenants_with_unsealed_events() -> list[int]:
-    return [tenant_id for (tenant_id,) in fetch("SELECT * FROM tenants_with_unsealed_events()")]
+    return find_tenants("SELECT * FROM tenants_with_unsealed_events(%(among)s)")
 
 
 def tenants_with_old_events() -> list[int]:
-    return [tenant_id for (tenant_id,) in fetch("SELECT * FROM tenants_with_old_events()")]
+    return find_tenants("SELECT * FROM tenants_with_old_events(%(among)s)")

@@ -61,7 +61,7 @@ def _extend(tenant_id: int, last: Seal, dropped_before: datetime = EPOCH) -> boo
     """Adds a seal if any event is unsealed, and says whether it is full. Needs `_lock_chain`."""
     now = timezone.now()
     # Asked before the events are read: any that this seal misses is in one of these transactions, or a later one.
-    open_since = oldest_transaction_start()
+    open_since = oldest_transaction_start(tenant_id)
     lasting, droppable = mark_sealed(tenant_id, last.number + 1, chain.SEAL_EVENTS)
     if not (lasting or droppable):
         return False

@@ -3,6 +3,7 @@ import os
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
+from sgm_site.installation.citus_setup import find_cluster, set_up_cluster
 from sgm_site.installation.database_setup import set_up_database
 from sgm_site.installation.home import SetupError
 
@@ -21,15 +22,16 @@ def provision() -> None:
         server_role = os.environ.get("SGM_DATABASE_ROLE", "").strip() or _role_of(server, superuser, admin_role)
         if len({admin_role, owner_role, server_role}) < 3:
             raise SetupError("the administrator, the owner and the server need three different roles.")
-        set_up_database(
-            admin_url,
-            database=owner["dbname"],
-            owner=(owner_role, owner["password"]),
-            server=(server_role, server["password"]),
-        )
+        roles = {"owner": (owner_role, owner["password"]), "server": (server_role, server["password"])}
+        if cluster := find_cluster(admin_url):
+            set_up_cluster(admin_url, cluster, database=owner["dbname"], **roles)
+        else:
+            set_up_database(admin_url, database=owner["dbname"], **roles)
     except psycopg.Error as error:
         raise SetupError(f"could not set up the database: {str(error).splitlines()[0]}") from error
     print(f"The database {owner['dbname']} is ready for `sgm migrate`, with the roles {owner_role} and {server_role}.")
+    if cluster:
+        print(f"It is on a Citus coordinator with {len(cluster.workers)} workers. After that, run `sgm distribute`.")
     if "." in owner_role + server_role:
         print("If those are a pooler's logins, set SGM_OWNER_DATABASE_ROLE and SGM_DATABASE_ROLE, and provision again.")
 

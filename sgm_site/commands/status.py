@@ -48,6 +48,7 @@ def _stores() -> Iterator[Check]:
     from memories.embedding.serving import active_model
     from memories.storage.backlog import backlog_summary
     from memories.storage.chores import count_by_kind
+    from orgtree.storage.shards import is_distributed, servers_down
     from sgm_site.monitoring.database import why_not_writable
 
     obstacle = CLUSTER if is_cluster(settings.REDIS_URL) else ""
@@ -59,6 +60,9 @@ def _stores() -> Iterator[Check]:
         return
     obstacle = why_not_writable()
     yield "postgres", not obstacle, obstacle
+    if is_distributed():
+        down = servers_down()
+        yield "citus", not down, f"no answer from {', '.join(down)}" if down else ""
     yield "model", *_model(model)
     yield "backlog", True, f"{backlog.waiting} waiting, {backlog.failing} failing, oldest {backlog.age_seconds:.0f} s"
     yield "upkeep", True, f"{chores['link']} to link, {chores['terms']} with keyword terms to rebuild"

@@ -22,6 +22,7 @@ from orgtree.acting.audit import denial_recorded
 from orgtree.acting.endings import seconds_unwritten
 from orgtree.api.errors import error_response
 from orgtree.errors import Unauthenticated
+from orgtree.storage.shards import servers_down
 from sgm_site.monitoring.database import ask_in_time, why_not_writable
 
 METHODS = {"GET", "HEAD", "POST", "PATCH", "DELETE"}
@@ -63,8 +64,9 @@ def _has_room(series: Hashable) -> bool:
 class _Backlog(Collector):
     def collect(self) -> Iterator[Metric]:
         try:
-            backlog, chores, ledger_lag, obstacle = ask_in_time(
-                "metrics", lambda: (backlog_summary(), count_by_kind(), seconds_unwritten(), why_not_writable())
+            backlog, chores, ledger_lag, obstacle, down = ask_in_time(
+                "metrics",
+                lambda: (backlog_summary(), count_by_kind(), seconds_unwritten(), why_not_writable(), servers_down()),
             )
         except DatabaseError:
             backlog = None
@@ -72,6 +74,7 @@ class _Backlog(Collector):
         writable = backlog is not None and not obstacle
         yield GaugeMetricFamily("sgm_database_writable", "1 if it can store a commit.", writable)
         if backlog is not None:
+            yield GaugeMetricFamily("sgm_citus_workers_down", "Citus workers whose tenants get a 503.", len(down))
             yield GaugeMetricFamily("sgm_backlog_memories", "Memories that wait to be embedded.", backlog.waiting)
             yield GaugeMetricFamily("sgm_backlog_failing", "Those that failed when last tried.", backlog.failing)
             yield GaugeMetricFamily("sgm_backlog_age_seconds", "The longest wait so far.", backlog.age_seconds)

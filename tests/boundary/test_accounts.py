@@ -6,6 +6,7 @@ from django.core.management import CommandError, call_command
 from django.db import OperationalError, connection
 
 from orgtree.people import actions as people
+from tests.database import server_role
 from tests.sgm_site.console.visitors import Visitor
 
 
@@ -30,7 +31,7 @@ def assert_outage_page(response):
 
 def test_without_postgresql_the_console_gives_a_503_page(acme, superuser_sql):
     ada = Visitor.of(acme, "ada", "admin")
-    superuser_sql.execute("ALTER ROLE sgm NOLOGIN")
+    superuser_sql.execute(f"ALTER ROLE {server_role()} NOLOGIN")
     try:
         connection.close()
         for path in ("", "audit.csv", "/admin/", "/admin/login/", "/admin/join/x/", "/admin/nowhere"):
@@ -38,7 +39,7 @@ def test_without_postgresql_the_console_gives_a_503_page(acme, superuser_sql):
         assert_outage_page(ada.post("/admin/login/", username="ada", password="whatever"))
         assert_outage_page(ada.post("/admin/logout/"))
     finally:
-        superuser_sql.execute("ALTER ROLE sgm LOGIN")
+        superuser_sql.execute(f"ALTER ROLE {server_role()} LOGIN")
     ada.page("")
 
 

@@ -8,7 +8,7 @@ import sys
 from datetime import timedelta
 
 import pytest
-from django.db import IntegrityError, ProgrammingError, connection
+from django.db import DatabaseError, IntegrityError, ProgrammingError, connection
 
 from memories import policy
 from memories.actions import embed
@@ -19,8 +19,8 @@ from memories.uploads.actions import upload_file
 from orgtree.acting.tenancy import tenant_transaction
 from orgtree.storage.sql import execute, fetch
 from sgm_site.embedded.postgres import OWNER, SUPERUSER
-from sgm_site.installation.home import Home
 from tests.cast import NOT_FOUND, embed_all
+from tests.database import is_citus, url_of
 from tests.memories.actions.health.facts import give
 from tests.sweeps import tend_health
 
@@ -51,8 +51,9 @@ def test_every_table_has_forced_row_security_and_a_tenant_key(tables, superuser_
         forced, policies, tenant_key = superuser_sql.execute(
             """SELECT relrowsecurity AND relforcerowsecurity,
                    ARRAY(SELECT pg_get_expr(polqual, polrelid) FROM pg_policy WHERE polrelid = c.oid AND polpermissive),
-                   EXISTS (SELECT FROM pg_constraint k JOIN pg_attribute a ON a.attrelid = c.oid AND attnum = conkey[1]
-                           WHERE conrelid = c.oid AND confrelid = 'orgtree_tenant'::regclass AND attnotnull)
+                   EXISTS (SELECT FROM pg_constraint k WHERE conrelid = c.oid AND contype = 'f' AND (
+                       SELECT bool_and(attnotnull) AND bool_or(attname = 'tenant_id') FROM pg_attribute
+                       WHERE attrelid = c.oid AND attnum = ANY(conkey)))
                FROM pg_class c WHERE oid = %(table)s::regclass""",
             {"table": table},
         ).fetchone()
@@ -69,9 +70,7 @@ def test_every_key_between_tenants_rows_includes_the_tenant(superuser_sql):
     ).fetchall()
 
     assert len(keys) >= 10
-    assert [
-        key for (key,) in keys if not re.match(r"FOREIGN KEY \(tenant_id, \w+\) REFERENCES \S+\(tenant_id,", key)
-    ] == []
+    assert [key for (key,) in keys if not re.match(r"FOREIGN KEY \(tenant_id\b.* \S+\(tenant_id\b", key)] == []
 
 
 @pytest.fixture
@@ -104,7 +103,8 @@ def test_no_table_takes_a_row_of_another_tenant(acme, globex, rows_in_every_tabl
         )
 
         with pytest.raises(ProgrammingError, match="row-level security"), tenant_transaction(acme.tenant.pk):
-            execute(f"INSERT INTO {table} OVERRIDING SYSTEM VALUE SELECT (%(row)s::{table}).*", row=row)
+            values = f"OVERRIDING SYSTEM VALUE SELECT (%(row)s::{table}).*"
+            execute(f"INSERT INTO {table} {values} ON CONFLICT DO NOTHING", row=row)
 
 
 def test_a_failed_transaction_leaves_no_tenant_behind(acme, notes):
@@ -138,12 +138,14 @@ def test_a_row_cannot_be_written_for_or_pointed_at_another_tenant(acme, globex, 
     with tenant_transaction(globex.tenant.pk):
         [(their_shelf,)] = fetch("SELECT id FROM memory_plugin.shelf")
 
-    with pytest.raises(ProgrammingError, match="row-level security"), tenant_transaction(acme.tenant.pk):
+    refused = "modifying the partition value" if is_citus() else "row-level security"
+    with pytest.raises(DatabaseError, match=refused), tenant_transaction(acme.tenant.pk):
         execute("UPDATE memory_plugin.memory SET tenant_id = %(other)s", other=globex.tenant.pk)
     with pytest.raises(IntegrityError, match="shelf_id_in_tenant"), tenant_transaction(acme.tenant.pk):
         execute("UPDATE memory_plugin.memory SET shelf_id = %(shelf)s", shelf=their_shelf)
 
 
+@pytest.mark.not_on_citus("Citus refuses most statements that name no tenant")
 def test_the_database_alone_keeps_tenants_apart(acme, globex, notes, monkeypatch):
     """The policy allows everything, and every test of the tenant is cut out of the SQL."""
     acme.agent("closer").commit("acme private note")
@@ -177,7 +179,7 @@ def test_the_servers_role_cannot_turn_row_security_off():
 
 @pytest.mark.parametrize(("command", "role"), [("web", SUPERUSER), ("worker", OWNER)])
 def test_start_up_refuses_a_role_that_passes_through_row_security(command, role):
-    environment = os.environ | {"DATABASE_URL": Home.from_environment().database_url(role)}
+    environment = os.environ | {"DATABASE_URL": url_of(role)}
 
     run = subprocess.run(
         [sys.executable, "-m", "sgm_site", command], env=environment, capture_output=True, text=True, timeout=60

@@ -1,17 +1,24 @@
-"""Every table of tenant data is keyed so that Citus could distribute it by tenant. Citus itself is not run."""
+"""Every table of tenant data is keyed by its tenant, and those that Citus distributes refer only to each other."""
 
 import pytest
 
+from sgm_site.installation.distributing import sharded_tables
+from tests.database import is_citus
+
 # Distributed by `tenant_id`.
-TENANT_DATA = {
+SHARDED = {
     *(f"memory_plugin.{name}" for name in ("namespace", "shelf", "memory", "posting", "chunk", "link", "proposal")),
     *(f"memory_plugin.{name}" for name in ("last_use", "recall_count", "miss", "upload", "uploaded_file")),
     *(f"memory_plugin.{name}" for name in ("context_count", "use_by_others")),
-    *(f"orgtree_{name}" for name in ("node", "token", "grant", "membership", "invitation", "groupmapping")),
-    *(f"orgtree_{name}" for name in ("event", "seal", "activity", "ending")),
-    *("memories_pendingembedding", "memories_chore", "sgm_oauth_connection"),
+    *(f"orgtree_{name}" for name in ("event", "seal", "activity", "tenant_anchor", "node_anchor")),
+    *("memories_pendingembedding", "memories_chore"),
 }
-# Reference tables, or the coordinator's own, by the reason why they belong to no one tenant.
+# These stay on the coordinator: they decide who a caller is, before the tenant is known, or feed the one ledger.
+TENANT_DATA = SHARDED | {
+    *(f"orgtree_{name}" for name in ("node", "token", "grant", "membership", "invitation", "groupmapping", "ending")),
+    "sgm_oauth_connection",
+}
+# The other tables, by the reason why they belong to no one tenant.
 INSTALLATION_WIDE = {
     "it lists the tenants, and keeps their slugs unique": "orgtree_tenant",
     "all tenants use the same models": "memories_embeddingmodel",
@@ -67,9 +74,16 @@ def faults(sql):
 
 def test_every_table_is_declared(superuser_sql):
     has_tenant = dict(superuser_sql.execute(TABLES + "SELECT name, tenant IS NOT NULL FROM tables").fetchall())
-    shared = " ".join(INSTALLATION_WIDE.values()).split()
+    shared = " ".join(INSTALLATION_WIDE.values()).split() + (["sgm_site_two_phases"] if is_citus() else [])
 
     assert has_tenant == dict.fromkeys(shared, False) | dict.fromkeys(TENANT_DATA, True)
+
+
+def test_no_foreign_key_runs_between_a_worker_and_the_coordinator(superuser_sql):
+    keys = "SELECT conrelid::regclass::text, confrelid::regclass::text FROM pg_constraint WHERE contype = 'f'"
+
+    assert set(sharded_tables()) == SHARDED
+    assert [key for key in superuser_sql.execute(keys) if len(SHARDED & set(key)) == 1 and key[0] != key[1]] == []
 
 
 def test_tenant_data_is_keyed_by_tenant(superuser_sql):

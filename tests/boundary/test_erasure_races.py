@@ -29,13 +29,14 @@ from orgtree.errors import Refusal
 from orgtree.ids import new_id
 from orgtree.tree.nodes import create_node, delete_node
 from tests.cast import embed_all
+from tests.database import count_locks
 from tests.races import PATIENCE
 
 OLD = "Stored before the race"
 ROWS = """
     SELECT 'shelf', n.address, s."user", m.content, m.current::text
-    FROM memory_plugin.shelf s JOIN memory_plugin.namespace n ON n.id = s.namespace_id
-        LEFT JOIN memory_plugin.memory m ON m.shelf_id = s.id WHERE s.project = %(name)s
+    FROM memory_plugin.shelf s JOIN memory_plugin.namespace n ON n.tenant_id = s.tenant_id AND n.id = s.namespace_id
+        LEFT JOIN memory_plugin.memory m ON m.tenant_id = s.tenant_id AND m.shelf_id = s.id WHERE s.project = %(name)s
     UNION ALL SELECT 'proposal', action, "user", fields->>'content', ''
     FROM memory_plugin.proposal WHERE project = %(name)s
     UNION ALL SELECT 'miss', namespace, "user", query, '' FROM memory_plugin.miss WHERE project = %(name)s
@@ -170,7 +171,7 @@ def run(call, before_statement=lambda number: None, outcomes=Refusal):
     return next(numbers)
 
 
-def overlap(pool, superuser_sql, first, second, statement):
+def overlap(pool, first, second, statement):
     """The first stops before that statement, until the second has ended or waits for a lock."""
     stopped, go_on = threading.Event(), threading.Event()
 
@@ -183,7 +184,7 @@ def overlap(pool, superuser_sql, first, second, statement):
     while not (stopped.wait(0.001) or futures[0].done()):
         pass
     futures.append(pool.submit(run, second))
-    while not (futures[1].done() or superuser_sql.execute("SELECT FROM pg_locks WHERE NOT granted").rowcount):
+    while not (futures[1].done() or count_locks()):
         time.sleep(0.001)
     go_on.set()
     for future in futures:
@@ -211,10 +212,10 @@ def test_an_erasure_comes_wholly_before_or_after_every_write(acme, superuser_sql
         return sorted(str(row).replace(scene.name, "it") for row in rows), statements
 
     def stopping_write(statement):
-        return lambda writes, erases: overlap(pool, superuser_sql, writes, erases, statement)
+        return lambda writes, erases: overlap(pool, writes, erases, statement)
 
     def stopping_erasure(statement):
-        return lambda writes, erases: overlap(pool, superuser_sql, erases, writes, statement)
+        return lambda writes, erases: overlap(pool, erases, writes, statement)
 
     otherwise = [lambda writes, erases: (run(erases), run(writes))]
     if erasure == "node":  # a write may also be refused, if its node goes while it runs

@@ -26,7 +26,7 @@ def test_a_write_that_waits_for_a_rename_lands_under_the_new_name(acme, superuse
         "renew": partial(seo.ok, "POST", f"/memories/{note['id']}/renew", {"expires_at": "2999-01-01T00:00:00Z"}),
     }
 
-    with Race(superuser_sql) as race:
+    with Race() as race:
         renaming, writing = race.stop(rename, before="hold_rights"), race.block(writes[write])
 
     renaming.result()
@@ -41,7 +41,7 @@ def test_a_form_that_meets_an_expired_replacement_does_not_deadlock_with_an_eras
     tab = Tab.of(ada, f"memories/{target['id']}/erase/")
     expire(new)
 
-    with Race(superuser_sql) as race:
+    with Race() as race:
         form = race.stop(tab.send, before="sgm erasures")
         erased = acme.control.request("POST", "/erase", {"scope": ALICE, "cross_scope": True})
 

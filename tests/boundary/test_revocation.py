@@ -17,6 +17,7 @@ from orgtree.people.connections import connect, disconnect
 from orgtree.tenants.actions import set_suspended
 from orgtree.tokens.authentication import authenticate_connection
 from tests.cast import FORBIDDEN, TESTER
+from tests.database import count_locks
 from tests.memories.uploads.steps import ROWS, Sent
 from tests.races import Race
 from tests.sgm_site.console.conftest import quick_passwords  # noqa: F401
@@ -30,8 +31,8 @@ GATE = "hold_rights"
 
 
 @pytest.fixture
-def race(superuser_sql):
-    return Race(superuser_sql)
+def race():
+    return Race()
 
 
 @pytest.fixture
@@ -177,12 +178,12 @@ def test_a_change_is_refused_if_its_token_is_revoked_during_its_turn(acme, race,
     assert (issuing.result().status_code, stored()) == (401, before)
 
 
-def test_no_lock_outlasts_its_transaction(cast, superuser_sql):
+def test_no_lock_outlasts_its_transaction(cast):
     """Behind PgBouncer it would pass to another client."""
     cast.agent.commit("A note")
     revoke(cast.acme, cast.agent)
 
-    assert superuser_sql.execute("SELECT FROM pg_locks WHERE locktype = 'advisory'").rowcount == 0
+    assert count_locks("locktype = 'advisory'") == 0
 
 
 def days(number):
@@ -209,7 +210,7 @@ def test_every_write_of_memories_is_refused(acme, stored, superuser_sql):
     ]
     for issue, *request in writes:
         api = issue()
-        with Race(superuser_sql) as race:
+        with Race() as race:
             writing = race.stop(partial(api.request, *request), before=EVENT)
             revoke(acme, api)
             before = stored()
@@ -231,7 +232,7 @@ def test_every_change_by_control_or_a_lead_is_refused(cast, stored, superuser_sq
     for holder in (("control", "org:acme"), ("lead", "team:growth")):
         for request in changes:
             api = acme.token(*holder)
-            with Race(superuser_sql) as race:
+            with Race() as race:
                 changing = race.stop(partial(api.request, *request), before=TURN)
                 revoke(acme, api)
                 before = stored()
@@ -269,7 +270,7 @@ def test_a_lead_erases_nothing_in_a_node_that_leaves_its_subtree_meanwhile(acme,
 def test_a_recall_leaves_no_missed_query_after_its_token_is_revoked(cast, race, superuser_sql):
     cast.ok("PATCH", "/settings", {"keep_missed_queries": True})
     with race:
-        recalling = race.stop(partial(cast.agent.recall, "apple trees"), before="INSERT INTO memory_plugin.miss")
+        recalling = race.stop(partial(cast.agent.recall, "apple trees"), before=GATE)
         revoke(cast.acme, cast.agent)
 
     assert recalling.result()["results"] == []

@@ -69,7 +69,7 @@ def test_every_door_revokes_while_other_work_is_under_way(acme, apply, superuser
     by_rest, by_console, signed_in = acme.agent("seo"), acme.agent("seo"), app.connect(mia)
     client = connect(people.enter(mia.person, "acme")[1], "workspace:seo", "Editor", read_only=False)
 
-    with Race(superuser_sql) as race:
+    with Race() as race:
         working = race.stop(SLOW_WORK[work](acme, bo, apply), before=GATE)
         acme.control.ok("DELETE", f"/tokens/{by_rest.token_id}")
         Tab.of(ada, f"tokens/{by_console.token_id}/revoke/").send()
@@ -91,7 +91,7 @@ def test_a_token_is_revoked_while_its_node_or_tenant_is_being_deleted(acme, supe
     for workspace, delete in deletions.items():
         agent = acme.agent(workspace)
         agent.commit("A note")
-        with Race(superuser_sql) as race:
+        with Race() as race:
             deleting = race.stop(delete, before=last_step)
             revoke_token(administrator(acme.tenant, TESTER), agent.token_id)
             assert not deleting.done()
@@ -105,7 +105,7 @@ def test_a_token_that_apply_is_changing_or_pruning_is_revoked_at_once_and_for_go
     apply(FILE.replace(", read_only: true", ""))()
     ids = [Token.objects.get(name="changed").id, acme.agent("seo").token_id, acme.agent("closer").token_id]
 
-    with Race(superuser_sql) as race:
+    with Race() as race:
         applying = race.stop(apply(FILE, "--prune"), before=stop)
         for token_id in ids:
             acme.control.ok("DELETE", f"/tokens/{token_id}")

@@ -13,6 +13,7 @@ import psutil
 
 from sgm_site.embedded.supervisor import Supervisor
 from sgm_site.installation.home import Home
+from tests.database import without_database
 
 SGM = [sys.executable, "-m", "sgm_site"]
 # Making a client takes longer than a request. Each request still connects anew, and so may reach any web process.
@@ -52,7 +53,7 @@ class Server:
     def __init__(self, folder, **environment):
         self.home, self.port, self._printed = Home(folder / "home"), free_port(), folder / "up.txt"
         self.url = f"http://127.0.0.1:{self.port}"
-        self.environment = os.environ | {"SGM_HOME": str(self.home.path)} | environment
+        self.environment = without_database(os.environ) | {"SGM_HOME": str(self.home.path)} | environment
         del self.environment["DJANGO_SETTINGS_MODULE"]
         self.process = None
 

@@ -254,7 +254,8 @@ class Simulation(Governing):
         rows = self.sql.execute(
             """SELECT s.memory_count, s.term_count, count(*) FILTER (WHERE m.current),
                    coalesce(sum(m.length) FILTER (WHERE m.current), 0), count(m.id)
-               FROM memory_plugin.shelf s LEFT JOIN memory_plugin.memory m ON m.shelf_id = s.id
+               FROM memory_plugin.shelf s LEFT JOIN memory_plugin.memory m
+                   ON m.tenant_id = s.tenant_id AND m.shelf_id = s.id
                WHERE s.tenant_id = %(tenant)s GROUP BY s.id, s.tenant_id""",
             {"tenant": self.tenant_id},
         ).fetchall()

@@ -14,7 +14,7 @@ SHELF = "FOR NO KEY UPDATE OF s"
 
 
 def delete_during(organization, superuser_sql, write, after):
-    with Race(superuser_sql) as race:
+    with Race() as race:
         writing = race.stop(write, after=after)
         deleting = race.block(partial(delete_tenant, TESTER, organization.tenant, organization.tenant.slug))
 

@@ -72,7 +72,7 @@ def test_only_an_admin_dismisses_it_and_on_the_record(acme, door):
 
 
 def test_a_check_that_began_earlier_does_not_end_the_alarm(acme, superuser_sql):
-    with Race(superuser_sql) as race:
+    with Race() as race:
         slow = race.stop(partial(verify, acme.admin), before="advisory")
         verify(acme.admin, NO_SUCH_HEAD)
 

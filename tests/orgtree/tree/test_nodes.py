@@ -8,6 +8,7 @@ from orgtree.errors import Conflict
 from orgtree.models import Node
 from orgtree.tenants.actions import create_tenant
 from tests.cast import TESTER, at_once, faulty_fields
+from tests.database import count_locks
 
 
 def assert_sound_trees():
@@ -176,7 +177,7 @@ def test_a_deletion_waits_for_a_batch_that_is_between_two_shelves(acme, superuse
     def delete_meanwhile(sql, **parameters):
         if parameters.get("user") == "newcomer" and not deletions:
             deletions.append(pool.submit(acme.control.request, "DELETE", "/nodes/workspace:solo?confirm=solo"))
-            while not superuser_sql.execute("SELECT FROM pg_locks WHERE NOT granted").rowcount:
+            while not count_locks():
                 time.sleep(0.01)
         return fetch(sql, **parameters)
 

@@ -116,7 +116,7 @@ def test_a_clients_write_under_way_follows_and_the_client_ends(acme, admin, seo,
     token = connect(caller_of(mia), "workspace:seo", "Editor", read_only=False)
     assert f"{token.name} loses its connection" in words_of(change_page(admin, mia).send(user="new"))
     client = partial(authenticate_connection, acme.tenant.pk, token.id)
-    with Race(superuser_sql) as race:
+    with Race() as race:
         race.stop(partial(commit, client(), [Draft("Their first")]), before="INSERT INTO orgtree_event")
         renaming = race.block(partial(rename, acme, "new"))
 

@@ -257,7 +257,7 @@ def test_sharing_stops_when_the_workspace_leaves_the_team(acme, join, superuser_
     caller = authenticate_connection(acme.tenant.pk, join("mia").token.id)
     draft = Draft("A note", NamedPlace(shorthand="TEAM"))
 
-    with (race := Race(superuser_sql)):
+    with (race := Race()):
         writing = race.stop(partial(commit, caller, [draft]), before="INSERT INTO orgtree_event")
         acme.control.ok("PATCH", "/nodes/workspace:seo", {"parent": "team:sales"})
 

@@ -99,7 +99,7 @@ def test_an_erasure_that_races_the_answer_leaves_nothing(acme, seo, superuser_sq
     seo.context(user="alice").recall(QUERY)
     answering, erasing = partial(answer, acme, questions(acme.control)[0]), partial(erase_alice, acme)
 
-    with Race(superuser_sql) as race:
+    with Race() as race:
         if first == "answer":
             answered, erased = race.stop(answering, after=r'UPDATE "memory_plugin"\."miss"'), race.block(erasing)
         else:

@@ -1,0 +1,99 @@
+"""Spreads a migrated database over Citus's workers, by tenant. See docs/internals/citus.md."""
+
+from django.db import connection, transaction
+from django.db.migrations.executor import MigrationExecutor
+
+from orgtree.storage.acting import passes_row_security
+from orgtree.storage.sql import execute, fetch
+from sgm_site.installation.home import SetupError
+
+ANCHOR = "orgtree_tenant_anchor"
+MODELS = "memories_embeddingmodel"  # every server has a copy
+
+# The anchor, and whatever has a foreign key that leads to it. Each comes after those that it refers to.
+_SHARDED = f"""
+    WITH RECURSIVE found(oid, depth) AS (
+        SELECT '{ANCHOR}'::regclass::oid, 0
+        UNION
+        SELECT conrelid, depth + 1 FROM found JOIN pg_constraint ON confrelid = found.oid AND conrelid <> confrelid
+    ) SELECT oid::regclass::text FROM found GROUP BY oid ORDER BY max(depth), 1
+"""
+_KNOWN_TO_CITUS = "SELECT logicalrelid::text FROM pg_dist_partition"
+
+# Citus commits in two phases only if it sees writes on two servers, and it sees none to the coordinator's own tables.
+# So each of those brings one that it does see: an INSERT of nothing, which takes no turn as a DELETE would.
+_TWO_PHASES = [
+    "CREATE TABLE IF NOT EXISTS sgm_site_two_phases (always_empty boolean)",
+    """CREATE OR REPLACE FUNCTION commit_in_two_phases() RETURNS trigger LANGUAGE plpgsql AS $$
+       BEGIN
+           INSERT INTO public.sgm_site_two_phases SELECT * FROM public.sgm_site_two_phases;
+           RETURN NULL;
+       END $$""",
+    "SELECT citus_add_local_table_to_metadata('sgm_site_two_phases')",
+]
+_WITHOUT_TRIGGER = """
+    SELECT oid::regclass::text FROM pg_class
+    WHERE relkind = 'r' AND relowner = (SELECT relowner FROM pg_class WHERE oid = 'orgtree_tenant'::regclass)
+      AND (oid = 'orgtree_tenant'::regclass OR oid IN (SELECT attrelid FROM pg_attribute WHERE attname = 'tenant_id'))
+      AND oid NOT IN (SELECT logicalrelid FROM pg_dist_partition)
+      AND oid NOT IN (SELECT tgrelid FROM pg_trigger WHERE tgname = 'two_phases')
+"""
+
+
+def sharded_tables() -> list[str]:
+    return [table for (table,) in fetch(_SHARDED)]
+
+
+def distribute(shards: int | None) -> list[str]:
+    """All or nothing. Returns the tables that were not distributed before."""
+    _require_cluster()
+    with transaction.atomic():
+        known = {table for (table,) in fetch(_KNOWN_TO_CITUS)}
+        if not (new := [table for table in sharded_tables() if table not in known]):
+            return []
+        execute("SET LOCAL citus.multi_shard_modify_mode = sequential")  # for so many steps in one transaction
+        execute(f"LOCK TABLE {', '.join(new)} IN EXCLUSIVE MODE")
+        if ANCHOR in new:
+            _begin(shards)
+        for table in new:
+            if table != ANCHOR:
+                beside = "SELECT create_distributed_table(%(table)s, 'tenant_id', colocate_with => %(anchor)s)"
+                execute(beside, table=table, anchor=ANCHOR)
+        # Citus leaves the rows that it has copied, where no erasure would reach them.
+        for table in (ANCHOR, MODELS):
+            execute("SELECT truncate_local_data_after_distributing_table(%(table)s)", table=table)
+        for (table,) in fetch(_WITHOUT_TRIGGER):
+            execute(
+                f"""CREATE TRIGGER two_phases AFTER INSERT OR UPDATE OR DELETE ON {table}
+                    EXECUTE FUNCTION commit_in_two_phases()"""
+            )
+    execute(f"ANALYZE {', '.join(new)}")
+    return new
+
+
+def _begin(shards: int | None) -> None:
+    if shards:
+        execute(f"SET LOCAL citus.shard_count = {shards:d}")
+    for statement in (
+        f"SELECT create_reference_table('{MODELS}')",
+        f"SELECT create_distributed_table('{ANCHOR}', 'tenant_id', colocate_with => 'none')",
+        "SELECT create_distributed_function('events_of_memory(uuid, uuid, uuid, int)')",
+        *_TWO_PHASES,
+    ):
+        execute(statement)
+
+
+def _require_cluster() -> None:
+    has_citus = execute("SELECT FROM pg_extension WHERE extname = 'citus'")
+    if not (has_citus and execute("SELECT FROM citus_get_active_worker_nodes()")):
+        raise SetupError(
+            "this database has no Citus workers. Point SGM_SUPERUSER_DATABASE_URL at the coordinator's database in "
+            "which you added them, and run `sgm provision`."
+        )
+    if fetch("SELECT current_setting('citus.propagate_set_commands')") != [("local",)]:
+        raise SetupError("this cluster would not tell its workers the tenant. Run `sgm provision` again.")
+    if not passes_row_security():  # Citus would copy no rows
+        raise SetupError("set SGM_OWNER_DATABASE_URL to the role that owns the tables.")
+    executor = MigrationExecutor(connection)
+    if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+        raise SetupError("the database is not migrated. Run `sgm migrate` first.")
