@@ -26,6 +26,7 @@ def database_at(admin_url):
     global _elsewhere
     with throwaway_database(admin_url, SHARDS) as _elsewhere:
         os.environ.update(_elsewhere.environment)
+        del os.environ["SGM_SECRET_KEY"]  # the home's keys count, as with the embedded one
         yield
 
 
@@ -48,6 +49,11 @@ def url_of(role):
 
 def server_role():
     return urlsplit(url_of(SERVER_ROLE)).username
+
+
+def shift(column, interval):
+    """SQL for an UPDATE that adds to a time. Citus takes only an immutable sum, which one in UTC is."""
+    return f"{column} = timezone('UTC', timezone('UTC', {column}) + ({interval})::interval)"
 
 
 @cache

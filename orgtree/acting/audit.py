@@ -23,12 +23,13 @@ denial_recorded = Signal()
 
 
 @contextmanager
-def acting(caller: Caller, action: str, about: Iterable[UUID] = ()) -> Iterator[None]:
+def acting(caller: Caller, action: str, about: Iterable[UUID] = (), *, only_reads: bool = False) -> Iterator[None]:
     """One action's transaction, inside the caller's tenant. A denial is recorded after the rollback, and names the
     memories that the action is `about`. A write is denied at the end if the caller's right has ended meanwhile."""
     home_id = caller.home_id if caller.is_agent or caller.is_lead else None
+    only_reads = only_reads or action in rights.READS
     try:
-        with tenant_transaction(caller.tenant_id, home_id), rights.guarded(caller.tenant_id):
+        with tenant_transaction(caller.tenant_id, home_id), rights.guarded(caller.tenant_id, only_reads=only_reads):
             yield
     except Refusal as denial:
         if denial.reason:

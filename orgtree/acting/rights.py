@@ -19,10 +19,11 @@ from django.dispatch import Signal
 from orgtree.callers import SYSTEM, Actor, Caller
 from orgtree.errors import Forbidden
 from orgtree.models import Role, Tenant
-from orgtree.storage.acting import close_gate, hold_version
+from orgtree.storage.acting import close_gate, hold_version, outwait_change
+from orgtree.storage.shards import is_distributed
 
 # Events that store nothing but themselves. Any other is a write's, so a new action is guarded until it is listed here.
-_READS = frozenset(
+READS = frozenset(
     {"briefing", "browse", "context", "history", "insights", "links", "read", "recall", "similar", "values"}
     | {"access.explain", "key.list", "project.list", "proposal.list", "user.list", "erase.dry_run"}
     | {"export", "export.read", "audit.export", "audit.verify"}
@@ -46,11 +47,15 @@ _open: ContextVar[_Transaction | None] = ContextVar("rights", default=None)
 
 
 @contextmanager
-def guarded(tenant_id: int) -> Iterator[None]:
+def guarded(tenant_id: int, *, only_reads: bool = False) -> Iterator[None]:
     """Use it directly inside the transaction. Of nested ones, the outermost checks for all."""
     if _open.get():
         yield
         return
+    if not only_reads and is_distributed():
+        # A change shows on the coordinator a moment before it does on the worker, where a namespace's review is. A
+        # caller from that moment has the new version, so the gate would not check what it read.
+        outwait_change(tenant_id)
     _open.set(this := _Transaction())
     try:
         yield
@@ -75,7 +80,7 @@ def _pass_gate(tenant_id: int, this: _Transaction) -> None:
 
 def note_action(caller: Caller, action: str, namespaces: Iterable[str]) -> None:
     """If it is a write, it commits only while the caller still has the right."""
-    if action not in _READS and caller.actor != SYSTEM and (this := _open.get()):
+    if action not in READS and caller.actor != SYSTEM and (this := _open.get()):
         this.writes.append((caller, action, list(namespaces)))
 
 

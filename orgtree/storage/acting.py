@@ -42,6 +42,16 @@ def hold_version(tenant_id: int, token_id: str | None, *, changed: bool) -> int:
     return fetch(sql, tenant=tenant_id, changed=changed, token=token_id)[0][0]
 
 
+def outwait_change(tenant_id: int) -> None:
+    """Waits for a change of rights that is committing. It keeps no lock."""
+    gate = "hashtextextended('sgm rights', %(tenant)s::bigint)"
+    execute(f"SELECT pg_advisory_lock_shared({gate}), pg_advisory_unlock_shared({gate})", tenant=tenant_id)
+
+
+def lock_anchor(tenant_id: int) -> None:
+    execute("SELECT FROM orgtree_tenant_anchor WHERE tenant_id = %(tenant)s FOR NO KEY UPDATE", tenant=tenant_id)
+
+
 def close_gate(tenant_id: int) -> None:
     """Waits for the writes that are committing, and makes later ones wait for the COMMIT."""
     execute("SET CONSTRAINTS ALL IMMEDIATE")

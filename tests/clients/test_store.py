@@ -13,6 +13,7 @@ from langmem import create_manage_memory_tool, create_search_memory_tool
 from sgm_client import Forbidden, Invalid
 from sgm_client.langgraph import SGMStore
 from tests.cast import embed_all
+from tests.database import shift
 
 NAMESPACES = [
     *(("a",), ("ab",), ("a/b",), ("a", "b"), ("a%2Fb",), ("a0",), ("a", "b", "c"), ("b", "b"), ("ü🙂", " ")),
@@ -136,9 +137,7 @@ def test_an_item_expires_unless_a_read_renews_it(acme, connect, superuser_sql):
     store = SGMStore(client=connect(acme.agent("seo")), ttl={"default_ttl": 10})
 
     def wait(minutes):
-        superuser_sql.execute(
-            "UPDATE memory_plugin.memory SET expires_at = expires_at - %s * interval '1 min'", [minutes]
-        )
+        superuser_sql.execute(f"UPDATE memory_plugin.memory SET {shift('expires_at', '%s')}", [f"-{minutes} min"])
 
     for key in ("got", "searched", "peeked", "unread"):
         store.put(("m", key), key, {})

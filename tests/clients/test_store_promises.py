@@ -8,6 +8,7 @@ from memories.actions.expire import erase_due
 from memories.mcp.calls import call_tool
 from sgm_client import Invalid, Proposed, TooLarge
 from sgm_client.langgraph import SGMStore
+from tests.database import shift
 from tests.memories.test_redaction import GITHUB, key_line, noise
 
 ALICE, BOB = ("users", "alice"), ("users", "bob")
@@ -182,7 +183,7 @@ def test_an_overwritten_item_is_gone_when_the_ttl_passes(acme, seo, connect, sup
     for number in range(puts):
         ours.put(("m",), "k", {"by": "seo", "n": number}, ttl=5)
 
-    superuser_sql.execute("UPDATE memory_plugin.memory SET expires_at = expires_at - interval '6 min'")
+    superuser_sql.execute(f"UPDATE memory_plugin.memory SET {shift('expires_at', '%s')}", ["-6 min"])
     if swept:
         erase_due(seo.caller.tenant_id)
 

@@ -9,9 +9,10 @@ import redis
 
 from orgtree.redis_address import is_cluster
 from orgtree.workers import WORKER_KEY
+from sgm_site.embedded.postgres import SERVER_ROLE
 from sgm_site.embedded.programs import program
 from sgm_site.embedded.redis import redis_answers
-from sgm_site.installation.home import Home
+from tests.database import url_of
 from tests.e2e.server import SGM, eventually, free_port
 
 
@@ -35,7 +36,7 @@ def cluster(tmp_path):
 
 @pytest.fixture
 def using(settings):
-    database_url = Home.from_environment().database_url(settings.DATABASES["default"]["USER"])
+    database_url = url_of(SERVER_ROLE)
     return lambda url: os.environ | {"DATABASE_URL": database_url, "REDIS_URL": url}
 
 

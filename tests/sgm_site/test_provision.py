@@ -17,6 +17,8 @@ from sgm_site.installation.home import SetupError
 from tests.e2e.server import SGM, eventually, free_port
 from tests.e2e.test_cluster import PGBOUNCER, background
 
+pytestmark = pytest.mark.embedded
+
 VARIABLES = {"admin": "SGM_SUPERUSER_DATABASE_URL", "owner": "SGM_OWNER_DATABASE_URL", "server": "DATABASE_URL"}
 
 

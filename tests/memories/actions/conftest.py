@@ -31,7 +31,10 @@ def minilm(use_model):
 def copy_vector(superuser_sql):
     """Gives every pending memory the one vector that is stored, without the wait for the model."""
     return lambda: superuser_sql.execute(
-        """INSERT INTO memory_plugin.chunk
-           SELECT (jsonb_populate_record(c, to_jsonb(p))).* FROM memory_plugin.chunk c, memories_pendingembedding p;
+        """WITH stored AS MATERIALIZED (SELECT * FROM memory_plugin.chunk)
+           INSERT INTO memory_plugin.chunk
+               (tenant_id, shelf_id, memory_id, model_id, start, stop, length, signature, embedding)
+           SELECT p.tenant_id, p.shelf_id, p.memory_id, p.model_id, start, stop, length, signature, embedding
+           FROM stored, memories_pendingembedding p ON CONFLICT DO NOTHING;
            DELETE FROM memories_pendingembedding"""
     )

@@ -277,6 +277,9 @@ def test_a_global_fact_does_not_lead_the_note_that_was_asked_for(acme, seo):
     assert seo.contents("can Maria eat peanuts?") == [PEANUTS, PENICILLIN]
 
 
+before_distributing = pytest.mark.not_on_citus("that migration comes before `sgm distribute`")
+
+
 def upgrade():
     """As the server's own role, which row-level security binds."""
     with connection.cursor() as cursor:
@@ -284,6 +287,7 @@ def upgrade():
 
 
 @pytest.mark.parametrize("undone", [False, True])
+@before_distributing
 def test_an_upgrade_keeps_a_whole_group_apart(acme, seo, shown, superuser_sql, undone):
     ids = [UUID(seo.commit("The backup failed", scope={"session": name})["id"]) for name in "abc"]
     embed_all()
@@ -298,6 +302,7 @@ def test_an_upgrade_keeps_a_whole_group_apart(acme, seo, shown, superuser_sql, u
     assert len(shown(seo, "backup")) == (1 if undone else 3)
 
 
+@before_distributing
 def test_a_conflict_that_was_settled_before_an_upgrade_comes_back_if_undone(acme, seo):
     older, newer = pair(seo, "The cap is 10 rows", "The cap is 20 rows")
     settle.keep_one(acme.admin, [UUID(older["id"]), UUID(newer["id"])], UUID(newer["id"]))
@@ -309,6 +314,7 @@ def test_a_conflict_that_was_settled_before_an_upgrade_comes_back_if_undone(acme
     assert conflicts(acme.control) == [(older["content"], newer["content"])]
 
 
+@before_distributing
 def test_an_upgrade_makes_links_again_and_keeps_what_people_decided(acme, seo, superuser_sql):
     pair(seo, PEANUTS, PENICILLIN)
     _, changed = pair(seo, "The cap is 10 rows", "The cap is 20 rows")

@@ -53,6 +53,6 @@ def test_an_old_version_that_comes_back_gets_them_too(acme, seo, superuser_sql):
     acme.control.ok("POST", "/erase", {"token": other.token_id})
 
     assert seo.contents("12500", tags=["limits"], min_relevance=0.6) == [CAP]
-    counted = "SELECT (SELECT sum(term_count) FROM memory_plugin.shelf), sum(frequency) FROM memory_plugin.posting"
-    on_shelves, in_postings = superuser_sql.execute(counted).fetchone()
+    counted = "SELECT (SELECT sum(term_count) FROM {0}.shelf), (SELECT sum(frequency) FROM {0}.posting)"
+    on_shelves, in_postings = superuser_sql.execute(counted.format("memory_plugin")).fetchone()
     assert on_shelves == in_postings

@@ -24,16 +24,15 @@ def erase_token(control, api, **fields):
 @pytest.fixture(autouse=True)
 def derived_rows_match_the_current_versions(database, superuser_sql):
     yield
-    [faults] = superuser_sql.execute("""
-        SELECT (SELECT count(*) FROM memory_plugin.shelf s WHERE (memory_count, term_count) <> (
-                    SELECT count(*), coalesce(sum(length), 0) FROM memory_plugin.memory
-                    WHERE shelf_id = s.id AND current)),
-            (SELECT count(*) FROM memory_plugin.memory m WHERE (current AND retraction IS NOT NULL)
-                OR current <> EXISTS (SELECT FROM memory_plugin.posting WHERE memory_id = m.id)
-                OR current <> (EXISTS (SELECT FROM memory_plugin.chunk WHERE memory_id = m.id)
-                               OR EXISTS (SELECT FROM memories_pendingembedding WHERE memory_id = m.id)))
-    """)
-    assert faults == (0, 0)
+    of_memory = "WHERE tenant_id = m.tenant_id AND memory_id = m.id"
+    shelves = """SELECT FROM memory_plugin.shelf s WHERE (memory_count, term_count) <> (
+        SELECT count(*), coalesce(sum(length), 0) FROM memory_plugin.memory
+        WHERE tenant_id = s.tenant_id AND shelf_id = s.id AND current)"""
+    memories = f"""SELECT FROM memory_plugin.memory m WHERE (current AND retraction IS NOT NULL)
+        OR current <> EXISTS (SELECT FROM memory_plugin.posting {of_memory})
+        OR current <> (EXISTS (SELECT FROM memory_plugin.chunk {of_memory})
+                       OR EXISTS (SELECT FROM memories_pendingembedding {of_memory}))"""
+    assert [superuser_sql.execute(faults).rowcount for faults in (shelves, memories)] == [0, 0]
 
 
 def test_a_retracted_memory_leaves_recall_and_stays_in_history(acme):

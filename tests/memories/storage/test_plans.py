@@ -14,6 +14,8 @@ from orgtree.acting.tenancy import tenant_transaction
 from orgtree.storage.sql import fetch
 from tests.cast import embed_all
 
+pytestmark = pytest.mark.not_on_citus("the plans and counts are the workers'")
+
 LARGE_TABLES = {"memory", "posting", "chunk", "link", "memories_pendingembedding", "memories_chore", "orgtree_event"}
 BACKLOGS = ("memories_pendingembedding", "memories_chore")
 NARROW = re.compile(

@@ -12,7 +12,7 @@ from memories.places import NamedPlace
 from orgtree.acting.tenancy import tenant_transaction
 from orgtree.storage.sql import fetch
 from tests.cast import embed_all
-from tests.database import is_citus
+from tests.database import is_citus, server_role
 
 
 @pytest.fixture
@@ -48,6 +48,7 @@ def test_a_get_by_key(writer, django_assert_num_queries):
         assert writer.contents(key="profile") == ["Prefers trains"]
 
 
+@pytest.mark.not_on_citus("the rows are read on a worker")
 def test_filling_a_new_database_reads_a_few_rows_a_memory(acme, superuser_sql):
     # As new: no pages, and none of the statistics that other tests left.
     superuser_sql.execute("ANALYZE; TRUNCATE memory_plugin.memory CASCADE; DELETE FROM pg_statistic")
@@ -73,8 +74,8 @@ def test_a_lost_connection_is_replaced_without_the_caller_noticing(writer, site,
 
     assert recall() == 200
     superuser_sql.execute(
-        "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE usename = 'sgm' AND pid <> %(own)s",
-        {"own": connection.connection.info.backend_pid},
+        "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE usename = %(role)s AND pid <> %(own)s",
+        {"role": server_role(), "own": connection.connection.info.backend_pid},
     )
 
     assert recall() == 200

@@ -7,6 +7,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 
 from memories import limits
 from memories.transfer.run import Run
+from tests.database import shift
 from tests.sgm_site.console.visitors import text_of, words_of
 from tests.sweeps import run_uploads
 
@@ -76,4 +77,4 @@ def kept(superuser_sql):
 
 
 def let_pass(superuser_sql, time):
-    superuser_sql.execute("UPDATE memory_plugin.upload SET due_at = due_at - %s::interval", [time])
+    superuser_sql.execute(f"UPDATE memory_plugin.upload SET {shift('due_at', '-%s::interval')}", [time])

@@ -27,6 +27,7 @@ from sgm_site.embedded.programs import program
 from sgm_site.embedded.supervisor import Supervisor
 from sgm_site.installation.home import Home
 from tests.cast import FORBIDDEN, Organization
+from tests.database import shift
 from tests.sweeps import drop_old_events, seal_events
 
 COPY = """
@@ -128,7 +129,7 @@ def test_the_servers_role_cannot_change_the_trail(old):
         "action = 'peers'",
         *(f"{column} = '{{}}'" for column in ("namespaces", "memory_ids", "detail")),
         "user_digests = '{x}'",
-        "at = at + interval '1 microsecond'",
+        shift("at", "'1 microsecond'"),
         "at = '-infinity'",
         "lasting = false",
     ],
@@ -271,9 +272,9 @@ def test_a_removal_cannot_pass_for_retention(old, tamper):
     assert found(old) == ("removed", 2)
 
     # The sealer must not carry a forged cut-off forward, even if the forgery is undone afterwards.
-    tamper("UPDATE orgtree_seal SET dropped_before = dropped_before + interval '9000 hours' WHERE number = 4")
+    tamper(f"UPDATE orgtree_seal SET {shift('dropped_before', '%(by)s')} WHERE number = 4", by="+9000 hours")
     seal_events()
-    tamper("UPDATE orgtree_seal SET dropped_before = dropped_before - interval '9000 hours' WHERE number = 4")
+    tamper(f"UPDATE orgtree_seal SET {shift('dropped_before', '%(by)s')} WHERE number = 4", by="-9000 hours")
     assert found(old) == ("seal", 5)
 
 
@@ -361,6 +362,7 @@ def test_the_commands_work_for_a_deleted_tenant(old, tamper, capsys):
         call_command("audit", "verify", "--tenant", "nobody")
 
 
+@pytest.mark.embedded
 def test_the_chain_goes_on_after_a_restore_into_another_cluster(old, settings, tmp_path):
     drop_old_events()
     head = read_head(old.admin)

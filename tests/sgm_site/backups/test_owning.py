@@ -20,6 +20,7 @@ def written(ledger):
     return ledger
 
 
+@pytest.mark.embedded
 def test_a_home_keeps_to_its_own_folder_and_tells_its_backups(written, settings, monkeypatch):
     assert settings.HOME.read_state("ledger") == {"folder": str(written)}
 
@@ -38,6 +39,7 @@ def test_a_copy_on_your_own_postgresql_is_refused(ledger, monkeypatch):
         own_folder()
 
 
+@pytest.mark.embedded
 def test_an_earlier_releases_ledger_is_taken_up_but_not_by_a_restored_home(written, settings):
     (written / OWNER).unlink()
     assert own_folder() == written
@@ -56,6 +58,7 @@ def test_a_replay_does_not_take_an_earlier_releases_ledger_from_its_database(wri
     assert not (written / OWNER).exists()
 
 
+@pytest.mark.embedded
 def test_a_moved_home_keeps_its_ledger_and_a_copied_one_does_not(written, settings, tmp_path):
     (written / OWNER).write_text(f"{owning.database_identity()}\n{tmp_path / 'earlier'}")
     assert own_folder() == written

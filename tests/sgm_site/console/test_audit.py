@@ -71,15 +71,16 @@ def test_a_bad_filter_is_named(acme, query):
 
 
 def test_the_index_by_memory_stays_inside_the_entered_tenant(acme, globex):
-    def found():
-        sql = "SELECT events_of_memory(%(id)s::uuid, %(low)s::uuid, %(high)s::uuid, 10)"
-        return len(fetch(sql, id=memory["id"], low="0" * 32, high="f" * 32))
+    def found(near):
+        sql = """SELECT FROM orgtree_tenant_anchor, events_of_memory(%(id)s::uuid, %(low)s::uuid, %(high)s::uuid, 10)
+                 WHERE tenant_id = %(near)s"""  # on Citus, it then runs on that tenant's worker
+        return len(fetch(sql, id=memory["id"], low="0" * 32, high="f" * 32, near=near.tenant.pk))
 
     memory = globex.agent("spy").commit("A secret")
-    assert found() == 0
+    assert found(globex) == 0
     for organization, count in ((acme, 0), (globex, 1)):
         with tenant_transaction(organization.tenant.pk):
-            assert found() == count
+            assert found(organization) == count
 
 
 @pytest.mark.parametrize(

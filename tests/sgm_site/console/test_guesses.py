@@ -22,7 +22,7 @@ def link(superuser_sql):
         superuser_sql.execute(
             """INSERT INTO memory_plugin.link (tenant_id, older_id, newer_id, relation, confidence)
                SELECT a.tenant_id, a.id, b.id, %s, %s FROM memory_plugin.memory a, memory_plugin.memory b
-               WHERE a.uuid = %s AND b.uuid = %s""",
+               WHERE a.tenant_id = b.tenant_id AND a.uuid = %s AND b.uuid = %s""",
             [relation, confidence, older["id"], newer["id"]],
         )
 

@@ -143,7 +143,7 @@ def test_a_real_worker_is_killed_midway(acme, admin, page, superuser_sql, upload
         upload(page, rows.encode())
         expect(page.locator("#outcome")).to_contain_text("Would add 601 memories", **PATIENTLY)
         with superuser_sql.transaction():
-            superuser_sql.execute("SELECT FROM memory_plugin.shelf FOR UPDATE")
+            superuser_sql.execute("SELECT FROM memory_plugin.shelf WHERE tenant_id = %s FOR UPDATE", [acme.tenant.pk])
             press(page, "Import")
             expect(page.locator("#progress-detail")).to_have_text("601 of 601 rows", **PATIENTLY)
             expect(page.get_by_role("progressbar", name="Importing")).to_have_js_property("value", 100)

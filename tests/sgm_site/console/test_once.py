@@ -190,7 +190,7 @@ def test_a_repeat_of_a_form_whose_process_died_does_not_say_done(acme, admin):
 
 def test_a_form_sent_while_the_database_is_lost_gets_a_page_and_can_be_sent_again(admin, superuser_sql):
     tab = Tab.of(admin, "tokens/new/")
-    superuser_sql.execute("SELECT pg_terminate_backend(%s, 5000)", [connection.connection.info.backend_pid])
+    superuser_sql.execute("SELECT pg_terminate_backend(%s::int, 5000)", [connection.connection.info.backend_pid])
     response = tab.send(**NEW_TOKEN)
     assert (response.status_code, response["Content-Type"]) == (503, "text/html; charset=utf-8")
     connection.close()  # the server does this between requests; the test client does not

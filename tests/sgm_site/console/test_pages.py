@@ -162,7 +162,7 @@ def test_no_page_makes_more_queries_as_a_tenant_grows(acme, admin):
 
 
 def test_a_lost_database_is_a_page_and_the_next_request_works(admin, superuser_sql):
-    superuser_sql.execute("SELECT pg_terminate_backend(%s, 5000)", [connection.connection.info.backend_pid])
+    superuser_sql.execute("SELECT pg_terminate_backend(%s::int, 5000)", [connection.connection.info.backend_pid])
     response = admin.get("")
     assert (response.status_code, response["Content-Type"]) == (503, "text/html; charset=utf-8")
     connection.close()  # the server does this between requests; the test client does not

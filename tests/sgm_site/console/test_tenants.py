@@ -36,7 +36,8 @@ def test_a_deleted_tenant_leaves_only_its_trail_and_ledger(acme, globex, operato
 
     operator.submit("/admin/t/globex/delete/", confirm="globex")
     left = {table for table, rows in snapshot(superuser_sql, globex.tenant.pk).items() if rows}
-    assert left == {"public.orgtree_event", "public.orgtree_ending"}  # the second is the ledger's, and holds only ids
+    # Beside the trail, these hold only ids and numbers.
+    assert left == {"public.orgtree_event", "public.orgtree_ending", "public.orgtree_tenant_anchor"}
     assert MARKER not in str(superuser_sql.execute("SELECT * FROM orgtree_ending").fetchall())
     assert snapshot(superuser_sql, acme.tenant.pk) == ours
     assert not User.objects.filter(username__contains=MARKER).exists()

@@ -134,8 +134,9 @@ def walk(visitor, *tenants):
 def snapshot(superuser_sql, tenant_id=None):
     tables = superuser_sql.execute(
         """SELECT format('%%I.%%I', table_schema, table_name), bool_or(column_name = 'tenant_id')
-           FROM information_schema.columns
-           WHERE table_schema IN ('public', 'memory_plugin') AND (%(one)s OR table_name NOT LIKE ALL(%(skip)s))
+           FROM information_schema.columns JOIN information_schema.tables USING (table_schema, table_name)
+           WHERE table_schema IN ('public', 'memory_plugin') AND table_type = 'BASE TABLE'
+             AND (%(one)s OR table_name NOT LIKE ALL(%(skip)s))
            GROUP BY 1""",
         {"skip": list(UNCHANGING), "one": tenant_id is not None},
     ).fetchall()

@@ -4,9 +4,12 @@ import contextlib
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
+import pytest
 from django.conf import settings
 
 from tests.e2e.server import eventually
+
+pytestmark = pytest.mark.embedded
 
 
 @contextlib.contextmanager

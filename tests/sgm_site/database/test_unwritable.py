@@ -16,6 +16,8 @@ from orgtree.models import Event
 from sgm_site.monitoring.database import ASKERS, ask_in_time
 from tests.sgm_site.console.visitors import browser
 
+pytestmark = pytest.mark.embedded
+
 
 def reconnect():
     """So that a change of the role's settings holds, for requests and for the probes."""

@@ -14,11 +14,11 @@ from django.conf import settings
 from orgtree.models import Token
 from orgtree.tokens import actions as tokens
 from sgm_site.embedded.postgres import SUPERUSER
-from sgm_site.installation.home import Home
 from sgm_site.web import admission, bodies, lanes
 from sgm_site.web.senders import Credential
 from sgm_site.web.threads import BRIEF_THREADS, OTHER_THREADS, threads_of
 from tests.cast import Api
+from tests.database import url_of
 from tests.e2e.server import eventually
 from tests.sgm_site.console.visitors import Visitor
 
@@ -58,7 +58,7 @@ def taken(site, monkeypatch):
 
 @contextlib.contextmanager
 def locked(rows):
-    with psycopg.connect(Home.from_environment().database_url(SUPERUSER)) as connection:
+    with psycopg.connect(url_of(SUPERUSER)) as connection:
         connection.execute(f"SELECT FROM {rows} FOR NO KEY UPDATE")
         yield
 
@@ -72,7 +72,7 @@ def jam(site, acme, requests_in):
     @contextlib.contextmanager
     def jammed():
         note, half = {"content": "Held"}, OTHER_THREADS // 2 + 1
-        with ThreadPoolExecutor(2 * half) as pool, locked("memory_plugin.shelf"):
+        with ThreadPoolExecutor(2 * half) as pool, locked(f"memory_plugin.shelf WHERE tenant_id = {acme.tenant.pk}"):
             for _ in range(half):
                 pool.submit(site.post, "/api/v1/commit", json=note, headers=bearer(seo))
                 pool.submit(site.post, "/api/v1/commit/batch", json={"memories": [note]}, headers=bearer(seo))
