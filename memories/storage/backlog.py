@@ -13,7 +13,7 @@ from pgvector import HalfVector
 from memories.embedding.encoders import Chunk
 from memories.models import PendingEmbedding
 from orgtree.storage.planning import IN_TENANT, PER_ROW, unindexed
-from orgtree.storage.shards import find_tenants, within_reach
+from orgtree.storage.shards import tenants_in_queue, within_reach
 from orgtree.storage.sql import execute, fetch, number_array
 
 # A claim is a lease, not a lock: a killed worker's batch comes round again, and an erase never waits for the model.
@@ -69,12 +69,8 @@ def of_tenant(tenant_id: int) -> Backlog:
 
 
 def tenants_waiting(model_id: int) -> list[int]:
-    """One look into the index for each tenant, however long the backlog is."""
-    sql = """SELECT tenant_id FROM orgtree_tenant_anchor t, LATERAL (
-                 SELECT FROM memories_pendingembedding
-                 WHERE model_id = %(model)s AND tenant_id = t.tenant_id AND due_at <= now() ORDER BY due_at LIMIT 1) p
-             WHERE tenant_id = ANY(%(among)s::bigint[])"""
-    return find_tenants(sql, model=model_id)
+    due = "model_id = %(model)s AND due_at <= now() ORDER BY due_at"
+    return tenants_in_queue("memories_pendingembedding", due, model=model_id)
 
 
 def lock_due(tenant_id: int, model_id: int, limit: int) -> list[Due]:

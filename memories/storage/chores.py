@@ -9,17 +9,14 @@ from memories.models import Chore
 from memories.search.terms import fold_tags, memory_terms
 from memories.storage import shelves
 from orgtree.storage.planning import IN_TENANT, PER_ROW, unindexed
-from orgtree.storage.shards import find_tenants, within_reach
+from orgtree.storage.shards import tenants_in_queue, within_reach
 from orgtree.storage.sql import execute, fetch, number_array
 
 ROWS_A_STATEMENT = 10_000
 
 
 def tenants_with_chores() -> list[int]:
-    sql = """SELECT tenant_id FROM orgtree_tenant_anchor t, LATERAL (
-                 SELECT FROM memories_chore WHERE kind = ANY(%(kinds)s) AND tenant_id = t.tenant_id LIMIT 1) c
-             WHERE tenant_id = ANY(%(among)s::bigint[])"""
-    return find_tenants(sql, kinds=Chore.Kind.values)
+    return tenants_in_queue("memories_chore", "kind = ANY(%(kinds)s)", kinds=Chore.Kind.values)
 
 
 def count_by_kind() -> dict[str, int]:

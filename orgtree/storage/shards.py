@@ -118,6 +118,16 @@ def find_tenants(sql: str, **parameters: Any) -> list[int]:
     return sorted(tenant_id for (tenant_id,) in found)
 
 
+def tenants_in_queue(table: str, which: str, **parameters: Any) -> list[int]:
+    """One look into an index for each tenant, however long the queue is. `which` is a condition, and any ORDER BY."""
+    # Citus keeps to one server only if each table names that server's tenants. For the float8, see `IN_TENANT`.
+    sql = f"""SELECT tenant_id FROM orgtree_tenant_anchor t, LATERAL (
+                  SELECT FROM {table} WHERE tenant_id = t.tenant_id AND tenant_id = ANY(%(among)s::bigint[]::float8[])
+                      AND {which} LIMIT 1
+              ) queued WHERE tenant_id = ANY(%(among)s::bigint[])"""
+    return find_tenants(sql, **parameters)
+
+
 # A routed SELECT runs whole on the worker, functions and all.
 _CONFINED = """
     SELECT count(*), current_setting('sgm.tenant', true) = %(tenant)s::text

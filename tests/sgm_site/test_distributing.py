@@ -1,5 +1,6 @@
 """What SGM does about Citus. Most of this needs SGM_TEST_DATABASE_URL to lead to a cluster."""
 
+import re
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -114,15 +115,39 @@ def test_a_cluster_that_would_not_keep_tenants_apart_is_refused(server, change, 
     assert organizations[0].control.request("GET", "/whoami").status_code == 200
 
 
-@on_citus
-def test_a_request_reaches_one_worker(acme, globex):
-    agent, commands = acme.agent("seo"), set()
-    connection.connection.add_notice_handler(lambda notice: commands.add(notice.message_detail))
+@contextmanager
+def workers_reached():
+    reached = set()
+
+    def note(notice):
+        reached.update(re.findall(r"on server \S+@(\S+)", notice.message_detail or ""))
+
+    connection.ensure_connection()
+    connection.connection.add_notice_handler(note)
     connection.connection.execute("SET citus.log_remote_commands = on")
     try:
-        agent.commit("The train leaves on Monday")
-        assert agent.contents("train") == ["The train leaves on Monday"]
+        yield reached
     finally:
         connection.close()
 
-    assert len({detail.split()[2] for detail in commands if detail}) == 1  # "on server ROLE@HOST:PORT connectionId: N"
+
+@on_citus
+def test_a_request_reaches_one_worker(acme, globex):
+    agent = acme.agent("seo")
+    with workers_reached() as reached:
+        agent.commit("The train leaves on Monday")
+        agent.commit_all(["The boat leaves on Friday", "So does the ferry"])
+        assert agent.contents("train")[0] == "The train leaves on Monday"
+
+    assert len(reached) == 1
+
+
+@on_citus
+def test_a_sweep_reaches_only_the_workers_of_its_tenants(acme):
+    acme.agent("seo").commit("A note")
+    [own] = shards.servers()
+    with workers_reached() as reached:
+        for sweep in SWEEPS.values():
+            sweep.run()
+
+    assert reached == {own.address}
