@@ -27,9 +27,10 @@ def acting(caller: Caller, action: str, about: Iterable[UUID] = (), *, only_read
     """One action's transaction, inside the caller's tenant. A denial is recorded after the rollback, and names the
     memories that the action is `about`. A write is denied at the end if the caller's right has ended meanwhile."""
     home_id = caller.home_id if caller.is_agent or caller.is_lead else None
-    only_reads = only_reads or action in rights.READS
+    if not only_reads and action not in rights.READS:
+        rights.before_writing(caller.tenant_id)
     try:
-        with tenant_transaction(caller.tenant_id, home_id), rights.guarded(caller.tenant_id, only_reads=only_reads):
+        with tenant_transaction(caller.tenant_id, home_id), rights.guarded(caller.tenant_id):
             yield
     except Refusal as denial:
         if denial.reason:

@@ -11,7 +11,7 @@ from orgtree.addresses import kind_of, slug_of
 from orgtree.callers import Caller
 from orgtree.errors import Conflict, Forbidden, Refusal
 from orgtree.models import Node, Tenant
-from orgtree.storage.acting import lock_anchor
+from orgtree.storage.shards import outwait_prepared
 
 PAGE_SIZE = 1000
 
@@ -33,9 +33,7 @@ def lock_tenant(caller: Caller) -> None:
     tenant = Tenant.objects.select_for_update(no_key=True).filter(pk=caller.tenant_id, deleted_at=None).first()
     if tenant is None:
         raise Forbidden("the tenant is deleted")
-    # If Citus lost a worker while the last change was committing, that change has only this lock until it is finished.
-    # A deleted node's slug must not be taken while its memories still show.
-    lock_anchor(caller.tenant_id)
+    outwait_prepared(caller.tenant_id)  # or a deleted node's slug could be taken while its memories still show
     rights.recheck(caller, tenant.rights_version)  # from here on, others can only revoke tokens
 
 

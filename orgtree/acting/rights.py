@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 
-from django.db import transaction
+from django.db import connection, transaction
 from django.dispatch import Signal
 
 from orgtree.callers import SYSTEM, Actor, Caller
@@ -46,16 +46,19 @@ class _Transaction:
 _open: ContextVar[_Transaction | None] = ContextVar("rights", default=None)
 
 
+def before_writing(tenant_id: int) -> None:
+    """Use it just before the transaction. On Citus, a change shows on the coordinator a moment before it does on the
+    worker, where a namespace's review is. A caller from that moment has the new version, and would pass the gate."""
+    if not connection.in_atomic_block and is_distributed():
+        outwait_change(tenant_id)
+
+
 @contextmanager
-def guarded(tenant_id: int, *, only_reads: bool = False) -> Iterator[None]:
+def guarded(tenant_id: int) -> Iterator[None]:
     """Use it directly inside the transaction. Of nested ones, the outermost checks for all."""
     if _open.get():
         yield
         return
-    if not only_reads and is_distributed():
-        # A change shows on the coordinator a moment before it does on the worker, where a namespace's review is. A
-        # caller from that moment has the new version, so the gate would not check what it read.
-        outwait_change(tenant_id)
     _open.set(this := _Transaction())
     try:
         yield

@@ -43,13 +43,8 @@ def hold_version(tenant_id: int, token_id: str | None, *, changed: bool) -> int:
 
 
 def outwait_change(tenant_id: int) -> None:
-    """Waits for a change of rights that is committing. It keeps no lock."""
-    gate = "hashtextextended('sgm rights', %(tenant)s::bigint)"
-    execute(f"SELECT pg_advisory_lock_shared({gate}), pg_advisory_unlock_shared({gate})", tenant=tenant_id)
-
-
-def lock_anchor(tenant_id: int) -> None:
-    execute("SELECT FROM orgtree_tenant_anchor WHERE tenant_id = %(tenant)s FOR NO KEY UPDATE", tenant=tenant_id)
+    """Waits for a change of rights that is committing. Call it outside a transaction, so that it keeps no lock."""
+    execute("SELECT pg_advisory_xact_lock_shared(hashtextextended('sgm rights', %(tenant)s::bigint))", tenant=tenant_id)
 
 
 def close_gate(tenant_id: int) -> None:

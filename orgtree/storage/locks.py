@@ -1,8 +1,9 @@
-"""Advisory locks. Each has a statement of its own: in one that reads a tenant's rows, Citus would take it on a worker,
-where it would not exclude the same lock on the coordinator."""
+"""No advisory lock is part of a statement that reads memories or events. Citus would take it on a worker, where it
+would not exclude the same lock on the coordinator."""
 
 import pglock
 
+from orgtree.storage.shards import outwait_prepared
 from orgtree.storage.sql import execute
 
 _WRITERS = "hashtextextended('sgm writers', %(tenant)s::bigint)"
@@ -25,11 +26,21 @@ def join_writers(tenant_id: int) -> None:
 def shut_out_writers(tenant_id: int) -> None:
     """Waits for the writers to finish, and makes later ones wait until the transaction ends."""
     execute(f"SELECT pg_advisory_xact_lock({_WRITERS})", tenant=tenant_id)
+    outwait_prepared(tenant_id)
+
+
+def lock_nodes(tenant_id: int, node_id: int | None = None) -> int:
+    """One or all, to delete them; says how many. Commits and recalls hold a node's row, and roll-ups its anchor."""
+    which = "WHERE tenant_id = %(tenant)s" + (" AND id = %(node)s" if node_id else "")
+    count = execute(f"SELECT FROM orgtree_node {which} FOR UPDATE", tenant=tenant_id, node=node_id)
+    execute(f"SELECT FROM orgtree_node_anchor {which} FOR UPDATE", tenant=tenant_id, node=node_id)
+    return count
 
 
 def begin_erasure(tenant_id: int) -> None:
     """Before an erasure locks any row. It waits for other erasures, and for the writes that `hold_off_erasures`."""
     execute(f"SELECT pg_advisory_xact_lock({_ERASURES}) WHERE ({_JOIN_WRITERS})", tenant=tenant_id)
+    outwait_prepared(tenant_id)
 
 
 def hold_off_erasures(tenant_id: int) -> None:

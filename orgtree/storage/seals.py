@@ -5,7 +5,7 @@ from typing import NamedTuple
 from uuid import UUID
 
 from orgtree.storage.planning import row_by_id
-from orgtree.storage.shards import find_tenants
+from orgtree.storage.shards import find_tenants, prepared_transactions
 from orgtree.storage.sql import fetch
 
 # The fields of a `Fingerprint`, from a row of orgtree_event. No setting of the session or the cluster affects the
@@ -56,9 +56,7 @@ def fingerprints(tenant_id: int, ids: list[UUID]) -> list[Fingerprint]:
 def oldest_transaction_start(tenant_id: int) -> datetime | None:
     """Of those that are open, and those that the tenant's Citus worker has prepared but not yet been told to commit."""
     [(running,)] = fetch("SELECT min(xact_start) FROM pg_stat_activity WHERE datname = current_database()")
-    prepared = """SELECT min(prepared) FROM orgtree_tenant_anchor, pg_prepared_xact()
-                  WHERE tenant_id = %(tenant)s AND starts_with(gid, 'citus_')"""
-    return min(filter(None, [running, fetch(prepared, tenant=tenant_id)[0][0]]), default=None)
+    return min(filter(None, [running, *prepared_transactions(tenant_id).values()]), default=None)
 
 
 def tenants_with_unsealed_events() -> list[int]:

@@ -7,6 +7,7 @@ import logging
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -19,6 +20,7 @@ from orgtree.storage.sql import execute, fetch, number_array
 logger = logging.getLogger(__name__)
 
 ASK_AGAIN_SECONDS = 5  # since a server whose machine is gone takes a time-out to find
+PREPARED_SECONDS = 2  # far longer than the two phases are apart, unless a worker was lost
 _ANCHOR = "'orgtree_tenant_anchor'"
 
 _distributed = WeakKeyDictionary[psycopg.Connection, bool]()
@@ -64,6 +66,24 @@ def confirmed_by_workers() -> Iterator[None]:
         session.remove_notice_handler(note)
     if "WARNING" in notices:
         raise OperationalError("a Citus worker has not confirmed the commit")
+
+
+def prepared_transactions(tenant_id: int) -> dict[str, datetime]:
+    """Those that Citus has prepared on the tenant's worker and not yet finished, each with its time."""
+    sql = """SELECT gid, prepared FROM orgtree_tenant_anchor, pg_prepared_xact()
+             WHERE tenant_id = %(tenant)s AND starts_with(gid, 'citus_')"""
+    return dict(fetch(sql, tenant=tenant_id)) if is_distributed() else {}
+
+
+def outwait_prepared(tenant_id: int) -> None:
+    """After taking a lock that shuts other writes out. One whose worker was lost between its two phases has let go of
+    the coordinator's locks, though what it wrote on the worker does not show yet."""
+    unfinished, deadline = set(prepared_transactions(tenant_id)), time.monotonic() + PREPARED_SECONDS
+    while unfinished:
+        if time.monotonic() > deadline:
+            raise OperationalError("a Citus worker has a transaction that is not finished")
+        time.sleep(0.005)
+        unfinished &= prepared_transactions(tenant_id).keys()
 
 
 _PLACED = f"""

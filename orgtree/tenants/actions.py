@@ -15,7 +15,7 @@ from orgtree.errors import Conflict, Invalid
 from orgtree.models import Activity, Grant, GroupMapping, Invitation, Membership, Node, Tenant, Token
 from orgtree.people.actions import remove_member
 from orgtree.storage.installation import next_tenant_id
-from orgtree.storage.locks import shut_out_writers
+from orgtree.storage.locks import lock_nodes, shut_out_writers
 
 # Sent inside the deleting transaction with `caller`. A receiver erases all that it keeps for the tenant.
 tenant_deleting = Signal()
@@ -61,7 +61,7 @@ def delete_tenant(actor: Actor, tenant: Tenant, confirm: str) -> UUID:
         # A batch locks nodes and shelves by turns, so no order of locking them here could keep clear of it.
         shut_out_writers(tenant.pk)
         # A recall keeps no missed query for a locked node.
-        nodes = len(Node.objects.filter(tenant=tenant).select_for_update().values_list("pk"))
+        nodes = lock_nodes(tenant.pk)
         tenant_deleting.send(Tenant, caller=caller)
         for member in Membership.objects.filter(tenant=tenant).order_by("person"):
             remove_member(caller, member)

@@ -23,6 +23,7 @@ from orgtree.addresses import ORG, WORKSPACE, kind_of, slug_of
 from orgtree.callers import Caller
 from orgtree.errors import Conflict, Forbidden, Invalid, NotFound
 from orgtree.models import Grant, Node
+from orgtree.storage.locks import lock_nodes
 from orgtree.tree.grants import overseen_grants, remove_grant
 from orgtree.tree.lookup import MAX_DEPTH, NodeSummary, all_nodes
 
@@ -192,7 +193,7 @@ def remove_nodes(caller: Caller, tree: Mapping[str, Node], doomed: Collection[st
 
 def _erase_contents(caller: Caller, node: Node, confirmed: bool) -> None:
     # Waits for a first commit to the node's namespace, and makes later ones wait.
-    nodes_at(caller.tenant_id, node.address).select_for_update().get()
+    lock_nodes(caller.tenant_id, node.pk)
     node_deleting.send(Node, caller=caller, node=node, confirmed=confirmed)
 
 

@@ -13,6 +13,7 @@ ROLE_SETTINGS = {
     "citus.node_connection_timeout": "2s",
     "citus.allow_nested_distributed_execution": "on",  # `events_of_memory` reads the trail on the worker that calls it
     "citus.enable_unsafe_triggers": "on",  # the trail's read only their own tenant's rows
+    "client_min_messages": "notice",  # a warning is all that tells of a commit that a worker did not confirm
     # Citus writes parameters into the statements that it sends on, and an error's detail can quote a row.
     "log_min_error_statement": "panic",
     "log_error_verbosity": "terse",
@@ -31,9 +32,10 @@ class Cluster(NamedTuple):
 
 
 def find_cluster(admin_url: str) -> Cluster | None:
-    """The one that is set up in the administrator's database, if that has Citus and any worker."""
+    """The one in the administrator's database, if that has Citus and any worker and the role is a superuser."""
     with psycopg.connect(admin_url) as admin:
-        if not admin.execute("SELECT FROM pg_extension WHERE extname = 'citus'").rowcount:
+        usable = "SELECT FROM pg_extension WHERE extname = 'citus' AND current_setting('is_superuser')::bool"
+        if not admin.execute(usable).rowcount:
             return None
         nodes = admin.execute(
             "SELECT groupid, nodename, nodeport FROM pg_dist_node WHERE isactive AND noderole = 'primary' ORDER BY 1"
@@ -69,8 +71,6 @@ def set_up_cluster(admin_url: str, cluster: Cluster, *, database: str, owner: Cr
         for worker in cluster.workers:
             if worker not in known:
                 admin.execute("SELECT citus_add_node(%s, %s)", worker)
-        if not known:  # or the coordinator, which was alone for a moment, would take shards too
-            admin.execute("SELECT citus_set_node_property(%s, %s, 'shouldhaveshards', false)", cluster.coordinator)
 
 
 _KEEP_LOGIN = """

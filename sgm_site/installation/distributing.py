@@ -18,6 +18,11 @@ _SHARDED = f"""
         SELECT conrelid, depth + 1 FROM found JOIN pg_constraint ON confrelid = found.oid AND conrelid <> confrelid
     ) SELECT oid::regclass::text FROM found GROUP BY oid ORDER BY max(depth), 1
 """
+_CLEAR_SAMPLES = """
+    SELECT pg_clear_attribute_stats(relnamespace::regnamespace::text, relname, attname, false)
+    FROM pg_class c JOIN pg_attribute ON attrelid = c.oid
+    WHERE c.oid = ANY(%(tables)s::text[]::regclass[]) AND attnum > 0 AND NOT attisdropped
+"""
 _KNOWN_TO_CITUS = "SELECT logicalrelid::text FROM pg_dist_partition"
 
 # Citus commits in two phases only if it sees writes on two servers, and it sees none to the coordinator's own tables.
@@ -49,26 +54,31 @@ def distribute(shards: int | None) -> list[str]:
     _require_cluster()
     with transaction.atomic():
         known = {table for (table,) in fetch(_KNOWN_TO_CITUS)}
-        if not (new := [table for table in sharded_tables() if table not in known]):
-            return []
-        execute("SET LOCAL citus.multi_shard_modify_mode = sequential")  # for so many steps in one transaction
-        execute(f"LOCK TABLE {', '.join(new)} IN EXCLUSIVE MODE")
-        if ANCHOR in new:
-            _begin(shards)
-        for table in new:
-            if table != ANCHOR:
-                beside = "SELECT create_distributed_table(%(table)s, 'tenant_id', colocate_with => %(anchor)s)"
-                execute(beside, table=table, anchor=ANCHOR)
-        # Citus leaves the rows that it has copied, where no erasure would reach them.
-        for table in (ANCHOR, MODELS):
-            execute("SELECT truncate_local_data_after_distributing_table(%(table)s)", table=table)
+        if new := [table for table in sharded_tables() if table not in known]:
+            _move_out(new, shards)
         for (table,) in fetch(_WITHOUT_TRIGGER):
             execute(
                 f"""CREATE TRIGGER two_phases AFTER INSERT OR UPDATE OR DELETE ON {table}
                     EXECUTE FUNCTION commit_in_two_phases()"""
             )
-    execute(f"ANALYZE {', '.join(new)}")
+    if new:
+        execute(f"ANALYZE {', '.join(new)}")
     return new
+
+
+def _move_out(tables: list[str], shards: int | None) -> None:
+    execute("SET LOCAL citus.multi_shard_modify_mode = sequential")  # for so many steps in one transaction
+    execute(f"LOCK TABLE {', '.join(tables)} IN EXCLUSIVE MODE")
+    for table in tables:
+        if table == ANCHOR:
+            _begin(shards)
+        else:
+            beside = "SELECT create_distributed_table(%(table)s, 'tenant_id', colocate_with => %(anchor)s)"
+            execute(beside, table=table, anchor=ANCHOR)
+    # Citus leaves the rows that it has copied, and the planner's samples of them, where no erasure would reach.
+    for table in (ANCHOR, MODELS):
+        execute("SELECT truncate_local_data_after_distributing_table(%(table)s)", table=table)
+    execute(_CLEAR_SAMPLES, tables=tables)
 
 
 def _begin(shards: int | None) -> None:
@@ -87,9 +97,11 @@ def _require_cluster() -> None:
     has_citus = execute("SELECT FROM pg_extension WHERE extname = 'citus'")
     if not (has_citus and execute("SELECT FROM citus_get_active_worker_nodes()")):
         raise SetupError(
-            "this database has no Citus workers. Point SGM_SUPERUSER_DATABASE_URL at the coordinator's database in "
-            "which you added them, and run `sgm provision`."
+            "this database has no Citus workers. Give SGM_SUPERUSER_DATABASE_URL a superuser and the coordinator's "
+            "database in which you added them, and run `sgm provision`."
         )
+    if connection.connection.info.server_version < 180_000:
+        raise SetupError("on Citus, SGM needs PostgreSQL 18 or newer.")
     if fetch("SELECT current_setting('citus.propagate_set_commands')") != [("local",)]:
         raise SetupError("this cluster would not tell its workers the tenant. Run `sgm provision` again.")
     if not passes_row_security():  # Citus would copy no rows

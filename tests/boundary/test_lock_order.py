@@ -1,12 +1,18 @@
 """Acts that hold many shelves, against those that find their place first."""
 
+from datetime import date
 from functools import partial
 
 import pytest
 from django.contrib.auth.models import User
 
+from memories.storage import usage
+from orgtree.acting.tenancy import tenant_transaction
+from orgtree.ids import LAST_ID
 from orgtree.models import Membership
 from orgtree.people import actions as people
+from orgtree.tenants.actions import delete_tenant
+from tests.cast import TESTER
 from tests.races import Race
 from tests.sgm_site.console.tabs import Tab
 from tests.sgm_site.console.visitors import Visitor
@@ -46,3 +52,19 @@ def test_a_form_that_meets_an_expired_replacement_does_not_deadlock_with_an_eras
         erased = acme.control.request("POST", "/erase", {"scope": ALICE, "cross_scope": True})
 
     assert (form.result().status_code, erased.status_code) == (200, 200)
+
+
+def test_a_roll_up_does_not_deadlock_with_its_tenants_deletion(acme):
+    def roll_up():
+        with tenant_transaction(acme.tenant.pk):
+            return usage.roll_up(acme.tenant.pk, LAST_ID, date.min)
+
+    ask = partial(acme.agent("seo").ok, "POST", "/context", {"prompt": "When does the train leave?"})
+    ask()
+    roll_up()
+    ask()
+    with Race() as race:
+        deleting = race.stop(partial(delete_tenant, TESTER, acme.tenant, "acme"), after='DELETE FROM .*"recall_count"')
+        counting = race.block(roll_up)
+
+    assert (deleting.exception(), counting.exception()) == (None, None)

@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 from contextlib import contextmanager
+from functools import partial
 
 import pytest
 from django.db import connection
@@ -77,6 +78,24 @@ def test_a_commit_that_a_worker_did_not_confirm_is_not_acknowledged(acme, superu
         assert seo.request("GET", f"/memories/{note['id']}").status_code == 503
     finally:
         superuser_sql.execute("DROP FUNCTION warn CASCADE")
+
+
+@on_citus
+def test_nothing_is_erased_or_changed_while_a_worker_has_an_unfinished_transaction(acme, monkeypatch):
+    monkeypatch.setattr(shards, "PREPARED_SECONDS", 0.05)
+    seo = acme.agent("seo")
+    erase = partial(seo.request, "DELETE", f"/memories/{seo.commit('A note')['id']}")
+    change = partial(acme.control.request, "DELETE", "/nodes/workspace:solo")
+    name = f"citus_test_{server_role()}"
+    for worker in servers()[1:]:
+        worker.execute(f"BEGIN; PREPARE TRANSACTION '{name}'")
+    try:
+        assert (erase().status_code, change().status_code, seo.contents()) == (503, 503, ["A note"])
+    finally:
+        for worker in servers()[1:]:
+            worker.execute(f"ROLLBACK PREPARED '{name}'")
+
+    assert (erase().status_code, change().status_code) == (204, 204)
 
 
 @contextmanager
