@@ -29,7 +29,7 @@ class OverHttp:
     def __init__(self, agents: dict[str, Client], linking: Server | None = None) -> None:
         self.agents, self.linking = agents, linking
 
-    def __call__(self, verb: str, rows: list[data.Row]) -> Timed:
+    def timed(self, verb: str, rows: list[data.Row]) -> Timed:
         timed: Timed = []
         for row in rows:
             body = data.as_commit(row) if verb == "commit" else {"query": row["query"]}
@@ -37,6 +37,10 @@ class OverHttp:
             answer = self.agents[row["workspace"]].post(f"/{verb}", **body)
             seconds = time.perf_counter() - started
             timed.append((seconds, [memory["metadata"].get("key") for memory in answer.get("results", ())]))
+        return timed
+
+    def __call__(self, verb: str, rows: list[data.Row]) -> Timed:
+        timed = self.timed(verb, rows)
         if verb == "commit":  # the worker's share must not slow whoever is next
             for workspace in data.by_workspace(rows):
                 self.agents[workspace].wait_until_embedded()

@@ -115,7 +115,7 @@ _external_database = env.str("DATABASE_URL", "")
 if not _external_database:
     _database_url = HOME.database_url("sgm_owner" if SGM_AS_OWNER else "sgm")
 elif SGM_AS_OWNER:
-    # SGM_OWNER_DATABASE_URL: The same database with the role that owns the tables, for `provision` and `migrate`.
+    # SGM_OWNER_DATABASE_URL: The same database with the tables' owner, for `provision`, `migrate` and `distribute`.
     _database_url = env.str("SGM_OWNER_DATABASE_URL", "") or _external_database
 else:
     _database_url = _external_database

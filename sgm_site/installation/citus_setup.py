@@ -71,6 +71,7 @@ def set_up_cluster(admin_url: str, cluster: Cluster, *, database: str, owner: Cr
         for worker in cluster.workers:
             if worker not in known:
                 admin.execute("SELECT citus_add_node(%s, %s)", worker)
+        admin.execute("SELECT replicate_reference_tables('block_writes')")  # or no shard could be split onto a new one
 
 
 _KEEP_LOGIN = """
