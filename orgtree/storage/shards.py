@@ -87,9 +87,11 @@ def outwait_prepared(tenant_id: int) -> None:
 
 
 _PLACED = f"""
-    SELECT nodename || ':' || nodeport, array_agg(t.id ORDER BY t.id) FROM orgtree_tenant t
-        JOIN pg_dist_placement ON shardid = get_shard_id_for_distribution_column({_ANCHOR}, t.id)
-        JOIN pg_dist_node USING (groupid)
+    WITH tenants AS MATERIALIZED (  -- or the function would run for each pair of a tenant and a shard
+        SELECT id, get_shard_id_for_distribution_column({_ANCHOR}, id) AS shardid FROM orgtree_tenant
+    )
+    SELECT nodename || ':' || nodeport, array_agg(id ORDER BY id)
+    FROM tenants JOIN pg_dist_placement USING (shardid) JOIN pg_dist_node USING (groupid)
     WHERE noderole = 'primary' GROUP BY 1 ORDER BY 1
 """
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from sgm_site.installation.distributing import sharded_tables
+from orgtree.storage.distributing import sharded_tables
 from tests.database import is_citus
 
 # Distributed by `tenant_id`.

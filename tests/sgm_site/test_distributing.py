@@ -27,7 +27,8 @@ def sgm(*arguments):
 def test_distribute_says_that_it_needs_citus():
     run = sgm("distribute")
 
-    assert (run.returncode, run.stderr[:40]) == (1, "sgm: this database has no Citus workers.")
+    assert run.returncode == 1
+    assert "This database has no Citus workers." in run.stderr
 
 
 @on_citus

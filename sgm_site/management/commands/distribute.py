@@ -1,9 +1,12 @@
 from typing import Any
 
 from django.core.management import CommandError, CommandParser
+from django.db import connection
+from django.db.migrations.executor import MigrationExecutor
 
+from memories.models import EmbeddingModel
 from orgtree.management.base import ActionCommand
-from sgm_site.installation.distributing import distribute
+from orgtree.storage.distributing import distribute, obstacle_to_distributing
 
 MOST_SHARDS = 1024
 
@@ -20,5 +23,10 @@ class Command(ActionCommand):
     def handle(self, *args: Any, shards: int | None, **options: Any) -> None:
         if shards is not None and not 1 <= shards <= MOST_SHARDS:
             raise CommandError(f"--shards must be from 1 to {MOST_SHARDS}.")
-        tables = distribute(shards)
+        if obstacle := obstacle_to_distributing():
+            raise CommandError(obstacle)
+        migrations = MigrationExecutor(connection)
+        if migrations.migration_plan(migrations.loader.graph.leaf_nodes()):
+            raise CommandError("The database is not migrated. Run `sgm migrate` first.")
+        tables = distribute(EmbeddingModel._meta.db_table, shards)
         self.stdout.write(f"Distributed {len(tables)} tables." if tables else "The database is distributed already.")

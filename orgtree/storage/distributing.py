@@ -1,14 +1,11 @@
 """Spreads a migrated database over Citus's workers, by tenant. See docs/internals/citus.md."""
 
 from django.db import connection, transaction
-from django.db.migrations.executor import MigrationExecutor
 
 from orgtree.storage.acting import passes_row_security
 from orgtree.storage.sql import execute, fetch
-from sgm_site.installation.home import SetupError
 
 ANCHOR = "orgtree_tenant_anchor"
-MODELS = "memories_embeddingmodel"  # every server has a copy
 
 # The anchor, and whatever has a foreign key that leads to it. Each comes after those that it refers to.
 _SHARDED = f"""
@@ -49,13 +46,12 @@ def sharded_tables() -> list[str]:
     return [table for (table,) in fetch(_SHARDED)]
 
 
-def distribute(shards: int | None) -> list[str]:
-    """All or nothing. Returns the tables that were not distributed before."""
-    _require_cluster()
+def distribute(everywhere: str, shards: int | None) -> list[str]:
+    """All or nothing. Each server gets a copy of the table `everywhere`. Returns the newly distributed ones."""
     with transaction.atomic():
         known = {table for (table,) in fetch(_KNOWN_TO_CITUS)}
         if new := [table for table in sharded_tables() if table not in known]:
-            _move_out(new, shards)
+            _move_out(new, everywhere, shards)
         for (table,) in fetch(_WITHOUT_TRIGGER):
             execute(
                 f"""CREATE TRIGGER two_phases AFTER INSERT OR UPDATE OR DELETE ON {table}
@@ -66,26 +62,26 @@ def distribute(shards: int | None) -> list[str]:
     return new
 
 
-def _move_out(tables: list[str], shards: int | None) -> None:
+def _move_out(tables: list[str], everywhere: str, shards: int | None) -> None:
     execute("SET LOCAL citus.multi_shard_modify_mode = sequential")  # for so many steps in one transaction
     execute(f"LOCK TABLE {', '.join(tables)} IN EXCLUSIVE MODE")
     for table in tables:
         if table == ANCHOR:
-            _begin(shards)
+            _begin(everywhere, shards)
         else:
             beside = "SELECT create_distributed_table(%(table)s, 'tenant_id', colocate_with => %(anchor)s)"
             execute(beside, table=table, anchor=ANCHOR)
     # Citus leaves the rows that it has copied, and the planner's samples of them, where no erasure would reach.
-    for table in (ANCHOR, MODELS):
+    for table in (ANCHOR, everywhere):
         execute("SELECT truncate_local_data_after_distributing_table(%(table)s)", table=table)
     execute(_CLEAR_SAMPLES, tables=tables)
 
 
-def _begin(shards: int | None) -> None:
+def _begin(everywhere: str, shards: int | None) -> None:
     if shards:
         execute(f"SET LOCAL citus.shard_count = {shards:d}")
     for statement in (
-        f"SELECT create_reference_table('{MODELS}')",
+        f"SELECT create_reference_table('{everywhere}')",
         f"SELECT create_distributed_table('{ANCHOR}', 'tenant_id', colocate_with => 'none')",
         "SELECT create_distributed_function('events_of_memory(uuid, uuid, uuid, int)')",
         *_TWO_PHASES,
@@ -93,19 +89,18 @@ def _begin(shards: int | None) -> None:
         execute(statement)
 
 
-def _require_cluster() -> None:
+def obstacle_to_distributing() -> str:
+    """Empty if there is none."""
     has_citus = execute("SELECT FROM pg_extension WHERE extname = 'citus'")
     if not (has_citus and execute("SELECT FROM citus_get_active_worker_nodes()")):
-        raise SetupError(
-            "this database has no Citus workers. Give SGM_SUPERUSER_DATABASE_URL a superuser and the coordinator's "
+        return (
+            "This database has no Citus workers. Give SGM_SUPERUSER_DATABASE_URL a superuser and the coordinator's "
             "database in which you added them, and run `sgm provision`."
         )
     if connection.connection.info.server_version < 180_000:
-        raise SetupError("on Citus, SGM needs PostgreSQL 18 or newer.")
+        return "On Citus, SGM needs PostgreSQL 18 or newer."
     if fetch("SELECT current_setting('citus.propagate_set_commands')") != [("local",)]:
-        raise SetupError("this cluster would not tell its workers the tenant. Run `sgm provision` again.")
+        return "This cluster would not tell its workers the tenant. Run `sgm provision` again."
     if not passes_row_security():  # Citus would copy no rows
-        raise SetupError("set SGM_OWNER_DATABASE_URL to the role that owns the tables.")
-    executor = MigrationExecutor(connection)
-    if executor.migration_plan(executor.loader.graph.leaf_nodes()):
-        raise SetupError("the database is not migrated. Run `sgm migrate` first.")
+        return "Set SGM_OWNER_DATABASE_URL to the role that owns the tables."
+    return ""
