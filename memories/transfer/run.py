@@ -135,7 +135,6 @@ class Run:
         if not self.dry:
             yield
             return
-        rights.before_writing(self.caller.tenant_id)
         with tenant_transaction(self.caller.tenant_id), rights.guarded(self.caller.tenant_id):
             yield
             transaction.set_rollback(True)
