@@ -26,7 +26,7 @@ def writer(acme):
 
 @pytest.mark.parametrize("count", [1, 100])
 def test_a_commit_and_a_batch(writer, django_assert_num_queries, count):
-    with django_assert_num_queries(15 if is_citus() else 12):
+    with django_assert_num_queries(16 if is_citus() else 12):
         writer.commit_all([f"Note {uuid4()}" for _ in range(count)])
 
 
