@@ -3,7 +3,6 @@
 import os
 import secrets
 import subprocess
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -12,6 +11,7 @@ from urllib.parse import urlsplit
 import psycopg
 
 from sgm_site.embedded.postgres import OWNER, SERVER_ROLE, SUPERUSER
+from sgm_site.embedded.supervisor import SGM
 from sgm_site.installation.citus_setup import find_cluster
 
 
@@ -38,7 +38,7 @@ def throwaway_database(admin_url: str, shards: int = 32) -> Iterator[Database]:
     environment = os.environ | database.environment | {"SGM_SUPERUSER_DATABASE_URL": admin_url}
 
     def sgm(*arguments: str) -> None:
-        subprocess.check_output([sys.executable, "-m", "sgm_site", *arguments], env=environment)
+        subprocess.check_output([*SGM, *arguments], env=environment)
 
     try:
         with psycopg.connect(admin_url, autocommit=True) as turn:  # adding a worker rewrites the administrator's role

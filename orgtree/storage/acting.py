@@ -7,6 +7,8 @@ from django.core.serializers.json import DjangoJSONEncoder
 
 from orgtree.storage.sql import execute, fetch
 
+_GATE = "hashtextextended('sgm rights', %(tenant)s::bigint)"  # the key that `hold_rights` locks
+
 
 def enter_tenant(tenant_id: int, home_id: int | None) -> bool:
     """Until the transaction ends. False, and nothing is entered, if the home is gone."""
@@ -44,10 +46,10 @@ def hold_version(tenant_id: int, token_id: str | None, *, changed: bool) -> int:
 
 def outwait_change(tenant_id: int) -> None:
     """Waits for a change of rights that is committing. Call it outside a transaction, so that it keeps no lock."""
-    execute("SELECT pg_advisory_xact_lock_shared(hashtextextended('sgm rights', %(tenant)s::bigint))", tenant=tenant_id)
+    execute(f"SELECT pg_advisory_xact_lock_shared({_GATE})", tenant=tenant_id)
 
 
 def close_gate(tenant_id: int) -> None:
     """Waits for the writes that are committing, and makes later ones wait for the COMMIT."""
     execute("SET CONSTRAINTS ALL IMMEDIATE")
-    execute("SELECT pg_advisory_xact_lock(hashtextextended('sgm rights', %(tenant)s::bigint))", tenant=tenant_id)
+    execute(f"SELECT pg_advisory_xact_lock({_GATE})", tenant=tenant_id)

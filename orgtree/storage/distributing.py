@@ -3,9 +3,8 @@
 from django.db import connection, transaction
 
 from orgtree.storage.acting import passes_row_security
+from orgtree.storage.shards import ANCHOR, passes_tenant_on
 from orgtree.storage.sql import execute, fetch
-
-ANCHOR = "orgtree_tenant_anchor"
 
 # The anchor, and whatever has a foreign key that leads to it. Each comes after those that it refers to.
 _SHARDED = f"""
@@ -99,7 +98,7 @@ def obstacle_to_distributing() -> str:
         )
     if connection.connection.info.server_version < 180_000:
         return "On Citus, SGM needs PostgreSQL 18 or newer."
-    if fetch("SELECT current_setting('citus.propagate_set_commands')") != [("local",)]:
+    if not passes_tenant_on():
         return "This cluster would not tell its workers the tenant. Run `sgm provision` again."
     if not passes_row_security():  # Citus would copy no rows
         return "Set SGM_OWNER_DATABASE_URL to the role that owns the tables."

@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 
 ASK_AGAIN_SECONDS = 5  # since a server whose machine is gone takes a time-out to find
 PREPARED_SECONDS = 2  # far longer than the two phases are apart, unless a worker was lost
-_ANCHOR = "'orgtree_tenant_anchor'"
+ANCHOR = "orgtree_tenant_anchor"
 
 _distributed = WeakKeyDictionary[psycopg.Connection, bool]()
 _down_until: dict[str, float] = {}
@@ -37,7 +37,7 @@ def is_distributed() -> bool:
     connection.ensure_connection()
     if (session := connection.connection) not in _distributed:
         has_citus = session.execute("SELECT FROM pg_extension WHERE extname = 'citus'").rowcount
-        listed = f"SELECT FROM pg_dist_partition WHERE logicalrelid = to_regclass({_ANCHOR})"
+        listed = f"SELECT FROM pg_dist_partition WHERE logicalrelid = to_regclass('{ANCHOR}')"
         _distributed[session] = bool(has_citus and session.execute(listed).rowcount)
     return _distributed[session]
 
@@ -46,7 +46,7 @@ def execute_together(*statements: str, **parameters: Any) -> None:
     """None may depend on what another writes. They share a round trip, but Citus routes no INSERT in a WITH."""
     *first, last = statements
     steps = ", ".join(f"step_{number} AS ({statement})" for number, statement in enumerate(first))
-    for statement in statements if is_distributed() or not first else [f"WITH {steps} {last}"]:
+    for statement in statements if is_distributed() else [f"WITH {steps} {last}"]:
         execute(statement, **parameters)
 
 
@@ -88,7 +88,7 @@ def outwait_prepared(tenant_id: int) -> None:
 
 _PLACED = f"""
     WITH tenants AS MATERIALIZED (  -- or the function would run for each pair of a tenant and a shard
-        SELECT id, get_shard_id_for_distribution_column({_ANCHOR}, id) AS shardid FROM orgtree_tenant
+        SELECT id, get_shard_id_for_distribution_column('{ANCHOR}', id) AS shardid FROM orgtree_tenant
     )
     SELECT nodename || ':' || nodeport, array_agg(id ORDER BY id)
     FROM tenants JOIN pg_dist_placement USING (shardid) JOIN pg_dist_node USING (groupid)
@@ -162,9 +162,12 @@ def confines_tenants() -> bool:
     """Whether the entered tenant reaches each worker that is up, and row-level security binds this role there."""
     if not is_distributed():
         return True
-    if fetch("SELECT current_setting('citus.propagate_set_commands')") != [("local",)]:
-        return False
-    return all(_confines(server.tenant_ids[0]) for server in servers() if server.is_up)
+    return passes_tenant_on() and all(_confines(server.tenant_ids[0]) for server in servers() if server.is_up)
+
+
+def passes_tenant_on() -> bool:
+    """Whether this session's Citus tells its workers of SET LOCAL."""
+    return fetch("SELECT current_setting('citus.propagate_set_commands')") == [("local",)]
 
 
 def _confines(tenant_id: int) -> bool:

@@ -8,7 +8,7 @@ import sys
 from datetime import timedelta
 
 import pytest
-from django.db import DatabaseError, IntegrityError, ProgrammingError, connection
+from django.db import IntegrityError, NotSupportedError, ProgrammingError, connection
 
 from memories import policy
 from memories.actions import embed
@@ -70,7 +70,9 @@ def test_every_key_between_tenants_rows_includes_the_tenant(superuser_sql):
     ).fetchall()
 
     assert len(keys) >= 10
-    assert [key for (key,) in keys if not re.match(r"FOREIGN KEY \(tenant_id\b.* \S+\(tenant_id\b", key)] == []
+    composite = r"FOREIGN KEY \(tenant_id, \w+\) REFERENCES \S+\(tenant_id,"
+    anchored = "FOREIGN KEY (tenant_id) REFERENCES orgtree_tenant_anchor(tenant_id)"
+    assert [key for (key,) in keys if key != anchored and not re.match(composite, key)] == []
 
 
 @pytest.fixture
@@ -138,8 +140,9 @@ def test_a_row_cannot_be_written_for_or_pointed_at_another_tenant(acme, globex, 
     with tenant_transaction(globex.tenant.pk):
         [(their_shelf,)] = fetch("SELECT id FROM memory_plugin.shelf")
 
-    refused = "modifying the partition value" if is_citus() else "row-level security"
-    with pytest.raises(DatabaseError, match=refused), tenant_transaction(acme.tenant.pk):
+    by_citus = NotSupportedError, "modifying the partition value"
+    error, refused = by_citus if is_citus() else (ProgrammingError, "row-level security")
+    with pytest.raises(error, match=refused), tenant_transaction(acme.tenant.pk):
         execute("UPDATE memory_plugin.memory SET tenant_id = %(other)s", other=globex.tenant.pk)
     with pytest.raises(IntegrityError, match="shelf_id_in_tenant"), tenant_transaction(acme.tenant.pk):
         execute("UPDATE memory_plugin.memory SET shelf_id = %(shelf)s", shelf=their_shelf)
